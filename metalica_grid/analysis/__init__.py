@@ -1,0 +1,1 @@
+"""Unrolling and de-confounding, as array operations on the cube."""

@@ -1,0 +1,23 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user can fix. The message names the place and the remedy."""
+
+
+def suggest(word: object, known: Iterable[object]) -> str:
+    """Return a sentence that offers the nearest known word, and lists the choices."""
+    by_lower = {str(choice).lower(): str(choice) for choice in known}
+    nearest = get_close_matches(str(word).lower(), by_lower, n=1)
+    choices = f"The choices are: {some(by_lower.values(), most=12)}."
+    return f"Did you mean '{by_lower[nearest[0]]}'? {choices}" if nearest else choices
+
+
+def some(names: Iterable[object], *, most: int = 5) -> str:
+    """List the first few names and count the rest."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

@@ -1,0 +1,1 @@
+"""Planning a sweep, running it on Dask, and keeping its finished work."""

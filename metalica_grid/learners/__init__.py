@@ -1,0 +1,1 @@
+"""Network learners: arrays, a mask, settings and a seed in; edges out."""

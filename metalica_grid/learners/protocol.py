@@ -1,0 +1,119 @@
+"""What a learner is given, what it returns, and what it tells the planner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from metalica_grid.arrays import Bools, Floats, Ints
+
+# Read from source to target. A lagged edge's source is its earlier end; a symmetric mark on a
+# same-time edge is listed in both directions.
+MARKS = ("-->", "o->", "<->", "o-o", "---", "o--", "x-x")
+DIRECTED_MARKS = ("-->", "o->")
+
+Alpha = Annotated[float, Field(gt=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A cohort's complete visits as plain arrays, sorted by subject and then by time."""
+
+    values: Floats  # (visit, variable), finite
+    subject: Ints  # (visit,), counted from 0
+    follows: Bools  # (visit,): one step after the row above, in the same subject
+
+    @property
+    def subjects(self) -> int:
+        return int(self.subject[-1]) + 1
+
+    def take(self, variables: Ints) -> "Panel":
+        return Panel(np.ascontiguousarray(self.values[:, variables]), self.subject, self.follows)
+
+    def windows(self, lags: int) -> Ints:
+        """Return the visits that end an unbroken run of `lags` steps."""
+        ends = np.flatnonzero(self.follows)
+        for back in range(1, lags):
+            ends = ends[self.follows[ends - back]]
+        return ends
+
+    def table(self, ends: Ints, lags: int) -> Floats:
+        """Put each visit beside its past: column `lag * variables + variable`."""
+        return np.hstack([self.values[ends - lag] for lag in range(lags + 1)])
+
+
+class Edges(NamedTuple):
+    """One replicate's network. No position appears twice."""
+
+    position: Ints  # flat index into (lag, source, target)
+    weight: Floats
+    mark: Ints | None = None  # index into the learner's `marks`; None if it has none
+
+
+class Settings(BaseModel):
+    """One experiment's settings, each a single value. A study file sweeps them with lists."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Learner(ABC, Generic[S]):
+    """A way to learn networks. It knows nothing of Dask, files or names.
+
+    The mask `allowed[lag, source, target]` has lags 0 and 1. A learner returns a directed edge
+    only where the mask allows it.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int]  # raise it whenever the same input would give another answer
+    settings: type[S]
+    axes: ClassVar[tuple[str, ...]]  # settings that are cube dimensions even with one value
+    together: ClassVar[tuple[str, ...]] = ()  # settings that one `learn` call may vary
+    marks: ClassVar[tuple[str, ...]] = ()  # those of MARKS that it can return
+
+    @abstractmethod
+    def blocks(self, panel: Panel, settings: S) -> list[range]:
+        """Number the replicates, in the fixed blocks that are saved together.
+
+        Raises InputError if the data cannot support these settings.
+        """
+
+    @abstractmethod
+    def cost(self, panel: Panel, allowed: Bools, settings: Sequence[S]) -> float:
+        """Estimate the CPU seconds of one replicate of these settings, computed together."""
+
+    @abstractmethod
+    def learn(
+        self,
+        panel: Panel,
+        allowed: Bools,
+        settings: Sequence[S],
+        replicates: Sequence[int],
+        seed: int,
+    ) -> Iterator[list[Edges]]:
+        """Yield, for each replicate in turn, one network for each of the settings.
+
+        A network must not depend on which other settings or replicates are in the call.
+        """
+
+    def identity(self, settings: S) -> dict[str, Any]:
+        """Return what, beside data, mask and seed, decides a replicate's network."""
+        # The number of bootstraps stays out, so that raising it reuses the finished blocks.
+        return {"version": self.version, **settings.model_dump(exclude={"bootstraps"})}
+
+    def family(self, settings: S) -> Hashable:
+        """Return a key that is equal for settings that one `learn` call can serve."""
+        return settings.model_dump_json(exclude={"bootstraps", *self.together})
+
+    def label(self, settings: S) -> str:
+        """Name the tasks of these settings in the dashboard."""
+        return self.name
+
+    def remarks(self, panel: Panel, settings: S) -> list[str]:
+        """Return what users should be told about how these settings will use the data."""
+        return []

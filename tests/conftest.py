@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def published():
+    """The authors' repository: their series, matrices, networks and tables."""
+    beside = Path(__file__).parents[2] / "shared" / "data" / "metalica"
+    folder = Path(os.environ.get("METALICA_DATA", beside))
+    if not folder.is_dir():
+        reason = "the authors' data is absent; set METALICA_DATA to a copy of Metalica_Public"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return folder
