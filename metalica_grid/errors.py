@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see, and help in wording them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something the user can fix. The message names the place and the remedy."""
+
+
+class FailedExperimentsWarning(UserWarning):
+    """Some experiments of a run failed. The others are kept."""
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

@@ -1,0 +1,126 @@
+"""Walking the cube one setting at a time, with each network thresholded."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.cube import DONE
+from metalica_grid.errors import InputError, suggest
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The labels behind the integer codes that the analysis works in."""
+
+    names: Any  # of the variables
+    layers: Mapping[str, Ints]  # each letter's variables
+    subsets: tuple[str, ...]
+
+    @classmethod
+    def of(cls, cube: xr.DataTree) -> "Axes":
+        node = next(iter(cube.children.values()))
+        layer_of = node["source_layer"].values
+        return cls(
+            np.array(node["source"].values, dtype=object),
+            {
+                letter: np.flatnonzero(layer_of == layer)
+                for layer, letter in cube.attrs["letters"].items()
+            },
+            tuple(node["omics"].values.tolist()),
+        )
+
+    def nested_pairs(self) -> list[tuple[int, int]]:
+        """List every (base, richer) pair of subsets."""
+        pairs = product(range(len(self.subsets)), repeat=2)
+        return [(b, r) for b, r in pairs if set(self.subsets[b]) < set(self.subsets[r])]
+
+    def added(self, base: int, richer: int) -> list[Ints]:
+        """Return the variables of each layer that the richer subset adds."""
+        return [self.layers[x] for x in self.subsets[richer] if x not in self.subsets[base]]
+
+    def members(self, subset: int) -> Bools:
+        """Mark the subset's omic variables."""
+        marked = np.zeros(len(self.names), dtype=bool)
+        for letter in self.subsets[subset]:
+            marked[self.layers[letter]] = True
+        return marked
+
+
+@dataclass(frozen=True)
+class Network:
+    """One finished experiment as `[source, target]` matrices, with the two lags merged."""
+
+    present: Bools
+    support: Floats  # the larger of the two lags'
+    lags: Ints  # bit 0: present at the same time; bit 1: present lagged
+    allowed: Bools | None  # None where the constraint is unknown
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A method, an alignment and a value of each setting: one experiment for each subset."""
+
+    labels: Mapping[str, Any]
+    node: xr.Dataset
+    index: Mapping[str, int]
+
+    def read(self, array: str, subset: int) -> Any:
+        return self.node[array].variable.isel({**self.index, "omics": subset}).values
+
+    def finished(self) -> list[int]:
+        """List the subsets that have an answer."""
+        return list(np.flatnonzero(self.node["status"].variable.isel(self.index).values == DONE))
+
+    def networks(self, min_support: float) -> dict[int, Network]:
+        """Load the finished networks. A failed one is left out, never taken for empty."""
+        return {subset: self._network(subset, min_support) for subset in self.finished()}
+
+    def _network(self, subset: int, min_support: float) -> Network:
+        support = self.read("support", subset)
+        reaches = (support >= min_support).astype(np.uint8)
+        lags = reaches[0] | reaches[1] << 1
+        allowed = self.read("allowed", subset).any(axis=0) if "allowed" in self.node else None
+        fingerprint = str(self.read("fingerprint", subset))
+        return Network(lags > 0, np.fmax(*support), lags, allowed, fingerprint)
+
+
+def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> Iterator[Setting]:
+    """Yield the settings whose labels are among the wanted ones, each a value or a list."""
+    nodes = {method: child.to_dataset() for method, child in cube.children.items()}
+    choices = {
+        method: {"method": [method]}
+        | {
+            key: np.atleast_1d(node[key].values).tolist()
+            for key in ("alignment", *node.attrs["settings"])
+        }
+        for method, node in nodes.items()
+    }
+    accepted = {key: _known(key, value, choices) for key, value in wanted.items()}
+    for method, node in nodes.items():
+        own = choices[method]
+        for values in product(*own.values()):
+            labels = dict(zip(own, values, strict=True))
+            if all(key in labels and labels[key] in accepted[key] for key in accepted):
+                index = {key: own[key].index(labels[key]) for key in own if key in node.dims}
+                yield Setting(labels, node, index)
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
+def _known(key: str, value: Any, choices: Mapping[str, Mapping[str, list[Any]]]) -> list[Any]:
+    known = [label for own in choices.values() for label in own.get(key, [])]
+    if not known:
+        keys = [other for own in choices.values() for other in own]
+        raise InputError(f"These results have no setting '{key}'. {suggest(key, keys)}")
+    for label in listed(value):
+        if label not in known:
+            raise InputError(f"These results have no {key} {label!r}. {suggest(label, known)}")
+    return listed(value)

@@ -1,0 +1,105 @@
+"""The command line: it parses, calls the Python API, and prints."""
+
+import re
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import metalica_grid as mg
+from metalica_grid.errors import InputError
+
+app = typer.Typer(
+    help="Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Data = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Resolve the study's paths from this folder.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Local worker processes.", show_default="one per core")
+]
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@app.command()
+def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
+    """Run the whole pipeline on a small simulated cohort."""
+    from metalica_grid.demo import write_demo
+
+    study = write_demo(out)
+    run(study, out, workers=workers)
+    _say(f"The simulated data, its true links and the study file are in {study.parent}")
+
+
+@app.command()
+def plan(study: StudyFile, data: Data = None) -> None:
+    """Check a study and count its experiments and tasks. Runs nothing."""
+    from metalica_grid.summary import plan_text
+
+    _say(plan_text(mg.plan(mg.load_study(study, data))))
+
+
+@app.command()
+def run(study: StudyFile, out: Out, data: Data = None, workers: Workers = None) -> None:
+    """Run a study. In a folder that it has used before, only missing work is done."""
+    from metalica_grid.summary import results_text
+
+    with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
+        results = mg.run(mg.load_study(study, data), out, workers=workers)
+    _say(results_text(results))
+    for name, error in results.failures.items():
+        _say(f"failed: {name}: {error}", err=True)
+    if results.failures:
+        _say("The other experiments are kept. Run again to retry the failed ones.", err=True)
+        raise typer.Exit(1)
+
+
+@app.command()
+def status(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Show how far the run in a folder has come."""
+    from metalica_grid.summary import status_text
+
+    _say(status_text(mg.status(folder)))
+
+
+@app.command()
+def analyze(
+    networks: Annotated[
+        list[str], typer.Argument(metavar="SUBSET=FILE...", help="Like T=a.graphml TM=b.graphml")
+    ],
+    out: Out,
+    min_support: Annotated[float, typer.Option(help="The least support of an edge.")] = 0.1,
+) -> None:
+    """Unroll and de-confound GraphML networks that were learned elsewhere."""
+    from metalica_grid.summary import results_text
+
+    paths: dict[str, str] = {}
+    for argument in networks:
+        subset, _, path = argument.partition("=")
+        if not path:
+            raise InputError(f"'{argument}' is not SUBSET=FILE. Write it like TM=network.graphml.")
+        if subset in paths:
+            raise InputError(f"The subset {subset} is given twice. Give each once.")
+        paths[subset] = path
+    _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+
+
+def _say(text: str, *, err: bool = False) -> None:
+    typer.echo(_CONTROL_CHARACTERS.sub("?", text), err=err)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        _say(f"Error: {error}", err=True)
+        sys.exit(1)

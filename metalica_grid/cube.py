@@ -1,0 +1,144 @@
+"""The edge-support cube: its arrays, and writing it one experiment at a time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+import zarr
+from numpy.typing import NDArray
+
+from metalica_grid.store import format_attributes, labels, seal
+
+DONE, FAILED = "done", "failed"
+
+_LIBRARIES = ("metalica-grid", "numpy", "scipy", "numba", "tigramite", "causal-learn", "xarray")
+
+
+class Array(NamedTuple):
+    no_answer: Any
+    meaning: str
+
+
+EDGE_ARRAYS = {
+    "support": Array(np.nan, "share of replicates with the directed edge"),
+    "weight": Array(np.nan, "mean weight over the replicates that have the edge"),
+    "allowed": Array(False, "whether the edge was a candidate"),
+    "mark_support": Array(np.nan, "share of replicates in which the edge has this mark"),
+}
+EXPERIMENT_ARRAYS = {
+    "status": Array(FAILED, "how the experiment ended: done or failed"),
+    "replicates": Array(0, "bootstrap draws or subjects behind the support"),
+    "error": Array("", "why the experiment failed"),
+    "fingerprint": Array("", "equal for cells that are the very same experiment"),
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    """The layout of one node of the cube."""
+
+    name: str
+    grid: Mapping[str, Sequence[Any]]  # alignment, omics, then the swept settings
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    marks: Sequence[str] = ()
+    has_mask: bool = True
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What one experiment puts in the cube."""
+
+    at: Mapping[str, Any]
+    variables: NDArray[Any]  # positions of the subset's variables among the cube's
+    edges: Mapping[str, NDArray[Any]]  # EDGE_ARRAYS, over those variables
+    facts: Mapping[str, Any]  # EXPERIMENT_ARRAYS
+
+
+def experiment_name(method: str, cell: Mapping[str, Any]) -> str:
+    return " ".join([method, *(f"{key}={value}" for key, value in cell.items())])
+
+
+def write_cube(
+    path: Path,
+    methods: Iterable[tuple[Method, Iterable[Cell]]],
+    *,
+    layer_of: Mapping[str, str],
+    attributes: Mapping[str, Any],
+) -> None:
+    """Write a new cube, holding no more than one experiment in memory."""
+    versions = {library: version(library) for library in _LIBRARIES}
+    root = zarr.create_group(
+        path, attributes={**format_attributes("cube"), **attributes, "versions": versions}
+    )
+    for method, cells in methods:
+        _write_method(path, root.create_group(method.name), method, cells, layer_of)
+    seal(path)
+
+
+def _write_method(
+    path: Path,
+    group: zarr.Group,
+    method: Method,
+    cells: Iterable[Cell],
+    layer_of: Mapping[str, str],
+) -> None:
+    shape = tuple(len(values) for values in method.grid.values())
+    facts = {
+        name: np.full(shape, array.no_answer, dtype=labels([array.no_answer]).dtype)
+        for name, array in EXPERIMENT_ARRAYS.items()
+    }
+    arrays = _create_edge_arrays(group, method, len(layer_of))
+    for cell in cells:
+        index = tuple(values.index(cell.at[dim]) for dim, values in method.grid.items())
+        for name, fact in cell.facts.items():
+            facts[name][index] = fact
+        for name, values in cell.edges.items():
+            whole = np.full(
+                (*values.shape[:-2], len(layer_of), len(layer_of)), arrays[name].fill_value
+            )
+            whole[..., cell.variables[:, None], cell.variables] = values
+            arrays[name][(slice(None), *index) if name == "mark_support" else index] = whole
+
+    coords: dict[str, Any] = {dim: labels(values) for dim, values in method.grid.items()}
+    coords |= {name: labels([value]).reshape(()) for name, value in method.fixed.items()}
+    coords["lag"] = [0, 1]
+    for end in ("source", "target"):
+        coords[end] = labels(layer_of)
+        coords[f"{end}_layer"] = (end, labels(layer_of.values()))
+    if method.marks:
+        coords["mark"] = labels(method.marks)
+    described = {
+        name: (tuple(method.grid), values, {"description": EXPERIMENT_ARRAYS[name].meaning})
+        for name, values in facts.items()
+    }
+    settings = [*list(method.grid)[2:], *method.fixed]
+    node = xr.Dataset(described, coords=coords, attrs={"settings": settings})
+    node.to_zarr(path, group=method.name, mode="a", consolidated=False)
+
+
+def _create_edge_arrays(group: zarr.Group, method: Method, variables: int) -> dict[str, Any]:
+    sizes = {dim: len(values) for dim, values in method.grid.items()}
+    sizes |= {"lag": 2, "source": variables, "target": variables}
+    layouts = {"support": sizes, "weight": sizes}
+    if method.has_mask:
+        layouts["allowed"] = sizes
+    if method.marks:
+        layouts["mark_support"] = {"mark": len(method.marks), **sizes}
+    return {
+        name: group.create_array(
+            name,
+            shape=tuple(dims.values()),
+            # One chunk for each experiment, in a flat folder, since clusters ration inodes.
+            chunks=tuple(1 if dim in method.grid else size for dim, size in dims.items()),
+            chunk_key_encoding={"name": "default", "separator": "."},
+            dtype=type(EDGE_ARRAYS[name].no_answer),
+            fill_value=EDGE_ARRAYS[name].no_answer,
+            dimension_names=tuple(dims),
+            attributes={"description": EDGE_ARRAYS[name].meaning},
+        )
+        for name, dims in layouts.items()
+    }

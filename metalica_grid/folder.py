@@ -1,0 +1,120 @@
+"""The output folder: who may write to it, and how new results replace the old."""
+
+import fcntl
+import json
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from metalica_grid.errors import InputError, some
+from metalica_grid.store import PARTIAL, check_format, format_attributes, replacing
+
+CUBE, SERIES = "cube.zarr", "series.zarr"
+TABLES = ("edges.csv", "unrollings.csv", "deconfoundings.csv", "unrolled_share.csv")
+
+
+class Folder:
+    """A folder of results. Everything but the stores' links and the tables lives in `work`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self.work = self.path / "work"
+        self.tasks = self.work / "tasks"
+        self._stores = self.work / "stores"
+        self._manifest = self.work / "run.json"
+        self._lock = self.work / "metalica-grid.lock"  # also marks the folder as ours
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Be the folder's only writer. The lock dies with the process, so it is never stale."""
+        self._check_ours()
+        try:
+            self.work.mkdir(parents=True, exist_ok=True)
+            lock = self._lock.open("a")
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another output folder."
+            ) from None
+        with lock:
+            # The second try outwaits a `status` that is looking at the lock just now.
+            if not _take(lock, fcntl.LOCK_EX) and not _take(lock, fcntl.LOCK_EX, after=0.2):
+                raise InputError(
+                    f"Another run is writing to {self.path}. Wait for it, or choose another folder."
+                )
+            self.manifest()  # refuses the work of a newer release
+            self.tasks.mkdir(exist_ok=True)
+            for place in (self.path, self.work, self.tasks):
+                for litter in place.glob(f".*{PARTIAL}"):
+                    litter.unlink(missing_ok=True)
+            yield
+
+    def is_claimed(self) -> bool:
+        with self._lock.open() as lock:
+            return not _take(lock, fcntl.LOCK_SH)
+
+    def _check_ours(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Name a new or empty folder for the output.")
+        if self.path.is_dir() and not self._lock.exists():
+            if others := sorted(item.name for item in self.path.iterdir() if not _ignorable(item)):
+                raise InputError(
+                    f"{self.path} holds other things ({some(others, most=3)}). Name a new or "
+                    "empty folder for the output, or that of an earlier run."
+                )
+
+    def manifest(self) -> dict[str, Any] | None:
+        """Return what the latest run recorded about itself, if there is such a record."""
+        try:
+            manifest = json.loads(self._manifest.read_bytes())
+        except (OSError, ValueError):
+            return None
+        check_format(manifest, "run", self._manifest)
+        return dict(manifest)
+
+    def record(self, manifest: Mapping[str, Any]) -> None:
+        with replacing(self._manifest) as file:
+            file.write(json.dumps({**format_attributes("run"), **manifest}).encode())
+
+    @contextmanager
+    def new_stores(self) -> Iterator[Path]:
+        """Give a fresh directory to write stores in, and then point the links at them.
+
+        The previous stores are kept for whoever still has them open.
+        """
+        previous = (self.path / CUBE).resolve().parent
+        fresh = self._stores / str(time.time_ns())
+        fresh.mkdir(parents=True)
+        yield fresh
+        # Tables of the old cube must never stand beside the new one.
+        for table in TABLES:
+            (self.path / table).unlink(missing_ok=True)
+        for name in (SERIES, CUBE):
+            link = self.path / name
+            if link.is_dir() and not link.is_symlink():  # the folder was copied without its links
+                shutil.rmtree(link)
+            if (fresh / name).exists():
+                partial = self.path / f".{name}{PARTIAL}"
+                partial.symlink_to((fresh / name).relative_to(self.path))
+                partial.replace(link)
+        for older in self._stores.iterdir():
+            if older.name not in (fresh.name, previous.name):
+                shutil.rmtree(older, ignore_errors=True)
+
+
+def _take(lock: Any, kind: int, *, after: float = 0.0) -> bool:
+    time.sleep(after)
+    try:
+        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _ignorable(item: Path) -> bool:
+    """A file manager's litter, or the empty `work` of a run that was killed as it began."""
+    return item.name == ".DS_Store" or (
+        item.name == "work" and item.is_dir() and not any(item.iterdir())
+    )

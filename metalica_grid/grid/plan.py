@@ -1,0 +1,176 @@
+"""Expanding a study into experiments, each with the names of its saved blocks."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from metalica_grid.arrays import Bools, Ints
+from metalica_grid.cube import experiment_name
+from metalica_grid.errors import InputError
+from metalica_grid.layers import CLINICAL, every_subset, layers_in, subset_named
+from metalica_grid.learners.protocol import Learner, Panel, Settings
+from metalica_grid.series import FEWEST_PAIRS, describe, load_series, panel_of
+from metalica_grid.study import MethodGrid, Study
+
+MOST_VARIABLES = 2_000
+MOST_EXPERIMENTS = 50_000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data and the mask of an experiment."""
+
+    alignment: str
+    variables: Ints  # positions in the series
+    allowed: Bools
+    digest: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One cell of the grid. Cells that must give the same network have the same blocks."""
+
+    learner: Learner[Any]
+    cell: Mapping[str, Any]  # its label on each of the cube's grid dimensions
+    settings: Settings
+    problem: Problem
+    blocks: Mapping[str, range]  # replicates, by the name of the file that saves them
+
+    @property
+    def name(self) -> str:
+        return experiment_name(self.learner.name, self.cell)
+
+    @property
+    def fingerprint(self) -> str:
+        return _digest(list(self.blocks))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a study would run."""
+
+    study: Study
+    series: xr.Dataset
+    letters: Mapping[str, str]  # of the layers in the series
+    omics: tuple[str, ...]
+    panels: Mapping[str, Panel]  # by alignment
+    experiments: tuple[Experiment, ...]
+    remarks: tuple[str, ...]
+
+
+def plan(study: Study) -> Plan:
+    """Read a study's data and expand its grid. Nothing is run or written.
+
+    Raises InputError if the data is unreadable or cannot support the settings.
+    """
+    series = load_series(study)
+    layer_of = series["layer"].values
+    letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
+    omics = _subsets(study, letters)
+    _check_size(study, len(layer_of), len(omics))
+    panels = {alignment: panel_of(series, alignment) for alignment in study.alignments}
+    remarks = []
+    for alignment, panel in panels.items():
+        facts = describe(series, alignment, panel)
+        if panel.follows.sum() < FEWEST_PAIRS:
+            raise InputError(
+                f"{study.series[alignment]} has too few lagged pairs: {'; '.join(facts)}. At "
+                f"least {FEWEST_PAIRS} are needed. Add visits, or set [preprocess] step to the "
+                "usual gap between them."
+            )
+        remarks += [f"{alignment}: {fact}" for fact in facts]
+    remarks += _unconnected_layers(study, letters)
+
+    problems = {}
+    for subset in omics:
+        variables = np.flatnonzero(np.isin(layer_of, layers_in(subset, letters)))
+        masks = {name: rules.mask(layer_of[variables]) for name, rules in study.constraints.items()}
+        for alignment, panel in panels.items():
+            data = _digest(panel.values[:, variables], panel.subject, panel.follows)
+            for name, allowed in masks.items():
+                problem = Problem(alignment, variables, allowed, _digest(data, allowed))
+                problems[alignment, subset, name] = problem
+
+    experiments = []
+    for method in study.methods.values():
+        for alignment, panel in panels.items():
+            for point, settings in _settings(method):
+                blocks = _blocks(study, method.learner, alignment, panel, settings)
+                said = method.learner.remarks(panel, settings)
+                remarks += [f"{method.learner.name}: {remark}" for remark in said]
+                identity = [method.learner.name, method.learner.identity(settings), study.seed]
+                for subset in omics:
+                    problem = problems[alignment, subset, point["constraint"]]
+                    stem = _digest(identity, problem.digest)
+                    named = {_digest(stem, [block.start, block.stop]): block for block in blocks}
+                    cell = {"alignment": alignment, "omics": subset, **point}
+                    experiments.append(Experiment(method.learner, cell, settings, problem, named))
+    return Plan(
+        study, series, letters, omics, panels, tuple(experiments), tuple(dict.fromkeys(remarks))
+    )
+
+
+def _subsets(study: Study, letters: Mapping[str, str]) -> tuple[str, ...]:
+    try:
+        asked = study.omics or every_subset(letters.values())
+        return tuple(dict.fromkeys(subset_named(word, letters) for word in asked))
+    except InputError as error:
+        raise InputError(f"{study.path}: [grid] omics: {error}") from None
+
+
+def _check_size(study: Study, variables: int, subsets: int) -> None:
+    if variables > MOST_VARIABLES:
+        raise InputError(
+            f"{study.path}: the series have {variables:,} variables, and the limit is "
+            f"{MOST_VARIABLES:,}. Keep the most abundant or the most relevant ones."
+        )
+    settings = sum(prod(map(len, method.axes.values())) for method in study.methods.values())
+    experiments = settings * subsets * len(study.alignments)
+    if experiments > MOST_EXPERIMENTS:
+        raise InputError(
+            f"{study.path}: the grid has {experiments:,} experiments, and the limit is "
+            f"{MOST_EXPERIMENTS:,}. Sweep fewer values, or split the study."
+        )
+
+
+def _unconnected_layers(study: Study, letters: Mapping[str, str]) -> Iterator[str]:
+    for name, constraint in study.constraints.items():
+        rules = constraint.rules_on([CLINICAL, *letters])
+        connected = {layer for rule in rules for layer in (rule.source, rule.target)}
+        for layer in letters:
+            if layer not in connected:
+                yield f"constraint {name} has no rule for {layer}, which get only their own lags"
+
+
+def _settings(method: MethodGrid) -> Iterator[tuple[dict[str, Any], Settings]]:
+    for values in product(*method.axes.values()):
+        point = dict(zip(method.axes, values, strict=True))
+        swept = {key: value for key, value in point.items() if key != "constraint"}
+        yield point, method.learner.settings(**method.fixed, **swept)
+
+
+def _blocks(
+    study: Study, learner: Learner[Any], alignment: str, panel: Panel, settings: Settings
+) -> list[range]:
+    try:
+        return learner.blocks(panel, settings)
+    except InputError as error:
+        where = f"{study.path}: [methods.{learner.name}] on {study.series[alignment].name}"
+        raise InputError(f"{where}: {error}") from None
+
+
+def _digest(*parts: Any) -> str:
+    digest = sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        else:
+            digest.update(json.dumps(part, sort_keys=True).encode())
+    return digest.hexdigest()[:32]

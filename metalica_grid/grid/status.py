@@ -1,0 +1,69 @@
+"""What a run records about itself, and how far along that shows it to be."""
+
+from collections import Counter
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from metalica_grid.errors import InputError
+from metalica_grid.folder import Folder
+from metalica_grid.grid.plan import Plan
+from metalica_grid.grid.task_files import TaskFiles
+from metalica_grid.grid.tasks import Outcome
+
+
+class RunRecord:
+    """Keeps the folder's manifest current. Finished work is not in it: the task files say that."""
+
+    def __init__(self, folder: Folder, plan: Plan) -> None:
+        self.errors: dict[str, str] = {}
+        self._folder = folder
+        self._manifest: dict[str, Any] = {
+            "finished": False,
+            "learning_seconds": 0.0,
+            "errors": self.errors,
+            "experiments": [
+                {"method": one.learner.name, "name": one.name, "blocks": list(one.blocks)}
+                for one in plan.experiments
+            ],
+        }
+        folder.record(self._manifest)
+
+    def add(self, outcome: Outcome) -> None:
+        self._manifest["learning_seconds"] += outcome.learning_seconds
+        if outcome.errors:
+            self.errors.update(outcome.errors)
+            self._folder.record(self._manifest)
+
+    def finish(self) -> None:
+        self._folder.record(self._manifest | {"finished": True})
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str  # "running", "stopped" or "finished"
+    experiments: dict[str, Counter[str]]  # by method: how many are done, failed and waiting
+    saved_blocks: int
+    blocks: int
+    failures: dict[str, str]  # the reason, by experiment
+
+
+def status(out: str | PathLike[str]) -> Status:
+    """Say how far the latest run in a folder has come. It is safe to ask during the run."""
+    folder = Folder(Path(out))
+    manifest = folder.manifest()
+    if manifest is None:
+        raise InputError(f"{folder.path} holds no run. Name the folder that you gave to run --out.")
+    saved, errors = TaskFiles(folder.tasks).names(), manifest["errors"]
+    counts: dict[str, Counter[str]] = {}
+    failures = {}
+    for experiment in manifest["experiments"]:
+        missing = [name for name in experiment["blocks"] if name not in saved]
+        if reasons := [errors[name] for name in missing if name in errors]:
+            failures[experiment["name"]] = reasons[0]
+        ending = "failed" if reasons else "waiting" if missing else "done"
+        counts.setdefault(experiment["method"], Counter())[ending] += 1
+    blocks = {name for experiment in manifest["experiments"] for name in experiment["blocks"]}
+    state = "finished" if manifest["finished"] else "running" if folder.is_claimed() else "stopped"
+    return Status(state, counts, len(blocks & saved), len(blocks), failures)

@@ -1,0 +1,38 @@
+"""Omic layers, their letters, and subsets such as "TG"."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+
+from metalica_grid.errors import InputError
+
+CLINICAL = "clinical"  # joins every subset, so it has no letter
+LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "host_genes": "H"}
+
+_SPELLINGS = {"taxon": "taxa", "gene": "genes", "metabolite": "metabolites", "hgene": "host_genes"}
+
+
+def layer_named(word: str) -> str:
+    """Return a layer's name, given either that or its type in the authors' files."""
+    word = word.strip().lower()
+    return _SPELLINGS.get(word, word)
+
+
+def every_subset(letters: Iterable[str]) -> list[str]:
+    """List the non-empty subsets, smallest first."""
+    ordered = list(letters)
+    sizes = range(1, len(ordered) + 1)
+    return ["".join(chosen) for size in sizes for chosen in combinations(ordered, size)]
+
+
+def subset_named(word: str, letters: Mapping[str, str]) -> str:
+    """Spell a subset in the layers' own order, so that "gt" is "TG"."""
+    subset = "".join(letter for letter in letters.values() if letter in word.upper())
+    if not word or len(subset) != len(word):
+        known = ", ".join(f"{letter} ({layer})" for layer, letter in letters.items())
+        raise InputError(f"'{word}' is not a subset of the layers. Combine the letters {known}.")
+    return subset
+
+
+def layers_in(subset: str, letters: Mapping[str, str]) -> list[str]:
+    """Return the layers whose variables a subset's networks hold, clinical included."""
+    return [CLINICAL, *(layer for layer, letter in letters.items() if letter in subset)]

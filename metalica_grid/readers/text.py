@@ -1,0 +1,84 @@
+"""Delimited text as people save it: rows of cells, and the numbers in them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from metalica_grid.arrays import Floats
+from metalica_grid.errors import InputError
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_may_be_thousands = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
+_LARGEST = 1e100  # squares and their sums must stay finite
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file, or say why it cannot be read."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as plain text in UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def split_rows(path: Path, text: str, delimiter: str, *, first_line: int = 1) -> list[Row]:
+    """Split text into stripped cells from `first_line` on, leaving out blank rows."""
+    skipped = first_line - 1
+    body = io.StringIO(text.split("\n", skipped)[-1])
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [Row(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        line = skipped + reader.line_num
+        raise InputError(f"{path}, line {line}: {error}. Look for an unclosed quote.") from None
+    return [row for row in rows if any(row.cells)]
+
+
+def parse_numbers(cells: Sequence[Sequence[str]], place: Callable[[int, int], str]) -> Floats:
+    """Read a block of number cells, with NaN where one is missing.
+
+    Commas are decimal marks if some cell proves it and no cell holds a point.
+    `place` names a cell for messages, given its row and column in the block.
+    """
+    pointed = any("." in cell and _NUMBER.fullmatch(cell) for row in cells for cell in row)
+    decimal_commas = not pointed and any(
+        "," in cell and _NUMBER.fullmatch(_with_point(cell)) and not _may_be_thousands(cell)
+        for row in cells
+        for cell in row
+    )
+    numbers = np.full((len(cells), len(cells[0])), np.nan)
+    for row, texts in enumerate(cells):
+        for column, cell in enumerate(texts):
+            text = (_with_point(cell) if decimal_commas else cell).replace("−", "-")
+            if _NUMBER.fullmatch(text) and abs(number := float(text)) < _LARGEST:
+                numbers[row, column] = number
+            elif cell.lower() not in _MISSING:
+                raise InputError(f"{place(row, column)}: {_explain(cell)}")
+    return numbers
+
+
+def _with_point(cell: str) -> str:
+    return cell.replace(",", ".")
+
+
+def _explain(cell: str) -> str:
+    if _NUMBER.fullmatch(cell):
+        return f"{cell} is too large to be a measurement. Correct it, or rescale the column."
+    if _NUMBER.fullmatch(cell.replace(",", "")):
+        return (
+            f"the comma in '{cell}' may mark decimals or thousands. Write every number with a "
+            "decimal point and no thousands separator."
+        )
+    return f"'{cell[:60]}' is not a number. Correct it, or leave it empty if it was not measured."

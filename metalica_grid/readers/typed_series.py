@@ -1,0 +1,117 @@
+"""The series format of PALM and METALICA: one row per visit, under `name$type` headers."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from metalica_grid.arrays import Floats
+from metalica_grid.errors import InputError, suggest
+from metalica_grid.layers import CLINICAL, layer_named
+from metalica_grid.readers.text import Row, parse_numbers, read_text, split_rows
+
+_ID = "id"
+_TYPED_CELL_END = re.compile(r'\$ *\w+[ "\xa0]*([\t,;|])')
+_ID_HEADER = re.compile(r"\$ *id\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Visits:
+    """A table of visits, in any order."""
+
+    subject: list[str]  # (visit,)
+    time: Floats  # (visit,)
+    values: Floats  # (visit, variable), NaN where unobserved
+    variables: list[tuple[str, str]]  # layer and name
+
+
+def read_typed_series(path: Path, layers: Collection[str]) -> Visits:
+    """Read a series file whose columns belong to `layers` or are clinical.
+
+    The first clinical column is the time, and stays a variable too.
+    """
+    header, rows = _header_and_rows(path)
+    columns = _columns(path, header, rows, layers)
+    ids = [column for column, (layer, _) in columns.items() if layer == _ID]
+    if len(ids) != 1:
+        raise InputError(f"{path} has {len(ids)} columns of type $id. Keep one, for the subject.")
+    del columns[ids[0]]
+    variables = list(columns.values())
+    types = [layer for layer, _ in variables]
+    if CLINICAL not in types:
+        raise InputError(f"{path} has no time column. Add one, headed like week$clinical.")
+    if set(types) == {CLINICAL}:
+        raise InputError(f"{path} has no omic column. Head them like name$taxa or name$gene.")
+
+    def place(row: int, column: int) -> str:
+        return f"{path}, line {rows[row].line}, column '{variables[column][1]}'"
+
+    values = parse_numbers([[row.cells[column] for column in columns] for row in rows], place)
+    clock = types.index(CLINICAL)
+    visits = Visits([row.cells[ids[0]] for row in rows], values[:, clock], values, variables)
+    _check_visits(path, visits, [row.line for row in rows], variables[clock][1])
+    return visits
+
+
+def _header_and_rows(path: Path) -> tuple[Row, list[Row]]:
+    text = read_text(path)
+    for number, line in enumerate(text.split("\n"), start=1):
+        if _ID_HEADER.search(line) and (cell_end := _TYPED_CELL_END.search(line)):
+            header, *rows = split_rows(path, text, cell_end[1], first_line=number)
+            break
+    else:
+        raise InputError(
+            f"{path} has no header row like 'subject$id, week$clinical, name$taxa'. Head each "
+            "column name$type, and separate the columns with tabs."
+        )
+    if not rows:
+        raise InputError(f"{path} has a header but no rows. Add one row for each visit.")
+    width = max(column for column, cell in enumerate(header.cells) if cell) + 1
+    for row in rows:
+        if len(row.cells) < width or any(row.cells[width:]):
+            raise InputError(
+                f"{path}, line {row.line} has {len(row.cells)} cells under {width} headers. "
+                "Give every row one cell for each header."
+            )
+    return Row(header.line, header.cells[:width]), rows
+
+
+def _columns(
+    path: Path, header: Row, rows: list[Row], layers: Collection[str]
+) -> dict[int, tuple[str, str]]:
+    known = [_ID, CLINICAL, *layers]
+    columns = {}
+    for column, cell in enumerate(header.cells):
+        if not cell and not any(row.cells[column] for row in rows):
+            continue
+        where = f"{path}, line {header.line}, column {column + 1}"
+        name, _, kind = cell.rpartition("$")
+        if not name.strip():
+            raise InputError(f"{where}: '{cell}' is not name$type. Rename or remove the column.")
+        if layer_named(kind) not in known:
+            raise InputError(
+                f"{where}: '{kind}' is not a known type. {suggest(kind, known)} Declare any "
+                "other layer in the study file, under [layers.NAME] with a letter."
+            )
+        columns[column] = (layer_named(kind), name.strip())
+    for (layer, name), times in Counter(columns.values()).items():
+        if times > 1:
+            raise InputError(f"{path} has {times} {layer} columns named '{name}'. Keep only one.")
+    return columns
+
+
+def _check_visits(path: Path, visits: Visits, lines: list[int], clock: str) -> None:
+    seen: dict[tuple[str, float], int] = {}
+    for subject, time, line in zip(visits.subject, visits.time, lines, strict=True):
+        if not subject or np.isnan(time):
+            lacking = f"time in '{clock}'" if subject else "subject"
+            raise InputError(f"{path}, line {line} has no {lacking}. Fill it in or remove the row.")
+        first = seen.setdefault((subject, time), line)
+        if first != line:
+            raise InputError(
+                f"{path}, lines {first} and {line} are both subject '{subject}' at '{clock}' = "
+                f"{time:g}. Keep one row per visit, with time as the first clinical column."
+            )

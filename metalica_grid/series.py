@@ -1,0 +1,123 @@
+"""The labelled series of a study, and the plain panel that learners get from it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from hashlib import sha256
+
+import numpy as np
+import xarray as xr
+
+from metalica_grid.arrays import Bools, Floats
+from metalica_grid.errors import InputError, some
+from metalica_grid.learners.protocol import Panel
+from metalica_grid.readers.typed_series import Visits, read_typed_series
+from metalica_grid.store import format_attributes, labels
+from metalica_grid.study import Study
+
+FEWEST_PAIRS = 10
+
+
+def load_series(study: Study) -> xr.Dataset:
+    """Read a study's series files into one dataset, with subjects and variables sorted."""
+    tables = {name: read_typed_series(path, study.letters) for name, path in study.series.items()}
+    (first, reference), *others = tables.items()
+    for alignment, visits in others:
+        if differing := set(visits.variables) ^ set(reference.variables):
+            raise InputError(
+                f"{study.series[first]} and {study.series[alignment]} differ in their columns: "
+                f"{some(sorted(name for _, name in differing))}. Give both the same ones."
+            )
+    series = assemble(tables, step=study.step)
+    series.attrs["input_sha256"] = {
+        alignment: sha256(path.read_bytes()).hexdigest() for alignment, path in study.series.items()
+    }
+    return series
+
+
+def assemble(tables: Mapping[str, Visits], *, step: float | None) -> xr.Dataset:
+    """Lay tables with the same variables out by alignment, subject, visit and variable."""
+    name_of = _unique_names(next(iter(tables.values())).variables)
+    variables = sorted(name_of, key=name_of.__getitem__)
+    subjects = sorted({subject for visits in tables.values() for subject in visits.subject})
+    longest = max(max(Counter(visits.subject).values()) for visits in tables.values())
+    time = np.full((len(tables), len(subjects), longest), np.nan)
+    value = np.full((*time.shape, len(variables)), np.nan)
+    for layout, visits in enumerate(tables.values()):
+        subject = np.searchsorted(labels(subjects), labels(visits.subject))
+        order = np.lexsort((visits.time, subject))
+        subject = subject[order]
+        visit = np.arange(len(order)) - np.searchsorted(subject, subject)
+        column_of = {variable: column for column, variable in enumerate(visits.variables)}
+        columns = [column_of[variable] for variable in variables]
+        time[layout, subject, visit] = visits.time[order]
+        value[layout, subject, visit] = visits.values[np.ix_(order, columns)]
+    steps = [step or _median_gap(*one) for one in zip(time, _complete(value), strict=True)]
+    return xr.Dataset(
+        {
+            "value": (("alignment", "subject", "visit", "variable"), value),
+            "time": (("alignment", "subject", "visit"), time),
+            "step": ("alignment", np.array(steps, dtype=float)),
+        },
+        coords={
+            "alignment": labels(tables),
+            "subject": labels(subjects),
+            "variable": labels(name_of[variable] for variable in variables),
+            "layer": ("variable", labels(layer for layer, _ in variables)),
+        },
+        attrs=format_attributes("series"),
+    )
+
+
+def panel_of(series: xr.Dataset, alignment: str) -> Panel:
+    """Return the visits at which every variable was observed, whatever subset is learned."""
+    chosen = series.sel(alignment=alignment)
+    complete = _complete(chosen["value"].values)
+    subject = np.unique(np.nonzero(complete)[0], return_inverse=True)[1]
+    gaps = np.diff(chosen["time"].values[complete], prepend=np.nan) / float(chosen["step"])
+    # The margin keeps a gap of exactly half a step from being lost to rounding.
+    follows = (np.abs(gaps - 1) <= 0.5 + 1e-9) & (np.diff(subject, prepend=-1) == 0)
+    return Panel(chosen["value"].values[complete], subject, follows)
+
+
+def describe(series: xr.Dataset, alignment: str, panel: Panel) -> list[str]:
+    """Say what a panel holds, and what of the series it leaves out."""
+    chosen = series.sel(alignment=alignment)
+    step, pairs = float(chosen["step"]), int(panel.follows.sum())
+    subjects = len(np.unique(panel.subject))
+    lines = [
+        f"{subjects} subjects, {len(panel.values)} visits, {pairs} lagged pairs (step {step:g})"
+    ]
+    visited = chosen["time"].notnull().values
+    missing = np.isnan(chosen["value"].values[visited])
+    names = series["variable"].values
+    if missing.any():
+        worst = np.argsort(-missing.sum(axis=0), kind="stable")[: missing.any(axis=0).sum()]
+        lines.append(
+            f"{missing.any(axis=1).sum()} visits are left out for missing values, in "
+            + some(names[worst], most=3)
+        )
+    if unpaired := len(panel.values) - subjects - pairs:
+        lines.append(f"{unpaired} gaps are not 0.5 to 1.5 steps long, and give no pair")
+    if pairs and (constant := np.ptp(panel.values, axis=0) == 0).any():
+        lines.append(f"constant, and so without edges: {some(names[constant])}")
+    return lines
+
+
+def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    uses = Counter(name for _, name in variables)
+    names = {
+        (layer, name): f"{layer}:{name}" if uses[name] > 1 else name for layer, name in variables
+    }
+    if clashes := [name for name, times in Counter(names.values()).items() if times > 1]:
+        raise InputError(f"Two variables would both be called '{clashes[0]}'. Rename one column.")
+    return names
+
+
+def _complete(value: Floats) -> Bools:
+    return np.asarray(~np.isnan(value).any(axis=-1))
+
+
+def _median_gap(time: Floats, complete: Bools) -> float:
+    subject = np.nonzero(complete)[0]
+    gaps = np.diff(time[complete])[np.diff(subject) == 0]
+    return float(np.median(gaps)) if len(gaps) else np.nan

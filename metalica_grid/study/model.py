@@ -1,0 +1,32 @@
+"""What a valid study asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from metalica_grid.constraints import Constraint
+from metalica_grid.learners.protocol import Learner
+
+
+@dataclass(frozen=True)
+class MethodGrid:
+    learner: Learner[Any]
+    axes: Mapping[str, tuple[Any, ...]]  # the swept settings, `constraint` last
+    fixed: Mapping[str, Any]  # every other setting, defaults included
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study's settings. Make one with `load_study`."""
+
+    path: Path
+    seed: int
+    series: Mapping[str, Path]  # by alignment
+    letters: Mapping[str, str]  # of every layer that the series may hold
+    step: float | None
+    omics: tuple[str, ...] | None  # None is every subset of the layers in the series
+    alignments: tuple[str, ...]
+    min_support: float
+    methods: Mapping[str, MethodGrid]
+    constraints: Mapping[str, Constraint]  # those that a method uses

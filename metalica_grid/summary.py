@@ -1,0 +1,80 @@
+"""The text that the commands print."""
+
+from collections import Counter
+
+import pandas as pd
+
+from metalica_grid.errors import some
+from metalica_grid.folder import TABLES
+from metalica_grid.grid.plan import Plan
+from metalica_grid.grid.status import Status
+from metalica_grid.grid.tasks import tasks_for
+from metalica_grid.results import Results
+
+_SHOWN = 5
+_ADVICE = {
+    "running": "The run is in progress.",
+    "stopped": "The run has stopped. Give the same command again to resume it.",
+    "finished": "The run has finished.",
+}
+
+
+def plan_text(plan: Plan) -> str:
+    tasks = Counter(task.job.learner.name for task in tasks_for(plan))
+    rows = {}
+    for method in plan.study.methods:
+        own = [one for one in plan.experiments if one.learner.name == method]
+        distinct = len({one.fingerprint for one in own})
+        rows[method] = {"experiments": len(own), "distinct": distinct, "tasks": tasks[method]}
+    layers = Counter(plan.series["layer"].values)
+    variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
+    heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
+    return "\n".join([*heading, *plan.remarks, "", _with_total(rows)])
+
+
+def status_text(status: Status) -> str:
+    rows = {
+        method: {ending: counts[ending] for ending in ("done", "failed", "waiting")}
+        for method, counts in status.experiments.items()
+    }
+    lines = [_ADVICE[status.state], f"{status.saved_blocks} of {status.blocks} blocks are saved."]
+    failures = [f"failed: {name}: {error}" for name, error in status.failures.items()]
+    return "\n".join([*lines, "", _with_total(rows), *failures])
+
+
+def results_text(results: Results) -> str:
+    """Show the head of each findings table, read back from the files."""
+    lines = []
+    for table, title in (("unrollings", "unrollings"), ("deconfoundings", "de-confoundings")):
+        top = pd.read_csv(
+            results.path / f"{table}.csv", nrows=_SHOWN, dtype=str, keep_default_na=False
+        )
+        rows = [row for row in top.to_dict("records") if row.get("own_lag") != "True"]
+        if not rows:
+            lines += ["", f"No {title} between two variables."]
+            continue
+        lines += ["", f"Top {title} (score, subsets, settings that found it):"]
+        for row in rows:
+            subsets = f"{row['base']} in {row['richer']}"
+            settings = f"{row['settings']}/{row['settings_possible']}"
+            lines.append(
+                f"  {float(row['score']):.2f}  {subsets:<10} {settings:>5}  {_finding(row)}"
+            )
+    lines += ["", "Scores measure stability, not error rates: noise can score highly too."]
+    if "imported" in results.cube:
+        node = results.cube["imported"]
+        if len(clinical := node["source"].values[node["source_layer"].values == "clinical"]):
+            lines.append(f"Taken as clinical, having no layer prefix: {some(clinical)}")
+    return "\n".join([*lines, f"Results in {results.path}: cube.zarr, {', '.join(TABLES)}"])
+
+
+def _finding(row: dict[str, str]) -> str:
+    if "via" in row:
+        return f"{row['source']} > {row['via']} > {row['target']}"
+    return f"{row['confounder']} explains {row['source']} > {row['target']}"
+
+
+def _with_total(rows: dict[str, dict[str, int]]) -> str:
+    frame = pd.DataFrame.from_dict(rows, orient="index")
+    frame.loc["total"] = frame.sum()
+    return str(frame.to_string())
