@@ -1,0 +1,1 @@
+"""PCMCI and PCMCI+, with compiled independence tests."""

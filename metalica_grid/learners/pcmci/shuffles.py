@@ -1,0 +1,65 @@
+"""Permutation nulls that can reach any alpha, and stop as soon as the answer is settled."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metalica_grid.arrays import Ints
+from metalica_grid.learners.jit import kernel
+
+FEWEST_SHUFFLES = 500
+TIE = 1e-12  # a shuffle that equals the observed statistic up to rounding counts against it
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Verdict(NamedTuple):
+    """What is known of one test. A later, smaller alpha carries on from here."""
+
+    statistic: float
+    p: float
+    drawn: int  # shuffles so far; -1 before the test's first evaluation
+    exceeded: int  # those that reached the statistic
+
+
+@kernel
+def budget(alpha: float) -> tuple[int, int]:
+    """Return how many shuffles alpha needs, and how many may exceed a dependent statistic."""
+    shuffles = max(FEWEST_SHUFFLES, int(np.ceil(1.0 / alpha - 1e-9)) - 1)
+    return shuffles, int(alpha * (shuffles + 1) + 1e-9) - 1
+
+
+@kernel
+def is_settled(known: Verdict, alpha: float) -> bool:
+    shuffles, tolerated = budget(alpha)
+    return known.drawn >= shuffles or known.exceeded > tolerated
+
+
+@kernel
+def counted(statistic: float, drawn: int, exceeded: int) -> Verdict:
+    """A test that stopped early has too many exceedances, and so a p above alpha."""
+    return Verdict(statistic, (1 + exceeded) / (1 + drawn), drawn, exceeded)
+
+
+@kernel
+def scramble(key: Any, count: int) -> Any:
+    """Return the `count`-th of the random 64-bit words that a key stands for (SplitMix64)."""
+    word = np.uint64(key) + np.uint64(count + 1) * _GOLDEN
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@kernel
+def below(word: Any, bound: Any) -> Any:
+    """Turn a random word's low half into an integer from 0 to `bound` - 1."""
+    return (word & np.uint64(0xFFFFFFFF)) * np.uint64(bound) >> np.uint64(32)
+
+
+@kernel
+def permute(order: Ints, key: Any) -> None:
+    """Fill `order` with the random permutation that a key stands for."""
+    for filled in range(len(order)):
+        place = below(scramble(key, filled), filled + 1)
+        order[filled] = order[place]
+        order[place] = filled
