@@ -44,7 +44,7 @@ class Folder:
                 raise InputError(
                     f"Another run is writing to {self.path}. Wait for it, or choose another folder."
                 )
-            self.manifest()  # refuses the work of a newer release
+            self._check_formats()
             self.tasks.mkdir(exist_ok=True)
             for place in (self.path, self.work, self.tasks):
                 for litter in place.glob(f".*{PARTIAL}"):
@@ -58,21 +58,26 @@ class Folder:
     def _check_ours(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Name a new or empty folder for the output.")
-        if self.path.is_dir() and not self._lock.exists():
-            if others := sorted(item.name for item in self.path.iterdir() if not _ignorable(item)):
-                raise InputError(
-                    f"{self.path} holds other things ({some(others, most=3)}). Name a new or "
-                    "empty folder for the output, or that of an earlier run."
-                )
+        if self._lock.exists() or not self.path.exists():
+            return
+        if others := sorted(item.name for item in self.path.iterdir() if not _ignorable(item)):
+            raise InputError(
+                f"{self.path} holds other things ({some(others, most=3)}). Name a new or empty "
+                "folder for the output, or that of an earlier run."
+            )
+
+    def _check_formats(self) -> None:
+        """Refuse to write over the work of a newer release."""
+        self.manifest()
+        for name, kind in ((CUBE, "cube"), (SERIES, "series")):
+            if metadata := _read_json(self.path / name / "zarr.json"):
+                check_format(metadata["attributes"], kind, self.path / name)
 
     def manifest(self) -> dict[str, Any] | None:
         """Return what the latest run recorded about itself, if there is such a record."""
-        try:
-            manifest = json.loads(self._manifest.read_bytes())
-        except (OSError, ValueError):
-            return None
-        check_format(manifest, "run", self._manifest)
-        return dict(manifest)
+        if manifest := _read_json(self._manifest):
+            check_format(manifest, "run", self._manifest)
+        return manifest
 
     def record(self, manifest: Mapping[str, Any]) -> None:
         with replacing(self._manifest) as file:
@@ -102,6 +107,13 @@ class Folder:
         for older in self._stores.iterdir():
             if older.name not in (fresh.name, previous.name):
                 shutil.rmtree(older, ignore_errors=True)
+
+
+def _read_json(path: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return None
 
 
 def _take(lock: Any, kind: int, *, after: float = 0.0) -> bool:

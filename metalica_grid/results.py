@@ -54,7 +54,7 @@ class Results:
         failures = {}
         for method, node in self.cube.children.items():
             for index in np.argwhere(node["status"].values == FAILED):
-                error = node["error"][tuple(index)]
+                error = node.dataset["error"][tuple(index)]
                 cell = {str(dim): error[dim].item() for dim in node["error"].dims}
                 failures[experiment_name(method, cell)] = error.item()
         return failures

@@ -50,7 +50,7 @@ def assemble(tables: Mapping[str, Visits], *, step: float | None) -> xr.Dataset:
         column_of = {variable: column for column, variable in enumerate(visits.variables)}
         columns = [column_of[variable] for variable in variables]
         time[layout, subject, visit] = visits.time[order]
-        value[layout, subject, visit] = visits.values[np.ix_(order, columns)]
+        value[layout, subject, visit] = visits.values[order][:, columns]
     steps = [step or _median_gap(*one) for one in zip(time, _complete(value), strict=True)]
     return xr.Dataset(
         {

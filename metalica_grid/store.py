@@ -46,6 +46,7 @@ def open_store(path: Path, kind: str) -> xr.DataTree:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot open {path} ({error}). Run the study again.") from None
     check_format(tree.attrs, kind, path)
+    tree.children = dict(sorted(tree.children.items()))  # Zarr lists them in no fixed order
     return tree
 
 

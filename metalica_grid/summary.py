@@ -62,7 +62,7 @@ def results_text(results: Results) -> str:
             )
     lines += ["", "Scores measure stability, not error rates: noise can score highly too."]
     if "imported" in results.cube:
-        node = results.cube["imported"]
+        node = results.cube.children["imported"].dataset
         if len(clinical := node["source"].values[node["source_layer"].values == "clinical"]):
             lines.append(f"Taken as clinical, having no layer prefix: {some(clinical)}")
     return "\n".join([*lines, f"Results in {results.path}: cube.zarr, {', '.join(TABLES)}"])

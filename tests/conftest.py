@@ -17,3 +17,12 @@ def published():
         reason = "the authors' data is absent; set METALICA_DATA to a copy of Metalica_Public"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A real two-worker cluster, shared by the tests that do not need their own."""
+    from metalica_grid.grid.cluster import local_client
+
+    with local_client(2) as connected:
+        yield connected

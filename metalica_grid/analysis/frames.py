@@ -21,22 +21,15 @@ def findings_frame(
     kind: Kind, axes: Axes, found: Mapping[Pair, Findings], methods: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Label findings, pair after pair. `methods` names the columns of Ranked.methods."""
+    found = found or {(0, 0): _no_findings(ranked=bool(methods))}
     parts = [_columns(kind, axes, pair, findings, methods) for pair, findings in found.items()]
-    return stack(parts or [_no_findings(kind)])
-
-
-def stack(parts: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Join groups of columns into one table, with blanks where a group lacks a column."""
-    sizes = [max(len(column) for column in part.values()) for part in parts]
-    columns = {}
-    for name in dict.fromkeys(name for part in sorted(parts, key=len)[::-1] for name in part):
-        columns[name] = np.concatenate(
-            [
-                part[name] if name in part else np.full(size, np.nan)
-                for part, size in zip(parts, sizes, strict=True)
-            ]
-        )
-    return pd.DataFrame(columns)
+    # Shorter chains leave the last edges' columns blank.
+    return pd.DataFrame(
+        {
+            name: np.concatenate([p.get(name, np.full(len(p["base"]), np.nan)) for p in parts])
+            for name in max(parts, key=len)
+        }
+    )
 
 
 def best_first(frame: pd.DataFrame) -> Ints:
@@ -74,17 +67,13 @@ def numbered(frame: pd.DataFrame, links: Ints) -> pd.DataFrame:
     return frame.take(order).reset_index(drop=True).assign(id=ids, deconfounded_by=again)
 
 
-def constant(value: Any, rows: int) -> Any:
-    return np.full(rows, value, dtype=object)
-
-
 def _columns(
     kind: Kind, axes: Axes, pair: Pair, findings: Findings, methods: Sequence[str]
 ) -> dict[str, Any]:
     nodes = findings.nodes
     columns = {
-        "base": constant(axes.subsets[pair[0]], len(nodes)),
-        "richer": constant(axes.subsets[pair[1]], len(nodes)),
+        "base": np.full(len(nodes), axes.subsets[pair[0]], dtype=object),
+        "richer": np.full(len(nodes), axes.subsets[pair[1]], dtype=object),
     }
     source, target = axes.names[nodes[:, 0]], axes.names[nodes[:, -1]]
     if kind is UNROLLING:
@@ -116,11 +105,12 @@ def _columns(
     return columns
 
 
-def _no_findings(kind: Kind) -> dict[str, Any]:
-    ends = ["source", "via", "target"] if kind is UNROLLING else ["confounder", "source", "target"]
-    text = {name: constant("", 0) for name in ("base", "richer", *ends)}
-    flag = {"own_lag": np.empty(0, dtype=bool)} if kind is UNROLLING else {}
-    return text | {name: np.empty(0) for name in ("score", "settings", "methods")} | flag
+def _no_findings(*, ranked: bool) -> Findings:
+    """Stand in where no subsets could be compared, so that the table still has its columns."""
+    codes, numbers = np.empty((0, 3), dtype=np.int64), np.empty((0, 3))
+    flags, count, number = np.empty((0, 0), dtype=bool), codes[:, 0], numbers[:, 0]
+    shared = (codes, number, numbers, codes, count, flags, flags)
+    return Ranked(*shared, number, count, count, flags) if ranked else Findings(*shared)
 
 
 def _flags(flags: Any, names: Sequence[str]) -> Any:

@@ -23,7 +23,7 @@ class Axes:
 
     @classmethod
     def of(cls, cube: xr.DataTree) -> "Axes":
-        node = next(iter(cube.children.values()))
+        node = next(iter(cube.children.values())).dataset
         layer_of = node["source_layer"].values
         return cls(
             np.array(node["source"].values, dtype=object),

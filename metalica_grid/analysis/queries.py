@@ -48,8 +48,6 @@ def per_setting(
             pair: findings.take(findings.score.round(frames.DECIMALS) >= min_score)
             for pair, findings in found.items()
         }
-        if not found:
-            continue
         if kind is not UNROLLING:
             links.append(rows + frames.linked_rows(found, follow_ups(found)))
         labels.append(setting.labels)

@@ -2,7 +2,7 @@
 
 import uuid
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import dask
@@ -12,6 +12,8 @@ from distributed import Client, KilledWorker, as_completed
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Outcome, Task, describe_error, perform
+
+_DIED = "its worker died each time it ran, probably for lack of memory"
 
 
 class _Opaque:
@@ -29,23 +31,29 @@ def execute(
     plan: Plan, tasks: Sequence[Task], files: TaskFiles, client: Client
 ) -> Iterator[tuple[Task, Outcome]]:
     """Run tasks in the given order of priority, and yield each as it ends."""
-    # A long-lived cluster must not answer with what it remembers of an earlier run.
-    run = uuid.uuid4().hex
+    suspects = []
+    for task, outcome in _attempt(plan, tasks, files, client):
+        if outcome is None:
+            suspects.append(task)
+        else:
+            yield task, outcome
+    # Dask blames every task that waited on a worker when it died. Alone, only the culprit fails.
+    for suspect in suspects:
+        for task, outcome in _attempt(plan, [suspect], files, client):
+            yield task, outcome or Outcome(dict.fromkeys(task.job.names, _DIED))
 
-    def shared(kind: str, values: Any) -> dict[str, Any]:
-        """Put values in the graph once each, so that they reach each worker once."""
-        return {
-            key: delayed(_Opaque(value), name=f"{kind}-{uuid.uuid4().hex}", traverse=False)
-            for key, value in values.items()
-        }
 
-    panels = shared("series", plan.panels)
-    problems = shared("mask", {id(task.problem): task.problem for task in tasks})
+def _attempt(
+    plan: Plan, tasks: Sequence[Task], files: TaskFiles, client: Client
+) -> Iterator[tuple[Task, Outcome | None]]:
+    """The outcome is None for a task whose workers kept dying."""
+    panels = _shared("series", plan.panels)
+    problems = _shared("mask", {id(task.problem): task.problem for task in tasks})
     graph = []
     for rank, task in enumerate(tasks):
         inputs = (panels[task.problem.alignment], problems[id(task.problem)])
         with dask.annotate(priority=-rank):
-            key = f"{task.key}-{run}"
+            key = _key(task.job.learner.label(task.job.settings[0]))
             graph.append(delayed(_perform)(_Opaque(task.job), *inputs, files, dask_key_name=key))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Sending large graph")
@@ -58,11 +66,20 @@ def execute(
         client.cancel(futures)
 
 
-def _outcome(future: Any, task: Task) -> Outcome:
+def _shared(group: str, values: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Put values in the graph once each, so that they reach each worker once."""
+    return {key: delayed(_Opaque(value), name=_key(group)) for key, value in values.items()}
+
+
+def _key(group: str) -> str:
+    """Keys are never reused, or a long-lived cluster could answer from an earlier run."""
+    return f"{group}-{uuid.uuid4().hex}"
+
+
+def _outcome(future: Any, task: Task) -> Outcome | None:
     try:
         return future.result()
     except KilledWorker:
-        reason = "its worker died each time it ran, probably for lack of memory"
+        return None
     except Exception as error:
-        reason = describe_error(error)
-    return Outcome(dict.fromkeys(task.job.names, reason))
+        return Outcome(dict.fromkeys(task.job.names, describe_error(error)))

@@ -91,7 +91,9 @@ def plan(study: Study) -> Plan:
     problems = {}
     for subset in omics:
         variables = np.flatnonzero(np.isin(layer_of, layers_in(subset, letters)))
-        masks = {name: rules.mask(layer_of[variables]) for name, rules in study.constraints.items()}
+        masks = {
+            name: rules.mask(list(layer_of[variables])) for name, rules in study.constraints.items()
+        }
         for alignment, panel in panels.items():
             data = _digest(panel.values[:, variables], panel.subject, panel.follows)
             for name, allowed in masks.items():

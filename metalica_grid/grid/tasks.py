@@ -43,11 +43,6 @@ class Task:
     problem: Problem
     seconds: float  # estimated
 
-    @property
-    def key(self) -> str:
-        """The dashboard groups keys by the part before the hash."""
-        return f"{self.job.learner.label(self.job.settings[0])}-{self.job.names[0]}"
-
 
 @dataclass
 class Outcome:

@@ -1,0 +1,124 @@
+"""The commands, as separate processes."""
+
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+import pytest
+import xarray as xr
+from cohorts import loaded, write_study
+
+import metalica_grid as mg
+from metalica_grid.folder import Folder
+
+COMMAND = [sys.executable, "-m", "metalica_grid"]
+
+
+def command(*arguments, cwd=None):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+
+
+def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
+    done = command("demo", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "Dashboard: http://127.0.0.1:" in done.stderr
+    out = tmp_path / "demo-results"
+    chains = pd.read_csv(out / "unrollings.csv").query("base == 'T' and richer == 'TGM'").head(6)
+    planted = [(1, 2), (2, 3), (2, 4), (5, 6), (6, 7), (6, 8)]
+    assert set(zip(chains.source, chains.via, chains.target, strict=True)) == {
+        (f"taxon_{a}", f"gene_{a} > metabolite_{a}", f"taxon_{b}") for a, b in planted
+    }
+    triples = pd.read_csv(out / "deconfoundings.csv").query("base == 'T' and richer == 'TGM'")
+    assert {
+        (row.confounder, *sorted([row.source, row.target])) for row in triples.head(4).itertuples()
+    } == {
+        ("metabolite_2", "taxon_3", "taxon_4"),
+        ("metabolite_6", "taxon_7", "taxon_8"),
+    }
+    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "16", "0", "0"]
+    assert "total" in command("plan", out / "demo" / "study.toml").stdout
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_killed_run_resumes_to_the_same_cube(tmp_path, client, workers):
+    study = write_study(
+        tmp_path,
+        "[methods.dbn]\nmax_parents = [2, 3]\n[methods.tsgfci]\nbootstraps = 30\n"
+        '[methods.pcmci]\nalpha = [0.001, 0.1]\nci_test = ["gpdc", "cmiknn"]',
+    )
+    unbroken = mg.run(mg.load_study(study), tmp_path / "unbroken", client=client, quiet=True)
+    out, tasks = tmp_path / "out", Folder(tmp_path / "out").tasks
+    arguments = ["run", str(study), "--out", str(out), "--workers", str(workers)]
+    driver = psutil.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL)
+    try:
+        wait_until(lambda: len(list(tasks.glob("*.npz"))) >= 10)
+        assert mg.status(out).state == "running"
+        children = driver.children(recursive=True)
+    finally:
+        driver.kill()
+        driver.wait()
+    wait_until(lambda: not any(map(is_alive, children)))
+
+    stopped = mg.status(out)
+    assert stopped.state == "stopped"
+    assert 10 <= stopped.saved_blocks < stopped.blocks
+    before = {path: path.stat().st_mtime_ns for path in tasks.glob("*.npz")}
+    assert command(*arguments).returncode == 0
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    for method, node in loaded(unbroken).items():
+        xr.testing.assert_identical(loaded(mg.open_results(out))[method], node)
+    assert (out / "unrollings.csv").read_bytes() == (unbroken.path / "unrollings.csv").read_bytes()
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_script_may_call_run_at_its_top_level(tmp_path):
+    write_study(tmp_path, '[grid]\nomics = "T"')
+    script = 'import metalica_grid as mg\nprint(mg.run(mg.load_study("study.toml"), "out"))'
+    (tmp_path / "script.py").write_text(script)
+    done = subprocess.run(
+        [sys.executable, "script.py"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert (done.returncode, done.stdout.count("0 failed")) == (0, 1), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("plan absent.toml", "absent.toml: No such file"),
+        ("run study.toml --out .", "holds other things"),
+        ("run study.toml --out series.tsv", "is a file"),
+        ("status .", "holds no run"),
+        ("analyze a.graphml --out new", "is not SUBSET=FILE"),
+        ("analyze T=series.tsv TM=series.tsv --out new", "series.tsv is not valid GraphML"),
+    ],
+)
+def test_bad_input_gets_one_plain_line(tmp_path, arguments, message):
+    write_study(tmp_path)
+    done = command(*arguments.split(), cwd=tmp_path)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert message in line
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["series.tsv", "study.toml"]
+
+
+def test_help_imports_none_of_the_numerical_stack():
+    arguments = [sys.executable, "-X", "importtime", "-m", "metalica_grid", "--help"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "dask", "numba", "xarray"}
