@@ -59,7 +59,7 @@ def run(study: StudyFile, out: Out, data: Data = None, workers: Workers = None) 
     for name, error in results.failures.items():
         _say(f"failed: {name}: {error}", err=True)
     if results.failures:
-        _say("The other experiments are kept. Run again to retry the failed ones.", err=True)
+        _say("Finished work is kept. Run again to retry only what failed.", err=True)
         raise typer.Exit(1)
 
 

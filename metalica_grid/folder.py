@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.errors import InputError, some
+from metalica_grid.readers.text import user_path
 from metalica_grid.store import PARTIAL, check_format, format_attributes, replacing
 
 CUBE, SERIES = "cube.zarr", "series.zarr"
@@ -20,7 +21,7 @@ class Folder:
     """A folder of results. Everything but the stores' links and the tables lives in `work`."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = user_path(path).absolute()
         self.work = self.path / "work"
         self.tasks = self.work / "tasks"
         self._stores = self.work / "stores"

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from metalica_grid.cube import DONE, Cell, Method, write_cube
-from metalica_grid.errors import InputError
+from metalica_grid.errors import InputError, some
 from metalica_grid.folder import CUBE, SERIES, Folder
-from metalica_grid.layers import CLINICAL, LETTERS, layers_in, subset_named
+from metalica_grid.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
 from metalica_grid.learners.protocol import DIRECTED_MARKS, MARKS
 from metalica_grid.readers.graphml import ImportedNetwork, read_graphml
+from metalica_grid.readers.text import user_path
 from metalica_grid.results import Results, check_min_support, open_results
 from metalica_grid.tables import write_tables
 
@@ -33,10 +34,11 @@ def analyze(
     The cube has one method, "imported". Raises InputError for bad input.
     """
     check_min_support(min_support)
-    paths = {subset_named(key, _LETTERS): Path(path).expanduser() for key, path in networks.items()}
+    paths = {subset_named(key, _LETTERS): user_path(path) for key, path in networks.items()}
     if len(paths) < len(networks):
         raise InputError(f"Two of {', '.join(networks)} are the same subset. Give each once.")
-    if not any(set(base) < set(richer) for base in paths for richer in paths):
+    subsets = list(paths)
+    if not (pairs := nested_pairs(subsets)):
         raise InputError(
             "There is nothing to compare. Give a network and one with more layers, such as "
             "T=a.graphml TM=b.graphml."
@@ -44,6 +46,14 @@ def analyze(
     read = {subset: read_graphml(path) for subset, path in paths.items()}
     for subset, network in read.items():
         _check_layers(subset, network, paths[subset])
+    for base, richer in ((subsets[base], subsets[richer]) for base, richer in pairs):
+        # TETRAD's files leave out variables without edges, so a few may be missing.
+        missing = read[base].variables - read[richer].variables
+        if 2 * len(missing) > len(read[base].variables):
+            raise InputError(
+                f"{paths[richer]} lacks most variables of {paths[base]}: {some(sorted(missing))}. "
+                "Give networks of the same data, with the same names."
+            )
     names = sorted(frozenset().union(*(network.variables for network in read.values())))
     marks = [mark for mark in MARKS if any(mark in network.support for network in read.values())]
     method = Method(

@@ -1,7 +1,7 @@
 """Omic layers, their letters, and subsets such as "TG"."""
 
-from collections.abc import Iterable, Mapping
-from itertools import combinations
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, product
 
 from metalica_grid.errors import InputError
 
@@ -31,6 +31,12 @@ def subset_named(word: str, letters: Mapping[str, str]) -> str:
         known = ", ".join(f"{letter} ({layer})" for layer, letter in letters.items())
         raise InputError(f"'{word}' is not a subset of the layers. Combine the letters {known}.")
     return subset
+
+
+def nested_pairs(subsets: Sequence[str]) -> list[tuple[int, int]]:
+    """List the positions of every base subset and each richer one that contains it."""
+    pairs = product(enumerate(subsets), repeat=2)
+    return [(b, r) for (b, base), (r, richer) in pairs if set(base) < set(richer)]
 
 
 def layers_in(subset: str, letters: Mapping[str, str]) -> list[str]:

@@ -16,6 +16,7 @@ from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
 from metalica_grid.cube import FAILED, experiment_name
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.folder import CUBE, SERIES
+from metalica_grid.readers.text import user_path
 from metalica_grid.store import open_store
 
 if TYPE_CHECKING:
@@ -151,12 +152,11 @@ class Results:
 
     def _subsets(self, asked: Any) -> list[str]:
         known = self._axes.subsets
-        for subset in (subsets := list(known) if asked is None else listed(asked)):
-            if subset not in known:
-                raise InputError(
-                    f"These results have no subset {subset!r}. {suggest(subset, known)}"
-                )
-        return subsets
+        spelled = {frozenset(subset): subset for subset in known}
+        for word in (words := list(known) if asked is None else listed(asked)):
+            if frozenset(str(word).upper()) not in spelled:
+                raise InputError(f"These results have no subset {word!r}. {suggest(word, known)}")
+        return [spelled[frozenset(word.upper())] for word in words]
 
     def _threshold(self, min_support: float | None) -> float:
         return check_min_support(
@@ -181,7 +181,7 @@ def _require_one(cells: list[dict[str, Any]]) -> None:
 
 def open_results(out: str | PathLike[str]) -> Results:
     """Open the results in a folder, lazily. A later run there does not change what they say."""
-    path = Path(out).expanduser().absolute()
+    path = user_path(out).absolute()
     if not (path / CUBE).exists():
         raise InputError(f"{path} holds no {CUBE}. Name the output folder of a run that has ended.")
     return Results(path)

@@ -57,6 +57,7 @@ def assemble(tables: Mapping[str, Visits], *, step: float | None) -> xr.Dataset:
             "value": (("alignment", "subject", "visit", "variable"), value),
             "time": (("alignment", "subject", "visit"), time),
             "step": ("alignment", np.array(steps, dtype=float)),
+            "time_name": ("alignment", labels(visits.clock for visits in tables.values())),
         },
         coords={
             "alignment": labels(tables),
@@ -84,9 +85,9 @@ def describe(series: xr.Dataset, alignment: str, panel: Panel) -> list[str]:
     chosen = series.sel(alignment=alignment)
     step, pairs = float(chosen["step"]), int(panel.follows.sum())
     subjects = len(np.unique(panel.subject))
-    lines = [
-        f"{subjects} subjects, {len(panel.values)} visits, {pairs} lagged pairs (step {step:g})"
-    ]
+    lines = [f"{subjects} subjects, {len(panel.values)} visits, {pairs} lagged pairs"]
+    if np.isfinite(step):
+        lines[0] += f" (a step is {step:g} in '{chosen['time_name'].item()}')"
     visited = chosen["time"].notnull().values
     missing = np.isnan(chosen["value"].values[visited])
     names = series["variable"].values

@@ -5,10 +5,11 @@ from collections import Counter
 import pandas as pd
 
 from metalica_grid.errors import some
-from metalica_grid.folder import TABLES
+from metalica_grid.folder import CUBE, TABLES
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.status import Status
 from metalica_grid.grid.tasks import tasks_for
+from metalica_grid.layers import CLINICAL
 from metalica_grid.results import Results
 
 _SHOWN = 5
@@ -44,28 +45,34 @@ def status_text(status: Status) -> str:
 
 def results_text(results: Results) -> str:
     """Show the head of each findings table, read back from the files."""
-    lines = []
-    for table, title in (("unrollings", "unrollings"), ("deconfoundings", "de-confoundings")):
-        top = pd.read_csv(
-            results.path / f"{table}.csv", nrows=_SHOWN, dtype=str, keep_default_na=False
-        )
-        rows = [row for row in top.to_dict("records") if row.get("own_lag") != "True"]
-        if not rows:
-            lines += ["", f"No {title} between two variables."]
-            continue
-        lines += ["", f"Top {title} (score, subsets, settings that found it):"]
-        for row in rows:
-            subsets = f"{row['base']} in {row['richer']}"
-            settings = f"{row['settings']}/{row['settings_possible']}"
-            lines.append(
-                f"  {float(row['score']):.2f}  {subsets:<10} {settings:>5}  {_finding(row)}"
-            )
-    lines += ["", "Scores measure stability, not error rates: noise can score highly too."]
+    if _head(results, "unrolled_share"):
+        lines = _top(results, "unrollings", "unrollings")
+        lines += _top(results, "deconfoundings", "de-confoundings")
+        lines += ["", "Scores measure stability, not error rates: noise can score highly too."]
+    else:
+        lines = ["", "Nothing was compared: no two finished networks have nested subsets."]
     if "imported" in results.cube:
         node = results.cube.children["imported"].dataset
-        if len(clinical := node["source"].values[node["source_layer"].values == "clinical"]):
+        if len(clinical := node["source"].values[node["source_layer"].values == CLINICAL]):
             lines.append(f"Taken as clinical, having no layer prefix: {some(clinical)}")
-    return "\n".join([*lines, f"Results in {results.path}: cube.zarr, {', '.join(TABLES)}"])
+    return "\n".join([*lines, f"Results in {results.path}: {CUBE}, {', '.join(TABLES)}"])
+
+
+def _head(results: Results, table: str) -> list[dict[str, str]]:
+    path = results.path / f"{table}.csv"
+    return list(pd.read_csv(path, nrows=_SHOWN, dtype=str, na_filter=False).to_dict("records"))
+
+
+def _top(results: Results, table: str, title: str) -> list[str]:
+    rows = [row for row in _head(results, table) if row.get("own_lag") != "True"]
+    if not rows:
+        return ["", f"No {title} between two variables."]
+    lines = ["", f"Top {title} (score, subsets, settings that found it):"]
+    for row in rows:
+        subsets = f"{row['base']} in {row['richer']}"
+        settings = f"{row['settings']}/{row['settings_possible']}"
+        lines.append(f"  {float(row['score']):.2f}  {subsets:<10} {settings:>5}  {_finding(row)}")
+    return lines
 
 
 def _finding(row: dict[str, str]) -> str:

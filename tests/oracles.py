@@ -1,6 +1,7 @@
 """Slow, plain versions of what the package does quickly."""
 
 from collections import defaultdict
+from itertools import product
 from math import prod
 
 import networkx as nx
@@ -25,12 +26,17 @@ def dbn_by_least_squares(present, past, allowed, max_parents):
     def gains(target):
         own = parents[target]
         left = fit((0, target), own)[1]
-        if len(own) >= max_parents or left < 1e-10:
+        candidates = [candidate for candidate in scaled if allowed[(*candidate, target)]]
+        if len(own) >= max_parents or left < 1e-10 or not candidates:
             return {}
+        unexplained = np.column_stack([scaled[candidate] for candidate in candidates])
+        if own:
+            basis = np.linalg.qr(np.column_stack([scaled[parent] for parent in own]))[0]
+            unexplained -= basis @ (basis.T @ unexplained)
         return {
             candidate: rows / 2 * np.log(left / max(fit((0, target), [*own, candidate])[1], 1e-300))
-            for candidate in scaled
-            if allowed[(*candidate, target)] and fit(candidate, own)[1] > 1e-10
+            for candidate, variance in zip(candidates, unexplained.var(axis=0), strict=True)
+            if variance > 1e-10
         }
 
     parents = {v: [(1, v)] if varies[1, v] else [] for v in range(variables) if varies[0, v]}
@@ -102,9 +108,9 @@ def deconfoundings(base, richer, added, letter_of):
     }
 
 
-def findings_of_cube(cube, operation, min_support):
-    """Scores by (base, richer, nodes), for each (method, setting) of a cube."""
-    found = defaultdict(dict)
+def findings_of_cube(cube, operations, min_support):
+    """For each operation and each (method, setting) of a cube: scores by (base, richer, nodes)."""
+    found = [defaultdict(dict) for _ in operations]
     for method, node in cube.children.items():
         letters = [cube.attrs["letters"].get(layer) for layer in node.source_layer.values]
         letter_of = dict(zip(node.source.values, letters, strict=True))
@@ -116,10 +122,10 @@ def findings_of_cube(cube, operation, min_support):
                 for subset in setting.omics.values[setting.status.values == "done"]
             }
             labels = (method, *(setting[dim].item() for dim in sizes))
-            for base in graphs:
-                for richer in graphs:
-                    if set(base) < set(richer):
-                        added = set(richer) - set(base)
+            for base, richer in product(graphs, repeat=2):
+                if set(base) < set(richer):
+                    added = set(richer) - set(base)
+                    for operation, own in zip(operations, found, strict=True):
                         scores = operation(graphs[base], graphs[richer], added, letter_of)
-                        found[labels] |= {(base, richer, k): v for k, v in scores.items()}
+                        own[labels] |= {(base, richer, k): v for k, v in scores.items()}
     return found

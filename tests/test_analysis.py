@@ -74,7 +74,9 @@ def test_both_operations_equal_brute_force(seed, letters, density, min_support):
         patch.setattr(paths, "_BATCH_CELLS", 7)
         results = results_of(folder, [str(name) for name in names], grids)
         for name in ("unrollings", "deconfoundings"):
-            expected = oracles.findings_of_cube(results.cube, getattr(oracles, name), min_support)
+            (expected,) = oracles.findings_of_cube(
+                results.cube, [getattr(oracles, name)], min_support
+            )
             table = getattr(results, name)(min_support=min_support)
             rows = zip(table.get("method", []), table.get("k", []), keyed(table), strict=True)
             flat = {(m, k, key): s for (m, _, k), own in expected.items() for key, s in own.items()}

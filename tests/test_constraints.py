@@ -77,6 +77,7 @@ def test_matrix_codes(tmp_path, text):
         ("taxa gnee\n0 0\n0 0", "line 1: 'gnee' is not a layer"),
         ("taxa gene\n0 0", "1 rows of codes for 2 types"),
         ("taxa gene\n0 0\n0 5", "line 3: '0 5' is not 2 codes"),
+        ("taxa gene\nx 0\n0 0", "line 2: 'x 0' is not 2 codes"),
         ("taxa gene\n0\n0 0", "line 2"),
     ],
 )

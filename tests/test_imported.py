@@ -56,6 +56,7 @@ def test_tetrad_links_are_turned_round_summed_and_kept_apart_by_mark(tmp_path, b
         (("s__a_tn", "m__x_tn", {"bootScore": 85.0}), "between 0 and 1"),
         (("s__a_tn", "m__x_t0", {"bootScore": 1.0}), "points back in time"),
         (link("s__a_ti", "m__x_ti", "==>", 1), "'==>' is not a known link"),
+        (("s__z_tn", "m__x_tn", {"bootScore": 1.0}), "lacks most variables"),
         (("s__a_tn", "g__x_tn", {"bootScore": 1.0}), "is given as TM, but holds taxa, genes"),
     ],
 )
@@ -68,3 +69,9 @@ def test_a_bad_network_is_explained(tmp_path, base, edge, message):
 def test_networks_that_are_not_nested_are_refused(tmp_path, base):
     with pytest.raises(mg.InputError, match="nothing to compare"):
         mg.analyze({"T": base, "GM": base}, tmp_path / "out")
+
+
+def test_a_repeated_edge_is_refused(tmp_path, base):
+    edge = ("s__a_tn", "m__x_tn", {"bootScore": 0.2})
+    with pytest.raises(mg.InputError, match="listed twice"):
+        mg.analyze({"T": base, "TM": graphml(tmp_path / "tm.xml", edge, edge)}, tmp_path / "out")

@@ -15,6 +15,7 @@ from metalica_grid.folder import Folder
 from metalica_grid.learners.dbn import Dbn
 from metalica_grid.learners.registry import LEARNERS
 from metalica_grid.simulation import SimulatedSeries, simulate_series
+from metalica_grid.summary import results_text
 
 GRID = """
 [grid]
@@ -200,7 +201,8 @@ def test_constant_and_collinear_variables_crash_no_learner(run):
     [methods.fci]
     bootstraps = 2
     [methods.pcmci]
-    ci_test = ["parcorr", "gpdc", "cmiknn", "RobustParCorr"]
+    ci_test = ["parcorr", "gpdc", "cmiknn", "RobustParCorr", "ParCorrWLS", "ParCorrMult",
+               "RegressionCI", "PairwiseMultCI"]
     pooled = [false, true]
     [constraints.free]
     same_time = ["clinical -> taxa", "taxa -> taxa", "taxa -> metabolites", "metabolites -> taxa"]
@@ -314,9 +316,15 @@ def test_queries_select_and_explain_wrong_labels(run):
     )
     assert dict(graph.nodes(data="layer"))["week"] == "clinical"
     assert len(graph) == 9
+    every = results.edges(omics="mt", max_parents=results.cube["dbn"].max_parents.values)
+    assert every.equals(results.edges(omics="TM", method="dbn"))
     with pytest.raises(mg.InputError, match=r"Choose max_parents from \[2, 3\]"):
         results.network(method="dbn", omics="TM")
     with pytest.raises(mg.InputError, match=r"no method 'dnb'.*dbn, pcmci"):
         results.unrollings(method="dnb")
     with pytest.raises(mg.InputError, match="Did you mean 'max_parents'"):
         results.edges(maxparents=3)
+
+
+def test_having_nothing_to_compare_is_not_reported_as_finding_nothing(run):
+    assert "Nothing was compared" in results_text(run('[grid]\nomics = ["T", "G"]'))

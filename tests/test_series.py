@@ -76,6 +76,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         (CLEAN.replace("a b$gene", "b$taxa"), "2 taxa columns named 'b'"),
         (CLEAN.replace("$clinical", "$taxa"), "no time column"),
         (CLEAN.splitlines()[0], "no rows"),
+        ("s$id,bmi$clinical,day$clinical,a$taxa\nx,2,1,0\nx,1,2,0\nx,3,3,0", "order of 'day'"),
         ("", "no header row"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
@@ -100,7 +101,7 @@ def test_pairs_are_consecutive_complete_visits_of_one_subject_about_a_step_apart
     assert panel.values[panel.windows(1), 0].tolist() == [7, 14, 17.5, 28, 51, 79]
     assert panel.values[panel.windows(2), 0].tolist() == [14, 17.5, 28]
     assert describe(series, "unaligned", panel) == [
-        "2 subjects, 11 visits, 6 lagged pairs (step 7)",
+        "2 subjects, 11 visits, 6 lagged pairs (a step is 7 in 'day')",
         "1 visits are left out for missing values, in x",
         "3 gaps are not 0.5 to 1.5 steps long, and give no pair",
         "constant, and so without edges: x",

@@ -95,6 +95,8 @@ def test_a_declared_layer_joins_the_grid(tmp_path):
         ),
         ('[constraints.a]\nlagged = ["taxa -> gens"]', "Did you mean 'genes'?"),
         ('[constraints.a]\nlagged = ["taxa -> clinical"]', "clinical variables have no parents"),
+        ('[constraints.a]\nlagged = ["taxa -> taxa"]', "no method uses [constraints.a]"),
+        ('aligned = "~nobody.tsv"', "there is no file"),
         ("[constraints.skeleton]", "name of a built-in"),
         ('[layers.lipids]\nletter = "M"', "letter M is metabolites"),
         ("[layers.lipids]", "letter is missing"),

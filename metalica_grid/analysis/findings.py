@@ -9,6 +9,7 @@ import numpy as np
 from metalica_grid.analysis import paths
 from metalica_grid.analysis.networks import Axes, Network
 from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.layers import nested_pairs
 
 # What became of the base edge in the richer network. Across settings the latest of these wins,
 # as an edge that could have stayed and did not says more than one that never could.
@@ -59,7 +60,7 @@ def findings_of(kind: Kind, axes: Axes, networks: Mapping[int, Network]) -> dict
     """Compare every nested pair of a setting's finished networks."""
     return {
         pair: _compare(kind, axes, networks, pair)
-        for pair in axes.nested_pairs()
+        for pair in nested_pairs(axes.subsets)
         if all(subset in networks for subset in pair)
     }
 

@@ -34,11 +34,6 @@ class Axes:
             tuple(node["omics"].values.tolist()),
         )
 
-    def nested_pairs(self) -> list[tuple[int, int]]:
-        """List every (base, richer) pair of subsets."""
-        pairs = product(range(len(self.subsets)), repeat=2)
-        return [(b, r) for b, r in pairs if set(self.subsets[b]) < set(self.subsets[r])]
-
     def added(self, base: int, richer: int) -> list[Ints]:
         """Return the variables of each layer that the richer subset adds."""
         return [self.layers[x] for x in self.subsets[richer] if x not in self.subsets[base]]
@@ -57,6 +52,7 @@ class Network:
 
     present: Bools
     support: Floats  # the larger of the two lags'
+    known: Bools  # (variable,): the network holds it
     lags: Ints  # bit 0: present at the same time; bit 1: present lagged
     allowed: Bools | None  # None where the constraint is unknown
     fingerprint: str
@@ -87,7 +83,8 @@ class Setting:
         lags = reaches[0] | reaches[1] << 1
         allowed = self.read("allowed", subset).any(axis=0) if "allowed" in self.node else None
         fingerprint = str(self.read("fingerprint", subset))
-        return Network(lags > 0, np.fmax(*support), lags, allowed, fingerprint)
+        known = np.isfinite(support[1].diagonal())
+        return Network(lags > 0, np.fmax(*support), known, lags, allowed, fingerprint)
 
 
 def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> Iterator[Setting]:
@@ -112,7 +109,7 @@ def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> Iterator[Settin
 
 
 def listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | set) else [value]
+    return list(value) if isinstance(value, set) else np.ravel(np.array(value, object)).tolist()
 
 
 def _known(key: str, value: Any, choices: Mapping[str, Mapping[str, list[Any]]]) -> list[Any]:

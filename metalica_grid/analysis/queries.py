@@ -74,7 +74,7 @@ def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) 
     for setting in settings:
         networks = setting.networks(min_support)
         for (base, richer), findings in findings_of(UNROLLING, axes, networks).items():
-            members = axes.members(base)
+            members = axes.members(base) & networks[richer].known
             counted = networks[base].present & np.outer(members, members)
             np.fill_diagonal(counted, False)
             ends = findings.nodes[:, 0], findings.nodes[:, -1]

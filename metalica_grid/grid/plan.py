@@ -14,7 +14,7 @@ import xarray as xr
 from metalica_grid.arrays import Bools, Ints
 from metalica_grid.cube import experiment_name
 from metalica_grid.errors import InputError
-from metalica_grid.layers import CLINICAL, every_subset, layers_in, subset_named
+from metalica_grid.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
 from metalica_grid.learners.protocol import Learner, Panel, Settings
 from metalica_grid.series import FEWEST_PAIRS, describe, load_series, panel_of
 from metalica_grid.study import MethodGrid, Study
@@ -82,11 +82,13 @@ def plan(study: Study) -> Plan:
         if panel.follows.sum() < FEWEST_PAIRS:
             raise InputError(
                 f"{study.series[alignment]} has too few lagged pairs: {'; '.join(facts)}. At "
-                f"least {FEWEST_PAIRS} are needed. Add visits, or set [preprocess] step to the "
-                "usual gap between them."
+                f"least {FEWEST_PAIRS} are needed. Add visits, remove columns that are often "
+                "missing, or set [preprocess] step to the usual gap between visits."
             )
         remarks += [f"{alignment}: {fact}" for fact in facts]
     remarks += _unconnected_layers(study, letters)
+    if not nested_pairs(omics):
+        remarks.append("no subset contains another, so there will be networks but no findings")
 
     problems = {}
     for subset in omics:

@@ -19,7 +19,7 @@ from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Task, tasks_for
 from metalica_grid.results import Results, open_results
 from metalica_grid.store import seal
-from metalica_grid.study import Study
+from metalica_grid.study import Study, load_study
 from metalica_grid.tables import write_tables
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    study: Study,
+    study: Study | str | PathLike[str],
     out: str | PathLike[str],
     *,
     client: "Client | None" = None,
@@ -45,7 +45,7 @@ def run(
     if workers is not None and (client is not None or workers < 1):
         raise InputError("Give either a client or a number of workers, which must be 1 or more.")
     console = plain_console(stderr=True, quiet=quiet)
-    planned = plan(study)
+    planned = plan(study if isinstance(study, Study) else load_study(study))
     folder = Folder(Path(out))
     with folder.claimed():
         for remark in planned.remarks:

@@ -41,7 +41,7 @@ def read_graphml(path: Path) -> ImportedNetwork:
     graph = _parse(path)
     nodes = {node: _name_and_lag(path, node) for node in graph}
     support: dict[str, dict[Edge, float]] = defaultdict(dict)
-    weight = {}
+    weight: dict[Edge, float] = {}
     for start, end, raw in graph.edges(data=True):
         where = f"{path}, edge '{start}' to '{end}'"
         attributes = {key.lower(): value for key, value in raw.items()}
@@ -59,7 +59,11 @@ def read_graphml(path: Path) -> ImportedNetwork:
         }:
             edge = (lag, source, target)
             if target_lag == 0:
+                if "link" not in attributes and edge in weight:
+                    raise InputError(f"{where} is listed twice. Keep one.")
                 support[mark][edge] = support[mark].get(edge, 0.0) + share
+                if support[mark][edge] > 1.001:  # shares are printed rounded
+                    raise InputError(f"{where} repeats, with supports that sum past 1. Keep one.")
                 weight[edge] = _number(attributes.get("weight"))
             elif lag == 0 and mark not in _SYMMETRIC:
                 raise InputError(f"{where} points back in time. Check the nodes' endings.")

@@ -19,7 +19,7 @@ def read_matrix(path: Path, layers: Collection[str]) -> frozenset[Rule]:
     lines = enumerate(read_text(path).split("\n"), start=1)
     rows = [Row(number, cells) for number, line in lines if (cells := _CELL.findall(line))]
     # Whatever stands above the header is a title.
-    start = next((at for at, row in enumerate(rows) if row.cells[0] in _LAGS_OF_CODE), 0)
+    start = next((at for at, row in enumerate(rows) if _is_codes(row)), 0)
     if start == 0:
         raise InputError(f"{path} needs a header of types, and below it one row of codes for each.")
     header, body = rows[start - 1], rows[start:]
@@ -46,3 +46,7 @@ def read_matrix(path: Path, layers: Collection[str]) -> frozenset[Rule]:
         for target, code in zip(types, row.cells, strict=True):
             rules |= {Rule(source, target, lag) for lag in _LAGS_OF_CODE[code]}
     return frozenset(rules)
+
+
+def _is_codes(row: Row) -> bool:
+    return 2 * sum(cell in _LAGS_OF_CODE for cell in row.cells) >= len(row.cells)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,6 +22,11 @@ _LARGEST = 1e100  # squares and their sums must stay finite
 class Row(NamedTuple):
     line: int
     cells: list[str]
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading `~`. Unlike Path.expanduser, leave one that names nobody as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_text(path: Path) -> str:

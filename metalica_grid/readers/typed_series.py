@@ -26,6 +26,7 @@ class Visits:
     time: Floats  # (visit,)
     values: Floats  # (visit, variable), NaN where unobserved
     variables: list[tuple[str, str]]  # layer and name
+    clock: str  # the name of the time column
 
 
 def read_typed_series(path: Path, layers: Collection[str]) -> Visits:
@@ -51,8 +52,10 @@ def read_typed_series(path: Path, layers: Collection[str]) -> Visits:
 
     values = parse_numbers([[row.cells[column] for column in columns] for row in rows], place)
     clock = types.index(CLINICAL)
-    visits = Visits([row.cells[ids[0]] for row in rows], values[:, clock], values, variables)
-    _check_visits(path, visits, [row.line for row in rows], variables[clock][1])
+    subjects = [row.cells[ids[0]] for row in rows]
+    visits = Visits(subjects, values[:, clock], values, variables, variables[clock][1])
+    _check_visits(path, visits, [row.line for row in rows])
+    _check_clock(path, visits)
     return visits
 
 
@@ -103,7 +106,8 @@ def _columns(
     return columns
 
 
-def _check_visits(path: Path, visits: Visits, lines: list[int], clock: str) -> None:
+def _check_visits(path: Path, visits: Visits, lines: list[int]) -> None:
+    clock = visits.clock
     seen: dict[tuple[str, float], int] = {}
     for subject, time, line in zip(visits.subject, visits.time, lines, strict=True):
         if not subject or np.isnan(time):
@@ -115,3 +119,22 @@ def _check_visits(path: Path, visits: Visits, lines: list[int], clock: str) -> N
                 f"{path}, lines {first} and {line} are both subject '{subject}' at '{clock}' = "
                 f"{time:g}. Keep one row per visit, with time as the first clinical column."
             )
+
+
+def _check_clock(path: Path, visits: Visits) -> None:
+    """Refuse a file whose rows run in the order of a later clinical column, and not the first."""
+    subject = np.unique(visits.subject, return_inverse=True)[1]
+    order = np.argsort(subject, kind="stable")
+    changes = np.diff(visits.values[order], axis=0)[np.diff(subject[order]) == 0]
+    clinical = [
+        (name, (change > 0).all() or (change < 0).all())
+        for (layer, name), change in zip(visits.variables, changes.T, strict=True)
+        if layer == CLINICAL
+    ]
+    ordering = [name for name, is_ordered in clinical if is_ordered]
+    if ordering and ordering[0] != visits.clock:
+        raise InputError(
+            f"{path}: the first clinical column is the time, and here that is '{visits.clock}', "
+            f"but the rows run in the order of '{ordering[0]}'. Put the time column first, or "
+            "sort the rows by it."
+        )

@@ -12,7 +12,7 @@ from metalica_grid.errors import InputError, suggest
 from metalica_grid.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.learners.registry import LEARNERS
 from metalica_grid.readers.matrix import read_matrix
-from metalica_grid.readers.text import read_text
+from metalica_grid.readers.text import read_text, user_path
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import as_list, validated
@@ -25,9 +25,9 @@ def load_study(path: str | PathLike[str], data: str | PathLike[str] | None = Non
 
     Raises InputError, naming the key at fault and the remedy.
     """
-    path = Path(path).expanduser()
+    path = user_path(path)
     text = read_text(path)
-    folder = path.parent if data is None else Path(data).expanduser()
+    folder = path.parent if data is None else user_path(data)
     try:
         return _study(path, tomllib.loads(text), folder)
     except tomllib.TOMLDecodeError as error:
@@ -52,6 +52,12 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         for name, table in (file.methods or _QUICK_GRID).items()
     }
     used = [name for method in methods.values() for name in method.axes["constraint"]]
+    if file.constraints and not any("constraint" in table for table in file.methods.values()):
+        name = next(iter(file.constraints))
+        raise InputError(
+            f'no method uses [constraints.{name}]. Add constraint = "{name}" under [methods.dbn] '
+            "or another method, or remove that section."
+        )
     step = validated(schema.PreprocessTable, file.preprocess, "preprocess").step
     series = _series(file.series, folder)
     for alignment in grid.alignment or ():
@@ -79,7 +85,7 @@ def _series(table: schema.Table, folder: Path) -> dict[str, Path]:
 
 
 def _existing(folder: Path, name: str, key: str) -> Path:
-    path = (folder / Path(name).expanduser()).absolute()
+    path = (folder / user_path(name)).absolute()
     if not path.is_file():
         raise InputError(
             f"{key}: there is no file {path}. Correct the path, which is relative to the study "

@@ -88,5 +88,6 @@ def _explain(problem: Any, model: type[BaseModel]) -> str:
     choices = get_args(model.model_fields[problem["loc"][0]].annotation)
     if kind == "literal_error" and all(isinstance(choice, str) for choice in choices):
         return f" = {value!r} is not known. {suggest(value, choices)}"
-    unquote = " Write it without quotes." if isinstance(value, str) and "_type" in kind else ""
+    quoted = isinstance(value, str) and "_type" in kind
+    unquote = " Write it without quotes or units." if quoted else ""
     return f" = {value!r} {problem['msg'].partition(' ')[2]}.{unquote}"

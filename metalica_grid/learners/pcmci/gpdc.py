@@ -28,11 +28,11 @@ class Gpdc(NamedTuple):
 def prepare(standardised: Floats, alpha: float, seed: int) -> Gpdc:
     # Every test shares this sample and its error, so it puts 20 draws beyond alpha, not one.
     draws = max(10_000, math.ceil(20 / alpha))
-    return Gpdc(standardised, _sorted_null(standardised.shape[1], draws, seed))
+    return Gpdc(standardised, sorted_null(standardised.shape[1], draws, seed))
 
 
 @lru_cache(maxsize=128)
-def _sorted_null(rows: int, draws: int, seed: int) -> Floats:
+def sorted_null(rows: int, draws: int, seed: int) -> Floats:
     key = np.random.SeedSequence([seed, rows]).generate_state(1, np.uint64)[0]
     return np.sort(_null(rows, draws, key))
 

@@ -1,6 +1,7 @@
 """PCMCI and PCMCI+ as a learner: one network for each subject, or one for all."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import count
@@ -190,18 +191,12 @@ def _compiled_networks(
 def _named_test_networks(
     panel: Panel, allowed: Bools, settings: Sequence[PcmciSettings], seed: int, replicate: int
 ) -> list[Edges]:
-    from metalica_grid.learners.pcmci.through_tigramite import named_test
+    from metalica_grid.learners.pcmci.through_tigramite import NamedTest
 
-    name, rows = settings[0].ci_test, len(panel.windows(2))
+    name, table = settings[0].ci_test, panel.table(panel.windows(2), 2)
     seed = int(np.random.SeedSequence([seed, replicate + 1]).generate_state(1)[0])
-    tests = (
-        named_test(TIGRAMITE_TESTS[name], name, alpha=one.alpha, rows=rows, seed=seed)
-        for one in settings
-    )
-    return [
-        _tigramite_network(panel, allowed, one, test)
-        for one, test in zip(settings, tests, strict=True)
-    ]
+    test = partial(NamedTest, TIGRAMITE_TESTS[name], name, table, seed=seed)
+    return [_tigramite_network(panel, allowed, one, test(alpha=one.alpha)) for one in settings]
 
 
 def _tigramite_network(panel: Panel, allowed: Bools, settings: PcmciSettings, test: Any) -> Edges:

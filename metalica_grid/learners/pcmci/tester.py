@@ -38,11 +38,8 @@ def testers(
     In that order each alpha needs at least the shuffles of those before it, so sharing them
     cannot change an answer.
     """
-    varies = table.min(axis=0) < table.max(axis=0)
-    centred = (table - table.mean(axis=0)) * varies
-    spread = centred.std(axis=0)
-    varies &= spread > 0
-    columns = np.ascontiguousarray((centred / np.where(varies, spread, 1.0)).T)
+    columns = standardise(table)
+    varies = np.asarray(columns.any(axis=1))
     rng = np.random.default_rng([seed, replicate + 1, 1])
     key, memory = rng.integers(2**64, dtype=np.uint64), _empty_memory()
     test: Any = None
@@ -54,6 +51,13 @@ def testers(
         if name == "gpdc":
             test = gpdc.prepare(columns, alpha, seed)
         yield Tester(test, alpha, varies, key, memory)
+
+
+def standardise(table: Floats) -> Floats:
+    """Return the table's columns as rows, with mean 0 and SD 1. A constant one is all zero."""
+    centred = (table - table.mean(axis=0)) * (table.min(axis=0) < table.max(axis=0))
+    spread = centred.std(axis=0)
+    return np.ascontiguousarray((centred / np.where(spread > 0, spread, np.inf)).T)
 
 
 @kernel

@@ -10,39 +10,72 @@ from tigramite.pcmci import PCMCI
 
 from metalica_grid.arrays import Bools, Floats
 from metalica_grid.learners.pcmci.shuffles import budget
-from metalica_grid.learners.pcmci.tester import Tester, ask
+from metalica_grid.learners.pcmci.tester import Tester, ask, standardise
 from metalica_grid.learners.protocol import Panel
 
+Node = tuple[int, int]  # tigramite's (variable, -lag)
 
-class CompiledTest:
-    """Answers tigramite's questions with one of our testers."""
 
-    measure = "compiled"
+class _Test:
+    """What tigramite's searches ask of a test."""
+
+    measure = "metalica-grid"
     significance = "analytic"
     confidence = None
 
+    def __deepcopy__(self, memo: Any) -> "_Test":
+        return self  # tigramite copies its test, and what ours remember is meant to be shared
+
+    def set_dataframe(self, frame: Any) -> None:
+        pass
+
+
+def columns_of(nodes: list[Node], variables: int) -> list[int]:
+    return [int(variable - lag * variables) for variable, lag in nodes]
+
+
+class CompiledTest(_Test):
+    """Answers tigramite's questions with one of our testers."""
+
     def __init__(self, tester: Tester) -> None:
-        self._tester = tester
-
-    def __deepcopy__(self, memo: Any) -> "CompiledTest":
-        return self  # tigramite copies its test, and the tester's memory is meant to be shared
-
-    def set_dataframe(self, _: Any) -> None:
-        """The tester already has the data."""
+        self.tester = tester
 
     def run_test(self, X: Any, Y: Any, Z: Any, **_: Any) -> tuple[float, float, bool]:
-        variables = len(self._tester.varies) // 3
-        x, y, *z = (int(variable - lag * variables) for variable, lag in [*X, *Y, *Z])
-        statistic, p = ask(self._tester, x, y, np.array(z, dtype=np.int64))
-        return statistic, p, p <= self._tester.alpha
+        x, y, *z = columns_of([*X, *Y, *Z], len(self.tester.varies) // 3)
+        statistic, p = ask(self.tester, x, y, np.array(z, dtype=np.int64))
+        return statistic, p, p <= self.tester.alpha
 
 
-def named_test(module: str, name: str, *, alpha: float, rows: int, seed: int) -> Any:
-    """Make one of tigramite's tests, with enough shuffles or null draws to reach alpha."""
-    test = getattr(import_module(f"tigramite.independence_tests.{module}"), name)
-    # Its own estimate of the block length fails under NumPy 2.4.
-    block = max(1, min(round(rows ** (1 / 3)), rows // 10))
-    return test(seed=seed, sig_samples=budget(alpha)[0], sig_blocklength=block)
+class NamedTest(_Test):
+    """One of tigramite's tests, kept from the degenerate questions that crash some of them."""
+
+    def __init__(self, module: str, name: str, table: Floats, *, alpha: float, seed: int) -> None:
+        test = getattr(import_module(f"tigramite.independence_tests.{module}"), name)
+        # Its own estimate of the block length fails under NumPy 2.4.
+        block = max(1, min(round(len(table) ** (1 / 3)), len(table) // 10))
+        self._test = test(seed=seed, sig_samples=budget(alpha)[0], sig_blocklength=block)
+        self._columns = standardise(table)
+        self.measure = self._test.measure
+
+    def set_dataframe(self, frame: Any) -> None:
+        self._test.set_dataframe(frame)
+
+    def run_test(self, X: Any, Y: Any, Z: Any, **options: Any) -> Any:
+        nodes = [*Z, *X, *Y]
+        columns = self._columns[columns_of(nodes, len(self._columns) // 3)]
+        # A condition that the earlier ones determine says nothing more, and is left out.
+        kept: list[int] = []
+        for condition in range(len(Z)):
+            if _adds_to(columns[kept], columns[condition]):
+                kept.append(condition)
+        if not all(_adds_to(columns[kept], end) for end in columns[-2:]):
+            return 0.0, 1.0, False
+        return self._test.run_test(X, Y, [nodes[condition] for condition in kept], **options)
+
+
+def _adds_to(basis: Floats, column: Floats) -> bool:
+    left = column - basis.T @ np.linalg.lstsq(basis.T, column)[0]
+    return bool(np.mean(left**2) > 1e-20)
 
 
 def learn_graph(
