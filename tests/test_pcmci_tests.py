@@ -7,7 +7,7 @@ from tigramite.independence_tests.cmiknn import CMIknn
 from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
-from metalica_grid.learners.pcmci import parcorr, shuffles, tester
+from metalica_grid.learners.pcmci import cmiknn, parcorr, shuffles, tester
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -131,3 +131,20 @@ def test_permute_draws_every_order_equally_often():
     counts = np.unique(seen, return_counts=True)[1]
     assert len(counts) == 24
     assert stats.chisquare(counts).pvalue > 0.001
+
+
+@pytest.mark.parametrize("rows", [40, 100])
+def test_local_shuffles_move_ranks_as_far_as_tigramites(rows):
+    rng, ranks = np.random.default_rng(7), np.arange(rows, dtype=np.int16)
+    neighbours = np.abs(ranks[:, None] - ranks).argsort(axis=1)[:, :5].astype(np.int16)
+    order, scratch, out = ranks.copy(), np.empty((2, rows), np.int16), ranks.copy()
+    ours, theirs = [], []
+    for key in rng.integers(2**64, size=300, dtype=np.uint64):
+        cmiknn._shuffle_locally(neighbours, key, order, scratch, out)
+        assert sorted(out) == list(ranks)
+        ours.append(np.abs(out - ranks).mean())
+        taken = CMIknn().get_restricted_permutation(
+            rows, 5, rng.permuted(neighbours, axis=1), rng.permutation(rows)
+        )
+        theirs.append(np.abs((taken + rng.random(rows) / 2).argsort().argsort() - ranks).mean())
+    assert stats.ttest_ind(ours, theirs).pvalue > 0.001

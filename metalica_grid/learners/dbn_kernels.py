@@ -3,7 +3,7 @@
 import numpy as np
 
 from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 
 # A column with a smaller share of its variance left is a copy of the parents, up to rounding.
 COLLINEAR = 1e-10

@@ -1,5 +1,6 @@
 """CMIknn: nearest-neighbour conditional mutual information on ranks, with a permutation null."""
 
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 
 from metalica_grid.arrays import Floats, Ints
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 from metalica_grid.learners.pcmci.shuffles import (
     TIE,
     Verdict,
@@ -25,6 +26,7 @@ Words = NDArray[np.uint64]
 NEIGHBOUR_SHARE = 0.2
 SHUFFLE_NEIGHBOURS = 5
 _WORD = 64  # up to this many rows, a set of rows is one machine word
+_ORDERS = np.array(list(permutations(range(SHUFFLE_NEIGHBOURS))), dtype=np.uint8)
 
 
 class CmiKnn(NamedTuple):
@@ -63,7 +65,7 @@ def evaluate(
     in_z, in_xz = _distances(test.ranks, fixed, z)
     z_balls, xz_balls = _balls(in_z), _balls(in_xz)
     neighbours = _neighbour_values(in_z, observed)
-    prefix, scratch = np.zeros(3 * _WORD + 1, np.uint64), np.empty((3, rows), np.int16)
+    prefix, scratch = np.zeros(3 * _WORD + 1, np.uint64), np.empty((2, rows), np.int16)
     shuffled, order = observed.copy(), np.zeros(rows, np.int16)
 
     shuffles, tolerated = budget(alpha)
@@ -210,27 +212,25 @@ def _neighbour_values(in_z: Ints, y: Ints) -> Ints:
 @kernel
 def _shuffle_locally(neighbours: Ints, key: Any, order: Ints, scratch: Ints, out: Ints) -> None:
     """Give each row, in random order, the Y of a neighbour; an unused one while there is any."""
-    rows = len(order)
-    uses, repeat, free = scratch[0], scratch[1], scratch[2]
+    rows, one = len(order), np.uint64(1)
+    uses, repeat = scratch[0], scratch[1]
     uses[:] = 0
+    used = np.uint64(0)  # `uses` as a set, which a short series can read without waiting on memory
     permute(order, key)
     for turn in range(rows):
-        row = np.uint64(order[turn])
-        unused = np.uint64(0)
-        for place in range(SHUFFLE_NEIGHBOURS):
-            free[unused] = neighbours[row, place]
-            unused += np.uint64(uses[np.uint64(neighbours[row, place])] == 0)
-        word = scramble(key, rows + turn)
-        if unused:
-            value = free[below(word, unused)]
-        else:
-            value = neighbours[row, below(word, SHUFFLE_NEIGHBOURS)]
-        out[row], repeat[row] = value, uses[np.uint64(value)]
-        uses[np.uint64(value)] += 1
+        row, drawn = np.uint64(order[turn]), below(scramble(key, rows + turn), len(_ORDERS))
+        value = np.uint64(neighbours[row, _ORDERS[drawn, 0]])
+        for place in range(1, SHUFFLE_NEIGHBOURS):
+            other = np.uint64(neighbours[row, _ORDERS[drawn, place]])
+            taken = used >> other & one if rows <= _WORD else np.uint64(uses[other] > 0)
+            value ^= (value ^ other) & (taken - one)  # the last unused one wins, with no branch
+        used |= one << (value % np.uint64(_WORD))
+        out[row], repeat[row] = value, uses[value]
+        uses[value] += 1
     # Rank again, since a reused value is a tie.
     lower = 0
-    for value in range(rows):
-        lower, uses[value] = lower + uses[value], lower
+    for rank in range(rows):
+        lower, uses[rank] = lower + uses[rank], lower
     for place in range(rows):
         out[place] = uses[np.uint64(out[place])] + repeat[place]
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metalica_grid.arrays import Floats, Ints
-from metalica_grid.learners.jit import kernel, summing_kernel
+from metalica_grid.jit import kernel, summing_kernel
 from metalica_grid.learners.pcmci.gaussian_process import residuals
+from metalica_grid.learners.pcmci.likelihood import squared_distances
 from metalica_grid.learners.pcmci.shuffles import (
     TIE,
     Verdict,
@@ -60,7 +61,7 @@ def evaluate(
         return known
     of_x, of_y = test.columns[x], test.columns[y]
     if len(z):
-        squared = _squared_distances(test.columns, z)
+        squared = squared_distances(test.columns, z)
         of_x, of_y = residuals(squared, of_x), residuals(squared, of_y)
     of_x, of_y = _ranks(of_x), _ranks(of_y)
     centred = _centred_distances(of_x)
@@ -91,18 +92,6 @@ def _shuffle(values: Floats, key: Any, order: Ints, out: Floats) -> None:
     permute(order, key)
     for row in range(len(values)):
         out[row] = values[order[row]]
-
-
-@kernel
-def _squared_distances(columns: Floats, z: Ints) -> Floats:
-    rows = columns.shape[1]
-    squared = np.zeros((rows, rows))
-    for column in z:
-        for row in range(rows):
-            own = columns[column, row]
-            for other in range(rows):
-                squared[row, other] += (columns[column, other] - own) ** 2
-    return squared
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.arrays import Floats
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 
 MEMORY = 10
 _DECREASE, _CURVATURE, _NARROW = 1e-3, 0.9, 0.1

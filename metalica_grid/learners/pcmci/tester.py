@@ -9,7 +9,7 @@ from numba.extending import overload
 from numba.typed import Dict
 
 from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 from metalica_grid.learners.pcmci import cmiknn, gpdc, parcorr
 from metalica_grid.learners.pcmci.shuffles import Verdict, scramble
 

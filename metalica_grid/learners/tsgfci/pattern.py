@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.arrays import Bools, Ints
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 
 
 class Pattern(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from metalica_grid.arrays import Bools, Floats
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 from metalica_grid.learners.tsgfci.moves import (
     MARGIN,
     Score,

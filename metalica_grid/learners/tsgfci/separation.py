@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.learners.jit import kernel
+from metalica_grid.jit import kernel
 from metalica_grid.learners.tsgfci.correlation import partial_correlation
 
 Separator = Callable[[int, int], Ints | None]
