@@ -13,7 +13,7 @@ import xarray as xr
 from metalica_grid.analysis import queries
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
 from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
-from metalica_grid.cube import FAILED, experiment_name
+from metalica_grid.cube import EXPERIMENT_ARRAYS, FAILED, experiment_name
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.folder import CUBE, SERIES
 from metalica_grid.readers.text import user_path
@@ -35,6 +35,9 @@ class Results:
         self._store = (path / CUBE).resolve()
         self.cube: xr.DataTree = open_store(self._store, "cube")
         self._axes = Axes.of(self.cube)
+        for node in self.cube.children.values():
+            for name in EXPERIMENT_ARRAYS:  # small, and asked for by every query
+                node.variables[name].load()
 
     def __repr__(self) -> str:
         sizes = (f"{name} {node['status'].size}" for name, node in self.cube.children.items())
@@ -70,7 +73,7 @@ class Results:
         """One row for each edge of each experiment, as in edges.csv."""
         subsets = [self._axes.subsets.index(one) for one in self._subsets(omics)]
         threshold = self._threshold(min_support)
-        return queries.edges(self._axes, self._settings(wanted), subsets, threshold)
+        return next(queries.edges(self._axes, self._settings(wanted), subsets, threshold))
 
     def unrollings(self, *, min_score: float = 0.0, **wanted: Any) -> pd.DataFrame:
         """One row for each chain of each setting, with every edge's support and lag.
@@ -120,7 +123,7 @@ class Results:
         layers = setting.node["source_layer"].values.tolist()
         for variable in np.flatnonzero(inside):
             graph.add_node(self._axes.names[variable], layer=layers[variable])
-        found = queries.edges(self._axes, [setting], [code], self._threshold(min_support))
+        (found,) = queries.edges(self._axes, [setting], [code], self._threshold(min_support))
         for edge in found[["source", "target", "lag", "support", "weight"]].to_dict("records"):
             graph.add_edge(edge.pop("source"), edge.pop("target"), key=edge["lag"], **edge)
         return graph
@@ -139,7 +142,9 @@ class Results:
         bases, richers = self._subsets(base), self._subsets(richer)
         settings, threshold = self._settings(wanted), self._threshold(min_support)
         if across:
-            frame = queries.ranked(kind, self._axes, settings, list(self.cube.children), threshold)
+            (frame,) = queries.ranked(
+                kind, self._axes, settings, list(self.cube.children), threshold
+            )
         else:
             frame = queries.per_setting(kind, self._axes, settings, threshold, min_score)
         keep = frame["base"].isin(bases) & frame["richer"].isin(richers)

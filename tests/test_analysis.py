@@ -71,7 +71,6 @@ def test_both_operations_equal_brute_force(seed, letters, density, min_support):
     grids = {method: {cell: experiment() for cell in cells} for method in ("a", "b")}
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(ranking, "_MERGE_AFTER_ROWS", 3)
-        patch.setattr(paths, "_BATCH_CELLS", 7)
         results = results_of(folder, [str(name) for name in names], grids)
         for name in ("unrollings", "deconfoundings"):
             (expected,) = oracles.findings_of_cube(

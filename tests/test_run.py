@@ -11,6 +11,7 @@ import xarray as xr
 from cohorts import loaded, write_study
 
 import metalica_grid as mg
+from metalica_grid import tables
 from metalica_grid.folder import Folder
 from metalica_grid.learners.dbn import Dbn
 from metalica_grid.learners.registry import LEARNERS
@@ -328,3 +329,24 @@ def test_queries_select_and_explain_wrong_labels(run):
 
 def test_having_nothing_to_compare_is_not_reported_as_finding_nothing(run):
     assert "Nothing was compared" in results_text(run('[grid]\nomics = ["T", "G"]'))
+
+
+def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
+    monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
+    results = run("[grid]\nmin_support = 0.02\n[methods.dbn]\nmax_parents = [3, 6]")
+    queries = (results.edges, results.ranked_unrollings, results.ranked_deconfoundings)
+    for name, query in zip(("edges", "unrollings", "deconfoundings"), queries, strict=True):
+        assert (results.path / f"{name}.csv").read_text() == query().to_csv(index=False)
+    assert (results.ranked_deconfoundings().deconfounded_by != "").sum() > 7
+
+
+def test_a_query_reads_only_its_own_chunks(run):
+    results = run()
+    expected = results.edges(method="dbn", omics="TM", max_parents=3)
+    for chunk in (results.path / "cube.zarr").glob("*/*/c.*"):
+        if not (chunk.parts[-3] == "dbn" and chunk.name.startswith("c.0.1.1.")):
+            chunk.write_bytes(b"unreadable")
+    again = mg.open_results(results.path)
+    assert again.edges(method="dbn", omics="TM", max_parents=3).equals(expected)
+    with pytest.raises(RuntimeError, match="decompression"):
+        again.edges(method="dbn", omics="TM", max_parents=2)

@@ -2,32 +2,35 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from metalica_grid.analysis import paths
+from metalica_grid.analysis.kernels import holds, look_up
 from metalica_grid.analysis.networks import Axes, Network
 from metalica_grid.arrays import Bools, Floats, Ints
 from metalica_grid.layers import nested_pairs
-
-# What became of the base edge in the richer network. Across settings the latest of these wins,
-# as an edge that could have stayed and did not says more than one that never could.
-DIRECT_EDGE = ("unknown", "not allowed", "absent", "present")
-UNKNOWN, NOT_ALLOWED, ABSENT, PRESENT = range(4)
 
 
 class Kind(NamedTuple):
     """What tells unrolling from de-confounding."""
 
     find: Callable[[Bools, Bools, list[Ints]], Ints]  # rows of (source, ..., target)
-    edges: Callable[[Ints], tuple[Ints, Ints]]  # such rows' replacement edges: tails and heads
+    # Given such rows' width: the columns of each replacement edge's tail and head.
+    edges: Callable[[int], list[tuple[int, int]]]
+
+    def ends(self, nodes: Ints) -> tuple[Ints, Ints]:
+        """Return the tails and the heads of each row's replacement edges."""
+        tails, heads = zip(*self.edges(nodes.shape[1]), strict=True)
+        return nodes[:, tails], nodes[:, heads]
 
 
-UNROLLING = Kind(paths.unroll, lambda nodes: (nodes[:, :-1], nodes[:, 1:]))
+UNROLLING = Kind(paths.unroll, lambda width: list(pairwise(range(width))))
 DECONFOUNDING = Kind(
     lambda base, richer, added: paths.deconfound(base, richer, np.concatenate(added)),
-    lambda nodes: (nodes[:, [1, 1]], nodes[:, [0, 2]]),
+    lambda width: [(1, 0), (1, 2)],
 )
 
 
@@ -39,7 +42,7 @@ class Findings:
     score: Floats
     supports: Floats  # of the base edge, then of each replacement edge
     lags: Ints  # likewise, in the bits of Network.lags
-    direct: Ints  # index into DIRECT_EDGE
+    direct: Ints  # index into EDGE_STATES
     supported: Bools  # by subset: it holds the chain, cut down to its own layers
     checked: Bools  # by subset: its experiment had an answer
 
@@ -73,33 +76,27 @@ def between(axes: Axes, pair: Pair) -> list[int]:
 
 def _compare(kind: Kind, axes: Axes, networks: Mapping[int, Network], pair: Pair) -> Findings:
     base, richer = networks[pair[0]], networks[pair[1]]
-    nodes = kind.find(base.present, richer.present, axes.added(*pair)).astype(np.int32)
-    direct_edge, edges = (nodes[:, 0], nodes[:, -1]), kind.edges(nodes)
-    supports = np.column_stack([base.support[direct_edge], richer.support[edges]])
-    direct = np.full(len(nodes), UNKNOWN, dtype=np.int8)
-    if richer.allowed is not None:
-        direct[:] = np.where(richer.allowed[direct_edge], ABSENT, NOT_ALLOWED)
-    direct[richer.present[direct_edge]] = PRESENT
+    nodes = kind.find(base.present, richer.present, axes.added(*pair))
+    count, width = nodes.shape
+    # Filled an edge or a subset at a time, and so stored transposed.
+    supports, lags = np.empty((width, count)), np.empty((width, count), dtype=np.uint8)
+    for edge, ends in enumerate([(0, width - 1), *kind.edges(width)]):
+        network = richer if edge else base
+        look_up(network.support, nodes, *ends, supports[edge])
+        look_up(network.lags, nodes, *ends, lags[edge])
+    direct = np.empty(count, dtype=np.uint8)
+    look_up(richer.state, nodes, 0, width - 1, direct)
 
     others = between(axes, pair) if kind is UNROLLING else []
-    supported = np.zeros((len(nodes), len(others)), dtype=bool)
-    checked = np.zeros_like(supported)
-    for column, subset in enumerate(others):
-        if subset in networks:
-            checked[:, column] = True
-            supported[:, column] = _holds(networks[subset].present, axes.members(subset), nodes)
-    lags = np.column_stack([base.lags[direct_edge], richer.lags[edges]])
-    return Findings(nodes, supports[:, 1:].prod(axis=1), supports, lags, direct, supported, checked)
-
-
-def _holds(present: Bools, members: Bools, chains: Ints) -> Bools:
-    """Say whether a network has each chain, once the intermediaries that it lacks are skipped."""
-    holds = np.ones(len(chains), dtype=bool)
-    last = chains[:, 0]
-    for step in chains[:, 1:-1].T:
-        holds &= present[last, step] | ~members[step]
-        last = np.where(members[step], step, last)
-    return holds & present[last, chains[:, -1]]
+    supported, checked = np.zeros((2, len(others), count), dtype=bool)
+    for row, subset in enumerate(others):
+        checked[row] = subset in networks
+        if subset == pair[1]:
+            supported[row] = True
+        elif subset in networks:
+            holds(networks[subset].present, axes.members(subset), nodes, supported[row])
+    score = supports[1:].prod(axis=0)
+    return Findings(nodes, score, supports.T, lags.T, direct, supported.T, checked.T)
 
 
 def follow_ups(found: Mapping[Pair, Findings]) -> Iterator[tuple[Pair, Pair, Ints]]:
@@ -113,7 +110,7 @@ def follow_ups(found: Mapping[Pair, Findings]) -> Iterator[tuple[Pair, Pair, Int
                 continue
             explained = _edge_codes(second.nodes[:, 0], second.nodes[:, -1])
             order = np.argsort(explained, kind="stable")
-            replacing = _edge_codes(*DECONFOUNDING.edges(first.nodes)).ravel()
+            replacing = _edge_codes(*DECONFOUNDING.ends(first.nodes)).ravel()
             starts = np.searchsorted(explained[order], replacing, side="left")
             matches = np.searchsorted(explained[order], replacing, side="right") - starts
             paths.check_count(int(matches.sum()))

@@ -1,46 +1,105 @@
 """Turning integer-coded findings into labelled tables, best first."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.findings import DIRECT_EDGE, UNROLLING, Findings, Kind, Pair, between
-from metalica_grid.analysis.networks import Axes
+from metalica_grid.analysis.findings import UNROLLING, Findings, Kind, Pair, between
+from metalica_grid.analysis.networks import EDGE_STATES, Axes
 from metalica_grid.analysis.ranking import Ranked
 from metalica_grid.arrays import Ints
 
 _LAGS = np.array(["", "0", "1", "both"], dtype=object)
 DECIMALS = 12  # so that rounding noise neither shows nor breaks ties
+NO_LINKS: Ints = np.empty((0, 2), dtype=np.int64)
 
 Link = tuple[Pair, Pair, Ints]
 
 
-def findings_frame(
-    kind: Kind, axes: Axes, found: Mapping[Pair, Findings], methods: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Label findings, pair after pair. `methods` names the columns of Ranked.methods."""
-    found = found or {(0, 0): _no_findings(ranked=bool(methods))}
-    parts = [_columns(kind, axes, pair, findings, methods) for pair, findings in found.items()]
-    # Shorter chains leave the last edges' columns blank.
-    return pd.DataFrame(
-        {
-            name: np.concatenate([p.get(name, np.full(len(p["base"]), np.nan)) for p in parts])
+class Group(NamedTuple):
+    """Findings that share a pair of subsets and, unless they are ranked, a setting."""
+
+    labels: Mapping[str, Any]
+    pair: Pair
+    findings: Findings
+
+
+def groups_of(
+    labels: Mapping[str, Any], found: Mapping[Pair, Findings], *, ranked: bool
+) -> list[Group]:
+    found = found or {(0, 0): _no_findings(ranked=ranked)}
+    return [Group(labels, pair, findings) for pair, findings in found.items()]
+
+
+def pages(
+    kind: Kind,
+    axes: Axes,
+    groups: Sequence[Group],
+    links: Ints,
+    *,
+    methods: Sequence[str] = (),
+    rows: int | None = None,
+) -> Iterator[pd.DataFrame]:
+    """Yield the table of the groups' findings, best first, `rows` at a time or else whole.
+
+    `links` pairs row numbers, counted through the groups. `methods` names Ranked.methods.
+    """
+    order = _best_first([group.findings for group in groups])
+    starts = np.cumsum([0, *(len(group.findings) for group in groups)])
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    links = place[links]
+    links = links[np.lexsort(links.T[::-1])]
+    size = rows or len(order) + 1
+    for first in range(0, max(len(order), 1), size):
+        page = np.sort(order[first : first + size])
+        cuts = np.searchsorted(page, starts)
+        parts = [
+            _columns(kind, axes, group.pair, group.findings.take(page[a:b] - start), methods)
+            for group, start, (a, b) in zip(groups, starts[:-1], pairwise(cuts), strict=True)
+        ]
+        ranking = np.argsort(place[page])
+        # Shorter chains leave the last edges' columns blank.
+        columns = {
+            name: np.concatenate([p.get(name, np.full(len(p["base"]), np.nan)) for p in parts])[
+                ranking
+            ]
             for name in max(parts, key=len)
         }
-    )
+        if kind is not UNROLLING:
+            columns |= _ids(range(first, first + len(page)), links)
+        owner = np.repeat(np.arange(len(groups)), np.diff(cuts))[ranking]
+        yield labelled([group.labels for group in groups], owner, columns)
 
 
-def best_first(frame: pd.DataFrame) -> Ints:
+def labelled(labels: Sequence[Mapping[str, Any]], owner: Any, columns: Any) -> pd.DataFrame:
+    """Put each row's labels before its columns. A setting that a method lacks is left blank."""
+    distinct = pd.DataFrame(labels or [{"method": "", "alignment": ""}])
+    for key in distinct:
+        whole = all(type(one[key]) is int for one in labels if key in one)
+        if whole and distinct[key].hasnans:  # or 3 parents would be written as 3.0
+            distinct[key] = distinct[key].astype("Int64")
+    left = distinct.take(owner).reset_index(drop=True)
+    return pd.concat([left, pd.DataFrame(columns, copy=False)], axis=1)
+
+
+def _best_first(groups: Sequence[Findings]) -> Ints:
     """Order rows by score, with own lags after every finding between two variables."""
-    keys = [frame[name] for name in ("base_support", "settings", "score") if name in frame]
-    own_lag = [frame["own_lag"].to_numpy(bool)] if "own_lag" in frame else []
-    return np.lexsort([-key.to_numpy(float) for key in keys] + own_lag)
+
+    def keys(findings: Findings) -> tuple[Any, ...]:
+        settings = [-findings.settings] if isinstance(findings, Ranked) else []
+        own_lag = findings.nodes[:, 0] == findings.nodes[:, -1]
+        base_support, score = findings.supports[:, 0], findings.score
+        return -base_support.round(DECIMALS), *settings, -score.round(DECIMALS), own_lag
+
+    return np.lexsort([np.concatenate(key) for key in zip(*map(keys, groups), strict=True)])
 
 
 def linked_rows(found: Mapping[Pair, Findings], links: Iterable[Link]) -> Ints:
-    """Return each link as two row numbers of `findings_frame(found)`."""
+    """Return each link as two row numbers, counted through the pairs' findings."""
     offsets = dict(zip(found, np.cumsum([0, *map(len, found.values())]), strict=False))
 
     def rows(pair: Pair, nodes: Ints) -> Ints:
@@ -51,20 +110,19 @@ def linked_rows(found: Mapping[Pair, Findings], links: Iterable[Link]) -> Ints:
         np.column_stack([rows(first, nodes[:, :3]), rows(second, nodes[:, 3:])])
         for first, second, nodes in links
     ]
-    return np.concatenate([np.empty((0, 2), dtype=np.int64), *pairs])
+    return np.concatenate([NO_LINKS, *pairs])
 
 
-def numbered(frame: pd.DataFrame, links: Ints) -> pd.DataFrame:
-    """Sort de-confoundings, give each an id, and name those that explain its own edges away."""
-    order = best_first(frame)
-    place = np.argsort(order)
-    ids = np.array([f"D{row + 1}" for row in range(len(frame))], dtype=object)
-    links = place[links]
-    links = links[np.lexsort(links.T[::-1])]
-    rows, starts = np.unique(links[:, 0], return_index=True)
-    again = np.full(len(frame), "", dtype=object)
-    again[rows] = ["; ".join(group) for group in np.split(ids[links[:, 1]], starts)[1:]]
-    return frame.take(order).reset_index(drop=True).assign(id=ids, deconfounded_by=again)
+def _ids(rows: range, links: Ints) -> dict[str, Any]:
+    """Name each de-confounding, and those that explain its own edges away."""
+    start, stop = np.searchsorted(links[:, 0], [rows.start, rows.stop])
+    again: list[list[str]] = [[] for _ in rows]
+    for row, other in links[start:stop].tolist():
+        again[row - rows.start].append(f"D{other + 1}")
+    return {
+        "id": np.array([f"D{row + 1}" for row in rows], dtype=object),
+        "deconfounded_by": np.array(["; ".join(ids) for ids in again], dtype=object),
+    }
 
 
 def _columns(
@@ -92,7 +150,7 @@ def _columns(
             "found_by": _flags(findings.methods, methods),
             "best_score": findings.best_score.round(DECIMALS),
         }
-    columns["direct_edge"] = np.array(DIRECT_EDGE, dtype=object)[findings.direct]
+    columns["direct_edge"] = np.array(EDGE_STATES, dtype=object)[findings.direct]
     if kind is UNROLLING:
         subsets = [axes.subsets[subset] for subset in between(axes, pair)]
         columns["own_lag"] = nodes[:, 0] == nodes[:, -1]

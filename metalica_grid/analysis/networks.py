@@ -12,6 +12,11 @@ from metalica_grid.arrays import Bools, Floats, Ints
 from metalica_grid.cube import DONE
 from metalica_grid.errors import InputError, suggest
 
+# What became of an edge in a network. Across settings the latest of these wins, as an edge that
+# could have stayed and did not says more than one that never could.
+EDGE_STATES = ("unknown", "not allowed", "absent", "present")
+UNKNOWN, NOT_ALLOWED, ABSENT, PRESENT = np.arange(4, dtype=np.uint8)
+
 
 @dataclass(frozen=True)
 class Axes:
@@ -54,6 +59,7 @@ class Network:
     support: Floats  # the larger of the two lags'
     known: Bools  # (variable,): the network holds it
     lags: Ints  # bit 0: present at the same time; bit 1: present lagged
+    state: Ints  # index into EDGE_STATES
     allowed: Bools | None  # None where the constraint is unknown
     fingerprint: str
 
@@ -64,27 +70,32 @@ class Setting:
 
     labels: Mapping[str, Any]
     node: xr.Dataset
-    index: Mapping[str, int]
+    index: Mapping[Any, int]
 
-    def read(self, array: str, subset: int) -> Any:
-        return self.node[array].variable.isel({**self.index, "omics": subset}).values
+    def read(self, array: str, subset: int | slice = slice(None)) -> Any:
+        """Read this setting's part of an array. For one subset, that is one chunk."""
+        variable, index = self.node.variables[array], {**self.index, "omics": subset}
+        return variable[tuple(index[dim] for dim in variable.dims if dim in index)].values
 
     def finished(self) -> list[int]:
         """List the subsets that have an answer."""
-        return list(np.flatnonzero(self.node["status"].variable.isel(self.index).values == DONE))
+        return list(np.flatnonzero(self.read("status") == DONE))
 
     def networks(self, min_support: float) -> dict[int, Network]:
         """Load the finished networks. A failed one is left out, never taken for empty."""
-        return {subset: self._network(subset, min_support) for subset in self.finished()}
+        prints = self.read("fingerprint")
+        return {one: self._network(one, min_support, prints[one]) for one in self.finished()}
 
-    def _network(self, subset: int, min_support: float) -> Network:
+    def _network(self, subset: int, min_support: float, fingerprint: str) -> Network:
         support = self.read("support", subset)
         reaches = (support >= min_support).astype(np.uint8)
         lags = reaches[0] | reaches[1] << 1
         allowed = self.read("allowed", subset).any(axis=0) if "allowed" in self.node else None
-        fingerprint = str(self.read("fingerprint", subset))
         known = np.isfinite(support[1].diagonal())
-        return Network(lags > 0, np.fmax(*support), known, lags, allowed, fingerprint)
+        present = lags > 0
+        lacking = UNKNOWN if allowed is None else NOT_ALLOWED + allowed
+        state = np.maximum(PRESENT * present, lacking)
+        return Network(present, np.fmax(*support), known, lags, state, allowed, fingerprint)
 
 
 def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> Iterator[Setting]:

@@ -8,11 +8,11 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
+from metalica_grid.analysis.kernels import extend
 from metalica_grid.arrays import Bools, Floats, Ints
 from metalica_grid.errors import InputError
 
-MOST_FINDINGS = 20_000_000
-_BATCH_CELLS = 2**24
+MOST_FINDINGS = 10_000_000  # in one table; merging this many takes about 3 GB
 
 
 def unroll(base: Bools, richer: Bools, added: Sequence[Ints]) -> Ints:
@@ -22,36 +22,39 @@ def unroll(base: Bools, richer: Bools, added: Sequence[Ints]) -> Ints:
     gone from the richer network, unless it is an own lag.
     """
     gone = base & (~richer | np.eye(len(base), dtype=bool))
-    found = [np.empty((0, len(added) + 2), dtype=np.int64)]
+    found: list[Ints] = []
     for layers in permutations(added):
+        steps = [richer.take(layer, axis=1) for layer in layers]
         onward = _paths_onward(richer, layers)
-        counts = (richer[:, layers[0]].astype(float) @ onward[0]) * gone
-        check_count(sum(map(len, found)) + int(counts.sum()))
-        sources, targets = np.nonzero(counts)
-        paths = sources[:, None]
-        for layer, ways in zip(layers, onward, strict=True):
-            # Stepping only where the target is still in reach leaves no dead ends to discard.
-            rows, steps = _both(richer[:, layer], paths[:, -1], ways.T > 0, targets)
-            paths, targets = np.column_stack([paths[rows], layer[steps]]), targets[rows]
-        found.append(np.column_stack([paths, targets]))
-    return np.concatenate(found)
+        paths, count = _ends(gone, steps[0] @ onward[0], sum(map(len, found)))
+        # Stepping only where the target is still in reach leaves no dead ends to discard.
+        for layer, step, ways in zip(layers, steps, onward, strict=True):
+            paths = extend(paths, step, layer, ways > 0, count)
+        found.append(paths)
+    return found[0] if len(found) == 1 else np.concatenate(found)
 
 
 def deconfound(base: Bools, richer: Bools, added: Ints) -> Ints:
     """Return rows (source, confounder, target): every added common parent of a vanished edge."""
     gone = base & ~richer & ~np.eye(len(base), dtype=bool)
-    parents = richer[added].T
-    counts = (parents.astype(float) @ parents.T.astype(float)) * gone
-    check_count(int(counts.sum()))
-    sources, targets = np.nonzero(counts)
-    rows, confounders = _both(parents, sources, parents, targets)
-    return np.column_stack([sources[rows], added[confounders], targets[rows]])
+    children = richer[added]
+    parents = np.ascontiguousarray(children.T)
+    ends, count = _ends(gone, parents @ children.astype(float), 0)
+    return extend(ends, parents, added, children, count)
 
 
-def check_count(findings: int) -> None:
-    if findings > MOST_FINDINGS:
+def _ends(gone: Bools, ways: Floats, so_far: int) -> tuple[Ints, int]:
+    """Return the vanished edges that have a replacement, and the number of those in all."""
+    edges = np.flatnonzero(gone & (ways > 0))
+    count = int(ways.take(edges).sum())
+    check_count(so_far + count)
+    return np.column_stack(np.divmod(edges.astype(np.int32), len(gone))), count
+
+
+def check_count(count: int, what: str = "findings") -> None:
+    if count > MOST_FINDINGS:
         raise InputError(
-            f"There are over {MOST_FINDINGS:,} findings, too many to list. Raise min_support, or "
+            f"There are over {MOST_FINDINGS:,} {what}, too many to list. Raise min_support, or "
             "ask for fewer settings; no network needs to be learned again."
         )
 
@@ -60,17 +63,5 @@ def _paths_onward(richer: Bools, layers: Sequence[Ints]) -> list[Floats]:
     """Count, for each layer, the paths from its variables through the later layers to any end."""
     onward = [richer[layers[-1]].astype(float)]
     for later, earlier in pairwise(reversed(layers)):
-        onward.insert(0, richer[np.ix_(earlier, later)] @ onward[0])
+        onward.insert(0, richer[earlier][:, later] @ onward[0])
     return onward
-
-
-def _both(left: Bools, left_rows: Ints, right: Bools, right_rows: Ints) -> tuple[Ints, Ints]:
-    """Return `nonzero(left[left_rows] & right[right_rows])`, a bounded batch at a time."""
-    width = left.shape[1]
-    size = max(1, _BATCH_CELLS // width)
-    hits = [
-        np.flatnonzero(left[left_rows[at : at + size]] & right[right_rows[at : at + size]])
-        + at * width
-        for at in range(0, len(left_rows) + 1, size)
-    ]
-    return np.divmod(np.concatenate(hits), width)

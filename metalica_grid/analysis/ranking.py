@@ -106,7 +106,7 @@ class _Chances:
             if base is None:
                 possible += uses
             else:
-                replaceable = richer[kind.edges(nodes)].all(axis=1)
+                replaceable = richer[kind.ends(nodes)].all(axis=1)
                 possible += uses * (base[nodes[:, 0], nodes[:, -1]] & replaceable)
         return possible
 
