@@ -6,7 +6,9 @@ import pandas as pd
 
 from metalica_grid.errors import some
 from metalica_grid.folder import CUBE, TABLES
+from metalica_grid.grid.estimate import estimate
 from metalica_grid.grid.plan import Plan
+from metalica_grid.grid.progress import duration
 from metalica_grid.grid.status import Status
 from metalica_grid.grid.tasks import tasks_for
 from metalica_grid.layers import CLINICAL
@@ -21,7 +23,8 @@ _ADVICE = {
 
 
 def plan_text(plan: Plan) -> str:
-    tasks = Counter(task.job.learner.name for task in tasks_for(plan))
+    every_task = tasks_for(plan)
+    tasks = Counter(task.job.learner.name for task in every_task)
     rows = {}
     for method in plan.study.methods:
         own = [one for one in plan.experiments if one.learner.name == method]
@@ -30,7 +33,14 @@ def plan_text(plan: Plan) -> str:
     layers = Counter(plan.series["layer"].values)
     variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
     heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
-    return "\n".join([*heading, *plan.remarks, "", _with_total(rows)])
+    cost = estimate(plan, every_task)
+    heading += [
+        *plan.remarks,
+        f"estimate: {duration(cost.cpu_seconds)} of CPU time, {cost.files:,} files, and memory of "
+        f"{cost.worker_bytes / 1e9:.1f} GB for each worker and {cost.driver_bytes / 1e9:.1f} GB "
+        "for the driver",
+    ]
+    return "\n".join([*heading, "", _with_total(rows)])
 
 
 def status_text(status: Status) -> str:

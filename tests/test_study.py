@@ -97,11 +97,14 @@ def test_a_declared_layer_joins_the_grid(tmp_path):
         ('[constraints.a]\nlagged = ["taxa -> clinical"]', "clinical variables have no parents"),
         ('[constraints.a]\nlagged = ["taxa -> taxa"]', "no method uses [constraints.a]"),
         ('aligned = "~nobody.tsv"', "there is no file"),
+        (f"[methods.dbn]\nbootstraps = 100000\nmax_parents = {[*range(1, 99)]}", "task files"),
+        (f"[methods.tsgfci]\nmax_subsets = {[*range(1, 8000)]}", "55,993 experiments"),
         ("[constraints.skeleton]", "name of a built-in"),
         ('[layers.lipids]\nletter = "M"', "letter M is metabolites"),
         ("[layers.lipids]", "letter is missing"),
         ("[grid]\nmin_support = 0,1", "is not valid TOML"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_bad_study_is_explained(tmp_path, settings, message):
     with pytest.raises(mg.InputError, match=r"study\.toml.*" + re.escape(message)):
@@ -115,3 +118,8 @@ def test_a_bad_study_is_explained(tmp_path, settings, message):
 def test_too_little_data_is_refused(tmp_path, subjects, visits, message):
     with pytest.raises(mg.InputError, match=rf"series\.tsv.*{message}"):
         planned(tmp_path, cohort=simulate_series(subjects=subjects, visits=visits, per_layer=4))
+
+
+def test_too_many_variables_are_refused(tmp_path):
+    with pytest.raises(mg.InputError, match="2,002 variables, and the limit is 2,000"):
+        planned(tmp_path, cohort=simulate_series(subjects=3, visits=5, per_layer=667))

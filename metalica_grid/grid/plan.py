@@ -21,6 +21,7 @@ from metalica_grid.study import MethodGrid, Study
 
 MOST_VARIABLES = 2_000
 MOST_EXPERIMENTS = 50_000
+MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 
 
 @dataclass(frozen=True)
@@ -102,11 +103,12 @@ def plan(study: Study) -> Plan:
                 problem = Problem(alignment, variables, allowed, _digest(data, allowed))
                 problems[alignment, subset, name] = problem
 
-    experiments = []
+    experiments, block_count = [], 0
     for method in study.methods.values():
         for alignment, panel in panels.items():
             for point, settings in _settings(method):
                 blocks = _blocks(study, method.learner, alignment, panel, settings)
+                _check_blocks(study, block_count := block_count + len(blocks) * len(omics))
                 said = method.learner.remarks(panel, settings)
                 remarks += [f"{method.learner.name}: {remark}" for remark in said]
                 identity = [method.learner.name, method.learner.identity(settings), study.seed]
@@ -141,6 +143,14 @@ def _check_size(study: Study, variables: int, subsets: int) -> None:
         raise InputError(
             f"{study.path}: the grid has {experiments:,} experiments, and the limit is "
             f"{MOST_EXPERIMENTS:,}. Sweep fewer values, or split the study."
+        )
+
+
+def _check_blocks(study: Study, blocks: int) -> None:
+    if blocks > MOST_BLOCKS:
+        raise InputError(
+            f"{study.path}: the grid needs over {MOST_BLOCKS:,} task files, which is the limit. "
+            "Use fewer bootstraps or settings, pool PCMCI's subjects, or split the study."
         )
 
 

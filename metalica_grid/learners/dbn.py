@@ -38,6 +38,10 @@ class Dbn(Learner[DbnSettings]):
         parents = max(one.max_parents for one in settings)
         return 2e-4 + 1e-9 * (2 * allowed.size * panel.subjects + 2 * allowed.sum() * parents**2)
 
+    def density(self, panel: Panel, allowed: Bools, settings: DbnSettings) -> float:
+        room = 2.8 * (settings.max_parents - 1) * allowed.shape[1] / allowed.sum()
+        return float(min(super().density(panel, allowed, settings), room))
+
     def remarks(self, panel: Panel, settings: DbnSettings) -> list[str]:
         if settings.draws == "subjects":
             return []

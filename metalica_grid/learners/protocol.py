@@ -101,6 +101,18 @@ class Learner(ABC, Generic[S]):
         A network must not depend on which other settings or replicates are in the call.
         """
 
+    def density(self, panel: Panel, allowed: Bools, settings: S) -> float:
+        """Guess the share of candidates that will reach a support of 0.1, to size the findings."""
+        past, present = (panel.values[panel.windows(1) - lag] for lag in (1, 0))
+        # The smoother a series, the more edges are stable by chance.
+        smooth = np.mean((present - past).var(axis=0) < 0.2 * present.var(axis=0))
+        return float(min(0.1 + 0.3 * smooth, 10 * allowed.shape[1] / allowed.sum()))
+
+    def memory(self, panel: Panel) -> float:
+        """Estimate the most bytes that `learn` needs at once."""
+        visits, variables = panel.values.shape
+        return 400.0 * variables**2 + 100.0 * visits * variables
+
     def identity(self, settings: S) -> dict[str, Any]:
         """Return what, beside data, mask and seed, decides a replicate's network."""
         # The number of bootstraps stays out, so that raising it reuses the finished blocks.

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import count
 from math import factorial
+from statistics import fmean
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from pydantic import AfterValidator, Field
 from metalica_grid.arrays import Bools
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.learners.bootstrap import Bootstraps, bootstrap_blocks, draw_subjects
+from metalica_grid.learners.pcmci.cost import seconds
 from metalica_grid.learners.protocol import Alpha, Edges, Learner, Panel, Settings
 
 COMPILED_TESTS = ("parcorr", "gpdc", "cmiknn")
@@ -100,10 +102,16 @@ class Pcmci(Learner[PcmciSettings]):
         return f"pcmci_{settings.ci_test}"
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[PcmciSettings]) -> float:
-        rows = _rows_by_subject(panel)
-        size = (rows.sum() if settings[0].pooled else rows.mean()) / 40
-        each = {"parcorr": 1e-6, "gpdc": 4e-4 * size**3, "cmiknn": 5e-4 * size**2}
-        return 2e-3 + 8 * float(allowed.sum()) * each.get(settings[0].ci_test, 3e-3)
+        first, alphas = settings[0], [one.alpha for one in settings]
+        replicates = [block.start for block in self.blocks(panel, first)]
+        sampled = [
+            _replicate_panel(panel, first, one, 0)
+            for one in replicates[:: len(replicates) // 4 + 1]
+        ]
+        return fmean(seconds(own, allowed, first.ci_test, alphas) for own in sampled)
+
+    def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:
+        return 0.01 + settings.alpha / 2
 
     def learn(
         self,

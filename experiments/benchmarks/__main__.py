@@ -1,0 +1,26 @@
+"""Measure speed and scale: `python experiments/benchmarks --data Metalica_Public [PART ...]`.
+
+It needs the package's test extra. The exit status is 1 if two sides of a comparison disagree.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+PARTS = ("ratios", "runner", "scale")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; or all")
+    parser.add_argument("--data", type=Path, required=True, help="the authors' repository")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+
+    # Before NumPy loads, so that both sides of every ratio get one thread.
+    os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))  # the oracles
+    agreed = [import_module(part).main(arguments.data) for part in arguments.parts or PARTS]
+    sys.exit(0 if all(agreed) else 1)

@@ -1,0 +1,55 @@
+"""How much of the kernels' speed survives the runner, on the paper's grid."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import xarray as xr
+from measure import EXPERIMENTS, print_table, seconds
+from scale import CROHNS, LEARNERS, WHOLE_RUN, whole_run, write_study
+
+import metalica_grid as mg
+from metalica_grid.folder import Folder
+from metalica_grid.grid.cluster import local_client
+
+
+def warm_run(study: mg.Study, workers: int, folder: Path) -> tuple[float, float, xr.DataTree]:
+    """Return the wall time of `run`, the workers' time in learners, and the cube."""
+    with local_client(workers) as client:
+        for name, settings in LEARNERS.items():  # so that every worker has loaded every kernel
+            small = write_study(folder, CROHNS | {"per_layer": 4}, settings)
+            mg.run(small, folder / f"{name}{workers}", client=client, quiet=True)
+        start = time.perf_counter()
+        results = mg.run(study, folder / f"paper{workers}", client=client, quiet=True)
+        wall = time.perf_counter() - start
+    return wall, (Folder(results.path).manifest() or {})["learning_seconds"], results.cube.load()
+
+
+def main(data: Path) -> bool:
+    paper = EXPERIMENTS / "paper.toml"
+    with tempfile.TemporaryDirectory() as name:
+        runs = {n: warm_run(mg.load_study(paper, data), n, Path(name)) for n in (1, 2)}
+        print_table(
+            "The paper's 336 experiments on a warm cluster, through to the findings",
+            ["Workers", "Wall", "Workers' time in learners", "Speed-up"],
+            (
+                [n, seconds(wall), f"{learning / wall / n:.0%}", f"{runs[1][0] / wall:.2f}×"]
+                for n, (wall, learning, _) in runs.items()
+            ),
+        )
+        same = runs[1][2].identical(runs[2][2])
+        print(f"\nThe two cubes {'are identical' if same else 'DIFFER'}.")
+
+        only_dbn = Path(name, "dbn.toml")
+        only_dbn.write_text(paper.read_text().partition("[methods.tsgfci]")[0])
+        studies = {
+            "paper.toml": paper,
+            "Its DBN part": only_dbn,
+            "all_subjects.toml": EXPERIMENTS / "all_subjects.toml",
+        }
+        print_table(
+            "From a cold start on two workers (and plan's estimate)",
+            ["Study", *WHOLE_RUN],
+            ([label, *whole_run(study, data.absolute())] for label, study in studies.items()),
+        )
+    return same
