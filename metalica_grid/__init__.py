@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metalica_grid.errors import FailedExperimentsWarning, InputError
+from metalica_grid.errors import ClusterError, FailedExperimentsWarning, InputError
 
 if TYPE_CHECKING:
     from metalica_grid.grid.plan import Plan, plan
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from metalica_grid.study import Study, load_study
 
 __all__ = [
+    "ClusterError",
     "FailedExperimentsWarning",
     "InputError",
     "Plan",

@@ -1,6 +1,8 @@
 """The command line: it parses, calls the Python API, and prints."""
 
 import re
+import shlex
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -49,12 +51,35 @@ def plan(study: StudyFile, data: Data = None) -> None:
 
 
 @app.command()
-def run(study: StudyFile, out: Out, data: Data = None, workers: Workers = None) -> None:
+def run(
+    study: StudyFile,
+    out: Out,
+    data: Data = None,
+    workers: Workers = None,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="PROFILE", help="Run in a batch system's jobs.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the job script of --cluster, and stop.")
+    ] = False,
+) -> None:
     """Run a study. In a folder that it has used before, only missing work is done."""
+    try:
+        loaded = mg.load_study(study, data)
+        if dry_run:
+            _say(_job_script(cluster, out))
+            return
+        with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
+            results = mg.run(loaded, out, workers=workers, cluster=cluster, scheduler=scheduler)
+    except KeyboardInterrupt as stop:
+        command = shlex.join(["metalica-grid", *sys.argv[1:]])
+        _say(f"Stopped. Finished work is kept. To resume, run: {command}", err=True)
+        raise typer.Exit(128 + getattr(stop, "signal", signal.SIGINT)) from None
     from metalica_grid.summary import results_text
 
-    with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
-        results = mg.run(mg.load_study(study, data), out, workers=workers)
     _say(results_text(results))
     for name, error in results.failures.items():
         _say(f"failed: {name}: {error}", err=True)
@@ -91,6 +116,16 @@ def analyze(
             raise InputError(f"The subset {subset} is given twice. Give each once.")
         paths[subset] = path
     _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+
+
+def _job_script(cluster: Path | None, out: Path) -> str:
+    if cluster is None:
+        raise InputError("--dry-run prints a job script, so it needs --cluster. Or use plan.")
+    from metalica_grid.clusters.jobs import job_script
+    from metalica_grid.clusters.profile import load_profile
+    from metalica_grid.folder import Folder
+
+    return job_script(load_profile(cluster), Folder(out))
 
 
 def _say(text: str, *, err: bool = False) -> None:

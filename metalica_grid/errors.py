@@ -8,6 +8,18 @@ class InputError(ValueError):
     """Something the user can fix. The message names the place and the remedy."""
 
 
+class ClusterError(InputError):
+    """The cluster cannot run the work. Finished work is kept."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal has ended the run. Finished work is kept."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(signal)
+        self.signal = signal
+
+
 class FailedExperimentsWarning(UserWarning):
     """Some experiments of a run failed. The others are kept."""
 

@@ -4,6 +4,7 @@ import fcntl
 import json
 import shutil
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,10 @@ class Folder:
         self.path = user_path(path).absolute()
         self.work = self.path / "work"
         self.tasks = self.work / "tasks"
+        self.logs = self.work / "logs"
+        self.keys = self.work / "keys"  # private, and there only while jobs may start
+        self.launches = self.work / "launches"  # names the runs that may have jobs
+        self.pulse = self.work / "pulse.json"
         self._stores = self.work / "stores"
         self._manifest = self.work / "run.json"
         self._lock = self.work / "metalica-grid.lock"  # also marks the folder as ours
@@ -50,7 +55,18 @@ class Folder:
             for place in (self.path, self.work, self.tasks):
                 for litter in place.glob(f".*{PARTIAL}"):
                     litter.unlink(missing_ok=True)
+            self.pulse.unlink(missing_ok=True)
             yield
+
+    @contextmanager
+    def token(self) -> Iterator[Path]:
+        """Give a file by which workers can tell that they see this very folder."""
+        path = self.tasks / f".{uuid.uuid4().hex}{PARTIAL}"
+        path.touch()
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
 
     def is_claimed(self) -> bool:
         with self._lock.open() as lock:
@@ -71,12 +87,12 @@ class Folder:
         """Refuse to write over the work of a newer release."""
         self.manifest()
         for name, kind in ((CUBE, "cube"), (SERIES, "series")):
-            if metadata := _read_json(self.path / name / "zarr.json"):
+            if metadata := read_json(self.path / name / "zarr.json"):
                 check_format(metadata["attributes"], kind, self.path / name)
 
     def manifest(self) -> dict[str, Any] | None:
         """Return what the latest run recorded about itself, if there is such a record."""
-        if manifest := _read_json(self._manifest):
+        if manifest := read_json(self._manifest):
             check_format(manifest, "run", self._manifest)
         return manifest
 
@@ -93,7 +109,11 @@ class Folder:
         previous = (self.path / CUBE).resolve().parent
         fresh = self._stores / str(time.time_ns())
         fresh.mkdir(parents=True)
-        yield fresh
+        try:
+            yield fresh
+        except BaseException:
+            shutil.rmtree(fresh, ignore_errors=True)
+            raise
         # Tables of the old cube must never stand beside the new one.
         for table in TABLES:
             (self.path / table).unlink(missing_ok=True)
@@ -110,7 +130,7 @@ class Folder:
                 shutil.rmtree(older, ignore_errors=True)
 
 
-def _read_json(path: Path) -> dict[str, Any] | None:
+def read_json(path: Path) -> dict[str, Any] | None:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError):

@@ -45,10 +45,13 @@ def plan_text(plan: Plan) -> str:
 
 def status_text(status: Status) -> str:
     rows = {
-        method: {ending: counts[ending] for ending in ("done", "failed", "waiting")}
+        method: {ending: counts[ending] for ending in ("done", "running", "failed", "waiting")}
         for method, counts in status.experiments.items()
     }
     lines = [_ADVICE[status.state], f"{status.saved_blocks} of {status.blocks} blocks are saved."]
+    if status.seconds_left is not None:
+        lines.append(f"About {duration(status.seconds_left)} left.")
+    lines += status.news
     failures = [f"failed: {name}: {error}" for name, error in status.failures.items()]
     return "\n".join([*lines, "", _with_total(rows), *failures])
 

@@ -1,6 +1,7 @@
 """Small cohorts and study files for the tests."""
 
 import numpy as np
+import xarray as xr
 
 from metalica_grid.learners.protocol import Panel
 from metalica_grid.simulation import simulate_series
@@ -58,3 +59,10 @@ def write_study(folder, settings="", *, cohort=None):
 def loaded(results):
     """The cube's arrays in memory, by method."""
     return {name: node.to_dataset().load() for name, node in results.cube.children.items()}
+
+
+def assert_same_cube(first, second):
+    first, second = loaded(first), loaded(second)
+    assert list(first) == list(second)
+    for method, node in first.items():
+        xr.testing.assert_identical(node, second[method])

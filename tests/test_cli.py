@@ -2,22 +2,15 @@
 
 import subprocess
 import sys
-import time
 
 import pandas as pd
 import psutil
 import pytest
-import xarray as xr
-from cohorts import loaded, write_study
+from cohorts import assert_same_cube, write_study
+from processes import COMMAND, command, is_alive, wait_until
 
 import metalica_grid as mg
 from metalica_grid.folder import Folder
-
-COMMAND = [sys.executable, "-m", "metalica_grid"]
-
-
-def command(*arguments, cwd=None):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
 
 
 def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
@@ -37,15 +30,8 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
         ("metabolite_2", "taxon_3", "taxon_4"),
         ("metabolite_6", "taxon_7", "taxon_8"),
     }
-    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "16", "0", "0"]
+    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "16", "0", "0", "0"]
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -74,16 +60,8 @@ def test_a_killed_run_resumes_to_the_same_cube(tmp_path, client, workers):
     before = {path: path.stat().st_mtime_ns for path in tasks.glob("*.npz")}
     assert command(*arguments).returncode == 0
     assert {path: path.stat().st_mtime_ns for path in before} == before
-    for method, node in loaded(unbroken).items():
-        xr.testing.assert_identical(loaded(mg.open_results(out))[method], node)
+    assert_same_cube(mg.open_results(out), unbroken)
     assert (out / "unrollings.csv").read_bytes() == (unbroken.path / "unrollings.csv").read_bytes()
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_a_script_may_call_run_at_its_top_level(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from cohorts import loaded, write_study
+from cohorts import assert_same_cube, loaded, write_study
 
 import metalica_grid as mg
 from metalica_grid import tables
@@ -46,12 +46,6 @@ def saved(results):
 def edited(change, **size):
     cohort = simulate_series(**{"subjects": 6, "visits": 16, "per_layer": 4} | size)
     return SimulatedSeries(change(cohort.table), cohort.truth)
-
-
-def assert_same_cube(first, second):
-    assert list(loaded(first)) == list(loaded(second))
-    for method, node in loaded(first).items():
-        xr.testing.assert_identical(node, loaded(second)[method])
 
 
 @pytest.mark.filterwarnings("error")
@@ -333,7 +327,9 @@ def test_having_nothing_to_compare_is_not_reported_as_finding_nothing(run):
 
 def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
     monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
-    results = run("[grid]\nmin_support = 0.02\n[methods.dbn]\nmax_parents = [3, 6]")
+    results = run(
+        "[grid]\nmin_support = 0.02\n[methods.dbn]\nmax_parents = 6\nconstraint = 'augmented'"
+    )
     queries = (results.edges, results.ranked_unrollings, results.ranked_deconfoundings)
     for name, query in zip(("edges", "unrollings", "deconfoundings"), queries, strict=True):
         assert (results.path / f"{name}.csv").read_text() == query().to_csv(index=False)

@@ -9,13 +9,14 @@ from measure import EXPERIMENTS, print_table, seconds
 from scale import CROHNS, LEARNERS, WHOLE_RUN, whole_run, write_study
 
 import metalica_grid as mg
+from metalica_grid.clusters.local import local_cluster
 from metalica_grid.folder import Folder
-from metalica_grid.grid.cluster import local_client
 
 
 def warm_run(study: mg.Study, workers: int, folder: Path) -> tuple[float, float, xr.DataTree]:
     """Return the wall time of `run`, the workers' time in learners, and the cube."""
-    with local_client(workers) as client:
+    with local_cluster(workers) as cluster:
+        client = cluster.client
         for name, settings in LEARNERS.items():  # so that every worker has loaded every kernel
             small = write_study(folder, CROHNS | {"per_layer": 4}, settings)
             mg.run(small, folder / f"{name}{workers}", client=client, quiet=True)

@@ -43,6 +43,13 @@ def grid(values: int) -> str:
     return f"[methods.dbn]\nmax_parents = {parents}\n[methods.pcmci]\nalpha = {alphas}"
 
 
+# A small process between us and the run, which would otherwise inherit our own peak memory.
+_ACCOUNTANT = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 WHOLE_RUN = ["Experiments", "Findings", "Wall", "CPU", "Largest process", "Files"]
 
 
@@ -53,24 +60,19 @@ def whole_run(study: Path, data: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as out:
         arguments = ["run", str(study), "--data", str(data), "--out", out, "--workers", "2"]
         start = time.perf_counter()
-        command = subprocess.Popen(
-            [sys.executable, "-m", "metalica_grid", *arguments],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(command.pid, 0)  # the usage covers its workers too
+        command = [sys.executable, "-c", _ACCOUNTANT, sys.executable, "-m", "metalica_grid"]
+        done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
         wall = time.perf_counter() - start
-        if status:
-            raise RuntimeError(f"metalica-grid {' '.join(arguments)} failed")
         tables = (Path(out, f"{name}.csv") for name in ("unrollings", "deconfoundings"))
         findings = sum(table.read_bytes().count(b"\n") - 1 for table in tables)
         files = sum(len(names) for _, _, names in os.walk(out))
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    cpu, peak = map(float, done.stdout.split()[-2:])
+    peak *= 1 if sys.platform == "darwin" else 1024
     return [
         f"{len(plan.experiments):,}",
         f"{findings:,}",
         seconds(wall),
-        f"{seconds(usage.ru_utime + usage.ru_stime)} ({seconds(expected.cpu_seconds)})",
+        f"{seconds(cpu)} ({seconds(expected.cpu_seconds)})",
         f"{peak / 1e9:.1f} GB ({max(expected.worker_bytes, expected.driver_bytes) / 1e9:.1f})",
         f"{files:,} ({expected.files:,})",
     ]

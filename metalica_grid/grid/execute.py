@@ -1,19 +1,27 @@
 """Handing tasks to Dask, and collecting how they end."""
 
+import time
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 import dask
 from dask.delayed import delayed
-from distributed import Client, KilledWorker, as_completed
+from distributed import KilledWorker, as_completed
 
+from metalica_grid.clusters.base import Cluster
+from metalica_grid.clusters.checks import Expected
+from metalica_grid.errors import ClusterError
 from metalica_grid.grid.plan import Plan
+from metalica_grid.grid.progress import Monitor
 from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Outcome, Task, describe_error, perform
 
-_DIED = "its worker died each time it ran, probably for lack of memory"
+_DIED = "its worker died each time it ran, probably for lack of memory or time"
+_TEND_SECONDS, _NAP_SECONDS = 1.0, 0.05
 
 
 class _Opaque:
@@ -23,57 +31,79 @@ class _Opaque:
         self.value = value
 
 
-def _perform(job: _Opaque, panel: _Opaque, problem: _Opaque, files: TaskFiles) -> Outcome:
-    return perform(job.value, panel.value, problem.value.variables, problem.value.allowed, files)
+def _perform(order: _Opaque, inputs: _Opaque) -> Outcome:
+    job, problem_number, files, expected = order.value
+    expected.check()  # a worker can join at any time
+    panels, problems = inputs.value
+    problem = problems[problem_number]
+    return perform(job, panels[problem.alignment], problem.variables, problem.allowed, files)
 
 
-def execute(
-    plan: Plan, tasks: Sequence[Task], files: TaskFiles, client: Client
-) -> Iterator[tuple[Task, Outcome]]:
-    """Run tasks in the given order of priority, and yield each as it ends."""
-    suspects = []
-    for task, outcome in _attempt(plan, tasks, files, client):
-        if outcome is None:
-            suspects.append(task)
-        else:
-            yield task, outcome
-    # Dask blames every task that waited on a worker when it died. Alone, only the culprit fails.
-    for suspect in suspects:
-        for task, outcome in _attempt(plan, [suspect], files, client):
-            yield task, outcome or Outcome(dict.fromkeys(task.job.names, _DIED))
+class Execution:
+    """One run's tasks on one cluster."""
 
+    def __init__(
+        self, plan: Plan, files: TaskFiles, expected: Expected, cluster: Cluster, monitor: Monitor
+    ) -> None:
+        self._plan, self._files, self._expected = plan, files, expected
+        self._cluster, self._monitor = cluster, monitor
+        self._next_tending = 0.0
 
-def _attempt(
-    plan: Plan, tasks: Sequence[Task], files: TaskFiles, client: Client
-) -> Iterator[tuple[Task, Outcome | None]]:
-    """The outcome is None for a task whose workers kept dying."""
-    panels = _shared("series", plan.panels)
-    problems = _shared("mask", {id(task.problem): task.problem for task in tasks})
-    graph = []
-    for rank, task in enumerate(tasks):
-        inputs = (panels[task.problem.alignment], problems[id(task.problem)])
-        with dask.annotate(priority=-rank):
-            key = _key(task.job.learner.label(task.job.settings[0]))
-            graph.append(delayed(_perform)(_Opaque(task.job), *inputs, files, dask_key_name=key))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Sending large graph")
-        futures = client.compute(graph, optimize_graph=False)
-    task_of = dict(zip(futures, tasks, strict=True))
-    try:
-        for future in as_completed(futures, loop=client.loop):
-            yield task_of[future], _outcome(future, task_of[future])
-    finally:
-        client.cancel(futures)
+    def complete(self, tasks: Sequence[Task]) -> None:
+        """Run tasks in the given order of priority, and tell the monitor as each ends."""
+        while not self._cluster.workers():
+            self._pause({})
+        self._cluster.check_workers(self._expected)
+        self._monitor.start_clock()
+        # Dask blames every task that waited on a worker when it died. Alone, only one fails.
+        for suspect in self._attempt(tasks):
+            if self._attempt([suspect]):
+                self._monitor.ended(suspect, Outcome(dict.fromkeys(suspect.job.names, _DIED)))
 
+    def _attempt(self, tasks: Sequence[Task]) -> list[Task]:
+        """Return the tasks whose workers kept dying."""
+        client, suspects = self._cluster.client, []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Sending large graph")
+            futures = client.compute(self._graph(tasks), optimize_graph=False)
+        open_tasks = {future.key: task for future, task in zip(futures, tasks, strict=True)}
+        arrivals = as_completed(futures, loop=client.loop)
+        try:
+            while open_tasks:
+                self._pause(open_tasks)
+                for future in arrivals.next_batch(block=False):
+                    task = open_tasks.pop(future.key)
+                    if (outcome := _outcome(future, task)) is None:
+                        suspects.append(task)
+                    else:
+                        self._monitor.ended(task, outcome)
+        finally:
+            # Held until now, since the dashboard stops counting a task that is let go.
+            with suppress(OSError, RuntimeError):  # the scheduler may be gone
+                client.cancel(futures)
+        return suspects
 
-def _shared(group: str, values: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Put values in the graph once each, so that they reach each worker once."""
-    return {key: delayed(_Opaque(value), name=_key(group)) for key, value in values.items()}
+    def _graph(self, tasks: Sequence[Task]) -> list[Any]:
+        run = uuid.uuid4().hex  # or a long-lived cluster could answer from an earlier run
+        # One input for all tasks reaches each worker once, and leaves the order to priority.
+        problems = {id(task.problem): task.problem for task in tasks}
+        inputs = delayed(_Opaque((self._plan.panels, problems)), name=f"series-{run}")
+        graph = []
+        for rank, task in enumerate(tasks):
+            order = _Opaque((task.job, id(task.problem), self._files, self._expected))
+            # Dask hands out a group's tasks as workers come free, instead of all at the start.
+            key = (f"{task.job.learner.label(task.job.settings[0])}-{run}", rank)
+            with dask.annotate(priority=-rank):
+                graph.append(delayed(_perform)(order, inputs, dask_key_name=key))
+        return graph
 
-
-def _key(group: str) -> str:
-    """Keys are never reused, or a long-lived cluster could answer from an earlier run."""
-    return f"{group}-{uuid.uuid4().hex}"
+    def _pause(self, open_tasks: Mapping[Any, Task]) -> None:
+        time.sleep(_NAP_SECONDS)
+        if time.monotonic() >= self._next_tending:
+            news = self._cluster.tend(self._monitor.remaining)
+            keys = [key for own in self._cluster.workers().values() for key in own]
+            self._monitor.update([open_tasks[key] for key in keys if key in open_tasks], news)
+            self._next_tending = time.monotonic() + _TEND_SECONDS
 
 
 def _outcome(future: Any, task: Task) -> Outcome | None:
@@ -81,5 +111,11 @@ def _outcome(future: Any, task: Task) -> Outcome | None:
         return future.result()
     except KilledWorker:
         return None
+    except ClusterError:
+        raise
+    except CancelledError:
+        raise ClusterError(
+            "The cluster dropped a task. Finished work is kept; run again."
+        ) from None
     except Exception as error:
         return Outcome(dict.fromkeys(task.job.names, describe_error(error)))

@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-
+from metalica_grid.clusters.batch import clear_jobs
+from metalica_grid.clusters.checks import Expected, versions
+from metalica_grid.clusters.signals import interruptible
 from metalica_grid.errors import FailedExperimentsWarning, InputError
 from metalica_grid.folder import CUBE, SERIES, Folder
-from metalica_grid.grid.plan import Plan, plan
-from metalica_grid.grid.progress import plain_console, progress_bar
+from metalica_grid.grid.plan import plan
+from metalica_grid.grid.progress import Monitor, plain_console
 from metalica_grid.grid.reduce import reduce_to_cube
 from metalica_grid.grid.status import RunRecord
 from metalica_grid.grid.task_files import TaskFiles
@@ -25,34 +26,50 @@ from metalica_grid.tables import write_tables
 if TYPE_CHECKING:
     from distributed import Client
 
+    from metalica_grid.clusters.base import Cluster
+    from metalica_grid.clusters.profile import Profile
+
 
 def run(
     study: Study | str | PathLike[str],
     out: str | PathLike[str],
     *,
-    client: "Client | None" = None,
     workers: int | None = None,
+    cluster: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
+    client: "Client | None" = None,
     quiet: bool = False,
 ) -> Results:
     """Run whatever of a study is not yet saved in `out`, and write the cube and the tables.
 
-    Without a `client`, a local cluster is started, with one worker for each core by default.
-    A client's workers must have this package and see `out`. Failed experiments give a warning,
-    are listed in the result's `failures`, and are tried again by the next run.
+    It runs on local `workers`, by default one for each core; or in the batch jobs that a `cluster`
+    profile describes; or on an existing Dask cluster, given its `scheduler` address or a `client`.
+    Failed experiments give a warning, are listed in the result's `failures`, and are tried again
+    by the next run.
 
-    Raises InputError for bad input, and if `out` holds something else or is in use.
+    Raises InputError for bad input, and if `out` holds something else or is in use. Its subclass
+    ClusterError says that the cluster cannot do the work.
     """
-    if workers is not None and (client is not None or workers < 1):
-        raise InputError("Give either a client or a number of workers, which must be 1 or more.")
-    console = plain_console(stderr=True, quiet=quiet)
+    if sum(one is not None for one in (workers, cluster, scheduler, client)) > 1:
+        raise InputError("Give only one of workers, cluster, scheduler and client.")
+    if workers is not None and workers < 1:
+        raise InputError(f"workers is {workers}. Give 1 or more.")
+    profile = None
+    if cluster is not None:
+        from metalica_grid.clusters.profile import load_profile
+
+        profile = load_profile(cluster)
+    console = plain_console(quiet=quiet)
     planned = plan(study if isinstance(study, Study) else load_study(study))
     folder = Folder(Path(out))
-    with folder.claimed():
+    with interruptible(), folder.claimed():
         for remark in planned.remarks:
             console.print(remark)
+        if cancelled := clear_jobs(folder):
+            console.print(f"Cancelled {cancelled} jobs that an earlier run left behind")
         files = TaskFiles(folder.tasks)
         wanted = {name for experiment in planned.experiments for name in experiment.blocks}
-        finished = {name for name in wanted & files.names() if files.read(name) is not None}
+        finished = files.intact(wanted)
         tasks = tasks_for(planned, finished)
         console.print(
             f"{len(planned.experiments)} experiments: {len(tasks)} tasks to run, "
@@ -60,7 +77,15 @@ def run(
         )
         record = RunRecord(folder, planned)
         if tasks:
-            _compute(planned, tasks, files, record, client, workers, console)
+            from metalica_grid.grid.execute import Execution
+
+            opening = _open_cluster(folder, tasks, workers, profile, scheduler, client)
+            with folder.token() as token, opening as opened:
+                console.print("\n".join(opened.greeting()))
+                expected = Expected(versions(), str(token))
+                with Monitor(console, record, tasks) as monitor:
+                    Execution(planned, files, expected, opened, monitor).complete(tasks)
+        record.beat([], None, ["Writing the cube and the tables"])
         console.print("Writing the cube and the tables")
         with folder.new_stores() as fresh:
             planned.series.to_zarr(fresh / SERIES, consolidated=False)
@@ -76,24 +101,24 @@ def run(
     return results
 
 
-def _compute(
-    planned: Plan,
+def _open_cluster(
+    folder: Folder,
     tasks: Sequence[Task],
-    files: TaskFiles,
-    record: RunRecord,
-    client: "Client | None",
     workers: int | None,
-    console: Console,
-) -> None:
+    profile: "Profile | None",
+    scheduler: str | None,
+    client: "Client | None",
+) -> "AbstractContextManager[Cluster]":
     from dask.system import CPU_COUNT
 
-    from metalica_grid.grid.cluster import local_client
-    from metalica_grid.grid.execute import execute
+    from metalica_grid.clusters.base import Cluster, cluster_at
+    from metalica_grid.clusters.jobs import job_cluster
+    from metalica_grid.clusters.local import local_cluster
 
-    workers = min(workers or CPU_COUNT, len(tasks))
-    with local_client(workers) if client is None else nullcontext(client) as connected:
-        console.print(f"Dashboard: {connected.dashboard_link}")
-        with progress_bar(console, len(tasks), sum(task.seconds for task in tasks)) as advance:
-            for task, outcome in execute(planned, tasks, files, connected):
-                record.add(outcome)
-                advance(task.seconds)
+    if profile is not None:
+        return job_cluster(profile, folder)
+    if scheduler is not None:
+        return cluster_at(scheduler)
+    if client is not None:
+        return nullcontext(Cluster(client))
+    return local_cluster(min(workers or CPU_COUNT, len(tasks)))

@@ -1,16 +1,20 @@
 """What a run records about itself, and how far along that shows it to be."""
 
+import json
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from metalica_grid.errors import InputError
-from metalica_grid.folder import Folder
+from metalica_grid.folder import Folder, read_json
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Outcome
+from metalica_grid.store import replacing
 
 
 class RunRecord:
@@ -34,7 +38,14 @@ class RunRecord:
         self._manifest["learning_seconds"] += outcome.learning_seconds
         if outcome.errors:
             self.errors.update(outcome.errors)
-            self._folder.record(self._manifest)
+            with suppress(OSError):  # a full disk must not end the run
+                self._folder.record(self._manifest)
+
+    def beat(self, running: list[str], seconds_left: float | None, news: Sequence[str]) -> None:
+        """Note what is going on just now."""
+        pulse = {"running": running, "seconds_left": seconds_left, "news": news}
+        with suppress(OSError), replacing(self._folder.pulse, durable=False) as file:
+            file.write(json.dumps(pulse).encode())
 
     def finish(self) -> None:
         self._folder.record(self._manifest | {"finished": True})
@@ -43,10 +54,14 @@ class RunRecord:
 @dataclass(frozen=True)
 class Status:
     state: str  # "running", "stopped" or "finished"
-    experiments: dict[str, Counter[str]]  # by method: how many are done, failed and waiting
+    experiments: dict[
+        str, Counter[str]
+    ]  # by method: how many are done, running, failed and waiting
     saved_blocks: int
     blocks: int
     failures: dict[str, str]  # the reason, by experiment
+    seconds_left: float | None
+    news: list[str]  # of the cluster, such as why jobs are pending
 
 
 def status(out: str | PathLike[str]) -> Status:
@@ -56,14 +71,18 @@ def status(out: str | PathLike[str]) -> Status:
     if manifest is None:
         raise InputError(f"{folder.path} holds no run. Name the folder that you gave to run --out.")
     saved, errors = TaskFiles(folder.tasks).names(), manifest["errors"]
+    state = "finished" if manifest["finished"] else "running" if folder.is_claimed() else "stopped"
+    pulse = (read_json(folder.pulse) if state == "running" else None) or {}
+    running = set(pulse.get("running", ()))
     counts: dict[str, Counter[str]] = {}
     failures = {}
     for experiment in manifest["experiments"]:
         missing = [name for name in experiment["blocks"] if name not in saved]
         if reasons := [errors[name] for name in missing if name in errors]:
             failures[experiment["name"]] = reasons[0]
-        ending = "failed" if reasons else "waiting" if missing else "done"
+        unfinished = "running" if running.intersection(missing) else "waiting"
+        ending = "failed" if reasons else unfinished if missing else "done"
         counts.setdefault(experiment["method"], Counter())[ending] += 1
     blocks = {name for experiment in manifest["experiments"] for name in experiment["blocks"]}
-    state = "finished" if manifest["finished"] else "running" if folder.is_claimed() else "stopped"
-    return Status(state, counts, len(blocks & saved), len(blocks), failures)
+    left, news = pulse.get("seconds_left"), pulse.get("news", [])
+    return Status(state, counts, len(blocks & saved), len(blocks), failures, left, news)

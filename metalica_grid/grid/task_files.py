@@ -42,14 +42,27 @@ class TaskFiles:
     def names(self) -> set[str]:
         return {path.stem for path in self.folder.glob("*.npz")}
 
+    def has(self, name: str) -> bool:
+        return self._path(name).exists()
+
+    def intact(self, names: set[str]) -> set[str]:
+        """Return those of the names that are saved. A damaged file is deleted."""
+        saved = names & self.names()
+        for name in (damaged := {name for name in saved if self.read(name) is None}):
+            self._path(name).unlink(missing_ok=True)
+        return saved - damaged
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.npz"
+
     def write(self, name: str, records: Tally) -> None:
-        with replacing(self.folder / f"{name}.npz") as file:
+        with replacing(self._path(name)) as file:
             np.savez(file, tally=records)
 
     def read(self, name: str) -> Tally | None:
         """Return a tally, or None if its file is absent or fails its checksum."""
         try:
-            with (self.folder / f"{name}.npz").open("rb") as file, np.load(file) as archive:
+            with self._path(name).open("rb") as file, np.load(file) as archive:
                 return archive["tally"]
         except (OSError, BadZipFile, EOFError, KeyError, ValueError, NotImplementedError):
             return None

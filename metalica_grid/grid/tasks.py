@@ -32,6 +32,12 @@ class Job:
         files = tuple((names[setting],) for names in self.files)
         return Job(self.learner, (self.settings[setting],), self.blocks, files, self.seed)
 
+    def unsaved(self, files: TaskFiles) -> "Job":
+        """Leave out what an earlier try saved before its worker was lost."""
+        todo = [at for at, names in enumerate(self.files) if not all(map(files.has, names))]
+        blocks, names = tuple(self.blocks[at] for at in todo), tuple(self.files[at] for at in todo)
+        return Job(self.learner, self.settings, blocks, names, self.seed)
+
     @property
     def names(self) -> list[str]:
         return list(chain.from_iterable(self.files))
@@ -89,7 +95,7 @@ def perform(job: Job, panel: Panel, variables: Ints, allowed: Bools, files: Task
     panel = panel.take(variables)
     attempts = [job]
     while attempts:
-        attempt = attempts.pop()
+        attempt = attempts.pop().unsaved(files)
         try:
             _learn_and_save(attempt, panel, allowed, files, outcome)
         except Exception as error:
@@ -118,7 +124,10 @@ def _learn_and_save(
         for name, networks in zip(names, zip(*rows, strict=True), strict=True):
             records = tally(networks)
             _check(job.learner, records, allowed)
-            files.write(name, records)
+            try:
+                files.write(name, records)
+            except OSError as error:
+                outcome.errors[name] = f"its result could not be saved: {error.strerror}"
 
 
 def _check(learner: Learner[Any], records: Tally, allowed: Bools) -> None:

@@ -1,7 +1,6 @@
 """Reading a study file."""
 
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,7 @@ from metalica_grid.errors import InputError, suggest
 from metalica_grid.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.learners.registry import LEARNERS
 from metalica_grid.readers.matrix import read_matrix
-from metalica_grid.readers.text import read_text, user_path
+from metalica_grid.readers.text import read_toml, user_path
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import as_list, validated
@@ -26,15 +25,10 @@ def load_study(path: str | PathLike[str], data: str | PathLike[str] | None = Non
     Raises InputError, naming the key at fault and the remedy.
     """
     path = user_path(path)
-    text = read_text(path)
+    document = read_toml(path)
     folder = path.parent if data is None else user_path(data)
     try:
-        return _study(path, tomllib.loads(text), folder)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text goes in straight quotes, paths use / and "
-            "decimals use a point."
-        ) from None
+        return _study(path, document, folder)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
