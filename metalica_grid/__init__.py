@@ -11,10 +11,13 @@ if TYPE_CHECKING:
     from metalica_grid.grid.status import Status, status
     from metalica_grid.imported import analyze
     from metalica_grid.results import Results, open_results
+    from metalica_grid.simulation import Cohort, simulate
     from metalica_grid.study import Study, load_study
+    from metalica_grid.study.init import init
 
 __all__ = [
     "ClusterError",
+    "Cohort",
     "FailedExperimentsWarning",
     "InputError",
     "Plan",
@@ -22,10 +25,12 @@ __all__ = [
     "Status",
     "Study",
     "analyze",
+    "init",
     "load_study",
     "open_results",
     "plan",
     "run",
+    "simulate",
     "status",
 ]
 
@@ -41,6 +46,9 @@ _HOMES = {
     "open_results": "results",
     "Study": "study",
     "load_study": "study",
+    "init": "study.init",
+    "Cohort": "simulation",
+    "simulate": "simulation",
 }
 
 

@@ -43,6 +43,26 @@ def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
 
 
 @app.command()
+def init(
+    samples: Annotated[Path, typer.Argument(metavar="SHEET", help="The sample sheet.")],
+    layers: Annotated[
+        list[str], typer.Argument(metavar="LAYER=FILE...", help="Like taxa=a.tsv genes=b.tsv")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new file.")] = Path("study.toml"),
+    subject: Annotated[str | None, typer.Option(help="The sheet's subject column.")] = None,
+    time: Annotated[str | None, typer.Option(help="The sheet's time column.")] = None,
+    date_format: Annotated[str | None, typer.Option(help="Like %d/%m/%Y.")] = None,
+) -> None:
+    """Look at a sample sheet and its tables, and write a study file for them."""
+    from metalica_grid.summary import plan_text
+
+    tables = _named_files(layers, "LAYER", "taxa=table.tsv")
+    planned = mg.init(samples, tables, out, subject=subject, time=time, date_format=date_format)
+    _say(plan_text(planned))
+    _say(f"\nCheck {out}, then: metalica-grid run {shlex.quote(str(out))} --out results")
+
+
+@app.command()
 def plan(study: StudyFile, data: Data = None) -> None:
     """Check a study and count its experiments and tasks. Runs nothing."""
     from metalica_grid.summary import plan_text
@@ -107,15 +127,20 @@ def analyze(
     """Unroll and de-confound GraphML networks that were learned elsewhere."""
     from metalica_grid.summary import results_text
 
-    paths: dict[str, str] = {}
-    for argument in networks:
-        subset, _, path = argument.partition("=")
-        if not path:
-            raise InputError(f"'{argument}' is not SUBSET=FILE. Write it like TM=network.graphml.")
-        if subset in paths:
-            raise InputError(f"The subset {subset} is given twice. Give each once.")
-        paths[subset] = path
+    paths = _named_files(networks, "SUBSET", "TM=network.graphml")
     _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+
+
+def _named_files(arguments: list[str], kind: str, example: str) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for argument in arguments:
+        name, _, path = argument.partition("=")
+        if not path:
+            raise InputError(f"'{argument}' is not {kind}=FILE. Write it like {example}.")
+        if name in paths:
+            raise InputError(f"{name} is given twice. Give each {kind.lower()} once.")
+        paths[name] = path
+    return paths
 
 
 def _job_script(cluster: Path | None, out: Path) -> str:

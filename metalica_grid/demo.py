@@ -4,23 +4,7 @@ from pathlib import Path
 
 from metalica_grid.errors import InputError
 from metalica_grid.folder import CUBE, Folder
-from metalica_grid.simulation import simulate_series
-
-_STUDY = """\
-# A simulated cohort. truth.csv lists its real links.
-seed = 1
-
-[series]
-unaligned = "series.tsv"
-
-[grid]
-omics = ["T", "TG", "TM", "TGM"]
-
-[methods.dbn]
-max_parents = [3, 4]
-constraint = ["skeleton", "augmented"]
-bootstraps = 100
-"""
+from metalica_grid.simulation import simulate
 
 
 def write_demo(out: Path) -> Path:
@@ -32,9 +16,5 @@ def write_demo(out: Path) -> Path:
         if not study.exists():  # or a user's changes to it would be lost
             if folder.manifest() is not None or (folder.path / CUBE).exists():
                 raise InputError(f"{folder.path} holds other results. Choose another folder.")
-            inputs.mkdir(exist_ok=True)
-            cohort = simulate_series()
-            cohort.write(inputs / "series.tsv")
-            cohort.truth.to_csv(inputs / "truth.csv", index=False)
-            study.write_text(_STUDY, encoding="utf-8")
+            simulate().write(inputs)
     return study

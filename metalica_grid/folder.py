@@ -15,7 +15,7 @@ from metalica_grid.readers.text import user_path
 from metalica_grid.store import PARTIAL, check_format, format_attributes, replacing
 
 CUBE, SERIES = "cube.zarr", "series.zarr"
-TABLES = ("edges.csv", "unrollings.csv", "deconfoundings.csv", "unrolled_share.csv")
+TABLES = ("edges.csv", "unrollings.csv", "deconfoundings.csv", "unrolled_share.csv", "audit.csv")
 
 
 class Folder:

@@ -63,6 +63,11 @@ class Results:
                 failures[experiment_name(method, cell)] = error.item()
         return failures
 
+    def audit(self) -> pd.DataFrame:
+        """What became of the input: each row counts something, and names those affected."""
+        entries = self.series.attrs["audit"] if self._store.with_name(SERIES).exists() else []
+        return pd.DataFrame(entries, columns=["scope", "number", "what", "names"])
+
     def experiments(self, **wanted: Any) -> pd.DataFrame:
         """One row for each experiment: its status, its replicates, and any error."""
         return queries.experiments(self._axes, self._settings(wanted))

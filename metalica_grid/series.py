@@ -2,36 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from hashlib import sha256
 
 import numpy as np
 import xarray as xr
 
 from metalica_grid.arrays import Bools, Floats
-from metalica_grid.errors import InputError, some
+from metalica_grid.audit import Audit
+from metalica_grid.errors import InputError
 from metalica_grid.learners.protocol import Panel
-from metalica_grid.readers.typed_series import Visits, read_typed_series
+from metalica_grid.readers.typed_series import Visits
 from metalica_grid.store import format_attributes, labels
-from metalica_grid.study import Study
 
 FEWEST_PAIRS = 10
-
-
-def load_series(study: Study) -> xr.Dataset:
-    """Read a study's series files into one dataset, with subjects and variables sorted."""
-    tables = {name: read_typed_series(path, study.letters) for name, path in study.series.items()}
-    (first, reference), *others = tables.items()
-    for alignment, visits in others:
-        if differing := set(visits.variables) ^ set(reference.variables):
-            raise InputError(
-                f"{study.series[first]} and {study.series[alignment]} differ in their columns: "
-                f"{some(sorted(name for _, name in differing))}. Give both the same ones."
-            )
-    series = assemble(tables, step=study.step)
-    series.attrs["input_sha256"] = {
-        alignment: sha256(path.read_bytes()).hexdigest() for alignment, path in study.series.items()
-    }
-    return series
 
 
 def assemble(tables: Mapping[str, Visits], *, step: float | None) -> xr.Dataset:
@@ -80,28 +62,46 @@ def panel_of(series: xr.Dataset, alignment: str) -> Panel:
     return Panel(chosen["value"].values[complete], subject, follows)
 
 
-def describe(series: xr.Dataset, alignment: str, panel: Panel) -> list[str]:
-    """Say what a panel holds, and what of the series it leaves out."""
+def audit_panel(series: xr.Dataset, alignment: str, panel: Panel, audit: Audit) -> None:
+    """Record what a panel holds, and what of the series it leaves out."""
     chosen = series.sel(alignment=alignment)
-    step, pairs = float(chosen["step"]), int(panel.follows.sum())
-    subjects = len(np.unique(panel.subject))
-    lines = [f"{subjects} subjects, {len(panel.values)} visits, {pairs} lagged pairs"]
-    if np.isfinite(step):
-        lines[0] += f" (a step is {step:g} in '{chosen['time_name'].item()}')"
+    names, layer_of = series["variable"].values, series["layer"].values
     visited = chosen["time"].notnull().values
     missing = np.isnan(chosen["value"].values[visited])
-    names = series["variable"].values
-    if missing.any():
-        worst = np.argsort(-missing.sum(axis=0), kind="stable")[: missing.any(axis=0).sum()]
-        lines.append(
-            f"{missing.any(axis=1).sum()} visits are left out for missing values, in "
-            + some(names[worst], most=3)
+    partly = np.zeros_like(missing)
+    for layer in sorted(set(layer_of)):
+        own = missing[:, layer_of == layer]
+        if lacking := own.all(axis=1).sum():
+            audit.count(alignment, lacking, f"visits lack {layer}, and are in no network")
+        partly[:, layer_of == layer] = own & ~own.all(axis=1, keepdims=True)
+    if partly.any():
+        audit.count(
+            alignment, partly.any(axis=1).sum(), "visits lack values, and are in no network"
         )
+        audit.name(alignment, names[partly.any(axis=0)], "variables have missing values")
+
+    subjects, pairs = len(np.unique(panel.subject)), int(panel.follows.sum())
+    audit.count(alignment, subjects, "subjects have complete visits")
+    audit.count(alignment, (np.bincount(panel.subject) >= 5).sum(), "subjects have 5 or more")
+    audit.count(alignment, len(panel.values), "visits are complete")
+    if np.isfinite(step := float(chosen["step"])):
+        audit.count(alignment, step, f"is one step, in '{chosen['time_name'].item()}'")
+    audit.count(alignment, pairs, "lagged pairs are usable")
     if unpaired := len(panel.values) - subjects - pairs:
-        lines.append(f"{unpaired} gaps are not 0.5 to 1.5 steps long, and give no pair")
-    if pairs and (constant := np.ptp(panel.values, axis=0) == 0).any():
-        lines.append(f"constant, and so without edges: {some(names[constant])}")
-    return lines
+        audit.count(alignment, unpaired, "gaps are not 0.5 to 1.5 steps long, and give no pair")
+    present = series["subject"].values[_complete(chosen["value"].values).any(axis=1)]
+    paired = set(present[panel.subject[panel.follows]])
+    audit.name(
+        alignment,
+        set(series["subject"].values[visited.any(axis=1)]) - paired,
+        "subjects have no lagged pair",
+    )
+    if pairs:
+        audit.name(
+            alignment,
+            names[np.ptp(panel.values, axis=0) == 0],
+            "variables are constant, and get no edges",
+        )
 
 
 def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:

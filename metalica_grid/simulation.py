@@ -1,67 +1,183 @@
-"""A seeded cohort with a known mechanism."""
+"""Seeded raw cohorts with a known mechanism."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Floats
+from metalica_grid.arrays import Floats, Ints
+from metalica_grid.errors import InputError
 
-_MEMORY = 0.4  # how much of its own previous value every variable keeps
-_EFFECT = 0.7
+_MEMORY = 0.4  # how much of last week's value every variable keeps
 _BURN_IN = 20
+_SPREAD = 0.4  # of a week's own noise, on the log scale
+_STUDY = """\
+# A simulated cohort. links.csv, chains.csv and confounded.csv hold the truth.
+seed = 1
+
+[samples]
+file = "samples.tsv"
+subject = "subject"
+time = "day"
+
+[layers.taxa]
+file = "taxa.tsv"
+[layers.genes]
+file = "genes.tsv"
+[layers.metabolites]
+file = "metabolites.tsv"
+
+[grid]
+omics = ["T", "TG", "TM", "TGM"]
+
+[methods.dbn]
+max_parents = [3, 4]
+constraint = ["skeleton", "augmented"]
+"""
 
 
 @dataclass(frozen=True)
-class SimulatedSeries:
-    table: pd.DataFrame  # in the series format, with `name$type` headers
-    truth: pd.DataFrame  # source, target, lag, effect; own lags are left out
+class Cohort:
+    samples: pd.DataFrame  # sample, subject, day
+    layers: Mapping[str, pd.DataFrame]  # samples in rows
+    links: pd.DataFrame  # source, target, lag, effect; without own lags and hidden causes
+    chains: pd.DataFrame  # source, via, target: taxon to gene to metabolite to taxon
+    confounded: pd.DataFrame  # confounder, first, second, hidden: taxa with a common cause
 
-    def write(self, path: Path) -> None:
-        self.table.to_csv(path, sep="\t", index=False, float_format="%.6g")
+    def write(self, folder: str | PathLike[str]) -> Path:
+        """Write the tables, the truth and a study file into a new folder. Return the study file."""
+        folder = Path(folder)
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Name a new folder for the cohort.")
+        folder.mkdir(parents=True, exist_ok=True)
+        self.samples.to_csv(folder / "samples.tsv", sep="\t", index=False)
+        for name, table in self.layers.items():
+            table.to_csv(folder / f"{name}.tsv", sep="\t")
+        for name in ("links", "chains", "confounded"):
+            getattr(self, name).to_csv(folder / f"{name}.csv", index=False)
+        (folder / "study.toml").write_text(_STUDY, encoding="utf-8")
+        return folder / "study.toml"
 
 
-def simulate_series(
-    *, subjects: int = 20, visits: int = 25, per_layer: int = 8, seed: int = 1
-) -> SimulatedSeries:
-    """Simulate weekly taxa, genes and metabolites, `per_layer` of each (at least 4).
+def simulate(
+    *,
+    subjects: int = 40,
+    visits: int = 20,
+    taxa: int = 24,
+    genes: int = 24,
+    metabolites: int = 16,
+    chains: int = 4,
+    confounders: int = 2,
+    hidden: int = 0,
+    effect: float = 0.6,
+    saturating: bool = False,
+    missed: float = 0.1,
+    depth: int = 50_000,
+    seed: int = 1,
+) -> Cohort:
+    """Simulate a cohort as a lab would get it: counts of taxa and genes, and intensities.
 
-    Taxon k drives gene k, which drives metabolite k. In each group of four, the first metabolite
-    feeds the second taxon a week later, a chain to unroll; and the second metabolite feeds both
-    the third and the fourth taxon, a confounder. The dynamics are linear and Gaussian, with no
-    counts, gaps or subject levels, so this flatters every learner.
+    In each of `chains`, a taxon drives a gene, which drives a metabolite, which feeds another
+    taxon a week later. Each of `confounders` is a metabolite that feeds two taxa, and each of
+    `hidden` an unmeasured one. No variable has two such roles. Effects have a random sign, and are
+    linear on the log scale, which flatters linear learners, unless they are `saturating`.
+
+    Subjects have levels of their own and share a trend. Each of their weekly `visits` is up to a
+    day off, and is `missed` with that probability; a third as often, one layer's sample is lost.
+    Samples have about `depth` reads. Metabolites are diluted by sample, and 0 below detection.
     """
-    width = len(str(per_layer))
-    kinds = {"taxon": "taxa", "gene": "gene", "metabolite": "metabolite"}
-    names = [f"{kind}_{k + 1:0{width}}" for kind in kinds for k in range(per_layer)]
-    effects = _mechanism(per_layer)
+    sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites}
+    needed = (2 * (chains + confounders + hidden), chains, chains + confounders)
+    if (
+        min(subjects, visits, depth, *sizes.values()) < 1
+        or min(chains, confounders, hidden) < 0
+        or not 0 <= missed < 1
+    ):
+        raise InputError("Sizes must be positive, and missed a share below 1.")
+    for (layer, size), least in zip(sizes.items(), needed, strict=True):
+        if size < least:
+            raise InputError(f"That mechanism needs {least} {layer}. Add some, or plant less.")
     rng = np.random.default_rng(seed)
-    within_visit = np.linalg.inv(np.eye(len(names)) - effects[0])
-    lagged = effects[1] + _MEMORY * np.eye(len(names))
-    states = [np.zeros((subjects, len(names)))]
-    for _ in range(_BURN_IN + visits):
-        states.append((states[-1] @ lagged + rng.normal(size=states[-1].shape)) @ within_visit)
+    stems = {"taxon": taxa, "gene": genes, "metabolite": metabolites, "hidden": hidden}
+    names = {
+        stem: [f"{stem}_{k + 1:0{len(str(n))}}" for k in range(n)] for stem, n in stems.items()
+    }
+    links, planted, confounded = _mechanism(rng, names, chains, confounders, effect)
+    logs = _dynamics(rng, names, links, subjects, visits, saturating)
 
-    headers = [f"{name}${kinds[name.partition('_')[0]]}" for name in names]
-    table = pd.DataFrame(
-        np.stack(states[-visits:], axis=1).reshape(-1, len(names)), columns=headers
+    who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
+    day = 7 * week + rng.integers(0, 3, len(week))
+    people = [f"P{k + 1:0{len(str(subjects))}}" for k in who]
+    ids = pd.Index([f"{p}.D{d}" for p, d in zip(people, day, strict=True)], name="sample")
+    layers = {}
+    for layer, stem in zip(sizes, names, strict=False):
+        measured = _measure(rng, logs[stem][who, week], depth if layer != "metabolites" else None)
+        table = pd.DataFrame(measured, ids, names[stem])
+        layers[layer] = table[rng.random(len(ids)) >= missed / 3]
+    samples = pd.DataFrame({"sample": ids, "subject": people, "day": day})
+    visible = links[~links["source"].isin(names["hidden"])].reset_index(drop=True)
+    return Cohort(samples, layers, visible, planted, confounded)
+
+
+def _mechanism(
+    rng: np.random.Generator,
+    names: Mapping[str, list[str]],
+    chains: int,
+    confounders: int,
+    effect: float,
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    unused = {stem: rng.permutation(own).tolist() for stem, own in names.items()}
+    links, planted, confounded = [], [], []
+    for _ in range(chains):
+        source, gene, made, target = (
+            unused[s].pop() for s in ("taxon", "gene", "metabolite", "taxon")
+        )
+        links += [(source, gene, 0), (gene, made, 0), (made, target, 1)]
+        planted.append((source, f"{gene} > {made}", target))
+    for stem in ["metabolite"] * confounders + ["hidden"] * len(names["hidden"]):
+        cause, pair = unused[stem].pop(), sorted(unused["taxon"].pop() for _ in range(2))
+        links += [(cause, taxon, 1) for taxon in pair]
+        confounded.append((cause, *pair, stem == "hidden"))
+    effects = effect * rng.choice([-1, 1], len(links))
+    return (
+        pd.DataFrame(links, columns=["source", "target", "lag"]).assign(effect=effects),
+        pd.DataFrame(planted, columns=["source", "via", "target"]),
+        pd.DataFrame(confounded, columns=["confounder", "first", "second", "hidden"]),
     )
-    table.insert(0, "week$clinical", np.tile(np.arange(visits), subjects))
-    table.insert(0, "subject$id", np.repeat([f"S{k + 1:03}" for k in range(subjects)], visits))
-    links = [(names[s], names[t], lag, effects[lag, s, t]) for lag, s, t in np.argwhere(effects)]
-    return SimulatedSeries(
-        table, pd.DataFrame(links, columns=["source", "target", "lag", "effect"])
-    )
 
 
-def _mechanism(per_layer: int) -> Floats:
-    """Return `effects[lag, source, target]`. It has no feedback loop, so it is stable."""
-    taxa, genes, metabolites = np.arange(3 * per_layer).reshape(3, per_layer)
-    effects = np.zeros((2, 3 * per_layer, 3 * per_layer))
-    effects[0, taxa, genes] = effects[0, genes, metabolites] = _EFFECT
-    for first in range(0, per_layer - 3, 4):
-        effects[1, metabolites[first], taxa[first + 1]] = _EFFECT / 2
-        effects[1, metabolites[first + 1], taxa[first + 2]] = _EFFECT / 2
-        effects[1, metabolites[first + 1], taxa[first + 3]] = -_EFFECT / 2
-    return effects
+def _dynamics(
+    rng: np.random.Generator,
+    names: Mapping[str, list[str]],
+    links: pd.DataFrame,
+    subjects: int,
+    weeks: int,
+    saturating: bool,
+) -> dict[str, Floats]:
+    """Return each kind's log abundances, as `[subject, week, variable]`."""
+    every = [name for own in names.values() for name in own]
+    state = rng.normal(size=(_BURN_IN + weeks, subjects, len(every)))
+    # Links are listed along their chains, so each source is final before it is used.
+    steps = [(every.index(s), every.index(t), lag, size) for s, t, lag, size in links.to_numpy()]
+    for week in range(1, len(state)):
+        state[week] += _MEMORY * state[week - 1]
+        for source, target, lag, size in steps:
+            cause = state[week - lag, :, source]
+            state[week, :, target] += size * (1.5 * np.tanh(cause) if saturating else cause)
+    trend = np.linspace(-0.5, 0.5, weeks)[:, None] * rng.normal(0, 0.5, len(every))
+    levels = rng.normal(0, 1, len(every)) + rng.normal(0, 0.7, (subjects, 1, len(every)))
+    logs = _SPREAD * state[_BURN_IN:].swapaxes(0, 1) + trend + levels
+    ends = np.cumsum([len(own) for own in names.values()])
+    return dict(zip(names, np.split(logs, ends[:-1], axis=2), strict=True))
+
+
+def _measure(rng: np.random.Generator, logs: Floats, depth: int | None) -> Floats | Ints:
+    amounts, size = np.exp(logs), rng.lognormal(0, 0.3, len(logs))
+    if depth is None:
+        intensities = (1e4 * amounts * size[:, None]).round()
+        return np.asarray(intensities * (intensities >= 200))
+    shares = amounts / amounts.sum(axis=1, keepdims=True)
+    return rng.multinomial(np.ceil(depth * size).astype(int), shares)

@@ -14,7 +14,7 @@ from metalica_grid.results import Results
 from metalica_grid.store import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NAME_COLUMNS = ("source", "via", "target", "confounder", "constraint")
+_NAME_COLUMNS = ("source", "via", "target", "confounder", "constraint", "names")
 _PAGE_ROWS = 200_000  # labelled at a time, since text takes far more memory than codes
 
 
@@ -28,6 +28,7 @@ def write_tables(results: Results) -> None:
         partial(queries.ranked, UNROLLING, *ranking),
         partial(queries.ranked, DECONFOUNDING, *ranking),
         lambda: [results.unrolled_share()],
+        lambda: [results.audit().assign(names=lambda audit: audit["names"].map("; ".join))],
     )
     for name, pages in zip(TABLES, tables, strict=True):
         write_csv(pages(), results.path / name)

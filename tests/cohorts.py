@@ -2,9 +2,9 @@
 
 import numpy as np
 import xarray as xr
+from simple_series import simulate_series
 
 from metalica_grid.learners.protocol import Panel
-from metalica_grid.simulation import simulate_series
 
 
 def panel_from(runs):

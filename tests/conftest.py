@@ -12,16 +12,22 @@ def skip_outside_ci(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def reference_data(variable, name, what):
+    folder = Path(os.environ.get(variable, Path(__file__).parents[2] / "shared" / "data" / name))
+    if not folder.is_dir():
+        skip_outside_ci(f"set {variable} to {what}")
+    return folder
+
+
 @pytest.fixture(scope="session")
 def published():
-    """The authors' repository: their series, matrices, networks and tables."""
-    beside = Path(__file__).parents[2] / "shared" / "data" / "metalica"
-    folder = Path(os.environ.get("METALICA_DATA", beside))
-    if not folder.is_dir():
-        skip_outside_ci(
-            "the authors' data is absent; set METALICA_DATA to a copy of Metalica_Public"
-        )
-    return folder
+    """The authors' series, matrices, networks and tables."""
+    return reference_data("METALICA_DATA", "metalica", "a copy of the authors' Metalica_Public")
+
+
+@pytest.fixture(scope="session")
+def raw():
+    return reference_data("METALICA_RAW", "raw", "a folder of the public raw tables")
 
 
 @pytest.fixture(scope="session")

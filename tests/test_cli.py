@@ -18,18 +18,16 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Dashboard: http://127.0.0.1:" in done.stderr
     out = tmp_path / "demo-results"
-    chains = pd.read_csv(out / "unrollings.csv").query("base == 'T' and richer == 'TGM'").head(6)
-    planted = [(1, 2), (2, 3), (2, 4), (5, 6), (6, 7), (6, 8)]
-    assert set(zip(chains.source, chains.via, chains.target, strict=True)) == {
-        (f"taxon_{a}", f"gene_{a} > metabolite_{a}", f"taxon_{b}") for a, b in planted
-    }
-    triples = pd.read_csv(out / "deconfoundings.csv").query("base == 'T' and richer == 'TGM'")
-    assert {
-        (row.confounder, *sorted([row.source, row.target])) for row in triples.head(4).itertuples()
-    } == {
-        ("metabolite_2", "taxon_3", "taxon_4"),
-        ("metabolite_6", "taxon_7", "taxon_8"),
-    }
+    found = pd.read_csv(out / "unrollings.csv").query("base == 'T' and richer == 'TGM'")
+    planted = pd.read_csv(out / "demo" / "chains.csv")
+    assert len(planted.merge(found)) == len(planted) == 4
+    assert len(planted.merge(found.head(2))) == 2
+    best = pd.read_csv(out / "deconfoundings.csv").iloc[0]
+    truth = pd.read_csv(out / "demo" / "confounded.csv").set_index("confounder")
+    assert truth.loc[best.confounder, ["first", "second"]].tolist() == sorted(
+        [best.source, best.target]
+    )
+    assert "lagged pairs are usable" in (out / "audit.csv").read_text()
     assert command("status", out).stdout.splitlines()[-1].split() == ["total", "16", "0", "0", "0"]
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
 

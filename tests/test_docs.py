@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from metalica_grid.simulation import simulate_series
+from simple_series import simulate_series
 
 DOCS = Path(__file__).parents[1] / "docs"
 

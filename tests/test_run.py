@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 import xarray as xr
 from cohorts import assert_same_cube, loaded, write_study
+from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
 from metalica_grid import tables
 from metalica_grid.folder import Folder
 from metalica_grid.learners.dbn import Dbn
 from metalica_grid.learners.registry import LEARNERS
-from metalica_grid.simulation import SimulatedSeries, simulate_series
 from metalica_grid.summary import results_text
 
 GRID = """

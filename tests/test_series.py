@@ -5,9 +5,10 @@ import pytest
 import xarray as xr
 
 from metalica_grid import InputError
+from metalica_grid.audit import Audit
 from metalica_grid.layers import LETTERS
 from metalica_grid.readers.typed_series import read_typed_series
-from metalica_grid.series import assemble, describe, panel_of
+from metalica_grid.series import assemble, audit_panel, panel_of
 
 CLEAN = """\
 who$id\tweek$clinical\tb$taxa\ta b$gene
@@ -100,11 +101,17 @@ def test_pairs_are_consecutive_complete_visits_of_one_subject_about_a_step_apart
     assert series.step.item() == 7
     assert panel.values[panel.windows(1), 0].tolist() == [7, 14, 17.5, 28, 51, 79]
     assert panel.values[panel.windows(2), 0].tolist() == [14, 17.5, 28]
-    assert describe(series, "unaligned", panel) == [
-        "2 subjects, 11 visits, 6 lagged pairs (a step is 7 in 'day')",
-        "1 visits are left out for missing values, in x",
+    audit = Audit()
+    audit_panel(series, "unaligned", panel, audit)
+    assert [str(entry).removeprefix("unaligned: ") for entry in audit.entries] == [
+        "1 visits lack taxa, and are in no network",
+        "2 subjects have complete visits",
+        "1 subjects have 5 or more",
+        "11 visits are complete",
+        "7 is one step, in 'day'",
+        "6 lagged pairs are usable",
         "3 gaps are not 0.5 to 1.5 steps long, and give no pair",
-        "constant, and so without edges: x",
+        "1 variables are constant, and get no edges (x)",
     ]
     longer = panel_of(series_of(tmp_path, text, step=20), "unaligned")
     assert longer.values[longer.windows(1), 0].tolist() == [28, 42, 72]

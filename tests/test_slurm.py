@@ -12,10 +12,10 @@ import pytest
 from cohorts import assert_same_cube, write_study
 from conftest import skip_outside_ci
 from processes import PATIENCE, command, is_alive, listeners, started, wait_until
+from simple_series import simulate_series
 
 import metalica_grid as mg
 from metalica_grid.folder import Folder
-from metalica_grid.simulation import simulate_series
 
 pytestmark = pytest.mark.slurm
 

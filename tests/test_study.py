@@ -4,10 +4,10 @@ import re
 
 import pytest
 from cohorts import write_study
+from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
 from metalica_grid.grid.tasks import tasks_for
-from metalica_grid.simulation import SimulatedSeries, simulate_series
 
 
 def planned(tmp_path, settings="", **options):

@@ -108,6 +108,7 @@ def gpdc_ratio(panel: Panel, allowed: Bools) -> Ratio:
 
 def print_cost_of_small_alphas(panel: Panel, allowed: Bools) -> None:
     def cost(test: str, alphas: tuple[float, ...]) -> str:
+        learn(panel, allowed, test, ALPHAS[-1:])  # compiles
         gpdc.sorted_null.cache_clear()
         return seconds(once(lambda: learn(panel, allowed, test, alphas))[0])
 

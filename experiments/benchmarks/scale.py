@@ -8,12 +8,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measure import once, print_table, seconds
+from simple_series import simulate_series
 
 import metalica_grid as mg
 from metalica_grid.grid.estimate import estimate
 from metalica_grid.grid.tasks import tasks_for
-from metalica_grid.simulation import simulate_series
 
 CROHNS = {"subjects": 11, "visits": 39, "per_layer": 27}
 COHORTS = {
@@ -53,21 +54,44 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 WHOLE_RUN = ["Experiments", "Findings", "Wall", "CPU", "Largest process", "Files"]
 
 
+def accounted(arguments: list[str]) -> tuple[float, float, float]:
+    """Run a command of ours. Return its wall and CPU seconds, and its largest process's bytes."""
+    start = time.perf_counter()
+    command = [sys.executable, "-c", _ACCOUNTANT, sys.executable, "-m", "metalica_grid"]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
+    cpu, peak = map(float, done.stdout.split()[-2:])
+    return time.perf_counter() - start, cpu, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def large_layer(suffix: str) -> list[str]:
+    rng = np.random.default_rng(1)
+    ids = pd.Index([f"S{k}" for k in range(2000)], name="sample")
+    sheet = pd.DataFrame({"subject": np.arange(2000) // 20, "day": np.arange(2000) % 20}, ids)
+    table = pd.DataFrame(rng.lognormal(size=(2000, 5000)), ids).add_prefix("taxon_")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sheet.to_csv(folder / "samples.csv")
+        (table.T if suffix == "csv.gz" else table).to_csv(folder / f"taxa.{suffix}")
+        arguments = [
+            folder / "samples.csv",
+            f"taxa={name}/taxa.{suffix}",
+            "--out",
+            folder / "s.toml",
+        ]
+        wall, _, peak = accounted(["init", *map(str, arguments)])
+    return [seconds(wall), f"{peak / 1e9:.1f} GB"]
+
+
 def whole_run(study: Path, data: Path) -> list[str]:
     """Run the command on two workers. Brackets hold what `plan` expected."""
     plan = mg.plan(mg.load_study(study, data))
     expected = estimate(plan, tasks_for(plan))
     with tempfile.TemporaryDirectory() as out:
         arguments = ["run", str(study), "--data", str(data), "--out", out, "--workers", "2"]
-        start = time.perf_counter()
-        command = [sys.executable, "-c", _ACCOUNTANT, sys.executable, "-m", "metalica_grid"]
-        done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
-        wall = time.perf_counter() - start
+        wall, cpu, peak = accounted(arguments)
         tables = (Path(out, f"{name}.csv") for name in ("unrollings", "deconfoundings"))
         findings = sum(table.read_bytes().count(b"\n") - 1 for table in tables)
         files = sum(len(names) for _, _, names in os.walk(out))
-    cpu, peak = map(float, done.stdout.split()[-2:])
-    peak *= 1 if sys.platform == "darwin" else 1024
     return [
         f"{len(plan.experiments):,}",
         f"{findings:,}",
@@ -115,5 +139,11 @@ def main(data: Path) -> bool:
         "Whole runs of the DBN and ParCorr, through to the findings (and plan's estimate)",
         ["Cohort", *WHOLE_RUN],
         ([name, *simulated_run(cohort, values)] for name, cohort, values in runs),
+    )
+    layouts = {"Samples in rows": "csv", "Samples in columns, gzipped": "csv.gz"}
+    print_table(
+        "`init` on a layer of 5,000 features by 2,000 samples, at 17 digits",
+        ["File", "Wall", "Memory"],
+        ([name, *large_layer(suffix)] for name, suffix in layouts.items()),
     )
     return True

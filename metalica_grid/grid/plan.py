@@ -12,15 +12,18 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.arrays import Bools, Ints
+from metalica_grid.audit import Audit
 from metalica_grid.cube import experiment_name
 from metalica_grid.errors import InputError
+from metalica_grid.inputs import load_series
 from metalica_grid.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
 from metalica_grid.learners.protocol import Learner, Panel, Settings
-from metalica_grid.series import FEWEST_PAIRS, describe, load_series, panel_of
+from metalica_grid.series import FEWEST_PAIRS, audit_panel, panel_of
 from metalica_grid.study import MethodGrid, Study
 
 MOST_VARIABLES = 2_000
 MOST_EXPERIMENTS = 50_000
+_PAIRS_FOR_A_LEVEL = 8
 MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 
 
@@ -71,22 +74,19 @@ def plan(study: Study) -> Plan:
 
     Raises InputError if the data is unreadable or cannot support the settings.
     """
-    series = load_series(study)
+    audit = Audit()
+    series = load_series(study, audit)
     layer_of = series["layer"].values
     letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
     omics = _subsets(study, letters)
     _check_size(study, len(layer_of), len(omics))
     panels = {alignment: panel_of(series, alignment) for alignment in study.alignments}
-    remarks = []
+    remarks: list[str] = []
     for alignment, panel in panels.items():
-        facts = describe(series, alignment, panel)
-        if panel.follows.sum() < FEWEST_PAIRS:
-            raise InputError(
-                f"{study.series[alignment]} has too few lagged pairs: {'; '.join(facts)}. At "
-                f"least {FEWEST_PAIRS} are needed. Add visits, remove columns that are often "
-                "missing, or set [preprocess] step to the usual gap between visits."
-            )
-        remarks += [f"{alignment}: {fact}" for fact in facts]
+        audit_panel(series, alignment, panel, audit)
+        remarks += _check_pairs(study, alignment, panel, audit)
+    series.attrs["audit"] = audit.entries
+    remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
@@ -146,6 +146,25 @@ def _check_size(study: Study, variables: int, subsets: int) -> None:
         )
 
 
+def _check_pairs(study: Study, alignment: str, panel: Panel, audit: Audit) -> Iterator[str]:
+    pairs = panel.follows.sum()
+    if pairs < FEWEST_PAIRS:
+        facts = "; ".join(str(entry) for entry in audit.entries if entry.scope == alignment)
+        raise InputError(
+            f"{study.source(alignment)} has too few lagged pairs, and cannot support lagged edges "
+            f"({facts}). At least {FEWEST_PAIRS} are needed. Add visits, leave out what is often "
+            "missing, or set [preprocess] step to the usual gap between visits."
+        )
+    each = pairs / len(np.unique(panel.subject[panel.follows]))
+    if study.samples and study.preprocess.recipe == "observed" and each < _PAIRS_FOR_A_LEVEL:
+        yield (
+            f"{alignment}: with {each:.1f} pairs for each subject, these data can barely support "
+            "lagged edges. Removing subjects' levels from series this short invents some."
+        )
+    if study.samples and study.preprocess.recipe == "paper":
+        yield f"{alignment}: resampled splines are not observations, and make noise look stable."
+
+
 def _check_blocks(study: Study, blocks: int) -> None:
     if blocks > MOST_BLOCKS:
         raise InputError(
@@ -176,7 +195,7 @@ def _blocks(
     try:
         return learner.blocks(panel, settings)
     except InputError as error:
-        where = f"{study.path}: [methods.{learner.name}] on {study.series[alignment].name}"
+        where = f"{study.path}: [methods.{learner.name}] on {study.source(alignment)}"
         raise InputError(f"{where}: {error}") from None
 
 

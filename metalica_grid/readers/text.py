@@ -1,10 +1,12 @@
 """Delimited text as people save it: rows of cells, and the numbers in them."""
 
 import csv
+import gzip
 import io
 import os
 import re
 import tomllib
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +18,7 @@ from metalica_grid.errors import InputError
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[-+−]?[.,]?[0-9][0-9.,' \xa0]*([eE][+-]?[0-9]+)? ?%?")
 _may_be_thousands = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
 _LARGEST = 1e100  # squares and their sums must stay finite
 
@@ -31,11 +34,16 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 
 
 def read_text(path: Path) -> str:
-    """Read a UTF-8 file, or say why it cannot be read."""
+    """Read a UTF-8 file, gzipped if its name says so, or say why it cannot be read."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
+            return str(file.read())
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as plain text in UTF-8.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is not a whole gzip file. Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
@@ -69,21 +77,41 @@ def parse_numbers(cells: Sequence[Sequence[str]], place: Callable[[int, int], st
     Commas are decimal marks if some cell proves it and no cell holds a point.
     `place` names a cell for messages, given its row and column in the block.
     """
-    pointed = any("." in cell and _NUMBER.fullmatch(cell) for row in cells for cell in row)
-    decimal_commas = not pointed and any(
-        "," in cell and _NUMBER.fullmatch(_with_point(cell)) and not _may_be_thousands(cell)
-        for row in cells
-        for cell in row
-    )
     numbers = np.full((len(cells), len(cells[0])), np.nan)
-    for row, texts in enumerate(cells):
-        for column, cell in enumerate(texts):
+    irregular = [row for row, texts in enumerate(cells) if not _read_plainly(texts, numbers[row])]
+    decimal_commas = any(
+        "," in cell and _NUMBER.fullmatch(_with_point(cell)) and not _may_be_thousands(cell)
+        for row in irregular
+        for cell in cells[row]
+    ) and not any("." in cell and _NUMBER.fullmatch(cell) for row in cells for cell in row)
+    for row in irregular:
+        for column, cell in enumerate(cells[row]):
             text = (_with_point(cell) if decimal_commas else cell).replace("−", "-")
             if _NUMBER.fullmatch(text) and abs(number := float(text)) < _LARGEST:
                 numbers[row, column] = number
-            elif cell.lower() not in _MISSING:
+            elif not is_missing(cell):
                 raise InputError(f"{place(row, column)}: {_explain(cell)}")
     return numbers
+
+
+def _read_plainly(texts: Sequence[str], out: Floats) -> bool:
+    """Read a row at once, if it holds nothing but ordinary numbers."""
+    try:
+        row = np.array(texts, dtype=float)
+    except ValueError:
+        return False
+    if plain := bool((np.abs(row) < _LARGEST).all()) and "_" not in "".join(texts):
+        out[:] = row
+    return plain
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def is_number(cell: str) -> bool:
+    """Say whether a cell is meant as a number, however its digits are grouped."""
+    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
 
 
 def _with_point(cell: str) -> str:

@@ -15,18 +15,26 @@ from metalica_grid.readers.text import read_toml, user_path
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import as_list, validated
+from metalica_grid.study.sources import existing, sources
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
 
-def load_study(path: str | PathLike[str], data: str | PathLike[str] | None = None) -> Study:
+def load_study(
+    path: str | PathLike[str] | Mapping[str, Any], data: str | PathLike[str] | None = None
+) -> Study:
     """Read and validate a study file. Its paths are relative to it, or to `data` if given.
 
+    A dictionary of the same sections will do for the file. There, a `file` may be a DataFrame.
     Raises InputError, naming the key at fault and the remedy.
     """
+    if isinstance(path, Mapping):
+        return study_from(path, Path("study"), user_path(data or "."))
     path = user_path(path)
-    document = read_toml(path)
-    folder = path.parent if data is None else user_path(data)
+    return study_from(read_toml(path), path, path.parent if data is None else user_path(data))
+
+
+def study_from(document: Mapping[str, Any], path: Path, folder: Path) -> Study:
     try:
         return _study(path, document, folder)
     except InputError as error:
@@ -36,7 +44,13 @@ def load_study(path: str | PathLike[str], data: str | PathLike[str] | None = Non
 def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
     file = validated(schema.StudyFile, document, "")
     grid = validated(schema.GridTable, file.grid, "grid")
-    letters = _letters(file.layers)
+    layers = {
+        layer_named(name): validated(schema.LayerTable, table, f"layers.{name}")
+        for name, table in file.layers.items()
+    }
+    if len(layers) < len(file.layers):
+        raise InputError(f"two of [layers] {', '.join(file.layers)} are the same layer. Keep one.")
+    letters = _letters(layers)
     constraints = BUILT_IN | {
         name: _constraint(name, table, [CLINICAL, *letters], folder)
         for name, table in file.constraints.items()
@@ -52,52 +66,42 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
             f'no method uses [constraints.{name}]. Add constraint = "{name}" under [methods.dbn] '
             "or another method, or remove that section."
         )
-    step = validated(schema.PreprocessTable, file.preprocess, "preprocess").step
-    series = _series(file.series, folder)
+    preprocess = validated(schema.PreprocessTable, file.preprocess, "preprocess")
+    series, samples, tables = sources(file, layers, preprocess, folder)
+    available = list(series) or ["unaligned", *["aligned"] * (preprocess.recipe == "paper")]
     for alignment in grid.alignment or ():
-        if alignment not in series:
-            raise InputError(f"[grid] asks for '{alignment}' series. Name their file in [series].")
+        if alignment not in available:
+            remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'
+            raise InputError(f"[grid] asks for '{alignment}' series. {remedy}.")
     return Study(
         path=path,
         seed=file.seed,
         series=series,
         letters=letters,
-        step=step,
+        samples=samples,
+        tables=tables,
+        preprocess=preprocess,
         omics=tuple(grid.omics) if grid.omics else None,
-        alignments=tuple(dict.fromkeys(grid.alignment or series)),
+        alignments=tuple(dict.fromkeys(grid.alignment or available)),
         min_support=grid.min_support,
         methods=methods,
         constraints={name: constraints[name] for name in used},
     )
 
 
-def _series(table: schema.Table, folder: Path) -> dict[str, Path]:
-    named = validated(schema.SeriesTable, table, "series").model_dump(exclude_none=True)
-    if not named:
-        raise InputError('no data is named. Add [series] with unaligned = "your_file.tsv".')
-    return {key: _existing(folder, name, f"[series] {key}") for key, name in named.items()}
-
-
-def _existing(folder: Path, name: str, key: str) -> Path:
-    path = (folder / user_path(name)).absolute()
-    if not path.is_file():
-        raise InputError(
-            f"{key}: there is no file {path}. Correct the path, which is relative to the study "
-            "file or to --data."
-        )
-    return path
-
-
-def _letters(tables: Mapping[str, schema.Table]) -> dict[str, str]:
+def _letters(layers: Mapping[str, schema.LayerTable]) -> dict[str, str]:
     letters = dict(LETTERS)
-    for name, table in tables.items():
-        layer = layer_named(name)
-        letter = validated(schema.LayerTable, table, f"layers.{name}").letter
+    for layer, table in layers.items():
+        if (letter := table.letter or letters.get(layer)) is None:
+            raise InputError(
+                f"[layers.{layer}] letter is missing. A layer of your own needs one. "
+                + suggest(layer, LETTERS)
+            )
         if layer in (CLINICAL, "id") or not re.fullmatch(r"\w+", layer):
-            raise InputError(f"[layers.{name}] cannot be a layer. Choose another one-word name.")
+            raise InputError(f"[layers.{layer}] cannot be a layer. Choose another one-word name.")
         for other, taken in letters.items():
             if taken == letter and other != layer:
-                raise InputError(f"[layers.{name}] letter {letter} is {other}. Choose another.")
+                raise InputError(f"[layers.{layer}] letter {letter} is {other}. Choose another.")
         letters[layer] = letter
     return letters
 
@@ -112,7 +116,7 @@ def _constraint(
     rules = {_rule(text, 0, layers, f"[{section}] same_time") for text in given.same_time}
     rules |= {_rule(text, 1, layers, f"[{section}] lagged") for text in given.lagged}
     if given.file:
-        rules |= read_matrix(_existing(folder, given.file, f"[{section}] file"), layers)
+        rules |= read_matrix(existing(folder, given.file, f"[{section}] file"), layers)
     for rule in sorted(rules):
         if rule.target == CLINICAL:
             raise InputError(

@@ -7,6 +7,7 @@ from typing import Any
 
 from metalica_grid.constraints import Constraint
 from metalica_grid.learners.protocol import Learner
+from metalica_grid.study.schema import LayerTable, PreprocessTable, SamplesTable
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,19 @@ class Study:
 
     path: Path
     seed: int
-    series: Mapping[str, Path]  # by alignment
+    series: Mapping[str, Path]  # ready series by alignment, or else:
+    samples: SamplesTable | None
+    tables: Mapping[str, LayerTable]  # by layer
     letters: Mapping[str, str]  # of every layer that the series may hold
-    step: float | None
+    preprocess: PreprocessTable
     omics: tuple[str, ...] | None  # None is every subset of the layers in the series
     alignments: tuple[str, ...]
     min_support: float
     methods: Mapping[str, MethodGrid]
     constraints: Mapping[str, Constraint]  # those that a method uses
+
+    def source(self, alignment: str) -> str:
+        """Name the data of an alignment, for messages."""
+        if self.samples is None:
+            return str(self.series[alignment])
+        return self.samples.described("the sample sheet")

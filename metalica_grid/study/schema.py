@@ -1,6 +1,7 @@
 """The keys of a study file, and plain messages for the ones that do not fit."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
@@ -23,6 +24,7 @@ Table = dict[str, Any]
 class StudyFile(Settings):
     seed: Annotated[int, Field(ge=0)] = 1
     series: Table = Field(default_factory=dict)
+    samples: Table | None = None
     layers: dict[str, Table] = Field(default_factory=dict)
     preprocess: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
@@ -35,12 +37,49 @@ class SeriesTable(Settings):
     aligned: str | None = None
 
 
-class LayerTable(Settings):
-    letter: Annotated[str, Field(pattern="^[A-Z]$")]
+class _FileTable(Settings):
+    file: Any = None  # a path, or from Python a DataFrame
+    worksheet: str | None = None
+
+    def described(self, otherwise: str) -> str:
+        return str(self.file) if isinstance(self.file, Path) else otherwise
+
+
+class SamplesTable(_FileTable):
+    id: str | None = None
+    subject: str
+    time: str
+    date_format: str | None = None
+    covariates: OneOrMany[str] = Field(default_factory=list)
+    select: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
+    exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
+
+
+class LayerTable(_FileTable):
+    letter: Annotated[str, Field(pattern="^[A-Z]$")] | None = None
+    id: str | None = None
+    samples_in: Literal["rows", "columns"] | None = None
+    names: str | None = None
+    ignore: OneOrMany[str] = Field(default_factory=list)
+    rank: (
+        Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", "strain"]
+        | None
+    ) = None
+    values: Literal["relative", "absolute", "transformed"] = "relative"
+    min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
+    max_features: Annotated[int, Field(ge=0)] = 50
+    keep: OneOrMany[str] = Field(default_factory=list)
 
 
 class PreprocessTable(Settings):
+    recipe: Literal["observed", "paper"] = "observed"
     step: Annotated[float, Field(gt=0)] | None = None
+    trend_degree: Annotated[int, Field(ge=0, le=6)] = 3
+    align_on: str | None = None
+    reference: str | None = None
+    max_stretch: Annotated[float, Field(ge=1, le=10)] = 3
+    max_shift: Annotated[float, Field(ge=0, le=200)] = 10
+    min_overlap: Annotated[float, Field(gt=0, lt=1)] = 0.5
 
 
 class GridTable(Settings):
@@ -86,7 +125,7 @@ def _explain(problem: Any, model: type[BaseModel]) -> str:
     if kind == "value_error":
         return f" = {value!r}: {problem['ctx']['error']}"
     choices = get_args(model.model_fields[problem["loc"][0]].annotation)
-    if kind == "literal_error" and all(isinstance(choice, str) for choice in choices):
+    if kind == "literal_error" and choices and all(isinstance(choice, str) for choice in choices):
         return f" = {value!r} is not known. {suggest(value, choices)}"
     quoted = isinstance(value, str) and "_type" in kind
     unquote = " Write it without quotes or units." if quoted else ""

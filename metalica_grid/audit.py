@@ -1,0 +1,37 @@
+"""The record of what became of every sample, subject and feature."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from metalica_grid.errors import some
+
+
+class Entry(NamedTuple):
+    scope: str  # "sheet", a layer or an alignment
+    number: float
+    what: str
+    names: list[str]
+
+    def __str__(self) -> str:
+        examples = some((_shortened(name) for name in self.names), most=2)
+        return f"{self.scope}: {self.number:,.10g} {self.what}" + (
+            f" ({examples})" * bool(examples)
+        )
+
+
+@dataclass
+class Audit:
+    entries: list[Entry] = field(default_factory=list)
+
+    def count(self, scope: str, number: float, what: str) -> None:
+        self.entries.append(Entry(scope, float(number), what, []))
+
+    def name(self, scope: str, names: Collection[str], what: str) -> None:
+        """Record those to which something happened, if there are any."""
+        if len(names):
+            self.entries.append(Entry(scope, len(names), what, sorted(map(str, names))))
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 40 else f"...{name[-37:]}"

@@ -1,0 +1,101 @@
+"""The paper's recipe: smooth each subject's series, resample it, and align it in time."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.arrays import Floats
+from metalica_grid.audit import Audit
+from metalica_grid.errors import InputError
+from metalica_grid.layers import CLINICAL
+from metalica_grid.preprocess.align import align
+from metalica_grid.preprocess.curves import Curves
+from metalica_grid.preprocess.visits import Layer, within_cap
+from metalica_grid.study.schema import PreprocessTable
+
+FEWEST_VISITS = 5
+MOST_STEPS = 2_000
+
+Smoothed = Mapping[str, Mapping[str, Curves]]  # by layer, then by subject
+
+
+def paper_series(
+    read: Sequence[Layer], clock: str, settings: PreprocessTable, audit: Audit, *, aligned: bool
+) -> tuple[dict[str, pd.DataFrame], float, pd.DataFrame | None]:
+    """Return the resampled values by alignment, the step, and the warps if they are wanted."""
+    layers = {layer.name: layer.only(within_cap(layer, audit)) for layer in read}
+    anchor = "taxa" if "taxa" in layers else read[0].name
+    curves = _smoothed(layers, float(np.nanmean(layers[anchor].values)), audit)
+    guide = curves[settings.align_on or anchor]
+    step = settings.step or np.median(np.concatenate([np.diff(c.times) for c in guide.values()]))
+    longest = max(np.ptp(one.times) for own in curves.values() for one in own.values())
+    if longest > MOST_STEPS * step:
+        raise InputError(
+            f"A step of {step:g} gives a subject over {MOST_STEPS:,} rows. Raise [preprocess] step."
+        )
+
+    unwarped = (1.0, 0.0, np.array([-np.inf, np.inf]))
+    parts = {"unaligned": {who: _resampled(curves, who, step, *unwarped) for who in guide}}
+    warps = None
+    if aligned:
+        reference, warps = align(guide, step, settings, audit)
+        parts["aligned"] = {
+            who: _resampled(curves, who, step, stretch, shift, guide[reference].times)
+            for who, stretch, shift in warps[["stretch", "shift"]].itertuples()
+        }
+    columns = [(CLINICAL, clock), *((k, f) for k, one in layers.items() for f in one.features)]
+    frames = {}
+    for alignment, own in parts.items():
+        overlapping = {who: part for who, part in own.items() if part is not None}
+        audit.name(alignment, own.keys() - overlapping, "subjects' layers never overlap in time")
+        if not overlapping:
+            raise InputError("No subject's layers overlap in time. Leave a layer out.")
+        frames[alignment] = pd.concat(overlapping).set_axis(columns, axis=1)
+    return frames, float(step), warps
+
+
+def _smoothed(layers: Mapping[str, Layer], mean: float, audit: Audit) -> Smoothed:
+    """Scale every layer to the same mean, and fit each subject's splines."""
+    frames = {name: one.frame() * (mean / np.nanmean(one.values)) for name, one in layers.items()}
+    subjects = _with_enough_visits(frames, audit)
+    curves: dict[str, dict[str, Curves]] = {name: {} for name in frames}
+    for name, frame in frames.items():
+        if imputed := int(frame.isna().sum().sum()):
+            audit.count(name, imputed, "missing values are interpolated in time")
+        means = frame.mean().to_numpy()
+        for who in subjects:
+            own = frame.loc[who]
+            curves[name][who] = Curves.fit(own.index.to_numpy(), own.to_numpy(), means)
+    return curves
+
+
+def _resampled(
+    curves: Smoothed, subject: str, step: float, stretch: float, shift: float, window: Floats
+) -> pd.DataFrame | None:
+    """Sample a subject on the reference's clock, where all its layers have been observed."""
+    own = [by_subject[subject] for by_subject in curves.values()]
+    first = max(window[0], stretch * max(one.times[0] for one in own) + shift)
+    last = min(window[-1], stretch * min(one.times[-1] for one in own) + shift)
+    if last < first:
+        return None
+    times = first + step * np.arange(int((last - first) / step + 1e-9) + 1)
+    return pd.DataFrame(
+        np.column_stack([times, *(c.at((times - shift) / stretch) for c in own)]), times
+    )
+
+
+def _with_enough_visits(frames: Mapping[str, pd.DataFrame], audit: Audit) -> list[str]:
+    visits = pd.DataFrame({name: frame.groupby(level=0).size() for name, frame in frames.items()})
+    enough = (visits >= FEWEST_VISITS).all(axis=1)
+    audit.name(
+        "sheet",
+        visits.index[~enough],
+        f"subjects have under {FEWEST_VISITS} visits in some layer, and are left out",
+    )
+    if not enough.any():
+        raise InputError(
+            f"No subject has the {FEWEST_VISITS} visits in every layer that the splines need. "
+            'Use recipe = "observed".'
+        )
+    return sorted(visits.index[enough])

@@ -1,0 +1,35 @@
+"""BIOM tables, as JSON or HDF5, and inside QIIME 2 artifacts."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from metalica_grid.errors import InputError
+
+SUFFIXES = (".biom", ".qza", ".biom.gz")
+
+
+def read_biom(path: Path) -> Any:
+    """Return the table: sparse, with features in rows."""
+    import biom
+
+    try:
+        if path.suffix.lower() != ".qza":
+            return biom.load_table(str(path))
+        with ZipFile(path) as artifact, tempfile.TemporaryDirectory() as folder:
+            for member in artifact.namelist():
+                if member.split("/")[1:] == ["data", "feature-table.biom"]:
+                    return biom.load_table(artifact.extract(member, folder))
+    except (
+        BadZipFile,
+        OSError,
+        TypeError,
+        ValueError,
+        KeyError,
+        biom.exception.BiomException,
+    ) as error:
+        raise InputError(
+            f"{path} is not a readable BIOM table ({error}). Export it again."
+        ) from None
+    raise InputError(f"{path} holds no feature table. Give a FeatureTable artifact.")

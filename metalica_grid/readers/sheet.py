@@ -1,0 +1,127 @@
+"""The sample sheet: whose each sample is, and when it was taken."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.arrays import Floats
+from metalica_grid.audit import Audit
+from metalica_grid.errors import InputError, suggest
+from metalica_grid.readers.cells import Cells, read_cells
+from metalica_grid.readers.text import is_missing, is_number, parse_numbers
+from metalica_grid.readers.times import parse_times
+from metalica_grid.study.schema import SamplesTable
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The samples that are selected and have a subject and a time."""
+
+    subject: list[str]
+    time: Floats
+    dated: bool
+    clock: str  # the name of the time column
+    ids: Mapping[str, list[str]]  # by layer; "" where the sample lacks it
+    known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
+    covariates: Mapping[str, Floats | list[str]]
+
+
+def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audit: Audit) -> Sheet:
+    """Read the sheet. `id_columns` names each layer's own ID column, if it has one."""
+    needed = {samples.subject.lower(), samples.time.lower()}
+    whole = read_cells(
+        samples.file,
+        samples.described("the sample sheet"),
+        worksheet=samples.worksheet,
+        is_header=lambda cells: needed <= {cell.lower() for cell in cells},
+    )
+    subject = whole.column(samples.subject, "[samples] subject")
+    clock = whole.column(samples.time, "[samples] time")
+    main = whole.column(samples.id, "[samples] id") if samples.id else 0
+    columns = {
+        layer: whole.column(name, f"[layers.{layer}] id") if name else main
+        for layer, name in id_columns.items()
+    }
+    known = {layer: _distinct_ids(whole, column) for layer, column in columns.items()}
+    audit.count("sheet", len(whole.rows), "samples")
+
+    def only(cells: Cells, keep: Any, why: str) -> Cells:
+        pairs = list(zip(cells.rows, keep, strict=True))
+        audit.name(
+            "sheet", [row.cells[main] or f"line {row.line}" for row, k in pairs if not k], why
+        )
+        if not any(keep):
+            raise InputError(f"{cells.name}: all samples {why.partition(' ')[2]}. Check [samples].")
+        return replace(cells, rows=[row for row, kept in pairs if kept])
+
+    cells = whole
+    for name, values in samples.select.items():
+        cells = only(
+            cells,
+            _matching(whole, cells, name, values, "select"),
+            f"samples are not selected by {name}",
+        )
+    for name, values in samples.exclude.items():
+        cells = only(
+            cells,
+            ~_matching(whole, cells, name, values, "exclude"),
+            f"samples are excluded by {name}",
+        )
+    for column, lacking in ((subject, "subject"), (clock, "time")):
+        cells = only(
+            cells, [not is_missing(x) for x in cells.values(column)], f"samples have no {lacking}"
+        )
+    time, dated = parse_times(
+        cells.values(clock), lambda row: cells.place(row, clock), samples.date_format
+    )
+    return Sheet(
+        subject=cells.values(subject),
+        time=time,
+        dated=dated,
+        clock=cells.header.cells[clock],
+        ids={k: [x * (not is_missing(x)) for x in cells.values(at)] for k, at in columns.items()},
+        known_ids=known,
+        covariates={name: _covariate(cells, name) for name in samples.covariates},
+    )
+
+
+def _distinct_ids(cells: Cells, column: int) -> set[str]:
+    seen: dict[str, int] = {}
+    for row in cells.rows:
+        sample = row.cells[column]
+        if not is_missing(sample) and seen.setdefault(sample, row.line) != row.line:
+            raise InputError(
+                f"{cells.name}, lines {seen[sample]} and {row.line} both have the sample ID "
+                f"'{sample}' in column '{cells.header.cells[column]}'. Give each sample one row, "
+                "or name the column of sample IDs with id."
+            )
+    return set(seen)
+
+
+def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str) -> Any:
+    column = whole.column(name, f"[samples.{key}]")
+
+    def folded(value: Any) -> str:
+        return str(value).strip().lower().removesuffix(".0")
+
+    present = dict.fromkeys(whole.values(column))
+    for value in values:
+        if folded(value) not in map(folded, present):
+            raise InputError(
+                f"{whole.name}: no sample has {name} = '{value}', as [samples.{key}] asks. "
+                + suggest(value, present)
+            )
+    wanted = set(map(folded, values))
+    return np.array([folded(cell) in wanted for cell in cells.values(column)])
+
+
+def _covariate(cells: Cells, name: str) -> Floats | list[str]:
+    """A column that is mostly numbers must be all numbers. Any other holds categories."""
+    column = cells.column(name, "[samples] covariates")
+    values = cells.values(column)
+    given = [value for value in values if not is_missing(value)]
+    if 2 * sum(map(is_number, given)) <= len(given):
+        return ["" if is_missing(value) else value.lower() for value in values]
+    return parse_numbers([[one] for one in values], lambda row, _: cells.place(row, column))[:, 0]

@@ -1,0 +1,82 @@
+"""The data that a study names: ready series, or a sample sheet and raw tables."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from metalica_grid.errors import InputError, suggest
+from metalica_grid.readers.text import user_path
+from metalica_grid.study import schema
+from metalica_grid.study.schema import LayerTable, PreprocessTable, SamplesTable, validated
+
+Named = TypeVar("Named", SamplesTable, LayerTable)
+
+_ONLY_FOR = {
+    "observed": {"trend_degree"},
+    "paper": {"align_on", "reference", "max_stretch", "max_shift", "min_overlap"},
+}
+
+
+def sources(
+    file: schema.StudyFile,
+    layers: Mapping[str, LayerTable],
+    preprocess: PreprocessTable,
+    folder: Path,
+) -> tuple[dict[str, Path], SamplesTable | None, dict[str, LayerTable]]:
+    """Find the files, and refuse settings that would have no effect on them."""
+    named = validated(schema.SeriesTable, file.series, "series").model_dump(exclude_none=True)
+    if bool(named) == (file.samples is not None):
+        raise InputError(
+            "name the data either under [samples] and [layers.NAME], or as ready series under "
+            "[series]. `metalica-grid init` writes the first kind."
+        )
+    if file.samples is None:
+        for layer, table in layers.items():
+            _refuse(table.model_fields_set - {"letter"}, f"layers.{layer}", "ready series")
+        _refuse(preprocess.model_fields_set - {"step"}, "preprocess", "ready series")
+        return {k: existing(folder, name, f"[series] {k}") for k, name in named.items()}, None, {}
+
+    samples = _located(validated(SamplesTable, file.samples, "samples"), folder, "samples")
+    if not layers:
+        raise InputError('no table is named. Add [layers.taxa] with file = "your_table.tsv".')
+    tables = {name: _located(table, folder, f"layers.{name}") for name, table in layers.items()}
+    recipe = f'recipe = "{preprocess.recipe}"'
+    for other, keys in _ONLY_FOR.items():
+        if other != preprocess.recipe:
+            _refuse(preprocess.model_fields_set & keys, "preprocess", recipe)
+    if preprocess.recipe == "paper":
+        _refuse({"covariates"} if samples.covariates else set(), "samples", recipe)
+        for layer, table in tables.items():
+            _refuse(
+                {"values"} if table.values == "transformed" else set(), f"layers.{layer}", recipe
+            )
+    if preprocess.align_on not in (None, *tables):
+        raise InputError(
+            f"[preprocess] align_on is no layer. {suggest(preprocess.align_on, tables)}"
+        )
+    return {}, samples, tables
+
+
+def existing(folder: Path, name: str | PathLike[str], key: str) -> Path:
+    path = (folder / user_path(name)).absolute()
+    if not path.is_file():
+        raise InputError(
+            f"{key}: there is no file {path}. Correct the path, which is relative to the study "
+            "file or to --data."
+        )
+    return path
+
+
+def _located(table: Named, folder: Path, section: str) -> Named:
+    source: Any = table.file
+    if isinstance(source, str | PathLike):
+        return table.model_copy(update={"file": existing(folder, source, f"[{section}] file")})
+    if not hasattr(source, "itertuples"):
+        raise InputError(f'[{section}] needs a file, like file = "table.tsv".')
+    return table
+
+
+def _refuse(keys: set[str], section: str, other: str) -> None:
+    if keys:
+        raise InputError(f"[{section}] {min(keys)} cannot be used with {other}. Remove it.")
