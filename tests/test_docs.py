@@ -3,7 +3,10 @@
 import re
 from pathlib import Path
 
+from processes import command
 from simple_series import simulate_series
+
+import metalica_grid as mg
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -21,3 +24,14 @@ def test_the_python_example_runs_on_the_example_study(tmp_path, monkeypatch):
     best = names["results"].ranked_unrollings(base="T", richer="TGM").iloc[0]
     assert best.via == f"gene_{best.source[-1]} > metabolite_{best.source[-1]}"
     assert best.found_by == "dbn, pcmci"
+
+
+def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mg.simulate(subjects=8).write(tmp_path).unlink()
+    for line in examples("own-data.md", "sh")[0].splitlines():
+        assert command(*line.split()[1:]).returncode == 0
+    names = {}
+    exec(examples("own-data.md", "python")[0], names)
+    for results in (names["results"], mg.open_results("results")):
+        assert len(results.unrollings(base="T", richer="TGM")) > 0

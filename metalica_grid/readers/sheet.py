@@ -10,7 +10,7 @@ from metalica_grid.arrays import Floats
 from metalica_grid.audit import Audit
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.readers.cells import Cells, read_cells
-from metalica_grid.readers.text import is_missing, is_number, parse_numbers
+from metalica_grid.readers.text import check_spelling, is_missing, is_number, parse_numbers
 from metalica_grid.readers.times import parse_times
 from metalica_grid.study.schema import SamplesTable
 
@@ -73,6 +73,7 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
         cells = only(
             cells, [not is_missing(x) for x in cells.values(column)], f"samples have no {lacking}"
         )
+    check_spelling(cells.values(subject), lambda row: cells.place(row, subject))
     time, dated = parse_times(
         cells.values(clock), lambda row: cells.place(row, clock), samples.date_format
     )

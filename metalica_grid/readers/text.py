@@ -105,6 +105,17 @@ def _read_plainly(texts: Sequence[str], out: Floats) -> bool:
     return plain
 
 
+def check_spelling(subjects: Sequence[str], place: Callable[[int], str]) -> None:
+    """Refuse subjects that differ only in letter case, which may be one subject or two."""
+    first: dict[str, str] = {}
+    for row, subject in enumerate(subjects):
+        if (other := first.setdefault(subject.casefold(), subject)) != subject:
+            raise InputError(
+                f"{place(row)}: '{subject}' and '{other}' differ only in letter case. Spell one "
+                "subject alike, or give two subjects clearly different names."
+            )
+
+
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 

@@ -11,7 +11,7 @@ import numpy as np
 from metalica_grid.arrays import Floats
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.layers import CLINICAL, layer_named
-from metalica_grid.readers.text import Row, parse_numbers, read_text, split_rows
+from metalica_grid.readers.text import Row, check_spelling, parse_numbers, read_text, split_rows
 
 _ID = "id"
 _TYPED_CELL_END = re.compile(r'\$ *\w+[ "\xa0]*([\t,;|])')
@@ -53,6 +53,7 @@ def read_typed_series(path: Path, layers: Collection[str]) -> Visits:
     values = parse_numbers([[row.cells[column] for column in columns] for row in rows], place)
     clock = types.index(CLINICAL)
     subjects = [row.cells[ids[0]] for row in rows]
+    check_spelling(subjects, lambda row: f"{path}, line {rows[row].line}")
     visits = Visits(subjects, values[:, clock], values, variables, variables[clock][1])
     _check_visits(path, visits, [row.line for row in rows])
     _check_clock(path, visits)
