@@ -91,6 +91,12 @@ def test_a_dry_run_prints_the_script_and_writes_nothing(tmp_path):
     [
         ('"slurm"\n', '"slrum"\n', "Did you mean 'slurm'"),
         ("# queue", "qeue", "unknown setting 'qeue'. Did you mean 'queue'"),
+        (
+            '# job_extra_directives = ["--qos=short"',
+            'job_extra_directives = ["-M b"',
+            "hide our jobs",
+        ),
+        ('# interface = "ib0"', 'interface = "nowhere0"', "Set driver_interface"),
         ("cores = 8", "", "cores is missing"),
         ("cores = 8", "cores = 2\nprocesses = 4", "more processes than cores"),
         ('"16GB"', '"16 gigs"', "is no size"),
@@ -100,7 +106,7 @@ def test_a_dry_run_prints_the_script_and_writes_nothing(tmp_path):
 def test_a_bad_profile_is_explained(tmp_path, old, new, message):
     (tmp_path / "p.toml").write_text((CLUSTER / "slurm.toml").read_text().replace(old, new))
     with pytest.raises(mg.InputError, match=f"p.toml.*{message}"):
-        job_script(load_profile(tmp_path / "p.toml"), Folder(tmp_path))
+        load_profile(tmp_path / "p.toml").driver_host()
 
 
 @pytest.mark.parametrize("credentials", ["none", "another"])

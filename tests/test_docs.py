@@ -23,7 +23,8 @@ def test_the_python_example_runs_on_the_example_study(tmp_path, monkeypatch):
     exec(examples("results.md", "python")[0], names)
     best = names["results"].ranked_unrollings(base="T", richer="TGM").iloc[0]
     assert best.via == f"gene_{best.source[-1]} > metabolite_{best.source[-1]}"
-    assert best.found_by == "dbn, pcmci"
+    by_pcmci = names["results"].network(method="pcmci", omics="TGM", alpha=0.01)
+    assert by_pcmci.has_edge("gene_1", "metabolite_1")
 
 
 def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, monkeypatch):

@@ -65,8 +65,9 @@ def test_levels_trend_and_covariates_are_removed_as_by_one_regression():
         options={"values": "transformed"},
         sheet={"covariates": ["dose", "diet", "sex"]},
     )
+    own_time = samples.day - samples.groupby("subject").day.transform("min")
     design = pd.get_dummies(samples[["subject", "diet", "dose"]], dtype=float)
-    design = np.column_stack([design, np.vander(samples.day, 4)])
+    design = np.column_stack([design, np.vander(samples.day, 4), np.vander(own_time, 4)])
     expected = table - design @ np.linalg.lstsq(design, table)[0]
     np.testing.assert_allclose(rows_of(series), expected, atol=1e-8)
     levels = (series.uncentred - series.value).isel(alignment=0)
@@ -112,6 +113,20 @@ def test_a_zero_is_low_and_a_missing_value_is_typical():
     assert rows_of(series).f1[3] == 0
     assert audit["features are more than 20% missing, and are left out"] == ["gappy"]
     assert audit["missing values are set to their subject's level"] == 1
+
+
+def test_features_that_a_subject_lacks_stay_flat_there(cohort):
+    taxa = cohort.layers["taxa"].copy()
+    taxa.loc[taxa.index.str.startswith("P01"), ["taxon_01", "taxon_02"]] = 0
+    series, _ = series_of(cohort.samples, {"taxa": taxa})
+    spread = series.value.sel(subject="P01", alignment="unaligned").std("visit")
+    assert (spread > 0).values.tolist() == [False] * 2 + [True] * 10
+
+
+def test_one_file_can_be_both_the_sheet_and_the_table(cohort):
+    taxa = cohort.layers["taxa"]
+    both = cohort.samples.merge(taxa.reset_index())
+    assert series_of(both, {"taxa": both})[0]["variable"].values.tolist() == list(taxa)
 
 
 def test_features_are_filtered_and_capped_but_named_ones_stay():
@@ -205,6 +220,9 @@ def test_the_paper_recipe_normalises_scales_smooths_and_resamples():
     taxa, genes = np.exp(noise(samples, 4)), np.exp(noise(samples, 8, seed=1)).add_prefix("g")
     series, audit = series_of(samples, {"taxa": taxa, "genes": genes}, recipe="paper", step=7)
     assert audit["subjects have under 5 visits in some layer, and are left out"] == ["s02"]
+    late, audit = series_of(samples, {"taxa": taxa, "genes": genes[2:]}, recipe="paper", step=7)
+    assert late.time.sel(alignment="unaligned", subject="s00")[0] == 11
+    assert audit["samples lie outside the span that is resampled"] >= 2
     rows = rows_of(series)[:6]
     assert rows.day.tolist() == [0, 7, 14, 21, 28, 35]
     for table, name, scale in ((taxa, "f0", 1), (genes, "gf0", 2)):

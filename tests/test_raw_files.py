@@ -267,3 +267,9 @@ def test_init_finds_the_columns(raw, tmp_path, sheet, tables, options, written):
     first = mg.init(raw / sheet, {k: raw / name for k, name in tables.items()}, study, **options)
     assert all(text in study.read_text() for text in written)
     assert mg.plan(mg.load_study(study)).series.identical(first.series)
+
+
+def test_init_does_not_take_the_day_of_the_month_for_the_time(raw, tmp_path):
+    sheet, tables = raw / "qiime2/moving_pictures_metadata.tsv", {"taxa": "any.tsv"}
+    with pytest.raises(mg.InputError, match=r"name the time column.*days-since"):
+        mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")

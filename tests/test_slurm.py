@@ -15,6 +15,7 @@ from processes import PATIENCE, command, is_alive, listeners, started, wait_unti
 from simple_series import simulate_series
 
 import metalica_grid as mg
+from metalica_grid.clusters.batch import clear_jobs
 from metalica_grid.folder import Folder
 
 pytestmark = pytest.mark.slurm
@@ -172,7 +173,7 @@ def test_ctrl_c_leaves_no_job_and_keeps_finished_work(tmp_path, local):
 
 
 def test_pending_jobs_show_their_reason_and_sigterm_cancels_them(tmp_path, local):
-    sweep = Sweep(tmp_path, local, 'queue = "stuck"')
+    sweep = Sweep(tmp_path, local, 'queue = "stuck"\njob_extra_directives = ["-J mine"]')
     with sweep.started() as driver:
         sweep.wait_to_say("Waiting for 2 of 2 jobs (PENDING: PartitionDown)")
         wait_until(lambda: "PartitionDown" in str(mg.status(sweep.out).news))
@@ -186,6 +187,7 @@ def test_the_next_run_cancels_the_jobs_of_a_killed_one_and_no_others(tmp_path, l
     with sweep.started() as driver:
         sweep.wait_to_say("Waiting for 2 of 2 jobs")
         driver.kill()
+    assert clear_jobs(Folder(shutil.copytree(sweep.out, tmp_path / "copy"))) == 0
     assert len(jobs("PENDING")) == 3
     shutil.copytree(Folder(local.path).tasks, Folder(sweep.out).tasks, dirs_exist_ok=True)
     assert "Cancelled 2 jobs" in command(*sweep.without_cluster).stderr

@@ -64,6 +64,7 @@ def as_saved(text):
         "a,group,sample,b c\n0.5,ill,010,\n1.25,well,001,7\n0,ill,002,3\n9,ill,blank,9\n",
         ",name,mz,010,001,002,class\n0,a,12.5,0.5,1.25,0,acid\n1,b c,80.1,,7,3,sugar\n",
         "010,name,001,002\n0.5,a,1.25,0\n,b c,7,3\n0.5,Total,8.25,3\n",
+        '"",sample,a,b c\n1,010,0.5,NA\n2,001,1.25,7\n3,002,0,3\n',
         pd.DataFrame({"a": [0.5, 1.25, 0], "b c": [None, 7, 3]}, ["010", "001", "002"]),
         pd.DataFrame({"a": [0.5, 1.25, 0], "b c": [None, 7, 3]}, ["010", "001", "002"]).T,
         pd.DataFrame({"id": ["010", "001", "002"], "a": [0.5, 1.25, 0], "b c": [None, 7, 3]}),
@@ -83,6 +84,24 @@ def test_gzipped_text_and_workbooks(tmp_path):
     assert_is_the_table(table_of(tmp_path / "t.xlsx", worksheet="counts"))
     with pytest.raises(mg.InputError, match=r"which worksheet.*counts, notes"):
         table_of(tmp_path / "t.xlsx")
+
+
+def test_row_numbers_are_never_taken_for_numeric_sample_ids(tmp_path):
+    table = table_of(saved(tmp_path, '"",id,A\n1,3,10\n2,1,20\n3,2,30\n'), ids={"1", "2", "3"})
+    assert (table.features, table.values.ravel().tolist()) == (["A"], [20, 30, 10])
+    sheet = sheet_of(saved(tmp_path, '"",id,subject,day\n1,3,a,0\n2,1,a,1\n3,2,a,2\n'))
+    assert sheet.ids["taxa"] == ["3", "1", "2"]
+
+
+def test_numeric_feature_ids_are_found_in_any_column(tmp_path):
+    table = table_of(saved(tmp_path, "001,Feature,002\n10.5,1,7\n3.2,2,9\n"))
+    assert (table.features, table.values.tolist()) == (["1", "2"], [[10.5, 3.2], [7, 9]])
+
+
+def test_metaphlan_ranks_are_told_apart_after_passing_through_r(tmp_path):
+    text = "id,k__B,k__B.g__E,k__B.g__E.s__E_coli,k__B.g__E.s__E_sp._1\n001,100,100,60,40\n"
+    table = table_of(saved(tmp_path, text))
+    assert (table.features, table.values.tolist()) == (["s__E_coli", "s__E_sp._1"], [[60, 40]])
 
 
 def test_what_is_left_out_of_a_table_is_audited(tmp_path):
@@ -109,6 +128,9 @@ def test_what_is_left_out_of_a_table_is_audited(tmp_path):
         (TABLE.replace(",3\n", "\n"), "line 4 has 2 cells under 3 headers"),
         ("id,001,002\n001,1,2\n002,3,4\n", "samples_in"),
         ("sample,a|g__x.s__y\n001,1\n", "only rows split by organism"),
+        ("id;A;B\n001;1.234;856\n002;12.050;990\n", "line 2, column 'A': the point in '1.234'"),
+        ("id,twin,a\n001,002,1\n002,001,2\n", "'id', 'twin' could each be the sample IDs"),
+        ("001,002\n0.5,1\n0.7,2\n", "no column of feature names"),
         ("", "holds no table"),
     ],
 )

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from metalica_grid.errors import ClusterError
@@ -24,6 +25,8 @@ class BatchSystem:
 
     job_class: str
     log_directives: tuple[str, ...]
+    submit_command: str  # of a script on standard input; the name outranks any in the script
+    submitted_pattern: str
     list_command: str  # the queued and running jobs with a name
     id_pattern: str
     why_command: str  # why a job has not started
@@ -42,6 +45,13 @@ class BatchSystem:
             return getattr(import_module(f"dask_jobqueue.{module}"), name)
         finally:
             signal.signal(signal.SIGINT, handler)
+
+    def submit(self, script: str, name: str) -> str:
+        """Return the new job's id. dask-jobqueue's own submission can hang, and hides errors."""
+        answer = call(self.submit_command, stdin=script, name=name)
+        if not (match := re.search(self.submitted_pattern, answer, re.MULTILINE)):
+            raise ClusterError(f"there is no job id in the answer '{answer.strip()}'")
+        return match[1]
 
     def queued(self, name: str) -> set[str]:
         """Return the ids of the jobs with this name. Raises ClusterError if the queue is mute."""
@@ -69,6 +79,8 @@ SYSTEMS = {
     "slurm": BatchSystem(
         "slurm.SLURMJob",
         log_directives=("--output={log}",),
+        submit_command="sbatch --job-name {name}",
+        submitted_pattern=r"batch job (\d+)",
         list_command="squeue --all --noheader --name {name} --format %i",
         id_pattern=r"^\d+",
         why_command="squeue --noheader --jobs {id} --format '%T: %r'",
@@ -79,6 +91,8 @@ SYSTEMS = {
     "pbs": BatchSystem(
         "pbs.PBSJob",
         log_directives=("-j oe", "-o {log}"),
+        submit_command="qsub -N {name}",
+        submitted_pattern=r"^(\d+)",
         list_command="qselect -N {name} -s EHQRSTW",
         id_pattern=r"^\d+",
         why_command="qstat -f {id}",
@@ -88,6 +102,8 @@ SYSTEMS = {
     "sge": BatchSystem(
         "sge.SGEJob",
         log_directives=("-o {log}",),
+        submit_command="qsub -terse -N {name}",
+        submitted_pattern=r"^(\d+)",
         list_command="qstat -j {name}",
         id_pattern=r"^job_number:\s+(\d+)",
         why_command="qstat -j {id}",
@@ -99,6 +115,8 @@ SYSTEMS = {
     "lsf": BatchSystem(
         "lsf.LSFJob",
         log_directives=("-o {log}",),
+        submit_command="bsub -J {name}",
+        submitted_pattern=r"Job <(\d+)>",
         list_command="bjobs -noheader -J {name} -o jobid",
         id_pattern=r"^\d+",
         why_command="bjobs -noheader -o 'stat pend_reason' {id}",
@@ -109,8 +127,10 @@ SYSTEMS = {
     "htcondor": BatchSystem(
         "htcondor.HTCondorJob",
         log_directives=(),  # its directives are a table, which `Profile` fills in
+        submit_command="condor_submit",
+        submitted_pattern=r"to cluster (\d+)",
         list_command="""condor_q -constraint 'JobBatchName == "{name}"' -af:j JobStatus""",
-        id_pattern=r"^\d+\.\d+",
+        id_pattern=r"^\d+",
         why_command="""condor_q {id} -af 'HoldReason ?: "idle"'""",
         why_pattern=r"(.+)",
         cancel_command="condor_rm",
@@ -124,7 +144,10 @@ def clear_jobs(folder: Folder) -> int:
     shutil.rmtree(folder.keys, ignore_errors=True)
     cancelled = 0
     for launch in folder.launches.glob("mg-*"):
-        system = SYSTEMS[launch.suffix[1:]]
+        system, origin = SYSTEMS[launch.suffix[1:]], Path(launch.read_text("utf-8"))
+        if origin.is_absolute() and origin.exists() and not origin.samefile(launch):
+            launch.unlink()  # this folder is a copy, and the jobs are the original's
+            continue
         try:
             job_ids = system.queued(launch.stem)
             system.cancel(job_ids)

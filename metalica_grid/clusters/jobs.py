@@ -19,7 +19,10 @@ from metalica_grid.clusters.signals import uninterrupted
 from metalica_grid.errors import ClusterError
 from metalica_grid.folder import Folder
 
-MOST_FAILURES = 3  # in a row: jobs that die at their start, or rounds of jobs that finish nothing
+MOST_FAILED_STARTS = 3  # in a row
+# Dask gives up on a task that has killed four workers, and we then try it alone. That comes first.
+MOST_FRUITLESS_ROUNDS = 10
+_MUTE_QUEUE_SECONDS = 1800  # without workers
 _ORPHAN_SECONDS = 60  # that a job may live on after losing all its workers
 _MOST_ASKED_WHY = 3
 _LOG_LINES = 15
@@ -38,7 +41,7 @@ class _Record:
 
     remaining: int = 0
     failed_starts: int = 0
-    fruitless_ends: int = 0
+    fruitless_rounds: float = 0.0  # each job's end is its share of a round
     last_words: str = ""
     news: list[str] = field(default_factory=list)
 
@@ -56,20 +59,20 @@ class JobPool(OwnCluster):
         self._jobs: dict[int, _Job] = {}
         self._submitted = 0
         self._record = _Record()
-        self._next_poll = 0.0
+        self._next_poll, self._last_sign_of_life = 0.0, time.monotonic()
 
     def tend(self, remaining: int) -> list[str]:
         record, now, busy = self._record, time.monotonic(), self._busy_by_job()
         if remaining < record.remaining:
-            record.fruitless_ends = 0
+            record.fruitless_rounds = 0
         record.remaining = remaining
         for number in busy.keys() & self._jobs.keys():
             if self._jobs[number].last_connected is None:
                 record.failed_starts = 0
-            self._jobs[number].last_connected = now
+            self._jobs[number].last_connected = self._last_sign_of_life = now
         if now >= self._next_poll:
             self._next_poll = now + self._profile.file.poll_seconds
-            record.news = self._poll(remaining, busy)
+            record.news = self._poll(remaining, busy, now)
         return record.news
 
     def _busy_by_job(self) -> dict[int, bool]:
@@ -79,15 +82,22 @@ class JobPool(OwnCluster):
                 busy[int(match[1])] = busy.get(int(match[1]), False) or bool(tasks)
         return busy
 
-    def _poll(self, remaining: int, busy: dict[int, bool]) -> list[str]:
+    def _poll(self, remaining: int, busy: dict[int, bool], now: float) -> list[str]:
         try:
             queued = self._system.queued(self._launch.name)
         except ClusterError as error:
+            if now - self._last_sign_of_life > _MUTE_QUEUE_SECONDS:
+                raise ClusterError(f"The queue cannot be read: {error}") from None
             return [f"Cannot read the queue just now: {error}"]
-        news = [self._bury(job) for job in list(self._jobs.values()) if self._is_over(job, queued)]
+        self._last_sign_of_life = now
+        jobs = list(self._jobs.values())
+        orphans = [job for job in jobs if now - (job.last_connected or now) > _ORPHAN_SECONDS]
+        over = [job for job in jobs if job.id not in queued or job in orphans]
+        self._cancel([job for job in over if job.id in queued])
+        news = [self._bury(job, share=1 / len(jobs)) for job in over]
+        self._give_up_if_hopeless()
         wanted = min(self._profile.file.max_jobs, math.ceil(remaining / self._profile.processes))
-        self._give_up_if_hopeless(wanted)
-        while len(self._jobs) < wanted and self._record.failed_starts < MOST_FAILURES:
+        while len(self._jobs) < wanted and self._record.failed_starts < MOST_FAILED_STARTS:
             if refusal := self._submit():
                 news.append(refusal)
                 break
@@ -96,49 +106,41 @@ class JobPool(OwnCluster):
         self._cancel(idle[: max(0, len(self._jobs) - wanted)])
         return news + self._waiting()
 
-    def _is_over(self, job: _Job, queued: set[str]) -> bool:
-        seen = job.last_connected
-        return job.id not in queued or (
-            seen is not None and time.monotonic() - seen > _ORPHAN_SECONDS
-        )
-
-    def _bury(self, job: _Job) -> str:
-        self._cancel([job])
-        log = self._launch.log(job.number)
-        self._record.last_words = f"The end of {log}:\n{_tail(log)}"
+    def _bury(self, job: _Job, *, share: float) -> str:
+        self._jobs.pop(job.number, None)
+        record, log = self._record, self._launch.log(job.number)
+        record.last_words = f"The end of {log}:\n{_tail(log)}"
         if job.last_connected is None:
-            self._record.failed_starts += 1
-            return f"Job {job.id} ended before its workers started. {self._record.last_words}"
-        self._record.fruitless_ends += 1
+            record.failed_starts += 1
+            return f"Job {job.id} ended before its workers started. {record.last_words}"
+        record.failed_starts = 0  # this one showed that the profile can work
+        record.fruitless_rounds += share
         return f"Job {job.id} has ended. Its log is {log}"
 
-    def _give_up_if_hopeless(self, wanted: int) -> None:
+    def _give_up_if_hopeless(self) -> None:
         record = self._record
-        if record.failed_starts >= MOST_FAILURES and not self._jobs:
+        if record.failed_starts >= MOST_FAILED_STARTS and not self._jobs:
             raise ClusterError(
                 f"{record.failed_starts} jobs in a row ended before their workers started. Mend "
                 f"[job] in {self._profile.path}. {record.last_words}"
             )
-        # Dask sets a task aside after killing four workers, which gets its chance first.
-        if record.fruitless_ends >= (MOST_FAILURES + 2) * wanted:
+        if record.fruitless_rounds >= MOST_FRUITLESS_ROUNDS:
             raise ClusterError(
-                f"{record.fruitless_ends} jobs in a row ended before any task did. Raise walltime "
+                f"{MOST_FRUITLESS_ROUNDS} rounds of jobs ended before any task did. Raise walltime "
                 f"or memory in {self._profile.path}. {record.last_words}"
             )
 
     def _submit(self) -> str | None:
         """Submit one job. Where a site's limit refuses it, the jobs that we have carry on."""
         self._submitted += 1
-        job = self._profile.job(self._launch, self._submitted)
+        script = self._profile.job(self._launch, self._submitted).job_script()
         try:
-            with uninterrupted():
-                self.client.sync(job.start)
-                self._jobs[self._submitted] = _Job(job.job_id, self._submitted)
-        except (RuntimeError, ValueError, OSError) as error:
-            said = " ".join(str(error).rpartition("stderr:")[2].split())
+            job_id = self._system.submit(script, self._launch.name)
+        except ClusterError as error:
             if not self._jobs:
-                raise ClusterError(f"The job of {self._profile.path} was refused: {said}") from None
-            return f"A further job was refused: {said}"
+                raise ClusterError(f"A job of {self._profile.path} was refused: {error}") from None
+            return f"A further job was refused: {error}"
+        self._jobs[self._submitted] = _Job(job_id, self._submitted)
         return None
 
     def _cancel(self, jobs: list[_Job]) -> None:
@@ -171,19 +173,21 @@ def job_script(profile: Profile, folder: Folder) -> str:
 @contextmanager
 def job_cluster(profile: Profile, folder: Folder) -> Iterator[JobPool]:
     """Start a scheduler here. Its jobs are submitted when it is tended, and cancelled on exit."""
-    if command := profile.system.test_command:
-        try:
-            call(command, stdin=job_script(profile, folder))
-        except ClusterError as error:
-            raise ClusterError(f"{profile.path} fails the batch system's test: {error}") from None
-    with own_client(0, **profile.network) as client:
-        name = f"mg-{secrets.token_hex(4)}"
+    name, script = f"mg-{secrets.token_hex(4)}", job_script(profile, folder)
+    try:
+        if command := profile.system.test_command:
+            call(command, stdin=script)
+        profile.system.queued(name)
+    except ClusterError as error:
+        raise ClusterError(f"{profile.path} fails the batch system's test: {error}") from None
+    with own_client(0, host=profile.driver_host()) as client:
         launch = Launch(name, client.scheduler.address, folder.keys, folder.logs)
         try:
             for place in (folder.launches, folder.logs):
                 place.mkdir(exist_ok=True)
             # Noted before any job exists, so that a later run can find them all by name.
-            (folder.launches / f"{name}.{profile.file.scheduler}").touch()
+            note = folder.launches / f"{name}.{profile.file.scheduler}"
+            note.write_text(str(note.resolve()), "utf-8")
             launch.keys.mkdir(mode=0o700)
             launch.certificate.write_text(client.security.tls_worker_cert)
             launch.key.touch(mode=0o600)

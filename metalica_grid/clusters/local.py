@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
-from typing import Any
 
 import dask
 from distributed import Client, LocalCluster
@@ -68,7 +67,7 @@ class LocalWorkers(OwnCluster):
 
 
 @contextmanager
-def own_client(workers: int, **network: Any) -> Iterator[Client]:
+def own_client(workers: int, *, host: str) -> Iterator[Client]:
     """Start a scheduler that only holders of its temporary TLS key can command.
 
     Even loopback needs that, since everyone on a login node shares it.
@@ -85,7 +84,8 @@ def own_client(workers: int, **network: Any) -> Iterator[Client]:
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",
                 silence_logs=logging.CRITICAL,
-                **network,
+                host=host,
+                memory_limit=0,  # a worker that paused at its share would wait for ever
             )
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))

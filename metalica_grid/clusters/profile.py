@@ -1,7 +1,9 @@
 """Cluster profiles, and the job scripts that dask-jobqueue makes of them."""
 
 import inspect
+import re
 import shlex
+import socket
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from dask.utils import parse_bytes
+from distributed.utils import get_ip_interface
 from pydantic import Field
 
 from metalica_grid.clusters.base import LOOPBACK, ONE_THREAD
@@ -23,8 +26,11 @@ from metalica_grid.study.schema import OneOrMany, Table, validated
 _NOT_FOR_USERS = {
     *("self", "scheduler", "name", "job_name", "protocol", "security", "log_directory"),
     *("base_class_kwargs", "extra", "job_extra", "env_extra", "header_skip"),
+    *("submit_command_extra", "cancel_command_extra", "use_stdin"),
 }
 _LEAST_WORKER_BYTES = 5e8
+# A worker that pauses for memory would wait for ever, as ours has nothing to spill.
+_NEVER_PAUSE = {"DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False"}
 
 
 class ProfileFile(Settings):
@@ -86,20 +92,27 @@ class Profile:
     def processes(self) -> int:
         return self.known.processes or self.known.cores
 
-    @property
-    def network(self) -> dict[str, Any]:
-        """Where the scheduler listens. By default that is everywhere, as Dask has it."""
+    def driver_host(self) -> str:
+        """Return the address that the scheduler listens on. By default it is all, as in Dask."""
         interface = self.file.driver_interface or self.file.job.get("interface")
-        if self.file.driver_host or not interface:
-            return {"host": self.file.driver_host or "0.0.0.0"}
-        return {"interface": interface}
+        try:
+            host = self.file.driver_host or (
+                get_ip_interface(interface) if interface else "0.0.0.0"
+            )
+            socket.create_server((host, 0)).close()
+        except (ValueError, OSError) as error:
+            raise InputError(
+                f"{self.path}: the driver cannot listen there ({error}). Set driver_interface or "
+                "driver_host to one that this machine has."
+            ) from None
+        return str(host)
 
     def job(self, launch: Launch, number: int) -> Any:
         """Return the dask-jobqueue job that starts a set of workers."""
         if not str(launch.logs).isprintable():
             raise InputError(f"A job script cannot name {str(launch.logs)!r}. Rename the folder.")
         certificate, key = shlex.quote(str(launch.certificate)), shlex.quote(str(launch.key))
-        limits = " ".join(f"{name}={value}" for name, value in ONE_THREAD.items())
+        limits = " ".join(f"{name}={value}" for name, value in (ONE_THREAD | _NEVER_PAUSE).items())
         options = self.file.job | {
             "processes": self.processes,
             "python": shlex.quote(str(user_path(self.known.python))),
@@ -136,7 +149,11 @@ def load_profile(path: str | PathLike[str]) -> Profile:
     document = read_toml(path)
     try:
         file = validated(ProfileFile, document, "")
-        return Profile(path, file, _job_table(file.job, SYSTEMS[file.scheduler]))
+        known = _job_table(file.job, SYSTEMS[file.scheduler])
+        elsewhere = (re.match(r"-M|--cluster", one) for one in known.job_extra_directives)
+        if file.scheduler == "slurm" and any(elsewhere):
+            raise InputError("--clusters would hide our jobs. Run from that cluster's login node.")
+        return Profile(path, file, known)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -21,7 +21,7 @@ from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Outcome, Task, describe_error, perform
 
 _DIED = "its worker died each time it ran, probably for lack of memory or time"
-_TEND_SECONDS, _NAP_SECONDS = 1.0, 0.05
+_TEND_SECONDS, _NAP_SECONDS, _FETCH_SECONDS = 1.0, 0.05, 10.0
 
 
 class _Opaque:
@@ -72,8 +72,13 @@ class Execution:
             while open_tasks:
                 self._pause(open_tasks)
                 for future in arrivals.next_batch(block=False):
+                    try:
+                        outcome = _outcome(future, open_tasks[future.key])
+                    except TimeoutError:  # its worker has just gone, and only we can replace that
+                        arrivals.add(future)
+                        continue
                     task = open_tasks.pop(future.key)
-                    if (outcome := _outcome(future, task)) is None:
+                    if outcome is None:
                         suspects.append(task)
                     else:
                         self._monitor.ended(task, outcome)
@@ -108,10 +113,10 @@ class Execution:
 
 def _outcome(future: Any, task: Task) -> Outcome | None:
     try:
-        return future.result()
+        return future.result(timeout=_FETCH_SECONDS)
     except KilledWorker:
         return None
-    except ClusterError:
+    except (ClusterError, TimeoutError):
         raise
     except CancelledError:
         raise ClusterError(

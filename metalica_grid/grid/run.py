@@ -42,10 +42,10 @@ def run(
 ) -> Results:
     """Run whatever of a study is not yet saved in `out`, and write the cube and the tables.
 
-    It runs on local `workers`, by default one for each core; or in the batch jobs that a `cluster`
-    profile describes; or on an existing Dask cluster, given its `scheduler` address or a `client`.
-    Failed experiments give a warning, are listed in the result's `failures`, and are tried again
-    by the next run.
+    It runs on local `workers`, by default one for each core and GB of memory; or in the batch jobs
+    that a `cluster` profile describes; or on an existing Dask cluster, given its `scheduler`
+    address or a `client`. Failed experiments give a warning, are listed in the result's
+    `failures`, and are tried again by the next run.
 
     Raises InputError for bad input, and if `out` holds something else or is in use. Its subclass
     ClusterError says that the cluster cannot do the work.
@@ -110,6 +110,7 @@ def _open_cluster(
     client: "Client | None",
 ) -> "AbstractContextManager[Cluster]":
     from dask.system import CPU_COUNT
+    from distributed.system import MEMORY_LIMIT
 
     from metalica_grid.clusters.base import Cluster, cluster_at
     from metalica_grid.clusters.jobs import job_cluster
@@ -121,4 +122,5 @@ def _open_cluster(
         return cluster_at(scheduler)
     if client is not None:
         return nullcontext(Cluster(client))
-    return local_cluster(min(workers or CPU_COUNT, len(tasks)))
+    affordable = max(1, min(CPU_COUNT, MEMORY_LIMIT // 2**30))
+    return local_cluster(min(workers or affordable, len(tasks)))

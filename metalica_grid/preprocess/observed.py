@@ -41,9 +41,16 @@ def observed_layer(
             f"The covariates have too many categories for the {len(values)} visits with {name}, "
             "and would remove all signal. Name fewer under [samples] covariates."
         )
-    # Fitted within subjects, so that differences between them cannot pose as a trend.
-    effects = np.linalg.lstsq(changes, _less_subject_means(values).fillna(0), rcond=1e-9)[0]
-    adjusted = values - terms.to_numpy() @ effects
+    # A feature that is absent or flat in a subject has no trend there. Taking one out would give
+    # all such features the same shape, and so edges.
+    by_subject = values.groupby(level=0)
+    moves = by_subject.transform("max") > by_subject.transform("min")
+    adjusted, wanted = values.copy(), _less_subject_means(values)
+    for feature in values:
+        # Fitted within subjects, so that differences between them cannot pose as a trend.
+        rows = moves[feature] & values[feature].notna()
+        effects = np.linalg.lstsq(changes[rows], wanted.loc[rows, feature], rcond=1e-9)[0]
+        adjusted[feature] -= terms.to_numpy() @ effects * moves[feature]
     levels = adjusted.groupby(level=0).transform("mean").fillna(adjusted.mean())
     uncentred = adjusted.fillna(levels)
     centred = uncentred - levels
@@ -54,16 +61,15 @@ def observed_layer(
 def _transformed(layer: Layer) -> Floats:
     if layer.table.values == "transformed":
         return layer.values
-    detected = np.where(layer.values > 0, layer.values, np.nan)
-    # A zero is below the limit of detection. A missing value is unknown, and stays so.
-    logs = np.log(np.where(layer.values == 0, np.nanmin(detected, axis=0) / 2, layer.values))
-    if layer.table.values == "absolute" or len(layer.features) < _FEWEST_FOR_A_REFERENCE:
-        return np.asarray(logs)
-    # The reference is the median feature's change, which one blooming taxon cannot move.
-    changes = _less_subject_means(layer.frame(np.log(detected))).to_numpy()
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        reference = np.nan_to_num(np.nanmedian(changes, axis=1, keepdims=True))
-    return np.asarray(logs - reference)
+    logs = np.log(np.where(layer.values > 0, layer.values, np.nan))
+    if layer.table.values == "relative" and len(layer.features) >= _FEWEST_FOR_A_REFERENCE:
+        # The reference is the median feature's change, which one blooming taxon cannot move.
+        changes = _less_subject_means(layer.frame(logs)).to_numpy()
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            logs -= np.nan_to_num(np.nanmedian(changes, axis=1, keepdims=True))
+    # A zero is below the limit of detection, and takes no part of the reference, which absent
+    # features would otherwise share. A missing value is unknown, and stays so.
+    return np.where(layer.values == 0, np.nanmin(logs, axis=0) - np.log(2), logs)
 
 
 def _less_subject_means(frame: pd.DataFrame) -> pd.DataFrame:
@@ -72,9 +78,13 @@ def _less_subject_means(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _terms(layer: Layer, sheet: Sheet, trend_degree: int, audit: Audit) -> pd.DataFrame:
     """The shared trend's and the covariates' columns, each under (covariate, level)."""
-    time = layer.visits.get_level_values(1).to_numpy()
-    unit = (time - time.mean()) / (np.ptp(time) or 1.0)
-    columns = {("", str(power)): unit**power for power in range(trend_degree + 1)}
+    time = pd.Series(layer.visits.get_level_values(1), layer.visits)
+    enrolled = pd.Series(sheet.time, sheet.subject).groupby(level=0).min()
+    columns = {("", "level"): np.ones(len(time))}
+    # Subjects can share the calendar, the course of a treatment, or both.
+    for clock, times in (("given", time), ("own", time.sub(enrolled, level=0))):
+        unit = ((times - times.mean()) / (np.ptp(times) or 1.0)).to_numpy()
+        columns |= {("", f"{clock} {power}"): unit**power for power in range(1, trend_degree + 1)}
     samples = pd.MultiIndex.from_arrays([sheet.subject, sheet.time])
     for name, values in sheet.covariates.items():
         numeric = isinstance(values, np.ndarray)

@@ -1,11 +1,11 @@
 """The paper's recipe: smooth each subject's series, resample it, and align it in time."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Floats
 from metalica_grid.audit import Audit
 from metalica_grid.errors import InputError
 from metalica_grid.layers import CLINICAL
@@ -18,6 +18,13 @@ FEWEST_VISITS = 5
 MOST_STEPS = 2_000
 
 Smoothed = Mapping[str, Mapping[str, Curves]]  # by layer, then by subject
+
+
+class _Warp(NamedTuple):
+    stretch: float
+    shift: float
+    first: float  # the reference's span
+    last: float
 
 
 def paper_series(
@@ -35,23 +42,18 @@ def paper_series(
             f"A step of {step:g} gives a subject over {MOST_STEPS:,} rows. Raise [preprocess] step."
         )
 
-    unwarped = (1.0, 0.0, np.array([-np.inf, np.inf]))
-    parts = {"unaligned": {who: _resampled(curves, who, step, *unwarped) for who in guide}}
+    warping = {"unaligned": dict.fromkeys(guide, _Warp(1.0, 0.0, -np.inf, np.inf))}
     warps = None
     if aligned:
         reference, warps = align(guide, step, settings, audit)
-        parts["aligned"] = {
-            who: _resampled(curves, who, step, stretch, shift, guide[reference].times)
-            for who, stretch, shift in warps[["stretch", "shift"]].itertuples()
-        }
+        first, last = guide[reference].times[[0, -1]]
+        pairs = warps[["stretch", "shift"]].itertuples()
+        warping["aligned"] = {who: _Warp(a, b, first, last) for who, a, b in pairs}
     columns = [(CLINICAL, clock), *((k, f) for k, one in layers.items() for f in one.features)]
-    frames = {}
-    for alignment, own in parts.items():
-        overlapping = {who: part for who, part in own.items() if part is not None}
-        audit.name(alignment, own.keys() - overlapping, "subjects' layers never overlap in time")
-        if not overlapping:
-            raise InputError("No subject's layers overlap in time. Leave a layer out.")
-        frames[alignment] = pd.concat(overlapping).set_axis(columns, axis=1)
+    frames = {
+        alignment: _resampled(curves, own, step, alignment, audit).set_axis(columns, axis=1)
+        for alignment, own in warping.items()
+    }
     return frames, float(step), warps
 
 
@@ -71,18 +73,25 @@ def _smoothed(layers: Mapping[str, Layer], mean: float, audit: Audit) -> Smoothe
 
 
 def _resampled(
-    curves: Smoothed, subject: str, step: float, stretch: float, shift: float, window: Floats
-) -> pd.DataFrame | None:
-    """Sample a subject on the reference's clock, where all its layers have been observed."""
-    own = [by_subject[subject] for by_subject in curves.values()]
-    first = max(window[0], stretch * max(one.times[0] for one in own) + shift)
-    last = min(window[-1], stretch * min(one.times[-1] for one in own) + shift)
-    if last < first:
-        return None
-    times = first + step * np.arange(int((last - first) / step + 1e-9) + 1)
-    return pd.DataFrame(
-        np.column_stack([times, *(c.at((times - shift) / stretch) for c in own)]), times
-    )
+    curves: Smoothed, warps: Mapping[str, _Warp], step: float, alignment: str, audit: Audit
+) -> pd.DataFrame:
+    """Sample each subject on the reference's clock, where all its layers have been observed."""
+    parts, outside = {}, 0
+    for subject, (stretch, shift, first, last) in warps.items():
+        own = [by_subject[subject] for by_subject in curves.values()]
+        seen = [stretch * one.times + shift for one in own]
+        first, last = max(first, *(t[0] for t in seen)), min(last, *(t[-1] for t in seen))
+        outside += sum(((times < first) | (times > last)).sum() for times in seen)
+        if first <= last:
+            times = first + step * np.arange(int((last - first) / step + 1e-9) + 1)
+            values = [one.at((times - shift) / stretch) for one in own]
+            parts[subject] = pd.DataFrame(np.column_stack([times, *values]), times)
+    if outside:
+        audit.count(alignment, outside, "samples lie outside the span that is resampled")
+    audit.name(alignment, warps.keys() - parts, "subjects' layers never overlap in time")
+    if not parts:
+        raise InputError("No subject's layers overlap in time. Leave a layer out.")
+    return pd.concat(parts)
 
 
 def _with_enough_visits(frames: Mapping[str, pd.DataFrame], audit: Audit) -> list[str]:

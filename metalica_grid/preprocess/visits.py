@@ -36,7 +36,7 @@ class Layer:
 
 def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shares: bool) -> Layer:
     """Read a layer and average its repeated visits. `shares` divides each sample by its total."""
-    read = read_abundances(table, name, sheet.known_ids[name], audit)
+    read = read_abundances(table, name, sheet.known_ids[name], audit, sheet.columns)
     row_of = {sample: row for row, sample in enumerate(sheet.ids[name]) if sample}
     audit.name(name, row_of.keys() - read.samples, "samples of the sheet are not in this table")
     used = np.array([sample in row_of for sample in read.samples])

@@ -1,6 +1,6 @@
 """One layer's table of abundances, joined to the sheet by sample ID."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,12 @@ from metalica_grid.audit import Audit
 from metalica_grid.errors import InputError, some, suggest
 from metalica_grid.readers import biom
 from metalica_grid.readers.cells import Cells, read_cells
+from metalica_grid.readers.orientation import Matcher, id_columns, matches, orientation
 from metalica_grid.readers.profilers import measured_features, sample_matcher
 from metalica_grid.readers.text import is_missing, is_number, parse_numbers
 from metalica_grid.study.schema import LayerTable
 
 MOST_CELLS = 50_000_000
-
-Matcher = Callable[[str], str | None]
 
 
 @dataclass(frozen=True)
@@ -52,14 +51,18 @@ def count_matches(opened: Any, ids: Collection[str]) -> int:
     """Count the sheet's IDs that a table has as samples, in rows or in columns."""
     match = sample_matcher(ids)
     if isinstance(opened, Cells):
-        return max(_matches(opened.header.cells, match), *_id_columns(opened, match).values())
-    return _matches(list(map(str, opened.ids())), match)
+        return max(matches(opened.header.cells, match), *id_columns(opened, match).values())
+    return matches(list(map(str, opened.ids())), match)
 
 
 def read_abundances(
-    table: LayerTable, layer: str, ids: Collection[str], audit: Audit
+    table: LayerTable,
+    layer: str,
+    ids: Collection[str],
+    audit: Audit,
+    not_features: Collection[str] = (),
 ) -> Abundances:
-    """Read the values of the samples that the sheet knows."""
+    """Read the values of the samples that the sheet knows. `not_features` is in lower case."""
     source, match = table.described(f"the {layer} table"), sample_matcher(ids)
     opened = open_table(table, layer)
     layout = (
@@ -87,7 +90,10 @@ def read_abundances(
     notes = {
         at
         for at in chosen
-        if not names[at] or names[at] in table.ignore or layout.is_text(at, samples)
+        if not names[at]
+        or names[at] in table.ignore
+        or names[at].lower() in not_features
+        or layout.is_text(at, samples)
     }
     audit.name(
         layer,
@@ -125,10 +131,6 @@ def _sorted_distinct(
     return [first[name] for name in sorted(first)]
 
 
-def _matches(names: Iterable[str], match: Matcher) -> int:
-    return len(set(map(match, set(names))) - {None})
-
-
 def _biom_layout(table: Any, source: str) -> _Layout:
     samples, features = (list(map(str, table.ids(axis))) for axis in ("sample", "observation"))
     return _Layout(
@@ -146,7 +148,7 @@ def _biom_layout(table: Any, source: str) -> _Layout:
 
 def _cells_layout(cells: Cells, match: Matcher, table: LayerTable) -> _Layout:
     header, rows = cells.header.cells, cells.rows
-    in_rows, label_column = _orientation(cells, match, table)
+    in_rows, label_column = orientation(cells, match, table)
     columns = [column for column in range(len(header)) if column != label_column]
     down = [(row.cells[label_column], f"line {row.line}") for row in rows]
     across = [(header[column], f"column {column + 1}") for column in columns]
@@ -171,41 +173,3 @@ def _cells_layout(cells: Cells, match: Matcher, table: LayerTable) -> _Layout:
 
     samples, features = (down, across) if in_rows else (across, down)
     return _Layout(samples, features, is_text, read, lambda s, f: cells.place(*at(s, f)))
-
-
-def _text_columns(cells: Cells) -> list[int]:
-    first = enumerate(cells.rows[0].cells)
-    return [column for column, cell in first if not (is_number(cell) or is_missing(cell))][:50]
-
-
-def _id_columns(cells: Cells, match: Matcher) -> dict[int, int]:
-    """Count the samples in each column that may hold IDs. Counts can look like them, but repeat."""
-    tops = enumerate(zip(*(row.cells for row in cells.rows[:20]), strict=True))
-    numeric = [at for at, top in tops if 2 * _matches(filter(str.isdigit, top), match) > len(top)]
-    return {at: _matches(cells.values(at), match) for at in [0, *_text_columns(cells), *numeric]}
-
-
-def _orientation(cells: Cells, match: Matcher, table: LayerTable) -> tuple[bool, int]:
-    """Say whether samples are in rows, and which column labels the rows."""
-    header = cells.header.cells
-    found = _id_columns(cells, match)
-    id_column = max(found, key=found.__getitem__)
-    down, across = found[id_column], _matches(header, match)
-    if table.samples_in is None and min(down, across) > max(1, max(down, across) / 2):
-        raise InputError(
-            f"{cells.name}: both its rows and its columns are named like samples. Say which they "
-            'are, with samples_in = "rows" or "columns".'
-        )
-    if table.samples_in == "rows" or (table.samples_in is None and down >= across):
-        if match(header[id_column]):
-            raise InputError(
-                f"{cells.name} has no header. Add a first row that names the features."
-            )
-        return True, id_column
-    if table.names:
-        return False, cells.column(table.names, "names")
-    first = cells.values(0)
-    numbered = all(cell.isdigit() for cell in first) and len(set(first)) == len(first)
-    if numbered and header[0] and not match(header[0]):
-        return False, 0
-    return False, next((column for column in _text_columns(cells) if not match(header[column])), 0)

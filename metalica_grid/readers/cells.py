@@ -10,7 +10,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.text import Row, read_text, split_rows
+from metalica_grid.readers.text import Row, is_missing, read_text, split_rows
 
 _LINES_SAMPLED = 40
 
@@ -37,6 +37,20 @@ class Cells:
 
     def values(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.rows]
+
+    def counts_rows(self, column: int) -> bool:
+        """Say whether a column is only the row numbers that R and pandas write."""
+        values = self.values(column)
+        counters = ([str(k) for k in range(first, first + len(values))] for first in (0, 1))
+        return self.header.cells[column] in ("", "X", "index", "Unnamed: 0") and values in counters
+
+    def is_distinct(self, column: int) -> bool:
+        given = [value for value in self.values(column) if not is_missing(value)]
+        return len(set(given)) == len(given) > 0
+
+    def first_labels(self) -> int:
+        """Return the first column, or the second if the first only counts the rows."""
+        return int(len(self.header.cells) > 1 and self.counts_rows(0) and self.is_distinct(1))
 
     def place(self, row: int, column: int) -> str:
         return f"{self.name}, line {self.rows[row].line}, column '{self.header.cells[column]}'"

@@ -20,8 +20,10 @@ _NO_FEATURE = re.compile(
     r"(grand )?total|sum",
     re.IGNORECASE,
 )
-_CLADE = re.compile(r"[kd]__[^|;]*(\|[pcofgst]__[^|]*)*")
-_STRATUM = re.compile(r"\|([gs]__[^|]*|unclassified)$")
+# R turns the bars of a lineage into points.
+_CLADE = re.compile(r"[kd]__[^;]*")
+_NEXT_RANK = re.compile(r"[|.](?=[pcofgst]__)")
+_STRATUM = re.compile(r"\|([gs]__[^|]*|unclassified)$|\.g__.*\.s__")
 
 
 def sample_matcher(ids: Collection[str]) -> Callable[[str], str | None]:
@@ -55,12 +57,12 @@ def measured_features(
     if not chosen:
         held = "rows split by organism" if strata else ", ".join(sorted(totals))
         raise InputError(f"{source} holds only {held}. Give a table with totals of real features.")
-    if not any("|" in name and _CLADE.fullmatch(name) for name in chosen.values()):
+    if not any(_NEXT_RANK.search(name) and _CLADE.fullmatch(name) for name in chosen.values()):
         if rank is not None:
             raise InputError(f"{source} is no MetaPhlAn table, so it has no ranks. Remove rank.")
         return chosen
 
-    clades = {at: name.rpartition("|")[2] for at, name in chosen.items()}
+    clades = {at: _NEXT_RANK.split(name)[-1] for at, name in chosen.items()}
     rank_of = {
         at: RANKS.get(clade[:1]) if clade[1:3] == "__" else None for at, clade in clades.items()
     }

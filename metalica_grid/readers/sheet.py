@@ -26,6 +26,7 @@ class Sheet:
     ids: Mapping[str, list[str]]  # by layer; "" where the sample lacks it
     known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
     covariates: Mapping[str, Floats | list[str]]
+    columns: frozenset[str]  # the names of those in use, in lower case
 
 
 def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audit: Audit) -> Sheet:
@@ -39,11 +40,12 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
     )
     subject = whole.column(samples.subject, "[samples] subject")
     clock = whole.column(samples.time, "[samples] time")
-    main = whole.column(samples.id, "[samples] id") if samples.id else 0
+    main = whole.column(samples.id, "[samples] id") if samples.id else whole.first_labels()
     columns = {
         layer: whole.column(name, f"[layers.{layer}] id") if name else main
         for layer, name in id_columns.items()
     }
+    id_names = [whole.header.cells[column] for column in (main, *columns.values())]
     known = {layer: _distinct_ids(whole, column) for layer, column in columns.items()}
     audit.count("sheet", len(whole.rows), "samples")
 
@@ -85,6 +87,7 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
         ids={k: [x * (not is_missing(x)) for x in cells.values(at)] for k, at in columns.items()},
         known_ids=known,
         covariates={name: _covariate(cells, name) for name in samples.covariates},
+        columns=frozenset(map(str.lower, [*needed, *samples.covariates, *id_names])),
     )
 
 

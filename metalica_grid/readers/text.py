@@ -77,6 +77,7 @@ def parse_numbers(cells: Sequence[Sequence[str]], place: Callable[[int, int], st
     Commas are decimal marks if some cell proves it and no cell holds a point.
     `place` names a cell for messages, given its row and column in the block.
     """
+    _check_points(cells, place)
     numbers = np.full((len(cells), len(cells[0])), np.nan)
     irregular = [row for row, texts in enumerate(cells) if not _read_plainly(texts, numbers[row])]
     decimal_commas = any(
@@ -92,6 +93,24 @@ def parse_numbers(cells: Sequence[Sequence[str]], place: Callable[[int, int], st
             elif not is_missing(cell):
                 raise InputError(f"{place(row, column)}: {_explain(cell)}")
     return numbers
+
+
+def _check_points(cells: Sequence[Sequence[str]], place: Callable[[int, int], str]) -> None:
+    """Refuse counts such as 1.234 beside 856, where every point may separate thousands."""
+    doubtful = None
+    for row, texts in enumerate(cells):
+        for column, cell in enumerate(texts if "." in "".join(texts) else ()):
+            if "." in cell:
+                if not _may_be_thousands(cell.replace(".", ",")):
+                    return
+                doubtful = doubtful or (row, column)
+    whole = (len(cell) for texts in cells for cell in texts if cell.isdigit())
+    if doubtful and max(whole, default=0) in (2, 3):
+        raise InputError(
+            f"{place(*doubtful)}: the point in '{cells[doubtful[0]][doubtful[1]]}' may mark "
+            "decimals or thousands. Remove thousands separators, or give one number a fourth "
+            "decimal."
+        )
 
 
 def _read_plainly(texts: Sequence[str], out: Floats) -> bool:

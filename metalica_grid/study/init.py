@@ -106,20 +106,17 @@ def _quoted(text: str) -> str:
 
 
 def _guess(sheet: Cells, patterns: tuple[str, ...], role: str) -> str:
-    for pattern in patterns:
-        names = [
-            name
-            for column, name in enumerate(sheet.header.cells)
-            if re.search(pattern, name, re.IGNORECASE) and _could_be(role, sheet.values(column))
-        ]
-        if len(names) == 1:
-            return names[0]
-        if names:
+    header, names = sheet.header.cells, []
+    # Beside a month, "day" may well be the day of the month.
+    calendar = role == "time" and {"day", "month"} <= set(map(str.lower, header))
+    for pattern in () if calendar else patterns:
+        named = [at for at, name in enumerate(header) if re.search(pattern, name, re.IGNORECASE)]
+        if names := [header[at] for at in named if _could_be(role, sheet.values(at))]:
             break
-    choices = some(names or filter(None, sheet.header.cells), most=12)
-    raise InputError(
-        f"{sheet.name}: say which column is the {role} with --{role}, from: {choices}."
-    )
+    if len(names) != 1:
+        choices = some(names or filter(None, header), most=12)
+        raise InputError(f"{sheet.name}: name the {role} column with --{role}, from: {choices}.")
+    return names[0]
 
 
 def _could_be(role: str, values: list[str]) -> bool:
@@ -139,10 +136,11 @@ def _exclusions(sheet: Cells, time: str) -> Iterator[str]:
 
 def _id_column(sheet: Cells, layer: str, path: Path) -> str | None:
     """Name the column with most of the table's samples, unless that is the first."""
-    opened, matches = open_table(LayerTable(file=path), layer), {}
-    for column in range(len(sheet.header.cells)):
-        ids = [value for value in sheet.values(column) if not is_missing(value)]
-        if len(set(ids)) == len(ids):
-            matches[column] = count_matches(opened, ids)
-    best = max(matches, key=matches.__getitem__, default=0)
-    return sheet.header.cells[best] if best else None
+    opened, first = open_table(LayerTable(file=path), layer), sheet.first_labels()
+    matches = {
+        column: count_matches(opened, sheet.values(column))
+        for column in range(first, len(sheet.header.cells))
+        if sheet.is_distinct(column)
+    }
+    best = max(matches, key=matches.__getitem__, default=first)
+    return sheet.header.cells[best] if best != first else None

@@ -48,9 +48,7 @@ def sources(
     if preprocess.recipe == "paper":
         _refuse({"covariates"} if samples.covariates else set(), "samples", recipe)
         for layer, table in tables.items():
-            _refuse(
-                {"values"} if table.values == "transformed" else set(), f"layers.{layer}", recipe
-            )
+            _refuse({"values"} if table.values != "relative" else set(), f"layers.{layer}", recipe)
     if preprocess.align_on not in (None, *tables):
         raise InputError(
             f"[preprocess] align_on is no layer. {suggest(preprocess.align_on, tables)}"
