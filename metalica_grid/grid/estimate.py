@@ -14,10 +14,10 @@ from metalica_grid.grid.tasks import Task
 from metalica_grid.layers import nested_pairs
 
 _IDLE_PROCESS_BYTES = 350e6
-_START_SECONDS = 9.0  # importing the libraries, in the driver and two workers
+_START_SECONDS = 12.0  # importing the libraries, in the driver and two workers
 _TASK_SECONDS, _FILE_SECONDS, _EXPERIMENT_SECONDS = 0.01, 0.002, 0.012
 _CUBE_CELL_SECONDS = 5e-8  # to write it, and to read it for each table
-_FINDING_SECONDS, _FINDING_BYTES = 1.0e-5, 300.0
+_FINDING_SECONDS, _FINDING_BYTES = 1.0e-5, 200.0
 
 
 @dataclass(frozen=True)

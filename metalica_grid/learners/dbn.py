@@ -39,7 +39,7 @@ class Dbn(Learner[DbnSettings]):
         return 2e-4 + 1e-9 * (2 * allowed.size * panel.subjects + 2 * allowed.sum() * parents**2)
 
     def density(self, panel: Panel, allowed: Bools, settings: DbnSettings) -> float:
-        room = 2.8 * (settings.max_parents - 1) * allowed.shape[1] / allowed.sum()
+        room = 3.2 * (settings.max_parents - 1) * allowed.shape[1] / allowed.sum()
         return float(min(super().density(panel, allowed, settings), room))
 
     def remarks(self, panel: Panel, settings: DbnSettings) -> list[str]:

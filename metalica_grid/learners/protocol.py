@@ -106,7 +106,7 @@ class Learner(ABC, Generic[S]):
         past, present = (panel.values[panel.windows(1) - lag] for lag in (1, 0))
         # The smoother a series, the more edges are stable by chance.
         smooth = np.mean((present - past).var(axis=0) < 0.2 * present.var(axis=0))
-        return float(min(0.1 + 0.3 * smooth, 10 * allowed.shape[1] / allowed.sum()))
+        return float(min(0.1 + 0.45 * smooth, 18 * allowed.shape[1] / allowed.sum()))
 
     def memory(self, panel: Panel) -> float:
         """Estimate the most bytes that `learn` needs at once."""
