@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from metalica_grid.errors import ClusterError, FailedExperimentsWarning, InputError
 
 if TYPE_CHECKING:
+    from metalica_grid.evidence.power import power
     from metalica_grid.grid.plan import Plan, plan
     from metalica_grid.grid.run import run
     from metalica_grid.grid.status import Status, status
@@ -29,6 +30,7 @@ __all__ = [
     "load_study",
     "open_results",
     "plan",
+    "power",
     "run",
     "simulate",
     "status",
@@ -41,6 +43,7 @@ _HOMES = {
     "run": "grid.run",
     "Status": "grid.status",
     "status": "grid.status",
+    "power": "evidence.power",
     "analyze": "imported",
     "Results": "results",
     "open_results": "results",

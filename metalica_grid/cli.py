@@ -38,8 +38,8 @@ def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
     from metalica_grid.demo import write_demo
 
     study = write_demo(out)
-    run(study, out, workers=workers)
     _say(f"The simulated data, its true links and the study file are in {study.parent}")
+    run(study, out, workers=workers)
 
 
 @app.command()
@@ -129,6 +129,26 @@ def analyze(
 
     paths = _named_files(networks, "SUBSET", "TM=network.graphml")
     _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+
+
+@app.command()
+def power(
+    subjects: Annotated[list[int], typer.Option(min=1, help="Repeat it to compare designs.")],
+    visits: Annotated[list[int], typer.Option(min=1, help="For each subject. May be repeated.")],
+    effect: Annotated[float, typer.Option(help="Each link's slope on the log scale.")] = 0.3,
+    taxa: int = 24,
+    genes: int = 24,
+    metabolites: int = 16,
+    chains: Annotated[int, typer.Option(min=1, help="True chains in each cohort.")] = 8,
+    cohorts: Annotated[int, typer.Option(min=1, help="Simulated for each design.")] = 20,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+) -> None:
+    """Simulate a planned study, and report the recall and false share to expect."""
+    from metalica_grid.summary import power_text
+
+    sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites, "chains": chains}
+    table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **sizes)
+    _say(power_text(table, effect))
 
 
 def _named_files(arguments: list[str], kind: str, example: str) -> dict[str, str]:

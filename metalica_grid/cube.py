@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from metalica_grid.store import format_attributes, labels, seal
 
 DONE, FAILED = "done", "failed"
+SWAPPED = "swapped"  # the node, under a method's own, of its negative control
 
 _LIBRARIES = ("metalica-grid", "numpy", "scipy", "numba", "tigramite", "causal-learn", "xarray")
 
@@ -45,7 +46,7 @@ class Method:
     grid: Mapping[str, Sequence[Any]]  # alignment, omics, then the swept settings
     fixed: Mapping[str, Any] = field(default_factory=dict)
     marks: Sequence[str] = ()
-    has_mask: bool = True
+    arrays: Sequence[str] = ("support", "weight", "allowed")  # and mark_support, given marks
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ def _write_method(
         index = tuple(values.index(cell.at[dim]) for dim, values in method.grid.items())
         for name, fact in cell.facts.items():
             facts[name][index] = fact
-        for name, values in cell.edges.items():
+        for name in arrays.keys() & cell.edges:
+            values = cell.edges[name]
             whole = np.full(
                 (*values.shape[:-2], len(layer_of), len(layer_of)), arrays[name].fill_value
             )
@@ -123,9 +125,7 @@ def _write_method(
 def _create_edge_arrays(group: zarr.Group, method: Method, variables: int) -> dict[str, Any]:
     sizes = {dim: len(values) for dim, values in method.grid.items()}
     sizes |= {"lag": 2, "source": variables, "target": variables}
-    layouts = {"support": sizes, "weight": sizes}
-    if method.has_mask:
-        layouts["allowed"] = sizes
+    layouts = dict.fromkeys(method.arrays, sizes)
     if method.marks:
         layouts["mark_support"] = {"mark": len(method.marks), **sizes}
     return {

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the user can fix. The message names the place and the remedy."""
 
 
+class TooFewPairsError(InputError):
+    """The series cannot support lagged edges."""
+
+
 class ClusterError(InputError):
     """The cluster cannot run the work. Finished work is kept."""
 

@@ -14,8 +14,18 @@ from metalica_grid.errors import InputError, some
 from metalica_grid.readers.text import user_path
 from metalica_grid.store import PARTIAL, check_format, format_attributes, replacing
 
-CUBE, SERIES = "cube.zarr", "series.zarr"
-TABLES = ("edges.csv", "unrollings.csv", "deconfoundings.csv", "unrolled_share.csv", "audit.csv")
+CUBE, SERIES, EVIDENCE = "cube.zarr", "series.zarr", "evidence.zarr"
+TABLES = (
+    "chains.csv",
+    "links.csv",
+    "unrollings.csv",
+    "deconfoundings.csv",
+    "edges.csv",
+    "unrolled_share.csv",
+    "negative_control.csv",
+    "enrichment.csv",
+    "audit.csv",
+)
 
 
 class Folder:
@@ -86,7 +96,7 @@ class Folder:
     def _check_formats(self) -> None:
         """Refuse to write over the work of a newer release."""
         self.manifest()
-        for name, kind in ((CUBE, "cube"), (SERIES, "series")):
+        for name, kind in ((CUBE, "cube"), (SERIES, "series"), (EVIDENCE, "evidence")):
             if metadata := read_json(self.path / name / "zarr.json"):
                 check_format(metadata["attributes"], kind, self.path / name)
 
@@ -117,7 +127,7 @@ class Folder:
         # Tables of the old cube must never stand beside the new one.
         for table in TABLES:
             (self.path / table).unlink(missing_ok=True)
-        for name in (SERIES, CUBE):
+        for name in (SERIES, EVIDENCE, CUBE):
             link = self.path / name
             if link.is_dir() and not link.is_symlink():  # the folder was copied without its links
                 shutil.rmtree(link)

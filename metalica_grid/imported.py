@@ -60,7 +60,7 @@ def analyze(
         "imported",
         {"alignment": [_ALIGNMENT], "omics": list(read)},
         marks=[] if marks == ["-->"] else marks,
-        has_mask=False,
+        arrays=("support", "weight"),
     )
     digests = {subset: sha256(path.read_bytes()).hexdigest() for subset, path in paths.items()}
     folder = Folder(Path(out))

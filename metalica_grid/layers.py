@@ -39,6 +39,11 @@ def nested_pairs(subsets: Sequence[str]) -> list[tuple[int, int]]:
     return [(b, r) for (b, base), (r, richer) in pairs if set(base) < set(richer)]
 
 
+def richest(subsets: Sequence[str]) -> list[str]:
+    """List the subsets that no other one contains."""
+    return [one for one in subsets if not any(set(one) < set(other) for other in subsets)]
+
+
 def layers_in(subset: str, letters: Mapping[str, str]) -> list[str]:
     """Return the layers whose variables a subset's networks hold, clinical included."""
     return [CLINICAL, *(layer for layer, letter in letters.items() if letter in subset)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,16 @@ import xarray as xr
 
 from metalica_grid.analysis import queries
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
+from metalica_grid.analysis.frames import Rate, Selection, unrated
 from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
-from metalica_grid.cube import EXPERIMENT_ARRAYS, FAILED, experiment_name
+from metalica_grid.arrays import Ints
+from metalica_grid.cube import EXPERIMENT_ARRAYS, FAILED, SWAPPED, experiment_name
 from metalica_grid.errors import InputError, suggest
-from metalica_grid.folder import CUBE, SERIES
+from metalica_grid.evidence.tables import Evidence
+from metalica_grid.evidence.verdict import NO_SERIES, Verdict, verdict_on
+from metalica_grid.folder import CUBE, EVIDENCE, SERIES
+from metalica_grid.layers import nested_pairs
+from metalica_grid.names import Finder
 from metalica_grid.readers.text import user_path
 from metalica_grid.store import open_store
 
@@ -27,16 +34,20 @@ class Results:
     """The cube of one run, and the tables that follow from it.
 
     Queries take `method`, `alignment` and any setting as keywords, each a value or a list, and
-    `min_support` to use another threshold than the study's. An unknown label raises InputError.
+    `min_support` to use another threshold than the study's. Findings also take `variable`, `base`,
+    `richer`, `min_score`, `max_q` and `top`. An unknown label raises InputError.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._store = (path / CUBE).resolve()
         self.cube: xr.DataTree = open_store(self._store, "cube")
-        self._axes = Axes.of(self.cube)
-        for node in self.cube.children.values():
-            for name in EXPERIMENT_ARRAYS:  # small, and asked for by every query
+        self.axes = Axes.of(self.cube)
+        self.evidence: Evidence | None = None
+        if (stored := self._store.with_name(EVIDENCE)).exists():
+            self.evidence = Evidence(open_store(stored, "evidence"))
+        for node in self.cube.subtree:
+            for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
                 node.variables[name].load()
 
     def __repr__(self) -> str:
@@ -56,11 +67,11 @@ class Results:
     def failures(self) -> dict[str, str]:
         """The reason for each failed experiment, by its name."""
         failures = {}
-        for method, node in self.cube.children.items():
+        for node in self.cube.descendants:
             for index in np.argwhere(node["status"].values == FAILED):
                 error = node.dataset["error"][tuple(index)]
                 cell = {str(dim): error[dim].item() for dim in node["error"].dims}
-                failures[experiment_name(method, cell)] = error.item()
+                failures[experiment_name(node.path.lstrip("/"), cell)] = error.item()
         return failures
 
     def audit(self) -> pd.DataFrame:
@@ -70,39 +81,93 @@ class Results:
 
     def experiments(self, **wanted: Any) -> pd.DataFrame:
         """One row for each experiment: its status, its replicates, and any error."""
-        return queries.experiments(self._axes, self._settings(wanted))
+        return queries.experiments(self.axes, self.settings(wanted))
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """Whether anything beats chance, in plain words."""
+        return verdict_on(self.evidence) if self.evidence else NO_SERIES
+
+    def links(
+        self, *, omics: Any = None, variable: Any = None, max_q: float | None = None
+    ) -> pd.DataFrame:
+        """One row for each link of each subset, with its effect and error rate, as in links.csv."""
+        (frame,) = self._tested().links(self._subsets(omics))
+        return self._filtered(frame, variable, max_q)
+
+    def chains(
+        self, *, variable: Any = None, max_q: float | None = None, min_score: float = 0.0
+    ) -> pd.DataFrame:
+        """One row for each chain from taxon to taxon, surest first, as in chains.csv."""
+        frame = self._chains
+        kept = frame["score"].fillna(0) >= min_score
+        if (variables := self._variables(variable)) is not None:
+            kept &= [not set(variables).isdisjoint(nodes) for nodes in frame["nodes"]]
+        return self._filtered(frame[kept].drop(columns="nodes"), None, max_q)
+
+    @cached_property
+    def _chains(self) -> pd.DataFrame:
+        evidence, subsets, frames = self._tested(), self.axes.subsets, []
+        for subset in evidence.headline:
+            frame, nodes = evidence.chains(subset), evidence.chain_nodes(subset)
+            pair = (subsets.index("T") if "T" in subsets else -1, subsets.index(subset))
+            grid = (self.settings({}), list(self.cube.children), self._threshold(None))
+            for name, values in queries.standing(self.axes, *grid, pair, nodes).items():
+                frame.insert(frame.columns.get_loc("shrinks"), name, values)
+            frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), dtype=object)))
+        filled = [frame for frame in frames if len(frame)] or frames[:1]
+        return pd.concat(filled).sort_values("q", kind="stable", ignore_index=True)
+
+    def enrichment(self) -> pd.DataFrame:
+        """For each subset, how many known links were found, and how many chance would find."""
+        return self._tested().enrichment()
+
+    def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
+        """The DBN's unrollings on the real cohort, as swap 0, and on those with swapped layers."""
+        threshold = self._threshold(min_support)
+        tested = [name for name, node in self.cube.children.items() if SWAPPED in node.children]
+        real = (one for name in tested for one in self.settings({"method": name}))
+        swapped = (one for name in tested for one in settings_of(self.cube.children[name], {}))
+        shares = (queries.unrolled_share(self.axes, one, threshold) for one in (real, swapped))
+        return queries.negative_control(*shares)
 
     def edges(
-        self, *, omics: Any = None, min_support: float | None = None, **wanted: Any
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        min_support: float | None = None,
+        **wanted: Any,
     ) -> pd.DataFrame:
         """One row for each edge of each experiment, as in edges.csv."""
-        subsets = [self._axes.subsets.index(one) for one in self._subsets(omics)]
+        subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
         threshold = self._threshold(min_support)
-        return next(queries.edges(self._axes, self._settings(wanted), subsets, threshold))
+        (frame,) = queries.edges(self.axes, self.settings(wanted), subsets, threshold)
+        return self._filtered(frame, variable, None)
 
-    def unrollings(self, *, min_score: float = 0.0, **wanted: Any) -> pd.DataFrame:
+    def unrollings(self, **wanted: Any) -> pd.DataFrame:
         """One row for each chain of each setting, with every edge's support and lag.
 
-        `base` and `richer` select subsets. Own lags are flagged, and come last.
+        Own lags are flagged, and come last.
         """
-        return self._findings(UNROLLING, min_score, across=False, **wanted)
+        return self._findings(UNROLLING, across=False, **wanted)
 
-    def deconfoundings(self, *, min_score: float = 0.0, **wanted: Any) -> pd.DataFrame:
+    def deconfoundings(self, **wanted: Any) -> pd.DataFrame:
         """One row for each de-confounding of each setting, with every edge's support and lag."""
-        return self._findings(DECONFOUNDING, min_score, across=False, **wanted)
+        return self._findings(DECONFOUNDING, across=False, **wanted)
 
-    def ranked_unrollings(self, *, min_score: float = 0.0, **wanted: Any) -> pd.DataFrame:
+    def ranked_unrollings(self, **wanted: Any) -> pd.DataFrame:
         """One row for each distinct chain, scored across settings, as in unrollings.csv."""
-        return self._findings(UNROLLING, min_score, across=True, **wanted)
+        return self._findings(UNROLLING, across=True, **wanted)
 
-    def ranked_deconfoundings(self, *, min_score: float = 0.0, **wanted: Any) -> pd.DataFrame:
+    def ranked_deconfoundings(self, **wanted: Any) -> pd.DataFrame:
         """One row for each distinct triple, scored across settings, as in deconfoundings.csv."""
-        return self._findings(DECONFOUNDING, min_score, across=True, **wanted)
+        return self._findings(DECONFOUNDING, across=True, **wanted)
 
     def unrolled_share(self, *, min_support: float | None = None, **wanted: Any) -> pd.DataFrame:
         """The share of base edges that unroll, and the mean score, by setting and subsets."""
         threshold = self._threshold(min_support)
-        return queries.unrolled_share(self._axes, self._settings(wanted), threshold)
+        return queries.unrolled_share(self.axes, self.settings(wanted), threshold)
 
     def network(
         self, *, omics: Any = None, min_support: float | None = None, **wanted: Any
@@ -115,53 +180,82 @@ class Results:
 
         cells = [
             (setting, subset, queries.cell_labels(setting, subset))
-            for setting in self._settings(wanted)
+            for setting in self.settings(wanted)
             for subset in self._subsets(omics)
         ]
         _require_one([labels for _, _, labels in cells])
         setting, subset, labels = cells[0]
-        code = self._axes.subsets.index(subset)
+        code = self.axes.subsets.index(subset)
         if code not in setting.finished():
             raise InputError(f"That experiment failed ({setting.read('error', code)}). Run again.")
         graph = nx.MultiDiGraph(**labels)
         inside = np.isfinite(setting.read("support", code)).any(axis=(0, 1))
         layers = setting.node["source_layer"].values.tolist()
         for variable in np.flatnonzero(inside):
-            graph.add_node(self._axes.names[variable], layer=layers[variable])
-        (found,) = queries.edges(self._axes, [setting], [code], self._threshold(min_support))
+            graph.add_node(self.axes.names[variable], layer=layers[variable])
+        (found,) = queries.edges(self.axes, [setting], [code], self._threshold(min_support))
         for edge in found[["source", "target", "lag", "support", "weight"]].to_dict("records"):
             graph.add_edge(edge.pop("source"), edge.pop("target"), key=edge["lag"], **edge)
         return graph
 
+    @property
+    def rate(self) -> Rate:
+        """The function that gives findings their q."""
+        return self.evidence.rate if self.evidence else unrated
+
     def _findings(
         self,
         kind: Kind,
-        min_score: float,
         *,
         across: bool,
         base: Any = None,
         richer: Any = None,
+        variable: Any = None,
+        min_score: float = 0.0,
+        max_q: float | None = None,
+        top: int | None = None,
         min_support: float | None = None,
         **wanted: Any,
     ) -> pd.DataFrame:
-        bases, richers = self._subsets(base), self._subsets(richer)
-        settings, threshold = self._settings(wanted), self._threshold(min_support)
+        sides = (map(self.axes.subsets.index, self._subsets(one)) for one in (base, richer))
+        pairs = [pair for pair in product(*sides) if pair in nested_pairs(self.axes.subsets)]
+        selection = Selection(pairs, self._variables(variable), min_score, max_q, top)
+        asked = (kind, self.axes, self.settings(wanted), self.rate)
+        threshold = self._threshold(min_support)
         if across:
-            (frame,) = queries.ranked(
-                kind, self._axes, settings, list(self.cube.children), threshold
-            )
-        else:
-            frame = queries.per_setting(kind, self._axes, settings, threshold, min_score)
-        keep = frame["base"].isin(bases) & frame["richer"].isin(richers)
-        return frame[keep & (frame["score"] >= min_score)].reset_index(drop=True)
+            return next(queries.ranked(*asked, list(self.cube.children), threshold, selection))
+        return queries.per_setting(*asked, threshold, selection)
 
-    def _settings(self, wanted: Mapping[str, Any]) -> Iterator[Setting]:
+    def _tested(self) -> Evidence:
+        if self.evidence is None:
+            raise InputError(f"{self.path} has no tests: its networks were learned elsewhere.")
+        return self.evidence
+
+    def _variables(self, asked: Any) -> Ints | None:
+        if asked is None:
+            return None
+        names = self.axes.names.tolist()
+        find = Finder(names)
+        found: list[int] = []
+        for name in listed(asked):
+            if not (matches := [names.index(name)] if name in names else find(str(name))):
+                raise InputError(f"These results have no variable {name!r}. {suggest(name, names)}")
+            found += matches
+        return np.array(found, dtype=np.int64)
+
+    def _filtered(self, frame: pd.DataFrame, variable: Any, max_q: float | None) -> pd.DataFrame:
+        if (variables := self._variables(variable)) is not None:
+            frame = frame[frame[["source", "target"]].isin(self.axes.names[variables]).any(axis=1)]
+        return (frame if max_q is None else frame[frame["q"] <= max_q]).reset_index(drop=True)
+
+    def settings(self, wanted: Mapping[str, Any]) -> Iterator[Setting]:
+        """Walk the settings that have the wanted labels."""
         if not self._store.exists():
             raise InputError(f"Later runs have replaced the cube in {self.path}. Open it again.")
         return settings_of(self.cube, {k: v for k, v in wanted.items() if v is not None})
 
     def _subsets(self, asked: Any) -> list[str]:
-        known = self._axes.subsets
+        known = self.axes.subsets
         spelled = {frozenset(subset): subset for subset in known}
         for word in (words := list(known) if asked is None else listed(asked)):
             if frozenset(str(word).upper()) not in spelled:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise, product
 from os import PathLike
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import pandas as pd
 from metalica_grid.arrays import Floats, Ints
 from metalica_grid.errors import InputError
 
-_MEMORY = 0.4  # how much of last week's value every variable keeps
 _BURN_IN = 20
 _SPREAD = 0.4  # of a week's own noise, on the log scale
 _STUDY = """\
@@ -72,8 +72,12 @@ def simulate(
     chains: int = 4,
     confounders: int = 2,
     hidden: int = 0,
+    extra: int = 0,
+    lagged: bool = True,
     effect: float = 0.6,
+    memory: float = 0.4,
     saturating: bool = False,
+    heavy_tails: bool = False,
     missed: float = 0.1,
     depth: int = 50_000,
     seed: int = 1,
@@ -82,8 +86,12 @@ def simulate(
 
     In each of `chains`, a taxon drives a gene, which drives a metabolite, which feeds another
     taxon a week later. Each of `confounders` is a metabolite that feeds two taxa, and each of
-    `hidden` an unmeasured one. No variable has two such roles. Effects have a random sign, and are
-    linear on the log scale, which flatters linear learners, unless they are `saturating`.
+    `hidden` an unmeasured one. No variable has two such roles. `extra` further links of each of the
+    three kinds let chains branch and merge. Without `lagged`, no link leads into a taxon.
+
+    Effects have a random sign, and are linear on the log scale, which flatters linear learners,
+    unless they are `saturating`. A variable keeps the share `memory` of last week's value. Its own
+    noise is normal, or with `heavy_tails` Student's t with 3 degrees of freedom.
 
     Subjects have levels of their own and share a trend. Each of their weekly `visits` is up to a
     day off, and is `missed` with that probability; a third as often, one layer's sample is lost.
@@ -93,10 +101,10 @@ def simulate(
     needed = (2 * (chains + confounders + hidden), chains, chains + confounders)
     if (
         min(subjects, visits, depth, *sizes.values()) < 1
-        or min(chains, confounders, hidden) < 0
-        or not 0 <= missed < 1
+        or min(chains, confounders, hidden, extra) < 0
+        or not (0 <= missed < 1 and 0 <= memory < 1)
     ):
-        raise InputError("Sizes must be positive, and missed a share below 1.")
+        raise InputError("Sizes must be positive, and missed and memory shares below 1.")
     for (layer, size), least in zip(sizes.items(), needed, strict=True):
         if size < least:
             raise InputError(f"That mechanism needs {least} {layer}. Add some, or plant less.")
@@ -105,8 +113,12 @@ def simulate(
     names = {
         stem: [f"{stem}_{k + 1:0{len(str(n))}}" for k in range(n)] for stem, n in stems.items()
     }
-    links, planted, confounded = _mechanism(rng, names, chains, confounders, effect)
-    logs = _dynamics(rng, names, links, subjects, visits, saturating)
+    links, confounded = _mechanism(rng, names, chains, confounders, extra, effect)
+    if not lagged:
+        links, confounded = links[links["lag"] == 0], confounded[:0]
+    shape = (_BURN_IN + visits, subjects, sum(stems.values()))
+    noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
+    logs = _dynamics(rng, names, links, noise, memory, saturating)
 
     who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
     day = 7 * week + rng.integers(0, 3, len(week))
@@ -119,7 +131,7 @@ def simulate(
         layers[layer] = table[rng.random(len(ids)) >= missed / 3]
     samples = pd.DataFrame({"sample": ids, "subject": people, "day": day})
     visible = links[~links["source"].isin(names["hidden"])].reset_index(drop=True)
-    return Cohort(samples, layers, visible, planted, confounded)
+    return Cohort(samples, layers, visible, chains_of(visible, names["taxon"]), confounded)
 
 
 def _mechanism(
@@ -127,25 +139,45 @@ def _mechanism(
     names: Mapping[str, list[str]],
     chains: int,
     confounders: int,
+    extra: int,
     effect: float,
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     unused = {stem: rng.permutation(own).tolist() for stem, own in names.items()}
-    links, planted, confounded = [], [], []
+    links, confounded = [], []
     for _ in range(chains):
         source, gene, made, target = (
             unused[s].pop() for s in ("taxon", "gene", "metabolite", "taxon")
         )
         links += [(source, gene, 0), (gene, made, 0), (made, target, 1)]
-        planted.append((source, f"{gene} > {made}", target))
     for stem in ["metabolite"] * confounders + ["hidden"] * len(names["hidden"]):
         cause, pair = unused[stem].pop(), sorted(unused["taxon"].pop() for _ in range(2))
         links += [(cause, taxon, 1) for taxon in pair]
         confounded.append((cause, *pair, stem == "hidden"))
+    # No taxon both drives and is driven, so there is no loop that could run away.
+    driven = sorted({target for _, target, lag in links if lag} | set(unused["taxon"][::2]))
+    drivers = sorted(set(names["taxon"]) - set(driven))
+    layers = [drivers, names["gene"], names["metabolite"], driven]
+    for (sources, targets), lag in zip(pairwise(layers), (0, 0, 1), strict=True) if extra else ():
+        free = [link for link in product(sources, targets, [lag]) if link not in links]
+        links += [free[at] for at in rng.permutation(len(free))[:extra]]
     effects = effect * rng.choice([-1, 1], len(links))
     return (
         pd.DataFrame(links, columns=["source", "target", "lag"]).assign(effect=effects),
-        pd.DataFrame(planted, columns=["source", "via", "target"]),
         pd.DataFrame(confounded, columns=["confounder", "first", "second", "hidden"]),
+    )
+
+
+def chains_of(links: pd.DataFrame, taxa: list[str]) -> pd.DataFrame:
+    """List the paths of three links from one taxon to another."""
+    pairs = list(zip(links["source"], links["target"], strict=True))
+    paths = [[taxon] for taxon in taxa]
+    for _ in range(3):
+        paths = [
+            [*path, target] for path in paths for source, target in pairs if source == path[-1]
+        ]
+    rows = [(source, f"{gene} > {made}", target) for source, gene, made, target in paths]
+    return pd.DataFrame(
+        [row for row in rows if row[0] != row[2]], columns=["source", "via", "target"]
     )
 
 
@@ -153,17 +185,17 @@ def _dynamics(
     rng: np.random.Generator,
     names: Mapping[str, list[str]],
     links: pd.DataFrame,
-    subjects: int,
-    weeks: int,
+    noise: Floats,
+    memory: float,
     saturating: bool,
 ) -> dict[str, Floats]:
     """Return each kind's log abundances, as `[subject, week, variable]`."""
     every = [name for own in names.values() for name in own]
-    state = rng.normal(size=(_BURN_IN + weeks, subjects, len(every)))
-    # Links are listed along their chains, so each source is final before it is used.
+    state, weeks, subjects = noise.copy(), len(noise) - _BURN_IN, noise.shape[1]
     steps = [(every.index(s), every.index(t), lag, size) for s, t, lag, size in links.to_numpy()]
+    steps.sort(key=lambda step: step[1])  # taxa first, so each source is final before it is used
     for week in range(1, len(state)):
-        state[week] += _MEMORY * state[week - 1]
+        state[week] += memory * state[week - 1]
         for source, target, lag, size in steps:
             cause = state[week - lag, :, source]
             state[week, :, target] += size * (1.5 * np.tanh(cause) if saturating else cause)

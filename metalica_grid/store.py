@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from metalica_grid.errors import InputError
 
-FORMAT_VERSIONS = {"series": 1, "cube": 1, "run": 1}
+FORMAT_VERSIONS = {"series": 1, "cube": 1, "evidence": 1, "run": 1}
 PARTIAL = ".partial"
 
 

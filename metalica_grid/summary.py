@@ -1,10 +1,13 @@
 """The text that the commands print."""
 
 from collections import Counter
+from typing import Any
 
 import pandas as pd
 
 from metalica_grid.errors import some
+from metalica_grid.evidence.contrast import comparison, enrichment_lines
+from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.folder import CUBE, TABLES
 from metalica_grid.grid.estimate import estimate
 from metalica_grid.grid.plan import Plan
@@ -24,7 +27,7 @@ _ADVICE = {
 
 def plan_text(plan: Plan) -> str:
     every_task = tasks_for(plan)
-    tasks = Counter(task.job.learner.name for task in every_task)
+    tasks = Counter(task.job.learner.name for task in every_task if not task.problem.cohort.swap)
     rows = {}
     for method in plan.study.methods:
         own = [one for one in plan.experiments if one.learner.name == method]
@@ -34,8 +37,13 @@ def plan_text(plan: Plan) -> str:
     variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
     heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
     cost = estimate(plan, every_task)
+    heading += plan.remarks
+    if plan.controls:
+        heading.append(
+            f"negative control: the DBN runs again on {len(plan.swaps)} cohorts with swapped "
+            f"layers, in {len(every_task) - tasks.total()} more tasks"
+        )
     heading += [
-        *plan.remarks,
         f"estimate: {duration(cost.cpu_seconds)} of CPU time, {cost.files:,} files, and memory of "
         f"{cost.worker_bytes / 1e9:.1f} GB for each worker and {cost.driver_bytes / 1e9:.1f} GB "
         "for the driver",
@@ -56,39 +64,80 @@ def status_text(status: Status) -> str:
     return "\n".join([*lines, "", _with_total(rows), *failures])
 
 
+def power_text(table: pd.DataFrame, effect: float) -> str:
+    shown = table.round(2).to_string(index=False, na_rep="-")
+    return (
+        f"{shown}\n\nMeans at q ≤ {LEVEL}; recall_error is the standard error. Each link has a "
+        f"slope of {effect:g} on the log scale.\nThe simulation is linear, and its effects take "
+        "just one visit's time, so real studies will find less."
+    )
+
+
 def results_text(results: Results) -> str:
-    """Show the head of each findings table, read back from the files."""
-    if _head(results, "unrolled_share"):
-        lines = _top(results, "unrollings", "unrollings")
+    """Show the head of each table, read back from the files, and last the verdict."""
+    written = [name for name in (CUBE, *TABLES) if (results.path / name).exists()]
+    lines = ["", f"Results in {results.path}: {', '.join(written)}"]
+    if len(_table(results, "unrolled_share", rows=1)):
+        lines += _top(results, "unrollings", "unrollings")
         lines += _top(results, "deconfoundings", "de-confoundings")
-        lines += ["", "Scores measure stability, not error rates: noise can score highly too."]
     else:
-        lines = ["", "Nothing was compared: no two finished networks have nested subsets."]
+        lines += ["", "Nothing was compared: no two finished networks have nested subsets."]
     if "imported" in results.cube:
         node = results.cube.children["imported"].dataset
         if len(clinical := node["source"].values[node["source_layer"].values == CLINICAL]):
             lines.append(f"Taken as clinical, having no layer prefix: {some(clinical)}")
-    return "\n".join([*lines, f"Results in {results.path}: {CUBE}, {', '.join(TABLES)}"])
+    if results.evidence:
+        control = _table(results, "negative_control") if "negative_control.csv" in written else None
+        if rows := comparison(results.evidence, control):
+            table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
+            lines += ["", "Against swapped layers, where no link can be real:", table]
+        lines += _surest(results)
+        lines += ["", *enrichment_lines(results.evidence)] * ("enrichment.csv" in written)
+    return "\n".join([*lines, "", str(results.verdict)])
 
 
-def _head(results: Results, table: str) -> list[dict[str, str]]:
+def _table(results: Results, table: str, rows: int | None = None) -> pd.DataFrame:
+    names = ("source", "via", "target", "confounder", "base", "richer", "omics")
     path = results.path / f"{table}.csv"
-    return list(pd.read_csv(path, nrows=_SHOWN, dtype=str, na_filter=False).to_dict("records"))
+    return pd.read_csv(path, nrows=rows, converters=dict.fromkeys(names, str))
 
 
 def _top(results: Results, table: str, title: str) -> list[str]:
-    rows = [row for row in _head(results, table) if row.get("own_lag") != "True"]
+    rows = [
+        row for row in _table(results, table, _SHOWN).to_dict("records") if not row.get("own_lag")
+    ]
     if not rows:
         return ["", f"No {title} between two variables."]
-    lines = ["", f"Top {title} (score, subsets, settings that found it):"]
+    lines = ["", f"Top {title} (q, score, subsets, settings that found it):"]
     for row in rows:
         subsets = f"{row['base']} in {row['richer']}"
         settings = f"{row['settings']}/{row['settings_possible']}"
-        lines.append(f"  {float(row['score']):.2f}  {subsets:<10} {settings:>5}  {_finding(row)}")
+        figures = f"{_q(row)}  {row['score']:.2f}  {subsets:<10} {settings:>5}"
+        lines.append(f"  {figures}  {_finding(row)}")
     return lines
 
 
-def _finding(row: dict[str, str]) -> str:
+def _surest(results: Results) -> list[str]:
+    if results.verdict.state == "chains":
+        rows = _table(results, "chains", _SHOWN).query(f"q <= {LEVEL}").to_dict("records")
+        shown = [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
+        return ["", "Top chains (q, signs of the links):", *shown]
+    if results.verdict.state == "links" and results.evidence:
+        rows = next(results.evidence.links(results.evidence.headline, _SHOWN)).to_dict("records")
+        shown = [
+            f"  {_q(row)}  {row['effect']:+.2f}  {row['source']} > {row['target']}"
+            for row in rows
+            if row["q"] <= LEVEL
+        ]
+        return ["", "Top links (q, effect):", *shown]
+    return []
+
+
+def _q(row: dict[str, Any]) -> str:
+    return f"{'no q' if pd.isna(row['q']) else format(row['q'], '.2g'):<7}"
+
+
+def _finding(row: dict[str, Any]) -> str:
     if "via" in row:
         return f"{row['source']} > {row['via']} > {row['target']}"
     return f"{row['confounder']} explains {row['source']} > {row['target']}"

@@ -8,8 +8,7 @@ import pandas as pd
 
 from metalica_grid.analysis import queries
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
-from metalica_grid.analysis.networks import Axes, settings_of
-from metalica_grid.folder import TABLES
+from metalica_grid.analysis.frames import EVERYTHING
 from metalica_grid.results import Results
 from metalica_grid.store import replacing
 
@@ -19,19 +18,33 @@ _PAGE_ROWS = 200_000  # labelled at a time, since text takes far more memory tha
 
 
 def write_tables(results: Results) -> None:
-    cube = results.cube
-    axes, threshold = Axes.of(cube), cube.attrs["min_support"]
-    settings, subsets = list(settings_of(cube, {})), range(len(axes.subsets))
-    ranking = (axes, settings, list(cube.children), threshold, _PAGE_ROWS)
-    tables: tuple[Callable[[], Iterable[pd.DataFrame]], ...] = (
-        partial(queries.edges, axes, settings, subsets, threshold, _PAGE_ROWS),
-        partial(queries.ranked, UNROLLING, *ranking),
-        partial(queries.ranked, DECONFOUNDING, *ranking),
-        lambda: [results.unrolled_share()],
-        lambda: [results.audit().assign(names=lambda audit: audit["names"].map("; ".join))],
-    )
-    for name, pages in zip(TABLES, tables, strict=True):
-        write_csv(pages(), results.path / name)
+    for name, pages in tables_of(results).items():
+        write_csv(pages(), results.path / f"{name}.csv")
+
+
+def tables_of(results: Results) -> dict[str, Callable[[], Iterable[pd.DataFrame]]]:
+    """Say how to make the pages of each table that these results have."""
+    cube, axes, evidence = results.cube, results.axes, results.evidence
+    settings, threshold = list(results.settings({})), cube.attrs["min_support"]
+    ranking = (axes, settings, results.rate, list(cube.children), threshold, EVERYTHING, _PAGE_ROWS)
+    tables: dict[str, Callable[[], Iterable[pd.DataFrame]]] = {}
+    if evidence:
+        tables["chains"] = lambda: [results.chains()]
+        tables["links"] = partial(evidence.links, axes.subsets, _PAGE_ROWS)
+        if len(enrichment := results.enrichment()):
+            tables["enrichment"] = lambda: [enrichment]
+    if any(node.children for node in cube.children.values()):
+        tables["negative_control"] = lambda: [results.negative_control()]
+    subsets = range(len(axes.subsets))
+    return tables | {
+        "unrollings": partial(queries.ranked, UNROLLING, *ranking),
+        "deconfoundings": partial(queries.ranked, DECONFOUNDING, *ranking),
+        "edges": partial(queries.edges, axes, settings, subsets, threshold, _PAGE_ROWS),
+        "unrolled_share": lambda: [results.unrolled_share()],
+        "audit": lambda: [
+            results.audit().assign(names=lambda audit: audit["names"].map("; ".join))
+        ],
+    }
 
 
 def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:

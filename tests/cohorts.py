@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from simple_series import simulate_series
 
+import metalica_grid as mg
 from metalica_grid.learners.protocol import Panel
 
 
@@ -47,18 +48,30 @@ def dense(edges, variables):
     return weights.reshape(2, variables, variables)
 
 
-def write_study(folder, settings="", *, cohort=None):
+def write_study(folder, settings="", *, cohort=None, swaps=0):
     """Write a small simulated cohort and a study file with these settings."""
     folder.mkdir(exist_ok=True)
     (cohort or simulate_series(subjects=6, visits=16, per_layer=4)).write(folder / "series.tsv")
     study = folder / "study.toml"
-    study.write_text(f'[series]\nunaligned = "series.tsv"\n{settings}\n', encoding="utf-8")
+    study.write_text(
+        f'evidence.swaps = {swaps}\n[series]\nunaligned = "series.tsv"\n{settings}\n',
+        encoding="utf-8",
+    )
     return study
+
+
+def raw_study(cohort, **sections):
+    """A study of a simulated cohort's tables."""
+    samples = {"file": cohort.samples, "subject": "subject", "time": "day"}
+    layers = {name: {"file": table} for name, table in cohort.layers.items()}
+    return mg.load_study(
+        {"samples": samples, "layers": layers, "evidence": {"swaps": 0}} | sections
+    )
 
 
 def loaded(results):
     """The cube's arrays in memory, by method."""
-    return {name: node.to_dataset().load() for name, node in results.cube.children.items()}
+    return {node.path[1:]: node.to_dataset().load() for node in results.cube.descendants}
 
 
 def assert_same_cube(first, second):

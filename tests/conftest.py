@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import metalica_grid as mg
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -37,3 +39,18 @@ def client():
 
     with local_cluster(2) as cluster:
         yield cluster.client
+
+
+@pytest.fixture(scope="session")
+def demo(client, tmp_path_factory):
+    """The demo's results, and the cohort behind them."""
+    folder, cohort = tmp_path_factory.mktemp("demo"), mg.simulate()
+    return mg.run(cohort.write(folder / "cohort"), folder / "out", client=client), cohort
+
+
+@pytest.fixture(scope="session")
+def no_findings(client, tmp_path_factory):
+    """The results of a cohort without links."""
+    folder = tmp_path_factory.mktemp("null")
+    cohort = mg.simulate(subjects=12, taxa=8, genes=8, metabolites=6, chains=0, confounders=0)
+    return mg.run(cohort.write(folder / "cohort"), folder / "out", client=client)

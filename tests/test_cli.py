@@ -18,17 +18,17 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Dashboard: http://127.0.0.1:" in done.stderr
     out = tmp_path / "demo-results"
-    found = pd.read_csv(out / "unrollings.csv").query("base == 'T' and richer == 'TGM'")
+    found = pd.read_csv(out / "chains.csv").query("q <= 0.1")
     planted = pd.read_csv(out / "demo" / "chains.csv")
-    assert len(planted.merge(found)) == len(planted) == 4
-    assert len(planted.merge(found.head(2))) == 2
+    assert len(planted.merge(found)) == len(planted) == len(found) == 4
+    assert done.stdout.splitlines()[-1].startswith("4 chains and")
     best = pd.read_csv(out / "deconfoundings.csv").iloc[0]
     truth = pd.read_csv(out / "demo" / "confounded.csv").set_index("confounder")
     assert truth.loc[best.confounder, ["first", "second"]].tolist() == sorted(
         [best.source, best.target]
     )
     assert "lagged pairs are usable" in (out / "audit.csv").read_text()
-    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "16", "0", "0", "0"]
+    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "96", "0", "0", "0"]
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
 
 
@@ -38,6 +38,7 @@ def test_a_killed_run_resumes_to_the_same_cube(tmp_path, client, workers):
         tmp_path,
         "[methods.dbn]\nmax_parents = [2, 3]\n[methods.tsgfci]\nbootstraps = 30\n"
         '[methods.pcmci]\nalpha = [0.001, 0.1]\nci_test = ["gpdc", "cmiknn"]',
+        swaps=1,
     )
     unbroken = mg.run(mg.load_study(study), tmp_path / "unbroken", client=client, quiet=True)
     out, tasks = tmp_path / "out", Folder(tmp_path / "out").tasks
@@ -79,6 +80,7 @@ def test_a_script_may_call_run_at_its_top_level(tmp_path):
         ("run study.toml --out .", "holds other things"),
         ("run study.toml --out series.tsv", "is a file"),
         ("status .", "holds no run"),
+        ("power --subjects 9 --visits 9 --taxa 3", "needs 16 taxa"),
         ("analyze a.graphml --out new", "is not SUBSET=FILE"),
         ("analyze T=series.tsv TM=series.tsv --out new", "series.tsv is not valid GraphML"),
     ],

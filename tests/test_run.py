@@ -84,7 +84,7 @@ def test_support_and_weight_average_the_replicates(run):
     plan = mg.plan(mg.load_study(results.path.parent / "in" / "study.toml"))
     for experiment in (plan.experiments[1], plan.experiments[-1]):
         problem, replicates = experiment.problem, [r for b in experiment.blocks.values() for r in b]
-        panel = plan.panels["unaligned"].take(problem.variables)
+        panel = plan.panel(problem)
         weights = np.ma.masked_all((len(replicates), problem.allowed.size))
         learned = experiment.learner.learn(
             panel, problem.allowed, [experiment.settings], replicates, 1

@@ -1,6 +1,7 @@
-"""Measure speed and scale: `python experiments/benchmarks --data Metalica_Public [PART ...]`.
+"""Measure speed and accuracy: `python experiments/benchmarks --data Metalica_Public [PART ...]`.
 
-It needs the package's test extra. The exit status is 1 if two sides of a comparison disagree.
+It needs the package's test extra. The folders `raw` and `cohorts`, which some parts read, lie
+beside that of `--data`. The exit status is 1 if two sides disagree, or an error rate is too high.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("ratios", "runner", "scale")
+PARTS = ("ratios", "runner", "scale", "calibration", "learners")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

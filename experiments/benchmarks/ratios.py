@@ -19,6 +19,7 @@ import metalica_grid as mg
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, findings_of
 from metalica_grid.analysis.networks import Axes, settings_of
 from metalica_grid.arrays import Bools
+from metalica_grid.grid.plan import Cohort
 from metalica_grid.layers import CLINICAL, layers_in
 from metalica_grid.learners.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
 from metalica_grid.learners.dbn import Dbn, DbnSettings
@@ -31,7 +32,7 @@ def problem(plan: mg.Plan, subset: str, *, week: bool = True) -> tuple[Panel, Bo
     layers = [one for one in layers_in(subset, plan.letters) if week or one != CLINICAL]
     variables = np.flatnonzero(np.isin(layer_of, layers))
     mask = plan.study.constraints["skeleton"].mask(list(layer_of[variables]))
-    return plan.panels["unaligned"].take(variables), mask
+    return plan.panels[Cohort("unaligned")].take(variables), mask
 
 
 def dbn_ratio(panel: Panel, allowed: Bools) -> Ratio:

@@ -114,7 +114,7 @@ def one_experiment(cohort: dict[str, int], settings: str) -> str:
         plan = mg.plan(mg.load_study(study))
     (experiment,) = plan.experiments
     problem, replicates = experiment.problem, [r for b in experiment.blocks.values() for r in b]
-    panel = plan.panels[problem.alignment].take(problem.variables)
+    panel = plan.panel(problem)
     learned = experiment.learner.learn(panel, problem.allowed, [experiment.settings], replicates, 1)
     times: list[float] = []
     while len(times) < len(replicates) and (len(times) < 2 or sum(times[1:]) < 3):

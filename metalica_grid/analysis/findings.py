@@ -1,6 +1,6 @@
 """The findings of one setting, as integer-coded arrays."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -59,11 +59,13 @@ class Findings:
 Pair = tuple[int, int]  # base and richer subset
 
 
-def findings_of(kind: Kind, axes: Axes, networks: Mapping[int, Network]) -> dict[Pair, Findings]:
-    """Compare every nested pair of a setting's finished networks."""
+def findings_of(
+    kind: Kind, axes: Axes, networks: Mapping[int, Network], pairs: Sequence[Pair] | None = None
+) -> dict[Pair, Findings]:
+    """Compare these pairs of a setting's finished networks, or else every nested one."""
     return {
         pair: _compare(kind, axes, networks, pair)
-        for pair in nested_pairs(axes.subsets)
+        for pair in pairs or nested_pairs(axes.subsets)
         if all(subset in networks for subset in pair)
     }
 

@@ -1,6 +1,6 @@
 """Turning integer-coded findings into labelled tables, best first."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,13 +10,14 @@ import pandas as pd
 from metalica_grid.analysis.findings import UNROLLING, Findings, Kind, Pair, between
 from metalica_grid.analysis.networks import EDGE_STATES, Axes
 from metalica_grid.analysis.ranking import Ranked
-from metalica_grid.arrays import Ints
+from metalica_grid.arrays import Bools, Floats, Ints
 
 _LAGS = np.array(["", "0", "1", "both"], dtype=object)
 DECIMALS = 12  # so that rounding noise neither shows nor breaks ties
 NO_LINKS: Ints = np.empty((0, 2), dtype=np.int64)
 
 Link = tuple[Pair, Pair, Ints]
+Rate = Callable[[Kind, Pair, Ints], Floats]  # gives findings their q
 
 
 class Group(NamedTuple):
@@ -25,13 +26,39 @@ class Group(NamedTuple):
     labels: Mapping[str, Any]
     pair: Pair
     findings: Findings
+    q: Floats
+
+
+class Selection(NamedTuple):
+    """Which findings to list. By default, all."""
+
+    pairs: Collection[Pair] | None = None
+    variables: Ints | None = None  # any of which takes part
+    min_score: float = 0.0
+    max_q: float | None = None
+    top: int | None = None
+
+    def of(self, group: Group) -> Bools:
+        kept = group.findings.score.round(DECIMALS) >= self.min_score
+        kept &= self.pairs is None or group.pair in self.pairs
+        if self.variables is not None:
+            kept &= np.isin(group.findings.nodes, self.variables).any(axis=1)
+        return kept if self.max_q is None else kept & (group.q <= self.max_q)
+
+
+EVERYTHING = Selection()
 
 
 def groups_of(
-    labels: Mapping[str, Any], found: Mapping[Pair, Findings], *, ranked: bool
+    kind: Kind, labels: Mapping[str, Any], found: Mapping[Pair, Findings], rate: Rate
 ) -> list[Group]:
-    found = found or {(0, 0): _no_findings(ranked=ranked)}
-    return [Group(labels, pair, findings) for pair, findings in found.items()]
+    """A ranking has no labels."""
+    groups = [Group(labels, pair, one, rate(kind, pair, one.nodes)) for pair, one in found.items()]
+    return groups or [Group(labels, (0, 0), _no_findings(ranked=not labels), np.empty(0))]
+
+
+def unrated(kind: Kind, pair: Pair, nodes: Ints) -> Floats:
+    return np.full(len(nodes), np.nan)
 
 
 def pages(
@@ -39,6 +66,7 @@ def pages(
     axes: Axes,
     groups: Sequence[Group],
     links: Ints,
+    selection: Selection,
     *,
     methods: Sequence[str] = (),
     rows: int | None = None,
@@ -47,18 +75,19 @@ def pages(
 
     `links` pairs row numbers, counted through the groups. `methods` names Ranked.methods.
     """
-    order = _best_first([group.findings for group in groups])
+    order = _best_first(groups)
     starts = np.cumsum([0, *(len(group.findings) for group in groups)])
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     links = place[links]
     links = links[np.lexsort(links.T[::-1])]
+    order = order[np.concatenate([selection.of(one) for one in groups])[order]][: selection.top]
     size = rows or len(order) + 1
     for first in range(0, max(len(order), 1), size):
         page = np.sort(order[first : first + size])
         cuts = np.searchsorted(page, starts)
         parts = [
-            _columns(kind, axes, group.pair, group.findings.take(page[a:b] - start), methods)
+            _columns(kind, axes, group, page[a:b] - start, methods)
             for group, start, (a, b) in zip(groups, starts[:-1], pairwise(cuts), strict=True)
         ]
         ranking = np.argsort(place[page])
@@ -70,7 +99,7 @@ def pages(
             for name in max(parts, key=len)
         }
         if kind is not UNROLLING:
-            columns |= _ids(range(first, first + len(page)), links)
+            columns |= _ids(place[page][ranking], links)
         owner = np.repeat(np.arange(len(groups)), np.diff(cuts))[ranking]
         yield labelled([group.labels for group in groups], owner, columns)
 
@@ -86,14 +115,15 @@ def labelled(labels: Sequence[Mapping[str, Any]], owner: Any, columns: Any) -> p
     return pd.concat([left, pd.DataFrame(columns, copy=False)], axis=1)
 
 
-def _best_first(groups: Sequence[Findings]) -> Ints:
-    """Order rows by score, with own lags after every finding between two variables."""
+def _best_first(groups: Sequence[Group]) -> Ints:
+    """Order rows by q and then score, with own lags after every finding between two variables."""
 
-    def keys(findings: Findings) -> tuple[Any, ...]:
+    def keys(group: Group) -> tuple[Any, ...]:
+        findings = group.findings
         settings = [-findings.settings] if isinstance(findings, Ranked) else []
         own_lag = findings.nodes[:, 0] == findings.nodes[:, -1]
         base_support, score = findings.supports[:, 0], findings.score
-        return -base_support.round(DECIMALS), *settings, -score.round(DECIMALS), own_lag
+        return -base_support.round(DECIMALS), *settings, -score.round(DECIMALS), group.q, own_lag
 
     return np.lexsort([np.concatenate(key) for key in zip(*map(keys, groups), strict=True)])
 
@@ -113,21 +143,19 @@ def linked_rows(found: Mapping[Pair, Findings], links: Iterable[Link]) -> Ints:
     return np.concatenate([NO_LINKS, *pairs])
 
 
-def _ids(rows: range, links: Ints) -> dict[str, Any]:
+def _ids(rows: Ints, links: Ints) -> dict[str, Any]:
     """Name each de-confounding, and those that explain its own edges away."""
-    start, stop = np.searchsorted(links[:, 0], [rows.start, rows.stop])
-    again: list[list[str]] = [[] for _ in rows]
-    for row, other in links[start:stop].tolist():
-        again[row - rows.start].append(f"D{other + 1}")
-    return {
-        "id": np.array([f"D{row + 1}" for row in rows], dtype=object),
-        "deconfounded_by": np.array(["; ".join(ids) for ids in again], dtype=object),
-    }
+    starts, stops = (np.searchsorted(links[:, 0], rows, side=side) for side in ("left", "right"))
+    again = np.full(len(rows), "", dtype=object)
+    for at in np.flatnonzero(stops > starts):
+        again[at] = "; ".join(f"D{other + 1}" for other in links[starts[at] : stops[at], 1])
+    return {"id": np.array([f"D{row + 1}" for row in rows], dtype=object), "deconfounded_by": again}
 
 
 def _columns(
-    kind: Kind, axes: Axes, pair: Pair, findings: Findings, methods: Sequence[str]
+    kind: Kind, axes: Axes, group: Group, rows: Ints, methods: Sequence[str]
 ) -> dict[str, Any]:
+    pair, findings = group.pair, group.findings.take(rows)
     nodes = findings.nodes
     columns = {
         "base": np.full(len(nodes), axes.subsets[pair[0]], dtype=object),
@@ -141,7 +169,7 @@ def _columns(
     else:
         columns |= {"confounder": axes.names[nodes[:, 1]], "source": source, "target": target}
         edges = ["to_source", "to_target"]
-    columns["score"] = findings.score.round(DECIMALS)
+    columns |= {"q": group.q[rows], "score": findings.score.round(DECIMALS)}
     if isinstance(findings, Ranked):
         columns |= {
             "settings": findings.settings,

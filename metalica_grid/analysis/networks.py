@@ -1,6 +1,6 @@
 """Walking the cube one setting at a time, with each network thresholded."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -29,15 +29,15 @@ class Axes:
     @classmethod
     def of(cls, cube: xr.DataTree) -> "Axes":
         node = next(iter(cube.children.values())).dataset
-        layer_of = node["source_layer"].values
-        return cls(
-            np.array(node["source"].values, dtype=object),
-            {
-                letter: np.flatnonzero(layer_of == layer)
-                for layer, letter in cube.attrs["letters"].items()
-            },
-            tuple(node["omics"].values.tolist()),
-        )
+        variables = node["source"].values, node["source_layer"].values
+        return cls.over(*variables, cube.attrs["letters"], node["omics"].values.tolist())
+
+    @classmethod
+    def over(
+        cls, names: Any, layer_of: Any, letters: Mapping[str, str], subsets: Sequence[str]
+    ) -> "Axes":
+        layers = {letter: np.flatnonzero(layer_of == layer) for layer, letter in letters.items()}
+        return cls(np.array(names, dtype=object), layers, tuple(subsets))
 
     def added(self, base: int, richer: int) -> list[Ints]:
         """Return the variables of each layer that the richer subset adds."""

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis import frames
-from metalica_grid.analysis.findings import UNROLLING, Kind, findings_of, follow_ups
-from metalica_grid.analysis.frames import labelled
+from metalica_grid.analysis.findings import UNROLLING, Kind, Pair, findings_of, follow_ups
+from metalica_grid.analysis.frames import Rate, Selection, labelled
 from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.analysis.paths import check_count
 from metalica_grid.analysis.ranking import rank
+from metalica_grid.arrays import Ints
 
 
 def edges(
@@ -45,38 +46,47 @@ def edges(
 
 
 def per_setting(
-    kind: Kind, axes: Axes, settings: Iterable[Setting], min_support: float, min_score: float
+    kind: Kind,
+    axes: Axes,
+    settings: Iterable[Setting],
+    rate: Rate,
+    min_support: float,
+    selection: Selection,
 ) -> pd.DataFrame:
-    """List each setting's findings that reach `min_score`."""
+    """List each setting's findings."""
     groups, links, rows = [], [frames.NO_LINKS], 0
     for setting in settings:
         found = findings_of(kind, axes, setting.networks(min_support))
         found = {
-            pair: findings.take(findings.score.round(frames.DECIMALS) >= min_score)
+            pair: findings.take(findings.score.round(frames.DECIMALS) >= selection.min_score)
             for pair, findings in found.items()
         }
         if kind is not UNROLLING:
             links.append(rows + frames.linked_rows(found, follow_ups(found)))
-        groups += frames.groups_of(setting.labels, found, ranked=False)
+        groups += frames.groups_of(kind, setting.labels, found, rate)
         rows += sum(map(len, found.values()))
         check_count(rows)
-    groups = groups or frames.groups_of({}, {}, ranked=False)
-    return next(frames.pages(kind, axes, groups, np.concatenate(links)))
+    groups = groups or frames.groups_of(kind, {"method": "", "alignment": ""}, {}, rate)
+    return next(frames.pages(kind, axes, groups, np.concatenate(links), selection))
 
 
 def ranked(
     kind: Kind,
     axes: Axes,
     settings: Iterable[Setting],
+    rate: Rate,
     methods: Sequence[str],
     min_support: float,
+    selection: Selection,
     rows: int | None = None,
 ) -> Iterator[pd.DataFrame]:
     """List each distinct finding once, with its standing across the settings."""
-    found, links = rank(kind, axes, settings, methods, min_support)
-    groups = frames.groups_of({}, found, ranked=True)
+    # De-confoundings refer to those of other pairs.
+    pairs = list(selection.pairs) if kind is UNROLLING and selection.pairs else None
+    found, links = rank(kind, axes, settings, methods, min_support, pairs)
+    groups = frames.groups_of(kind, {}, found, rate)
     linked = frames.linked_rows(found, links)
-    return frames.pages(kind, axes, groups, linked, methods=methods, rows=rows)
+    return frames.pages(kind, axes, groups, linked, selection, methods=methods, rows=rows)
 
 
 def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) -> pd.DataFrame:
@@ -92,14 +102,53 @@ def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) 
             unrolled = np.zeros_like(counted)
             unrolled[ends] = counted[ends]
             scores = findings.score[counted[ends]]
-            mean = scores.mean() if len(scores) else np.nan
+            mean, best = (scores.mean(), scores.max()) if len(scores) else (np.nan, np.nan)
             labels.append(setting.labels)
-            rows.append(
-                (axes.subsets[base], axes.subsets[richer], counted.sum(), unrolled.sum(), mean)
-            )
-    body = pd.DataFrame(rows, columns=["base", "richer", "edges", "unrolled", "mean_score"])
+            counts = counted.sum(), unrolled.sum(), len(scores)
+            rows.append((axes.subsets[base], axes.subsets[richer], *counts, mean, best))
+    columns = ["base", "richer", "edges", "unrolled", "unrollings", "mean_score", "best_score"]
+    body = pd.DataFrame(rows, columns=columns)
     body.insert(4, "share", body["unrolled"] / body["edges"])
     return labelled(labels, range(len(rows)), body)
+
+
+def negative_control(real: pd.DataFrame, swapped: pd.DataFrame) -> pd.DataFrame:
+    """Pool the settings of two `unrolled_share` tables. The real cohort is swap 0."""
+    both = pd.concat([real.assign(swap=0), swapped]).astype({"swap": int, "mean_score": float})
+    both["mean_score"] *= both["unrollings"]
+    groups = both.groupby(["alignment", "base", "richer", "swap"], sort=False)
+    pooled = groups[["edges", "unrolled", "unrollings", "mean_score"]].sum()
+    pooled["mean_score"] /= pooled["unrollings"]
+    pooled.insert(2, "share", pooled["unrolled"] / pooled["edges"])
+    # As means, so that a failed setting does not pass for one that found nothing.
+    pooled[["edges", "unrolled", "unrollings"]] = groups[["edges", "unrolled", "unrollings"]].mean()
+    pooled = pooled.assign(best_score=groups["best_score"].max(), settings=groups.size())
+    return pooled.sort_index().reset_index()
+
+
+def standing(
+    axes: Axes,
+    settings: Iterable[Setting],
+    methods: Sequence[str],
+    min_support: float,
+    pair: Pair,
+    nodes: Ints,
+) -> dict[str, Any]:
+    """Say how the grid fared with some chains: NaN if it made no such comparison."""
+    found = rank(UNROLLING, axes, settings, methods, min_support, [pair])[0] if len(nodes) else {}
+    if pair not in found:
+        return dict.fromkeys(("score", "settings_share", "methods_share"), np.nan) | {
+            "found_by": ""
+        }
+    ranked = found[pair]
+    rows = pd.MultiIndex.from_arrays(ranked.nodes.T).get_indexer(pd.MultiIndex.from_arrays(nodes.T))
+    by_method = np.vstack([ranked.methods, np.zeros(len(methods), dtype=bool)])[rows]
+    return {
+        "score": np.append(ranked.score.round(frames.DECIMALS), np.nan)[rows],
+        "settings_share": np.append(ranked.settings / ranked.possible, 0.0)[rows],
+        "methods_share": by_method.mean(axis=1),
+        "found_by": [", ".join(np.array(methods)[row]) for row in by_method],
+    }
 
 
 def experiments(axes: Axes, settings: Iterable[Setting]) -> pd.DataFrame:

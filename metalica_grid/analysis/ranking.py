@@ -112,7 +112,12 @@ class _Chances:
 
 
 def rank(
-    kind: Kind, axes: Axes, settings: Iterable[Setting], methods: Sequence[str], min_support: float
+    kind: Kind,
+    axes: Axes,
+    settings: Iterable[Setting],
+    methods: Sequence[str],
+    min_support: float,
+    pairs: Sequence[Pair] | None = None,
 ) -> tuple[dict[Pair, Ranked], list[tuple[Pair, Pair, Ints]]]:
     """Merge findings across settings. Also return the links that `follow_ups` makes in any."""
     mergers: dict[Pair, _Merger] = defaultdict(_Merger)
@@ -120,7 +125,7 @@ def rank(
     links: dict[tuple[Pair, Pair], _Merger] = defaultdict(_Merger)
     for setting in settings:
         networks = setting.networks(min_support)
-        found = findings_of(kind, axes, networks)
+        found = findings_of(kind, axes, networks, pairs)
         method = np.array(methods) == setting.labels["method"]
         for pair, findings in found.items():
             new = chances[pair].is_new(networks[pair[0]], networks[pair[1]])
@@ -130,7 +135,7 @@ def rank(
                 links[first, second].add({"nodes": nodes})
         check_count(sum(merger.distinct for merger in mergers.values()))
     ranked = {pair: _means(kind, mergers[pair].merged(), chances[pair]) for pair in mergers}
-    return ranked, [(*pairs, merger.merged()["nodes"]) for pairs, merger in links.items()]
+    return ranked, [(*both, merger.merged()["nodes"]) for both, merger in links.items()]
 
 
 def _rows(findings: Findings, method: Bools, *, counted: bool) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     findings = sum(_findings(plan))
     seconds = _START_SECONDS + sum(task.seconds + _TASK_SECONDS for task in tasks)
     seconds += blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
-    seconds += len(plan.experiments) * (_EXPERIMENT_SECONDS + cells * _CUBE_CELL_SECONDS)
+    seconds += len(plan.everything) * (_EXPERIMENT_SECONDS + cells * _CUBE_CELL_SECONDS)
     learning = max(
         method.learner.memory(panel)
         for method in plan.study.methods.values()
@@ -42,6 +42,7 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     )
     analysing = findings * _FINDING_BYTES + cells * (60 + 10 * len(plan.omics))
     chunks = sum(4 if experiment.learner.marks else 3 for experiment in plan.experiments)
+    chunks += len(plan.controls)
     return Estimate(
         cpu_seconds=seconds,
         worker_bytes=_IDLE_PROCESS_BYTES + learning,
@@ -58,7 +59,7 @@ def _findings(plan: Plan) -> Iterator[float]:
 
     def chance_by_layer(experiment: Experiment) -> Floats:
         problem, learner = experiment.problem, experiment.learner
-        panel = plan.panels[problem.alignment].take(problem.variables)
+        panel = plan.panel(problem)
         own = members[:, problem.variables]
         open_share = own @ problem.allowed.any(axis=0) @ own.T / np.outer(sizes, sizes)
         return open_share * learner.density(panel, problem.allowed, experiment.settings)

@@ -6,32 +6,41 @@ from dataclasses import dataclass
 from hashlib import sha256
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from metalica_grid.arrays import Bools, Ints
 from metalica_grid.audit import Audit
-from metalica_grid.cube import experiment_name
-from metalica_grid.errors import InputError
+from metalica_grid.cube import SWAPPED, experiment_name
+from metalica_grid.errors import InputError, TooFewPairsError
+from metalica_grid.evidence.known import known_pairs
 from metalica_grid.inputs import load_series
 from metalica_grid.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
 from metalica_grid.learners.protocol import Learner, Panel, Settings
 from metalica_grid.series import FEWEST_PAIRS, audit_panel, panel_of
 from metalica_grid.study import MethodGrid, Study
+from metalica_grid.swaps import moved_layers, swapped_panel
 
 MOST_VARIABLES = 2_000
 MOST_EXPERIMENTS = 50_000
 _PAIRS_FOR_A_LEVEL = 8
 MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 
+_CONTROL_METHOD = "dbn"
+
+
+class Cohort(NamedTuple):
+    alignment: str
+    swap: int = 0  # counted from 1, if the layers are swapped between subjects
+
 
 @dataclass(frozen=True)
 class Problem:
     """The data and the mask of an experiment."""
 
-    alignment: str
+    cohort: Cohort
     variables: Ints  # positions in the series
     allowed: Bools
     digest: str
@@ -48,8 +57,13 @@ class Experiment:
     blocks: Mapping[str, range]  # replicates, by the name of the file that saves them
 
     @property
+    def node(self) -> str:
+        """Its place in the cube."""
+        return self.learner.name + f"/{SWAPPED}" * bool(self.problem.cohort.swap)
+
+    @property
     def name(self) -> str:
-        return experiment_name(self.learner.name, self.cell)
+        return experiment_name(self.node, self.cell)
 
     @property
     def fingerprint(self) -> str:
@@ -64,9 +78,19 @@ class Plan:
     series: xr.Dataset
     letters: Mapping[str, str]  # of the layers in the series
     omics: tuple[str, ...]
-    panels: Mapping[str, Panel]  # by alignment
+    panels: Mapping[Cohort, Panel]
     experiments: tuple[Experiment, ...]
+    controls: tuple[Experiment, ...]  # the DBN's experiments again, on swapped cohorts
+    swaps: range
+    known: Bools | None  # [source, target]
     remarks: tuple[str, ...]
+
+    @property
+    def everything(self) -> tuple[Experiment, ...]:
+        return self.experiments + self.controls
+
+    def panel(self, problem: Problem) -> Panel:
+        return self.panels[problem.cohort].take(problem.variables)
 
 
 def plan(study: Study) -> Plan:
@@ -80,47 +104,74 @@ def plan(study: Study) -> Plan:
     letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
     omics = _subsets(study, letters)
     _check_size(study, len(layer_of), len(omics))
-    panels = {alignment: panel_of(series, alignment) for alignment in study.alignments}
+    real = {alignment: panel_of(series, alignment) for alignment in study.alignments}
     remarks: list[str] = []
-    for alignment, panel in panels.items():
+    for alignment, panel in real.items():
         audit_panel(series, alignment, panel, audit)
         remarks += _check_pairs(study, alignment, panel, audit)
+    names = series["variable"].values.tolist()
+    known = None if study.known is None else known_pairs(study.known, names, {}, audit)
     series.attrs["audit"] = audit.entries
     remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
+    swappable = 1 < len(letters) <= min(panel.subjects for panel in real.values())
+    swaps = range(1, 1 + study.swaps * swappable)
+    panels = {Cohort(alignment): panel for alignment, panel in real.items()}
+    if _CONTROL_METHOD in study.methods and nested_pairs(omics):
+        moved = moved_layers(layer_of, letters)
+        for (alignment, panel), swap in product(real.items(), swaps):
+            panels[Cohort(alignment, swap)] = swapped_panel(panel, moved, study.seed, swap)
+    problems = _problems(study, layer_of, {one: layers_in(one, letters) for one in omics}, panels)
+
+    experiments, block_count = [], 0
+    for method, (cohort, panel) in product(study.methods.values(), panels.items()):
+        learner = method.learner
+        if cohort.swap and learner.name != _CONTROL_METHOD:
+            continue
+        for point, settings in _settings(method):
+            blocks = _blocks(study, learner, cohort.alignment, panel, settings)
+            _check_blocks(study, block_count := block_count + len(blocks) * len(omics))
+            remarks += [f"{learner.name}: {remark}" for remark in learner.remarks(panel, settings)]
+            identity = [learner.name, learner.identity(settings), study.seed]
+            for subset in omics:
+                problem = problems[cohort, subset, point["constraint"]]
+                stem = _digest(identity, problem.digest)
+                named = {_digest(stem, [block.start, block.stop]): block for block in blocks}
+                cell = {"alignment": cohort.alignment, "omics": subset, **point}
+                cell |= {"swap": cohort.swap} if cohort.swap else {}
+                experiments.append(Experiment(learner, cell, settings, problem, named))
+    return Plan(
+        study,
+        series,
+        letters,
+        omics,
+        panels,
+        experiments=tuple(one for one in experiments if not one.problem.cohort.swap),
+        controls=tuple(one for one in experiments if one.problem.cohort.swap),
+        swaps=swaps,
+        known=known,
+        remarks=tuple(dict.fromkeys(remarks)),
+    )
+
+
+def _problems(
+    study: Study, layer_of: Any, subsets: Mapping[str, list[str]], panels: Mapping[Cohort, Panel]
+) -> dict[tuple[Cohort, str, str], Problem]:
     problems = {}
-    for subset in omics:
-        variables = np.flatnonzero(np.isin(layer_of, layers_in(subset, letters)))
+    for subset, layers in subsets.items():
+        variables = np.flatnonzero(np.isin(layer_of, layers))
         masks = {
             name: rules.mask(list(layer_of[variables])) for name, rules in study.constraints.items()
         }
-        for alignment, panel in panels.items():
+        for cohort, panel in panels.items():
             data = _digest(panel.values[:, variables], panel.subject, panel.follows)
             for name, allowed in masks.items():
-                problem = Problem(alignment, variables, allowed, _digest(data, allowed))
-                problems[alignment, subset, name] = problem
-
-    experiments, block_count = [], 0
-    for method in study.methods.values():
-        for alignment, panel in panels.items():
-            for point, settings in _settings(method):
-                blocks = _blocks(study, method.learner, alignment, panel, settings)
-                _check_blocks(study, block_count := block_count + len(blocks) * len(omics))
-                said = method.learner.remarks(panel, settings)
-                remarks += [f"{method.learner.name}: {remark}" for remark in said]
-                identity = [method.learner.name, method.learner.identity(settings), study.seed]
-                for subset in omics:
-                    problem = problems[alignment, subset, point["constraint"]]
-                    stem = _digest(identity, problem.digest)
-                    named = {_digest(stem, [block.start, block.stop]): block for block in blocks}
-                    cell = {"alignment": alignment, "omics": subset, **point}
-                    experiments.append(Experiment(method.learner, cell, settings, problem, named))
-    return Plan(
-        study, series, letters, omics, panels, tuple(experiments), tuple(dict.fromkeys(remarks))
-    )
+                problem = Problem(cohort, variables, allowed, _digest(data, allowed))
+                problems[cohort, subset, name] = problem
+    return problems
 
 
 def _subsets(study: Study, letters: Mapping[str, str]) -> tuple[str, ...]:
@@ -150,7 +201,7 @@ def _check_pairs(study: Study, alignment: str, panel: Panel, audit: Audit) -> It
     pairs = panel.follows.sum()
     if pairs < FEWEST_PAIRS:
         facts = "; ".join(str(entry) for entry in audit.entries if entry.scope == alignment)
-        raise InputError(
+        raise TooFewPairsError(
             f"{study.source(alignment)} has too few lagged pairs, and cannot support lagged edges "
             f"({facts}). At least {FEWEST_PAIRS} are needed. Add visits, leave out what is often "
             "missing, or set [preprocess] step to the usual gap between visits."

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.cube import DONE, FAILED, Cell, Method, write_cube
+from metalica_grid.cube import DONE, FAILED, SWAPPED, Cell, Method, write_cube
 from metalica_grid.grid.plan import Experiment, Plan
 from metalica_grid.grid.task_files import Tally, TaskFiles
 from metalica_grid.grid.tasks import is_directed
@@ -17,13 +17,17 @@ def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path
     study = plan.study
 
     def cells(name: str) -> Iterator[Cell]:
-        return (_cell(one, files, errors) for one in plan.experiments if one.learner.name == name)
+        return (_cell(one, files, errors) for one in plan.everything if one.node == name)
 
     shared = {"alignment": study.alignments, "omics": plan.omics}
     methods = [
         (Method(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks), cells(name))
         for name, grid in study.methods.items()
     ]
+    for node in {one.node for one in plan.controls}:
+        real = next(method for method, _ in methods if node == f"{method.name}/{SWAPPED}")
+        grid = {**real.grid, "swap": list(plan.swaps)}
+        methods.append((Method(node, grid, real.fixed, arrays=["support"]), cells(node)))
     constraints = {
         name: {"rules": sorted(constraint.rules), "project": constraint.project}
         for name, constraint in study.constraints.items()

@@ -11,7 +11,8 @@ from metalica_grid.clusters.batch import clear_jobs
 from metalica_grid.clusters.checks import Expected, versions
 from metalica_grid.clusters.signals import interruptible
 from metalica_grid.errors import FailedExperimentsWarning, InputError
-from metalica_grid.folder import CUBE, SERIES, Folder
+from metalica_grid.evidence.assess import assess
+from metalica_grid.folder import CUBE, EVIDENCE, SERIES, Folder
 from metalica_grid.grid.plan import plan
 from metalica_grid.grid.progress import Monitor, plain_console
 from metalica_grid.grid.reduce import reduce_to_cube
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
     from metalica_grid.clusters.base import Cluster
     from metalica_grid.clusters.profile import Profile
+
+_LAST_STAGE = "Testing the links, and writing the cube and the tables"
 
 
 def run(
@@ -68,11 +71,12 @@ def run(
         if cancelled := clear_jobs(folder):
             console.print(f"Cancelled {cancelled} jobs that an earlier run left behind")
         files = TaskFiles(folder.tasks)
-        wanted = {name for experiment in planned.experiments for name in experiment.blocks}
+        wanted = {name for experiment in planned.everything for name in experiment.blocks}
         finished = files.intact(wanted)
         tasks = tasks_for(planned, finished)
+        controls = f" and {len(planned.controls)} on swapped layers" * bool(planned.controls)
         console.print(
-            f"{len(planned.experiments)} experiments: {len(tasks)} tasks to run, "
+            f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "
             f"{len(finished)} of {len(wanted)} blocks already saved"
         )
         record = RunRecord(folder, planned)
@@ -85,11 +89,13 @@ def run(
                 expected = Expected(versions(), str(token))
                 with Monitor(console, record, tasks) as monitor:
                     Execution(planned, files, expected, opened, monitor).complete(tasks)
-        record.beat([], None, ["Writing the cube and the tables"])
-        console.print("Writing the cube and the tables")
+        record.beat([], None, [_LAST_STAGE])
+        console.print(_LAST_STAGE)
         with folder.new_stores() as fresh:
             planned.series.to_zarr(fresh / SERIES, consolidated=False)
             seal(fresh / SERIES)
+            assess(planned).to_zarr(fresh / EVIDENCE, consolidated=False)
+            seal(fresh / EVIDENCE)
             reduce_to_cube(planned, files, record.errors, fresh / CUBE)
         results = open_results(folder.path)
         write_tables(results)

@@ -28,8 +28,8 @@ class RunRecord:
             "learning_seconds": 0.0,
             "errors": self.errors,
             "experiments": [
-                {"method": one.learner.name, "name": one.name, "blocks": list(one.blocks)}
-                for one in plan.experiments
+                {"method": one.node, "name": one.name, "blocks": list(one.blocks)}
+                for one in plan.everything
             ],
         }
         folder.record(self._manifest)

@@ -59,7 +59,7 @@ class Outcome:
 def tasks_for(plan: Plan, finished: Collection[str] = ()) -> list[Task]:
     """Batch every block that is not finished into tasks, longest first."""
     families: dict[Hashable, list[Experiment]] = defaultdict(list)
-    for experiment in plan.experiments:
+    for experiment in plan.everything:
         learner = experiment.learner
         key = (learner.name, experiment.problem.digest, learner.family(experiment.settings))
         families[key].append(experiment)
@@ -79,7 +79,7 @@ def _batch(plan: Plan, family: list[Experiment], finished: Collection[str]) -> I
 
     learner, problem = family[0].learner, family[0].problem
     for settings, blocks in blocks_of.items():
-        panel = plan.panels[problem.alignment].take(problem.variables)
+        panel = plan.panel(problem)
         each = learner.cost(panel, problem.allowed, settings)
         size = max(1, int(TASK_SECONDS / (each * len(blocks[0]))))
         for first in range(0, len(blocks), size):

@@ -16,8 +16,8 @@ _FEWEST_FOR_A_REFERENCE = 5
 
 def observed_layer(
     layer: Layer, sheet: Sheet, trend_degree: int, audit: Audit
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a layer's values by visit, without and then with its subjects' own levels."""
+) -> dict[str, pd.DataFrame]:
+    """Return a layer's arrays of the series, by visit."""
     name = layer.name
     kept = within_cap(layer, audit)
     values = layer.only(kept).frame(_transformed(layer)[:, kept])
@@ -55,14 +55,22 @@ def observed_layer(
     uncentred = adjusted.fillna(levels)
     centred = uncentred - levels
     # What the terms explain in full must be constant, and not rounding noise.
-    return centred.mask(centred.abs() < 1e-12 * values.abs().max(), 0.0), uncentred
+    return {
+        "value": centred.mask(centred.abs() < 1e-12 * values.abs().max(), 0.0),
+        "uncentred": uncentred,
+        "referenced": 1.0 * (moves & (layer.values[:, kept] > 0) & _has_reference(layer)),
+    }
+
+
+def _has_reference(layer: Layer) -> bool:
+    return layer.table.values == "relative" and len(layer.features) >= _FEWEST_FOR_A_REFERENCE
 
 
 def _transformed(layer: Layer) -> Floats:
     if layer.table.values == "transformed":
         return layer.values
     logs = np.log(np.where(layer.values > 0, layer.values, np.nan))
-    if layer.table.values == "relative" and len(layer.features) >= _FEWEST_FOR_A_REFERENCE:
+    if _has_reference(layer):
         # The reference is the median feature's change, which one blooming taxon cannot move.
         changes = _less_subject_means(layer.frame(logs)).to_numpy()
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):

@@ -1,6 +1,6 @@
 """A study's raw tables as series, by either recipe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,12 +40,13 @@ def _observed(study: Study, sheet: Sheet, read: Sequence[Layer], audit: Audit) -
     settings = study.preprocess
     layers = {one.name: observed_layer(one, sheet, settings.trend_degree, audit) for one in read}
 
-    def assembled(frames: Mapping[str, pd.DataFrame]) -> xr.Dataset:
-        joined = pd.concat(frames, axis=1, sort=True)
+    def assembled(array: str) -> xr.Dataset:
+        joined = pd.concat({name: own[array] for name, own in layers.items()}, axis=1, sort=True)
         return assemble({"unaligned": _visits(joined, sheet)}, step=settings.step)
 
-    series = assembled({name: centred for name, (centred, _) in layers.items()})
-    series["uncentred"] = assembled({name: kept for name, (_, kept) in layers.items()})["value"]
+    series = assembled("value")
+    series["uncentred"] = assembled("uncentred")["value"]
+    series["referenced"] = assembled("referenced")["value"] == 1
     return series
 
 

@@ -2,12 +2,12 @@
 
 import csv
 import gzip
-import io
 import os
 import re
 import tomllib
 import zlib
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,7 +61,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def split_rows(path: Path, text: str, delimiter: str, *, first_line: int = 1) -> list[Row]:
     """Split text into stripped cells from `first_line` on, leaving out blank rows."""
     skipped = first_line - 1
-    body = io.StringIO(text.split("\n", skipped)[-1])
+    # Unlike StringIO, this makes no second copy of a large table at four bytes a character.
+    body = islice((line[0] for line in re.finditer(r".*\n|.+", text)), skipped, None)
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [Row(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]

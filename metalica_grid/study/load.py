@@ -15,7 +15,7 @@ from metalica_grid.readers.text import read_toml, user_path
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import as_list, validated
-from metalica_grid.study.sources import existing, sources
+from metalica_grid.study.sources import existing, pairs_in, sources
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
@@ -73,6 +73,7 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         if alignment not in available:
             remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'
             raise InputError(f"[grid] asks for '{alignment}' series. {remedy}.")
+    evidence = validated(schema.EvidenceTable, file.evidence, "evidence")
     return Study(
         path=path,
         seed=file.seed,
@@ -86,6 +87,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         min_support=grid.min_support,
         methods=methods,
         constraints={name: constraints[name] for name in used},
+        swaps=evidence.swaps,
+        known=pairs_in(evidence.known, folder, ("source", "target"), "[evidence] known"),
     )
 
 

@@ -1,6 +1,6 @@
 """What a valid study asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,8 @@ class Study:
     min_support: float
     methods: Mapping[str, MethodGrid]
     constraints: Mapping[str, Constraint]  # those that a method uses
+    swaps: int
+    known: Sequence[tuple[str, str]] | None  # links, by source and target
 
     def source(self, alignment: str) -> str:
         """Name the data of an alignment, for messages."""

@@ -28,6 +28,7 @@ class StudyFile(Settings):
     layers: dict[str, Table] = Field(default_factory=dict)
     preprocess: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
+    evidence: Table = Field(default_factory=dict)
     methods: dict[str, Table] = Field(default_factory=dict)
     constraints: dict[str, Table] = Field(default_factory=dict)
 
@@ -67,7 +68,7 @@ class LayerTable(_FileTable):
     ) = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
     min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
-    max_features: Annotated[int, Field(ge=0)] = 50
+    max_features: Annotated[int, Field(ge=0)] = 200
     keep: OneOrMany[str] = Field(default_factory=list)
 
 
@@ -88,6 +89,11 @@ class GridTable(Settings):
         None
     )
     min_support: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+
+class EvidenceTable(Settings):
+    swaps: Annotated[int, Field(ge=0, le=1000)] = 5
+    known: Any = None  # a path, or from Python a DataFrame
 
 
 class ConstraintTable(Settings):

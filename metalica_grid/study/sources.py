@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from metalica_grid.errors import InputError, suggest
+from metalica_grid.readers.pairs import read_pairs
 from metalica_grid.readers.text import user_path
 from metalica_grid.study import schema
 from metalica_grid.study.schema import LayerTable, PreprocessTable, SamplesTable, validated
@@ -64,6 +65,18 @@ def existing(folder: Path, name: str | PathLike[str], key: str) -> Path:
             "file or to --data."
         )
     return path
+
+
+def pairs_in(
+    source: Any, folder: Path, columns: tuple[str, str], key: str
+) -> list[tuple[str, str]] | None:
+    """Read an optional table of two columns."""
+    if isinstance(source, str | PathLike):
+        path = existing(folder, source, key)
+        return read_pairs(path, str(path), columns, key)
+    if source is not None and not hasattr(source, "itertuples"):
+        raise InputError(f'{key} must name a file, like "table.tsv".')
+    return None if source is None else read_pairs(source, "the table", columns, key)
 
 
 def _located(table: Named, folder: Path, section: str) -> Named:

@@ -1,0 +1,1 @@
+"""Error rates for links and chains, with the subject as the unit of evidence."""

@@ -1,0 +1,38 @@
+"""Marking links that the user's table knows, and asking whether they are found more often."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from metalica_grid.arrays import Bools, Ints
+from metalica_grid.audit import Audit
+from metalica_grid.names import Finder
+
+
+def known_pairs(
+    pairs: Iterable[tuple[str, str]], names: Sequence[str], labels: Mapping[str, str], audit: Audit
+) -> Bools:
+    """Mark `[source, target]` wherever the table has that link."""
+    find, known = Finder(names, labels), np.zeros((len(names), len(names)), dtype=bool)
+    strangers = set()
+    for source, target in pairs:
+        known[np.ix_(find(source), find(target))] = True
+        strangers |= {name for name in (source, target) if not find(name)}
+    audit.count("known links", known.sum(), "join two variables of the study")
+    audit.name("known links", strangers, "names match no variable")
+    return known
+
+
+def enrichment(known: Bools, found: Bools, rule: Ints) -> tuple[float, float]:
+    """Return the known links expected among those found, and the chance of as many as there are.
+
+    By chance, links would be found at random among those of the same rule.
+    """
+    expected, chances = 0.0, [np.ones(1)]
+    for own in (rule == one for one in np.unique(rule)):
+        sizes = own.sum(), known[own].sum(), found[own].sum()
+        expected += sizes[1] * sizes[2] / sizes[0]
+        chances.append(hypergeom.pmf(np.arange(min(sizes[1:]) + 1), *sizes))
+    return expected, min(float(reduce(np.convolve, chances)[(known & found).sum() :].sum()), 1.0)

@@ -1,0 +1,63 @@
+"""Variables' names: matching them across tables, and shortening them for display."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+_RANK = re.compile(r"^[a-z]__", re.IGNORECASE)  # also the authors' prefixes for layers
+_HMDB = re.compile(r"hmdb0*(\d+)")
+_LAYER = re.compile(r"^\w+:(?=\S)")
+
+
+class Finder:
+    """Finds variables by name, whatever its case, separators, lineage or HMDB version."""
+
+    def __init__(self, names: Sequence[str], labels: Mapping[str, str] = {}) -> None:
+        self._whole: dict[str, list[int]] = defaultdict(list)
+        self._short: dict[str, list[int]] = defaultdict(list)
+        for at, name in enumerate(names):
+            for spelling in {name, labels.get(name, name)}:
+                self._whole[_key(spelling)].append(at)
+                for part in _parts(spelling):
+                    self._short[_key(part)].append(at)
+
+    def __call__(self, name: str) -> list[int]:
+        """List the positions of the variables that go by this name. An exact one wins."""
+        if key := _key(name):
+            for table, asked in (
+                (self._whole, key),
+                (self._short, key),
+                (self._whole, _key(_last_rank(name))),
+            ):
+                if asked in table:
+                    return sorted(set(table[asked]))
+        return []
+
+
+def _key(name: str) -> str:
+    plain = re.sub(r"[\W_]+", "", _RANK.sub("", name.strip()).casefold())
+    return _HMDB.sub(r"hmdb\1", plain)
+
+
+def _parts(name: str) -> set[str]:
+    """A lineage's last rank, and the ID and the description of `PWY-5173: superpathway ...`."""
+    return {_last_rank(name), _LAYER.sub("", name), *name.split(": ", 1)}
+
+
+def _last_rank(name: str) -> str:
+    ranks = [rank.strip() for rank in re.split(r"[|;]", name)]
+    named = [rank for rank in ranks if _RANK.sub("", rank)]
+    return named[-1] if named and all(map(_RANK.match, filter(None, ranks))) else name
+
+
+def readable(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
+    """Give each variable its label, or its name less lineage and prefix, if that is unique."""
+    short = [
+        labels.get(name) or _RANK.sub("", _last_rank(name)).replace("_", " ").strip()
+        for name in names
+    ]
+    uses = Counter(short)
+    return [
+        one if one and uses[one] == 1 else f"{one} ({name})" if name in labels else name
+        for name, one in zip(names, short, strict=True)
+    ]
