@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any
 from metalica_grid.errors import ClusterError, FailedExperimentsWarning, InputError
 
 if TYPE_CHECKING:
+    from metalica_grid import plot
+    from metalica_grid.comparison import compare
     from metalica_grid.evidence.power import power
     from metalica_grid.grid.plan import Plan, plan
     from metalica_grid.grid.run import run
     from metalica_grid.grid.status import Status, status
     from metalica_grid.imported import analyze
+    from metalica_grid.report.export import export
+    from metalica_grid.report.html import write_report
     from metalica_grid.results import Results, open_results
     from metalica_grid.simulation import Cohort, simulate
     from metalica_grid.study import Study, load_study
@@ -26,14 +30,18 @@ __all__ = [
     "Status",
     "Study",
     "analyze",
+    "compare",
+    "export",
     "init",
     "load_study",
     "open_results",
     "plan",
+    "plot",
     "power",
     "run",
     "simulate",
     "status",
+    "write_report",
 ]
 
 # These load on first use, so that `--help` does not wait for the numerical stack.
@@ -43,6 +51,9 @@ _HOMES = {
     "run": "grid.run",
     "Status": "grid.status",
     "status": "grid.status",
+    "compare": "comparison",
+    "export": "report.export",
+    "write_report": "report.html",
     "power": "evidence.power",
     "analyze": "imported",
     "Results": "results",
@@ -56,6 +67,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(f"{__name__}.plot")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -29,6 +29,11 @@ Workers = Annotated[
     int | None, typer.Option(min=1, help="Local worker processes.", show_default="one per core")
 ]
 
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of IDs and the names to show.")
+]
+
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -109,7 +114,7 @@ def run(
 
 
 @app.command()
-def status(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def status(folder: RunFolder) -> None:
     """Show how far the run in a folder has come."""
     from metalica_grid.summary import status_text
 
@@ -129,6 +134,31 @@ def analyze(
 
     paths = _named_files(networks, "SUBSET", "TM=network.graphml")
     _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+
+
+@app.command()
+def report(folder: RunFolder, labels: Labels = None) -> None:
+    """Write a folder's report.html again."""
+    _say(f"Open {mg.write_report(mg.open_results(folder, labels=labels))}")
+
+
+@app.command()
+def export(
+    folder: RunFolder,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", show_default="DIR/export")] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format", help="graphml, csv, xlsx or netcdf. May be repeated.", show_default="all"
+        ),
+    ] = None,
+    min_support: Annotated[float | None, typer.Option(show_default="the study's")] = None,
+    labels: Labels = None,
+) -> None:
+    """Write networks for Cytoscape, each setting's tables, a workbook, and the cube as NetCDF."""
+    results = mg.open_results(folder, labels=labels)
+    for path in mg.export(results, out, formats, min_support=min_support):
+        _say(f"Wrote {path}")
 
 
 @app.command()

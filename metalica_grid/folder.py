@@ -15,6 +15,7 @@ from metalica_grid.readers.text import user_path
 from metalica_grid.store import PARTIAL, check_format, format_attributes, replacing
 
 CUBE, SERIES, EVIDENCE = "cube.zarr", "series.zarr", "evidence.zarr"
+REPORT = "report.html"
 TABLES = (
     "chains.csv",
     "links.csv",
@@ -125,7 +126,7 @@ class Folder:
             shutil.rmtree(fresh, ignore_errors=True)
             raise
         # Tables of the old cube must never stand beside the new one.
-        for table in TABLES:
+        for table in (*TABLES, REPORT):
             (self.path / table).unlink(missing_ok=True)
         for name in (SERIES, EVIDENCE, CUBE):
             link = self.path / name

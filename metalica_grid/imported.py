@@ -14,6 +14,7 @@ from metalica_grid.layers import CLINICAL, LETTERS, layers_in, nested_pairs, sub
 from metalica_grid.learners.protocol import DIRECTED_MARKS, MARKS
 from metalica_grid.readers.graphml import ImportedNetwork, read_graphml
 from metalica_grid.readers.text import user_path
+from metalica_grid.report.html import write_report
 from metalica_grid.results import Results, check_min_support, open_results
 from metalica_grid.tables import write_tables
 
@@ -80,6 +81,7 @@ def analyze(
             )
         results = open_results(folder.path)
         write_tables(results)
+        write_report(results)
     return results
 
 

@@ -23,6 +23,11 @@ def load_series(study: Study, audit: Audit) -> xr.Dataset:
         series = series_from_tables(study, study.samples, audit)
         sources = {"samples": study.samples.file} | {k: t.file for k, t in study.tables.items()}
     series.attrs["input_sha256"] = {name: _digest(source) for name, source in sources.items()}
+    filters = {"values", "min_prevalence", "max_features"}
+    series.attrs["preprocess"] = study.preprocess.model_dump() | {
+        "covariates": study.samples.covariates if study.samples else [],
+        "layers": {name: table.model_dump(include=filters) for name, table in study.tables.items()},
+    }
     return series
 
 

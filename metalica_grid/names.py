@@ -50,6 +50,13 @@ def _last_rank(name: str) -> str:
     return named[-1] if named and all(map(_RANK.match, filter(None, ranks))) else name
 
 
+def labels_for(names: Sequence[str], table: Mapping[str, str]) -> dict[str, str]:
+    """Give each variable the label of its ID in a table. The very same spelling wins."""
+    find = Finder(names)
+    near = {names[at]: table[key] for key in sorted(table) for at in find(key)}
+    return near | {name: table[name] for name in names if name in table}
+
+
 def readable(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
     """Give each variable its label, or its name less lineage and prefix, if that is unique."""
     short = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from html import escape
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -17,12 +18,14 @@ from metalica_grid.analysis.frames import Rate, Selection, unrated
 from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
 from metalica_grid.arrays import Ints
 from metalica_grid.cube import EXPERIMENT_ARRAYS, FAILED, SWAPPED, experiment_name
-from metalica_grid.errors import InputError, suggest
+from metalica_grid.errors import InputError, some, suggest
+from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.evidence.tables import Evidence
 from metalica_grid.evidence.verdict import NO_SERIES, Verdict, verdict_on
 from metalica_grid.folder import CUBE, EVIDENCE, SERIES
-from metalica_grid.layers import nested_pairs
-from metalica_grid.names import Finder
+from metalica_grid.layers import CLINICAL, nested_pairs
+from metalica_grid.names import Finder, labels_for, readable
+from metalica_grid.readers.pairs import read_labels
 from metalica_grid.readers.text import user_path
 from metalica_grid.store import open_store
 
@@ -38,17 +41,55 @@ class Results:
     `richer`, `min_score`, `max_q` and `top`. An unknown label raises InputError.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, labels: Any = None) -> None:
         self.path = path
         self._store = (path / CUBE).resolve()
         self.cube: xr.DataTree = open_store(self._store, "cube")
         self.axes = Axes.of(self.cube)
+        self.layers = next(iter(self.cube.children.values())).dataset["source_layer"].values
         self.evidence: Evidence | None = None
         if (stored := self._store.with_name(EVIDENCE)).exists():
             self.evidence = Evidence(open_store(stored, "evidence"))
         for node in self.cube.subtree:
             for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
                 node.variables[name].load()
+        self.labels = self._readable(labels)  # one for each variable, for figures
+
+    def _readable(self, table: Any) -> list[str]:
+        names = self.axes.names.tolist()
+        labels = self.series.attrs["labels"] if self.evidence else {}
+        if table is not None:
+            if not isinstance(table, Mapping):
+                table = read_labels(
+                    user_path(table) if isinstance(table, str | PathLike) else table
+                )
+            if not (given := labels_for(names, table)):
+                raise InputError(
+                    f"No label's ID is a variable. Their names are like {some(names, most=3)}."
+                )
+            labels = labels | given
+        return readable(names, labels)
+
+    def _repr_html_(self) -> str:
+        found = self.verdict.state
+        table = self.experiments().value_counts(["method", "status"], sort=False).reset_index()
+        if found in ("chains", "links"):
+            best = (
+                self.chains(max_q=LEVEL)
+                if found == "chains"
+                else self.links(omics=self._tested().headline, max_q=LEVEL)
+            )
+            table = best.filter(
+                ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
+            )[:5]
+        lines = [
+            f"<b>{escape(self.verdict.headline)}</b>",
+            *map(escape, self.verdict.notes),
+            escape(repr(self)[1:-1]),
+        ]
+        return "".join(f"<p>{line}</p>" for line in lines) + str(
+            table.to_html(index=False, float_format="{:.2g}".format)
+        )
 
     def __repr__(self) -> str:
         sizes = (f"{name} {node['status'].size}" for name, node in self.cube.children.items())
@@ -101,8 +142,8 @@ class Results:
         """One row for each chain from taxon to taxon, surest first, as in chains.csv."""
         frame = self._chains
         kept = frame["score"].fillna(0) >= min_score
-        if (variables := self._variables(variable)) is not None:
-            kept &= [not set(variables).isdisjoint(nodes) for nodes in frame["nodes"]]
+        if (variables := self._optional(variable)) is not None:
+            kept &= np.array([np.isin(one, variables).any() for one in frame["nodes"]], dtype=bool)
         return self._filtered(frame[kept].drop(columns="nodes"), None, max_q)
 
     @cached_property
@@ -111,7 +152,7 @@ class Results:
         for subset in evidence.headline:
             frame, nodes = evidence.chains(subset), evidence.chain_nodes(subset)
             pair = (subsets.index("T") if "T" in subsets else -1, subsets.index(subset))
-            grid = (self.settings({}), list(self.cube.children), self._threshold(None))
+            grid = (self.settings({}), list(self.cube.children), self.threshold(None))
             for name, values in queries.standing(self.axes, *grid, pair, nodes).items():
                 frame.insert(frame.columns.get_loc("shrinks"), name, values)
             frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), dtype=object)))
@@ -124,7 +165,7 @@ class Results:
 
     def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
         """The DBN's unrollings on the real cohort, as swap 0, and on those with swapped layers."""
-        threshold = self._threshold(min_support)
+        threshold = self.threshold(min_support)
         tested = [name for name, node in self.cube.children.items() if SWAPPED in node.children]
         real = (one for name in tested for one in self.settings({"method": name}))
         swapped = (one for name in tested for one in settings_of(self.cube.children[name], {}))
@@ -141,7 +182,7 @@ class Results:
     ) -> pd.DataFrame:
         """One row for each edge of each experiment, as in edges.csv."""
         subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
-        threshold = self._threshold(min_support)
+        threshold = self.threshold(min_support)
         (frame,) = queries.edges(self.axes, self.settings(wanted), subsets, threshold)
         return self._filtered(frame, variable, None)
 
@@ -166,7 +207,7 @@ class Results:
 
     def unrolled_share(self, *, min_support: float | None = None, **wanted: Any) -> pd.DataFrame:
         """The share of base edges that unroll, and the mean score, by setting and subsets."""
-        threshold = self._threshold(min_support)
+        threshold = self.threshold(min_support)
         return queries.unrolled_share(self.axes, self.settings(wanted), threshold)
 
     def network(
@@ -176,8 +217,6 @@ class Results:
 
         Every label that has several values in the cube must be given.
         """
-        import networkx as nx
-
         cells = [
             (setting, subset, queries.cell_labels(setting, subset))
             for setting in self.settings(wanted)
@@ -188,13 +227,42 @@ class Results:
         code = self.axes.subsets.index(subset)
         if code not in setting.finished():
             raise InputError(f"That experiment failed ({setting.read('error', code)}). Run again.")
-        graph = nx.MultiDiGraph(**labels)
-        inside = np.isfinite(setting.read("support", code)).any(axis=(0, 1))
-        layers = setting.node["source_layer"].values.tolist()
-        for variable in np.flatnonzero(inside):
-            graph.add_node(self.axes.names[variable], layer=layers[variable])
-        (found,) = queries.edges(self.axes, [setting], [code], self._threshold(min_support))
-        for edge in found[["source", "target", "lag", "support", "weight"]].to_dict("records"):
+        (found,) = queries.edges(self.axes, [setting], [code], self.threshold(min_support))
+        return self.graph(subset, found[["source", "target", "lag", "support", "weight"]], **labels)
+
+    def consensus(
+        self,
+        *,
+        omics: Any = None,
+        min_share: float = 0.5,
+        min_support: float | None = None,
+        **wanted: Any,
+    ) -> "nx.MultiDiGraph":
+        """The edges that `min_share` of one subset's experiments have, of those that allow them.
+
+        Each has that `share`, its mean `support`, and as `weight` the mean of its signs.
+        """
+        _require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
+        if not 0 <= min_share <= 1:
+            raise InputError(f"min_share is {min_share}. Give a share from 0 to 1.")
+        (subset,) = self._subsets(omics)
+        asked = (
+            self.settings(wanted),
+            self.axes.subsets.index(subset),
+            self.threshold(min_support),
+        )
+        edges = queries.consensus(self.axes, *asked)
+        return self.graph(subset, edges[edges["share"] >= min_share], omics=subset)
+
+    def graph(self, subset: str, edges: pd.DataFrame, /, **facts: Any) -> "nx.MultiDiGraph":
+        """Make a graph of a subset's variables from a table with source, target and lag."""
+        import networkx as nx
+
+        graph = nx.MultiDiGraph(**facts)
+        inside = self.axes.members(self.axes.subsets.index(subset)) | (self.layers == CLINICAL)
+        for at in np.flatnonzero(inside):
+            graph.add_node(self.axes.names[at], layer=str(self.layers[at]), label=self.labels[at])
+        for edge in edges.to_dict("records"):
             graph.add_edge(edge.pop("source"), edge.pop("target"), key=edge["lag"], **edge)
         return graph
 
@@ -219,9 +287,9 @@ class Results:
     ) -> pd.DataFrame:
         sides = (map(self.axes.subsets.index, self._subsets(one)) for one in (base, richer))
         pairs = [pair for pair in product(*sides) if pair in nested_pairs(self.axes.subsets)]
-        selection = Selection(pairs, self._variables(variable), min_score, max_q, top)
+        selection = Selection(pairs, self._optional(variable), min_score, max_q, top)
         asked = (kind, self.axes, self.settings(wanted), self.rate)
-        threshold = self._threshold(min_support)
+        threshold = self.threshold(min_support)
         if across:
             return next(queries.ranked(*asked, list(self.cube.children), threshold, selection))
         return queries.per_setting(*asked, threshold, selection)
@@ -231,11 +299,13 @@ class Results:
             raise InputError(f"{self.path} has no tests: its networks were learned elsewhere.")
         return self.evidence
 
-    def _variables(self, asked: Any) -> Ints | None:
-        if asked is None:
-            return None
+    def _optional(self, variable: Any) -> Ints | None:
+        return None if variable is None else self.variables(variable)
+
+    def variables(self, asked: Any) -> Ints:
+        """Find variables' positions by name or label, in any case and with any separators."""
         names = self.axes.names.tolist()
-        find = Finder(names)
+        find = Finder(names, dict(zip(names, self.labels, strict=True)))
         found: list[int] = []
         for name in listed(asked):
             if not (matches := [names.index(name)] if name in names else find(str(name))):
@@ -244,7 +314,7 @@ class Results:
         return np.array(found, dtype=np.int64)
 
     def _filtered(self, frame: pd.DataFrame, variable: Any, max_q: float | None) -> pd.DataFrame:
-        if (variables := self._variables(variable)) is not None:
+        if (variables := self._optional(variable)) is not None:
             frame = frame[frame[["source", "target"]].isin(self.axes.names[variables]).any(axis=1)]
         return (frame if max_q is None else frame[frame["q"] <= max_q]).reset_index(drop=True)
 
@@ -262,7 +332,8 @@ class Results:
                 raise InputError(f"These results have no subset {word!r}. {suggest(word, known)}")
         return [spelled[frozenset(word.upper())] for word in words]
 
-    def _threshold(self, min_support: float | None) -> float:
+    def threshold(self, min_support: float | None) -> float:
+        """Check a threshold of support, or give the study's."""
         return check_min_support(
             self.cube.attrs["min_support"] if min_support is None else min_support
         )
@@ -283,9 +354,12 @@ def _require_one(cells: list[dict[str, Any]]) -> None:
         raise InputError(f"{len(cells)} experiments match. Choose {'; '.join(choices)}.")
 
 
-def open_results(out: str | PathLike[str]) -> Results:
-    """Open the results in a folder, lazily. A later run there does not change what they say."""
+def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
+    """Open the results in a folder, lazily. A later run there does not change what they say.
+
+    `labels` names variables in figures: a table of IDs and labels, or a dictionary.
+    """
     path = user_path(out).absolute()
     if not (path / CUBE).exists():
         raise InputError(f"{path} holds no {CUBE}. Name the output folder of a run that has ended.")
-    return Results(path)
+    return Results(path, labels)

@@ -90,8 +90,8 @@ def simulate(
     three kinds let chains branch and merge. Without `lagged`, no link leads into a taxon.
 
     Effects have a random sign, and are linear on the log scale, which flatters linear learners,
-    unless they are `saturating`. A variable keeps the share `memory` of last week's value. Its own
-    noise is normal, or with `heavy_tails` Student's t with 3 degrees of freedom.
+    unless they are `saturating`. A variable keeps the share `memory` of last week's value, so
+    effects add up over the weeks. Its own noise is normal, or with `heavy_tails` Student's t with 3 degrees of freedom.
 
     Subjects have levels of their own and share a trend. Each of their weekly `visits` is up to a
     day off, and is `missed` with that probability; a third as often, one layer's sample is lost.

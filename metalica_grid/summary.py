@@ -8,7 +8,7 @@ import pandas as pd
 from metalica_grid.errors import some
 from metalica_grid.evidence.contrast import comparison, enrichment_lines
 from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.folder import CUBE, TABLES
+from metalica_grid.folder import CUBE, REPORT, TABLES
 from metalica_grid.grid.estimate import estimate
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.progress import duration
@@ -75,7 +75,7 @@ def power_text(table: pd.DataFrame, effect: float) -> str:
 
 def results_text(results: Results) -> str:
     """Show the head of each table, read back from the files, and last the verdict."""
-    written = [name for name in (CUBE, *TABLES) if (results.path / name).exists()]
+    written = [name for name in (REPORT, CUBE, *TABLES) if (results.path / name).exists()]
     lines = ["", f"Results in {results.path}: {', '.join(written)}"]
     if len(_table(results, "unrolled_share", rows=1)):
         lines += _top(results, "unrollings", "unrollings")

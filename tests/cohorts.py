@@ -7,6 +7,15 @@ from simple_series import simulate_series
 import metalica_grid as mg
 from metalica_grid.learners.protocol import Panel
 
+ODD_NAMES = [
+    "</script><script>alert(1)",
+    "=1+1",
+    'a"b,c',
+    "<img src=x>",
+    r"$\frac$ & é",
+    "x > y",
+]
+
 
 def panel_from(runs):
     """One subject for each array of consecutive visits."""

@@ -1,7 +1,9 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from cohorts import ODD_NAMES, raw_study
 from hypothesis import settings
 
 import metalica_grid as mg
@@ -54,3 +56,19 @@ def no_findings(client, tmp_path_factory):
     folder = tmp_path_factory.mktemp("null")
     cohort = mg.simulate(subjects=12, taxa=8, genes=8, metabolites=6, chains=0, confounders=0)
     return mg.run(cohort.write(folder / "cohort"), folder / "out", client=client)
+
+
+@pytest.fixture(scope="session")
+def odd(client, tmp_path_factory):
+    """The results of two chains whose names other programs would run or cut."""
+    cohort = mg.simulate(subjects=25, taxa=6, genes=5, metabolites=5, chains=2, confounders=1)
+    linked = cohort.links["source"][:6]
+    names = dict(zip(linked, ODD_NAMES, strict=True))
+    layers = {layer: table.rename(columns=names) for layer, table in cohort.layers.items()}
+    study = raw_study(
+        replace(cohort, layers=layers),
+        methods={"dbn": {"max_parents": [3, 4], "constraint": ["skeleton", "augmented"]}},
+        grid={"omics": ["T", "TGM"]},
+        evidence={"swaps": 2},
+    )
+    return mg.run(study, tmp_path_factory.mktemp("odd"), client=client)

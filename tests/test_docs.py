@@ -15,16 +15,34 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
-def test_the_python_example_runs_on_the_example_study(tmp_path, monkeypatch):
+def test_the_recipes_and_commands_run_on_the_example_study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     simulate_series(per_layer=4).write(tmp_path / "series.tsv")
     (tmp_path / "study.toml").write_text(examples("study-file.md", "toml")[0])
+    (tmp_path / "other").symlink_to("out")
     names = {}
-    exec(examples("results.md", "python")[0], names)
+    for example in examples("python.md", "python"):
+        exec(example, names)
     best = names["results"].ranked_unrollings(base="T", richer="TGM").iloc[0]
     assert best.via == f"gene_{best.source[-1]} > metabolite_{best.source[-1]}"
     by_pcmci = names["results"].network(method="pcmci", omics="TGM", alpha=0.01)
     assert by_pcmci.has_edge("gene_1", "metabolite_1")
+    exec(examples("../README.md", "python")[0], {})
+    for page in ("results.md", "evidence.md"):
+        done = command(*examples(page, "sh")[0].split()[1:])
+        assert done.returncode == 0, done.stderr
+    for made in ("chain.svg", "network.pdf", "to_share.html", "out/export/findings.xlsx"):
+        assert (tmp_path / made).stat().st_size > 1000
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
 def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, monkeypatch):

@@ -74,18 +74,14 @@ def test_one_loud_subject_is_no_evidence():
     assert flip_p(scores)[0] > 0.05
 
 
-@given(seeds, st.integers(5, 25), st.integers(1, 6))
-def test_lagged_weights_see_neither_levels_nor_feedback(seed, visits, reach):
+@given(seeds, st.integers(5, 25))
+def test_lagged_weights_see_neither_levels_nor_feedback(seed, visits):
     time = np.sort(np.random.default_rng(seed).choice(visits + 5, visits, replace=False))
     lead = time - time[1:][np.diff(time) == 1, None] + 1
     if len(lead):
-        weights = _blind_to_feedback(lead == 0, lead, reach)
-        sums = [
-            *weights.sum(axis=0),
-            *weights.sum(axis=1),
-            (weights * (lead > 0) * 0.7**lead).sum(),
-        ]
-        sums += [weights[lead == k].sum() for k in range(1, reach)]
+        weights = _blind_to_feedback(lead == 0, lead)
+        feedback = 2 * (lead == 1) + (lead > 0) * (0.6**lead - 3 * 0.75**lead)
+        sums = [*weights.sum(axis=0), *weights.sum(axis=1), (weights * feedback).sum()]
         np.testing.assert_allclose(sums, 0, atol=1e-6)
 
 

@@ -33,7 +33,7 @@ STRAINS = {
     "Heavy tails": {"heavy_tails": True},
     "150 reads in a sample": {"depth": 150},
     "150 reads, 400 subjects": {"depth": 150, "subjects": 400},
-    "Slow variables (memory 0.9)": {"memory": 0.9},
+    "Slow variables (memory 0.9)": {"memory": 0.9, "effect": 0.1},
 }
 
 

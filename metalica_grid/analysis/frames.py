@@ -37,6 +37,7 @@ class Selection(NamedTuple):
     min_score: float = 0.0
     max_q: float | None = None
     top: int | None = None
+    top_of_each: int | None = None  # group
 
     def of(self, group: Group) -> Bools:
         kept = group.findings.score.round(DECIMALS) >= self.min_score
@@ -81,7 +82,11 @@ def pages(
     place[order] = np.arange(len(order))
     links = place[links]
     links = links[np.lexsort(links.T[::-1])]
-    order = order[np.concatenate([selection.of(one) for one in groups])[order]][: selection.top]
+    chosen = (
+        np.sort(place[start:stop][selection.of(group)])[: selection.top_of_each]
+        for group, (start, stop) in zip(groups, pairwise(starts), strict=True)
+    )
+    order = order[np.sort(np.concatenate(list(chosen)))[: selection.top]]
     size = rows or len(order) + 1
     for first in range(0, max(len(order), 1), size):
         page = np.sort(order[first : first + size])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -39,6 +40,10 @@ class Axes:
         layers = {letter: np.flatnonzero(layer_of == layer) for layer, letter in letters.items()}
         return cls(np.array(names, dtype=object), layers, tuple(subsets))
 
+    @cached_property
+    def place(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
     def added(self, base: int, richer: int) -> list[Ints]:
         """Return the variables of each layer that the richer subset adds."""
         return [self.layers[x] for x in self.subsets[richer] if x not in self.subsets[base]]
@@ -71,6 +76,13 @@ class Setting:
     labels: Mapping[str, Any]
     node: xr.Dataset
     index: Mapping[Any, int]
+
+    @property
+    def title(self) -> str:
+        """The method, the alignment, and the settings that vary."""
+        varying = [key for key in list(self.labels)[2:] if self.node.sizes.get(key, 1) > 1]
+        named = (f"{key} {self.labels[key]}" for key in varying)
+        return ", ".join([self.labels["method"], self.labels["alignment"], *named])
 
     def read(self, array: str, subset: int | slice = slice(None)) -> Any:
         """Read this setting's part of an array. For one subset, that is one chunk."""

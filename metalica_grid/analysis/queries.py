@@ -13,6 +13,7 @@ from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.analysis.paths import check_count
 from metalica_grid.analysis.ranking import rank
 from metalica_grid.arrays import Ints
+from metalica_grid.errors import InputError
 
 
 def edges(
@@ -110,6 +111,30 @@ def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) 
     body = pd.DataFrame(rows, columns=columns)
     body.insert(4, "share", body["unrolled"] / body["edges"])
     return labelled(labels, range(len(rows)), body)
+
+
+def consensus(
+    axes: Axes, settings: Iterable[Setting], subset: int, min_support: float
+) -> pd.DataFrame:
+    """List each edge with its share of the distinct experiments that allow it."""
+    chances, found, support, weight = np.zeros((4, 2, len(axes.names), len(axes.names)))
+    finished = (one for one in settings if subset in one.finished())
+    distinct = {one.read("fingerprint", subset).item(): one for one in finished}
+    if not distinct:
+        raise InputError("No finished experiment has all of those settings. Leave some out.")
+    for setting in distinct.values():
+        own = np.nan_to_num(setting.read("support", subset))
+        chances += setting.read("allowed", subset) if "allowed" in setting.node else 1
+        found += own >= min_support
+        support += own
+        # Learners weigh on scales of their own, so only signs can be averaged.
+        weight += np.sign(np.nan_to_num(setting.read("weight", subset))) * (own >= min_support)
+    lag, source, target = at = np.nonzero(found)
+    return pd.DataFrame(
+        {"source": axes.names[source], "target": axes.names[target], "lag": lag}
+        | {"share": found[at] / chances[at], "support": support[at] / chances[at]}
+        | {"weight": weight[at] / found[at]}
+    )
 
 
 def negative_control(real: pd.DataFrame, swapped: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,9 @@ import numpy as np
 from metalica_grid.arrays import Bools, Floats, Ints
 from metalica_grid.evidence.observed import Observed, less_level
 
-_PERSISTENCE = 0.7  # the share of an effect that is allowed for as lasting one more step
+# Shares of an effect that last one more step. Their mixtures cover variables that keep up to 0.7
+# of their value. Each slower one would take much of a short series' power.
+_FADING = (0.0, 0.6, 0.75)
 
 
 class Design(NamedTuple):
@@ -50,8 +52,6 @@ def lagged(cohort: Observed, rows: Bools) -> Design:
     """
     regressors, _, starts, blocks, gaps = same_time(cohort, rows)
     instruments, visits = np.zeros_like(regressors), np.flatnonzero(rows)
-    # Far enough that the bias left shrinks with more subjects as fast as the standard error does.
-    reach = int(np.ceil(np.log(len(starts)) / (-2 * np.log(_PERSISTENCE))))
     for layer, previous in cohort.previous.items():
         columns, measured = np.flatnonzero(cohort.layer == layer), cohort.has(layer)
         for first, last in pairwise(starts):
@@ -63,34 +63,22 @@ def lagged(cohort: Observed, rows: Bools) -> Design:
             # Less the first, so that a flat variable gives exactly 0.
             values = cohort.values[np.ix_(sources, columns)] - cohort.values[sources[0], columns]
             for lag, wanted in enumerate((own, previous[own])):
-                weights = _blind_to_feedback(wanted[:, None] == sources, lead + lag, reach)
+                weights = _blind_to_feedback(wanted[:, None] == sources, lead + lag)
                 instruments[lag * len(cohort.layer) + columns, first:last] = (weights @ values).T
     return Design(regressors, instruments, starts, blocks, np.zeros_like(gaps))
 
 
-def _blind_to_feedback(wanted: Bools, lead: Floats, reach: int) -> Floats:
+def _blind_to_feedback(wanted: Bools, lead: Floats) -> Floats:
     """Weigh `[target's visit, source's visit]` as nearly as possible like `wanted`.
 
-    `lead` counts steps past the wanted visit. The weights sum to 0 by row and by column, which
-    removes levels; and at each lead up to `reach`, which removes feedback of any strength. From
-    there on, feedback is taken to fade.
+    The weights sum to 0 by row and by column, which removes levels. They also cancel feedback of
+    any strength that fades with `lead`, the steps past the wanted visit, at a mixture of rates.
     """
-    band = np.rint(lead).clip(0, reach).astype(int)
-    strength = (band > 0) * _PERSISTENCE ** (np.rint(lead) - reach).clip(0)
-    by_row, by_column = (
-        np.array([(strength * (band == k)).sum(axis=axis) for k in range(reach + 1)])
-        for axis in (1, 0)
-    )
-
-    def by_band(table: Floats) -> Floats:
-        return np.bincount(band.ravel(), (strength * table).ravel(), reach + 1).astype(float)
-
-    # The products of the bands' centred tables with one another, without making those tables.
-    sizes = by_row.sum(axis=1)
-    overlaps = np.diag(by_band(strength)) + np.outer(sizes, sizes) / wanted.size
-    overlaps -= by_row @ by_row.T / wanted.shape[1] + by_column @ by_column.T / wanted.shape[0]
-    amounts = np.linalg.lstsq(overlaps.round(12), by_band(_centred(wanted)), rcond=1e-9)[0]
-    return np.asarray(_centred(wanted - amounts[band] * strength).round(9))
+    steps = np.rint(lead)
+    courses = [_centred((steps > 0) * rate ** (steps - 1).clip(0)).ravel() for rate in _FADING]
+    basis, weights = np.transpose(courses).round(12), _centred(wanted).ravel()
+    weights -= basis @ np.linalg.lstsq(basis, weights, rcond=1e-9)[0]
+    return weights.reshape(wanted.shape).round(9)
 
 
 def _centred(table: Any) -> Floats:

@@ -85,7 +85,7 @@ def observed_in(series: xr.Dataset) -> Observed:
     real = series.sel(alignment="unaligned")
     visited = real["time"].notnull().values
     subject, time = np.nonzero(visited)[0], real["time"].values[visited]
-    layer = np.unique(series["layer"].values.astype(str), return_inverse=True)[1]
+    layer = np.unique(series["layer"].values, return_inverse=True)[1]
     prepared = "uncentred" in real
     values = real["uncentred" if prepared else "value"].values[visited]
     for code in np.unique(layer):

@@ -72,6 +72,14 @@ class Evidence:
                 | {name: values[page] for name, values in marks.items()}
             )
 
+    def test_of(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
+        """One link's figures, at the surer lag unless one is given. Empty if it is not allowed."""
+        links, row = self.graphs[subset].links, self.graphs[subset].row[source, target]
+        if row >= 0 and lag not in (None, links.lag[row]):
+            same = (links.source == source) & (links.target == target) & (links.lag == lag)
+            row = np.append(np.flatnonzero(same), -1)[0]
+        return {key: getattr(links, key)[row].item() for key in ("lag", *_NUMBERS) if row >= 0}
+
     def chain_links(self, subset: str) -> Ints:
         """Each chain's links, as positions among the subset's."""
         if len(subset) == 1:

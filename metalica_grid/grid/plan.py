@@ -19,6 +19,7 @@ from metalica_grid.evidence.known import known_pairs
 from metalica_grid.inputs import load_series
 from metalica_grid.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
 from metalica_grid.learners.protocol import Learner, Panel, Settings
+from metalica_grid.names import labels_for
 from metalica_grid.series import FEWEST_PAIRS, audit_panel, panel_of
 from metalica_grid.study import MethodGrid, Study
 from metalica_grid.swaps import moved_layers, swapped_panel
@@ -110,7 +111,10 @@ def plan(study: Study) -> Plan:
         audit_panel(series, alignment, panel, audit)
         remarks += _check_pairs(study, alignment, panel, audit)
     names = series["variable"].values.tolist()
-    known = None if study.known is None else known_pairs(study.known, names, {}, audit)
+    series.attrs["labels"] = labels = labels_for(names, study.labels)
+    if study.labels:
+        audit.count("labels", len(labels), f"of the {len(names)} variables have one")
+    known = None if study.known is None else known_pairs(study.known, names, labels, audit)
     series.attrs["audit"] = audit.entries
     remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)

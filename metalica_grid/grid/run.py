@@ -19,6 +19,7 @@ from metalica_grid.grid.reduce import reduce_to_cube
 from metalica_grid.grid.status import RunRecord
 from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Task, tasks_for
+from metalica_grid.report.html import write_report
 from metalica_grid.results import Results, open_results
 from metalica_grid.store import seal
 from metalica_grid.study import Study, load_study
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from metalica_grid.clusters.base import Cluster
     from metalica_grid.clusters.profile import Profile
 
-_LAST_STAGE = "Testing the links, and writing the cube and the tables"
+_LAST_STAGE = "Testing the links, and writing the cube, the tables and the report"
 
 
 def run(
@@ -99,6 +100,7 @@ def run(
             reduce_to_cube(planned, files, record.errors, fresh / CUBE)
         results = open_results(folder.path)
         write_tables(results)
+        write_report(results)
         record.finish()
     if failures := results.failures:
         listed = "".join(f"\n  {name}: {error}" for name, error in failures.items())

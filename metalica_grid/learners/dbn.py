@@ -26,6 +26,7 @@ class Dbn(Learner[DbnSettings]):
     """Greedy BIC search over linear Gaussian regressions. Weights are their coefficients."""
 
     name = "dbn"
+    title = "a dynamic Bayesian network"
     version = 1
     settings = DbnSettings
     axes = ("max_parents",)

@@ -33,6 +33,7 @@ class Fci(Learner[FciSettings]):
     """FCI with Fisher's z. Weights are partial correlations given the other parents."""
 
     name = "fci"
+    title = "FCI with time tiers"
     version = 1
     settings = FciSettings
     axes = ("alpha",)

@@ -70,6 +70,7 @@ class Learner(ABC, Generic[S]):
     """
 
     name: ClassVar[str]
+    title: ClassVar[str]  # for the report's methods paragraph
     version: ClassVar[int]  # raise it whenever the same input would give another answer
     settings: type[S]
     axes: ClassVar[tuple[str, ...]]  # settings that are cube dimensions even with one value

@@ -1,20 +1,40 @@
-"""Small tables of two named columns: known links, and labels."""
+"""The small tables of known links and of labels, from a path or a DataFrame."""
 
+from pathlib import Path
 from typing import Any
 
 from metalica_grid.errors import InputError
 from metalica_grid.readers.cells import read_cells
+from metalica_grid.readers.text import is_missing
+
+_ENDS = ("source", "target")
 
 
-def read_pairs(source: Any, name: str, columns: tuple[str, str], key: str) -> list[tuple[str, str]]:
-    """Read a path or a DataFrame. Other columns are ignored. `key` is the setting that names it."""
-    cells = read_cells(
-        source, name, is_header=lambda row: set(columns) <= {cell.lower() for cell in row}
-    )
-    places = [cells.column(column, key) for column in columns]
-    pairs = list(zip(*map(cells.values, places), strict=True))
+def read_known(source: Any) -> list[tuple[str, str]]:
+    name = str(source) if isinstance(source, Path) else "the table of known links"
+    cells = read_cells(source, name, is_header=lambda row: {*_ENDS} <= {*map(str.lower, row)})
+    columns = [cells.column(end, "a known link") for end in _ENDS]
+    pairs = list(zip(*map(cells.values, columns), strict=True))
     for row, pair in enumerate(pairs):
         if "" in pair:
-            place = cells.place(row, places[pair.index("")])
+            place = cells.place(row, columns[pair.index("")])
             raise InputError(f"{place} is empty. Fill it in, or remove the row.")
     return pairs
+
+
+def read_labels(source: Any) -> dict[str, str]:
+    """Read the columns `id` and `label` or `name`, or else the first two."""
+    name = str(source) if isinstance(source, Path) else "the table of labels"
+    cells = read_cells(source, name)
+    header, first = [cell.lower() for cell in cells.header.cells], cells.first_labels()
+    ids = header.index("id") if "id" in header else first
+    others = [at for at in range(first, len(header)) if at != ids]
+    if not others:
+        raise InputError(f"{name} needs two columns: id and label.")
+    words = min(others, key=lambda at: (header[at] != "label", header[at] != "name"))
+    labels: dict[str, str] = {}
+    # If the table has no header, its first line is a label too. A real header matches nothing.
+    for line, row in (cells.header, *cells.rows):
+        if not is_missing(row[words]) and labels.setdefault(row[ids], row[words]) != row[words]:
+            raise InputError(f"{name}, line {line} gives '{row[ids]}' a second label. Keep one.")
+    return labels

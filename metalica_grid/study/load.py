@@ -11,11 +11,12 @@ from metalica_grid.errors import InputError, suggest
 from metalica_grid.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.learners.registry import LEARNERS
 from metalica_grid.readers.matrix import read_matrix
+from metalica_grid.readers.pairs import read_known, read_labels
 from metalica_grid.readers.text import read_toml, user_path
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import as_list, validated
-from metalica_grid.study.sources import existing, pairs_in, sources
+from metalica_grid.study.sources import existing, sources, table_at
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
@@ -74,6 +75,10 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
             remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'
             raise InputError(f"[grid] asks for '{alignment}' series. {remedy}.")
     evidence = validated(schema.EvidenceTable, file.evidence, "evidence")
+    known = table_at(evidence.known, folder, "[evidence] known")
+    labels = table_at(
+        validated(schema.ReportTable, file.report, "report").labels, folder, "[report] labels"
+    )
     return Study(
         path=path,
         seed=file.seed,
@@ -88,7 +93,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         methods=methods,
         constraints={name: constraints[name] for name in used},
         swaps=evidence.swaps,
-        known=pairs_in(evidence.known, folder, ("source", "target"), "[evidence] known"),
+        known=None if known is None else read_known(known),
+        labels={} if labels is None else read_labels(labels),
     )
 
 

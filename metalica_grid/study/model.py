@@ -35,6 +35,7 @@ class Study:
     constraints: Mapping[str, Constraint]  # those that a method uses
     swaps: int
     known: Sequence[tuple[str, str]] | None  # links, by source and target
+    labels: Mapping[str, str]  # by ID
 
     def source(self, alignment: str) -> str:
         """Name the data of an alignment, for messages."""

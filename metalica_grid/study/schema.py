@@ -29,6 +29,7 @@ class StudyFile(Settings):
     preprocess: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
     evidence: Table = Field(default_factory=dict)
+    report: Table = Field(default_factory=dict)
     methods: dict[str, Table] = Field(default_factory=dict)
     constraints: dict[str, Table] = Field(default_factory=dict)
 
@@ -94,6 +95,10 @@ class GridTable(Settings):
 class EvidenceTable(Settings):
     swaps: Annotated[int, Field(ge=0, le=1000)] = 5
     known: Any = None  # a path, or from Python a DataFrame
+
+
+class ReportTable(Settings):
+    labels: Any = None
 
 
 class ConstraintTable(Settings):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.pairs import read_pairs
 from metalica_grid.readers.text import user_path
 from metalica_grid.study import schema
 from metalica_grid.study.schema import LayerTable, PreprocessTable, SamplesTable, validated
@@ -67,16 +66,13 @@ def existing(folder: Path, name: str | PathLike[str], key: str) -> Path:
     return path
 
 
-def pairs_in(
-    source: Any, folder: Path, columns: tuple[str, str], key: str
-) -> list[tuple[str, str]] | None:
-    """Read an optional table of two columns."""
+def table_at(source: Any, folder: Path, key: str) -> Any:
+    """Find an optional table, which from Python may be a DataFrame."""
     if isinstance(source, str | PathLike):
-        path = existing(folder, source, key)
-        return read_pairs(path, str(path), columns, key)
+        return existing(folder, source, key)
     if source is not None and not hasattr(source, "itertuples"):
         raise InputError(f'{key} must name a file, like "table.tsv".')
-    return None if source is None else read_pairs(source, "the table", columns, key)
+    return source
 
 
 def _located(table: Named, folder: Path, section: str) -> Named:

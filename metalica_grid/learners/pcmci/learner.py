@@ -57,6 +57,7 @@ class Pcmci(Learner[PcmciSettings]):
     """A link's weight is the statistic of its least significant test."""
 
     name = "pcmci"
+    title = "PCMCI"
     version = 1
     settings = PcmciSettings
     axes = ("alpha", "ci_test")

@@ -30,6 +30,7 @@ class TsGfci(Learner[TsGfciSettings]):
     """GFCI with repeating structure. Weights are partial correlations given the other parents."""
 
     name = "tsgfci"
+    title = "tsGFCI"
     version = 1
     settings = TsGfciSettings
     axes = ("alpha",)

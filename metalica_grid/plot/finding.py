@@ -1,0 +1,96 @@
+"""Figures of one row of chains, links, unrollings or de-confoundings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid import views
+from metalica_grid.errors import InputError
+from metalica_grid.evidence.observed import observed_in
+from metalica_grid.plot.style import INK, Figure, figure, heat_map, marker, plain, sign_colour
+from metalica_grid.results import Results
+
+
+class _Finding:
+    def __init__(self, results: Results, row: Mapping[str, Any]) -> None:
+        self.nodes = views.nodes_of(results.axes, row)
+        self.confounded = "confounder" in row
+        self.edges = views.edges_of(self.nodes, confounded=self.confounded)
+        self.base = row.get("base", "T" if len(self.nodes) > 2 else None)
+        self.richer = row.get("richer") or row["omics"]
+        self.tests = [
+            results.evidence.test_of(self.richer, *edge, row.get("lag")) if results.evidence else {}
+            for edge in self.edges
+        ]
+
+
+def chain(results: Results, row: Mapping[str, Any]) -> Figure:
+    """Draw a finding as in the paper's Figure 4: the base edge above what replaces it."""
+    found = _Finding(results, row)
+    drawn, last = figure(2.4 * len(found.nodes), 2.6), len(found.nodes) - 1
+    axes = drawn.subplots()
+
+    def join(start: float, end: float, y: float, words: str, **style: Any) -> None:
+        style |= {"arrowstyle": "-|>", "shrinkA": 12, "shrinkB": 12, "lw": 2}
+        axes.annotate("", (end, y), (start, y), arrowprops=style)
+        axes.text((start + end) / 2, y + 0.1, words, ha="center", size=9)
+
+    for step, test in enumerate(found.tests):
+        effect, words = test.get("effect", np.nan), ""
+        if np.isfinite(test.get("q", np.nan)):
+            words = f"{effect:+.2g}, {'lagged' if test['lag'] else 'same visit'}\nq {test['q']:.2g}"
+        ends = (1, 2 * step) if found.confounded else (step, step + 1)
+        join(*ends, 0, words, color=sign_colour(effect))
+    for x, node in enumerate(found.nodes):
+        heights = [0, 1] if found.base and x in (0, last) else [0]
+        axes.plot([x] * len(heights), heights, marker(results.layers[node]), color=INK, ms=14)
+        axes.text(x, -0.2, plain(results.labels[node], 22, 3), ha="center", va="top")
+    axes.text(-0.5, 0, found.richer, weight="bold", va="center")
+    if found.base:
+        join(0, last, 1, "the direct edge", color=views.NEUTRAL, ls="--")
+        axes.text(-0.5, 1, found.base, weight="bold", va="center")
+    axes.set(xlim=(-0.55, last + 0.5), ylim=(-0.8, 1.3))
+    axes.set_axis_off()
+    return drawn
+
+
+def points(results: Results, row: Mapping[str, Any]) -> Figure:
+    """Draw the visits behind each link, as distances from their subject's mean."""
+    found = _Finding(results, row)
+    if "unaligned" not in results.series["alignment"]:
+        raise InputError(f"{results.path} has no unaligned series to draw.")
+    cohort = observed_in(results.series)
+    values = cohort.with_past(views.deviations(cohort))
+    drawn = figure(3.3 * len(found.edges), 3.4)
+    panels = drawn.subplots(1, len(found.edges), squeeze=False)[0]
+    for axes, (source, target), test in zip(panels, found.edges, found.tests, strict=True):
+        lag, colour = test.get("lag", 1), sign_colour(test.get("effect", 0))
+        x, y = values[:, lag * len(cohort.layer) + source], values[:, target]
+        axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
+        axes.set_xlabel(
+            plain(results.labels[source], 30, 2) + "\n(SD" + ", a step earlier" * lag + ")"
+        )
+        axes.set_ylabel(plain(results.labels[target], 26, 2) + " (SD)")
+        tested = np.isfinite(test.get("q", np.nan))
+        title = f"effect {test['effect']:.2g}, q {test['q']:.2g}" if tested else "not tested"
+        axes.set_title(title, size=10)
+    return drawn
+
+
+def settings(results: Results, row: Mapping[str, Any]) -> Figure:
+    """Draw the support of a finding's edges in every setting."""
+    found, subsets = _Finding(results, row), results.axes.subsets
+    columns = {f"link {k + 1}": (found.richer, edge) for k, edge in enumerate(found.edges)}
+    if found.base in subsets:
+        ends = found.nodes[0], found.nodes[-1]
+        columns = {f"direct in {found.base}": (found.base, ends)} | columns
+    table = {
+        setting.title: {
+            name: setting.read("support", subsets.index(subset))[:, source, target].max()
+            for name, (subset, (source, target)) in columns.items()
+        }
+        for setting in results.settings({})
+    }
+    return heat_map(pd.DataFrame(table).T, "Support")

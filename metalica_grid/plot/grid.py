@@ -1,0 +1,37 @@
+"""Figures of the whole sweep."""
+
+from typing import Any
+
+import numpy as np
+
+from metalica_grid import views
+from metalica_grid.errors import InputError
+from metalica_grid.plot.style import Figure, figure, heat_map
+from metalica_grid.results import Results
+
+
+def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any) -> Figure:
+    """Draw the paper's Figure 3, or `by_setting` its Figure 2. Keywords choose settings."""
+    shares = results.unrolled_share(**wanted)
+    return heat_map(views.share_table(shares, by_setting=by_setting), "Share of edges unrolled")
+
+
+def negative_control(results: Results) -> Figure:
+    """Draw the DBN's unrollings on the real cohort beside those on swapped layers."""
+    control = results.negative_control()
+    if control.empty:
+        raise InputError("There is no negative control. It needs the DBN, and swaps above 0.")
+    groups = control.groupby(["alignment", "base", "richer"])
+    drawn = figure(9, 1.4 + 0.25 * len(groups))
+    measures = {"share": "share unrolled", "unrollings": "per setting", "best_score": "best score"}
+    panels, real = drawn.subplots(1, len(measures), sharey=True), control["swap"] == 0
+    for axes, (column, title) in zip(panels, measures.items(), strict=True):
+        x, y = control[column], groups.ngroup()
+        axes.plot(x[~real], y[~real], "x", color=views.NEGATIVE, label="swapped")
+        axes.plot(x[real], y[real], "o", color=views.POSITIVE, label="real")
+        axes.set_xlabel(title)
+    names = [f"{alignment}, {base} in {richer}" for (alignment, base, richer), _ in groups]
+    panels[0].set_yticks(np.arange(len(names)), names)
+    panels[0].set_ylim(len(names) - 0.5, -0.5)
+    drawn.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return drawn

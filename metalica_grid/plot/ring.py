@@ -1,0 +1,72 @@
+"""A network in the manner of the paper's Figure 1."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.path import Path
+
+from metalica_grid.errors import InputError
+from metalica_grid.plot.style import INK, Figure, figure, marker, plain, sign_colour
+from metalica_grid.results import Results
+
+MOST_PLACES = 400
+_SLICES = {"this visit": "#f6e7a1", "previous visit": "#c9d0d6"}  # by lag
+
+
+def network(results: Results, graph: Any = None, **wanted: Any) -> Figure:
+    """Draw a `graph` such as `results.consensus` gives, or `results.network(**wanted)`.
+
+    Shape is layer, colour sign, width weight and opacity support. Own lags are hidden.
+    """
+    graph = results.network(**wanted) if graph is None else graph
+    rows = [{"source": a, "target": b, **facts} for a, b, facts in graph.edges(data=True) if a != b]
+    if not rows:
+        raise InputError("That network has no edge between two variables. Lower min_support.")
+    edges, nodes = pd.DataFrame(rows).sort_values("support"), graph.nodes
+    sources = edges["source"].groupby(edges["lag"]).unique()
+    slices = [
+        sorted({*sources.get(lag, ()), *more}, key=lambda name: (nodes[name]["layer"], name))
+        for lag, more in enumerate((edges["target"], ()))
+    ]
+    if (places := sum(map(len, slices))) > MOST_PLACES:
+        raise InputError(f"{places} nodes are too many to draw. Raise min_support.")
+    radius = max(1.6, 0.022 * places)  # inches, as are the axes' units
+    half = radius + 2
+    drawn = figure(2 * half, 2 * half + 0.6)
+    axes: Any = drawn.subplots()
+    step = min(2 * np.pi / (places + 8), 0.3)
+    place = {}
+    for lag, (names, colour) in enumerate(zip(slices, _SLICES.values(), strict=True)):
+        offsets = (np.arange(len(names)) - (len(names) - 1) / 2) * step
+        band = np.linspace(-0.5, 0.5, 100) * len(names) * step + lag * np.pi
+        if names:
+            axes.plot(radius * np.cos(band), radius * np.sin(band), color=colour, lw=13, zorder=0)
+        for name, angle in zip(names, np.pi + offsets if lag else -offsets, strict=True):
+            place[lag, name] = at = radius * np.array([np.cos(angle), np.sin(angle)])
+            axes.plot(*at, marker(nodes[name]["layer"]), color=INK, ms=5)
+            turn = {"rotation": np.degrees(angle) + 180 * (at[0] < 0), "rotation_mode": "anchor"}
+            anchor = {"ha": "right" if at[0] < 0 else "left", "va": "center", "size": 7.5}
+            axes.text(*at * (1 + 0.15 / radius), plain(nodes[name]["label"], 28), **turn, **anchor)
+    heavy = edges["weight"].abs().quantile(0.9) or 1.0
+    for edge in edges.fillna({"weight": 0.0}).itertuples():
+        start, end = place[edge.lag, edge.source], place[0, edge.target]
+        points = [start, 0.2 * (start + end), end * (1 - 0.05 / radius)]
+        style = {"color": sign_colour(edge.weight), "alpha": np.clip(edge.support, 0.1, 1)}
+        style |= {"lw": 0.5 + 2 * np.fmin(abs(edge.weight) / heavy, 1), "mutation_scale": 8}
+        curve = Path(points, [Path.MOVETO, Path.CURVE3, Path.CURVE3])
+        axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", **style))
+    axes.set(xlim=(-half, half), ylim=(-half, half), aspect="equal")
+    axes.set_axis_off()
+    layers = sorted({nodes[name]["layer"] for _, name in place})
+    keys = [Line2D([], [], color=colour, lw=8, label=name) for name, colour in _SLICES.items()]
+    keys += [Line2D([], [], ls="", marker=marker(one), color=INK, label=one) for one in layers]
+    keys += [
+        Line2D([], [], color=sign_colour(s), label=name)
+        for name, s in (("positive", 1), ("negative", -1))
+    ]
+    title = "wider: more weight; fainter: less support"
+    drawn.legend(handles=keys, loc="outside upper center", ncols=4, title=title, frameon=False)
+    return drawn

@@ -1,0 +1,62 @@
+"""What the figures share."""
+
+import io
+import textwrap
+
+import matplotlib.figure
+import numpy as np
+import pandas as pd
+
+from metalica_grid import views
+from metalica_grid.errors import InputError
+
+INK = "#39454f"
+_MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
+
+
+class Figure(matplotlib.figure.Figure):
+    """Shows in a notebook without pyplot, which would keep every figure alive."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
+def figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def plain(name: object, width: int = 60, lines: int = 1) -> str:
+    """Fit a name to its place, and keep matplotlib from reading dollars as mathematics."""
+    parts = textwrap.wrap(str(name), width)
+    if len(parts) > lines:
+        parts[lines - 1 :] = [" ".join(parts[lines - 1 :])[: width - 1] + "…"]
+    return "\n".join(parts).replace("$", r"\$")
+
+
+def marker(layer: str) -> str:
+    return _MARKERS[views.shape_of(layer)]
+
+
+def sign_colour(value: float) -> str:
+    return views.POSITIVE if value > 0 else views.NEGATIVE if value < 0 else views.NEUTRAL
+
+
+def heat_map(table: pd.DataFrame, title: str) -> Figure:
+    """Draw values from 0 to 1, with a dash where there is none."""
+    if table.empty:
+        raise InputError("There is nothing to draw: no finished networks have nested subsets.")
+    rows = [plain(name, 70) for name in table.index]
+    drawn = figure(1 + 0.08 * max(map(len, rows)) + 1.1 * table.shape[1], 1 + 0.26 * len(rows))
+    axes, values = drawn.subplots(), table.to_numpy(float)
+    axes.pcolormesh(values, cmap="Blues", vmin=0, vmax=1.7, edgecolors="white")
+    for (row, column), value in np.ndenumerate(values):
+        words = "–" if np.isnan(value) else f"{value:.2f}"
+        axes.text(column + 0.5, row + 0.5, words, ha="center", va="center", size=9)
+    axes.set_xticks(np.arange(table.shape[1]) + 0.5, [plain(name) for name in table], size=9)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows, size=9)
+    axes.invert_yaxis()
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    drawn.suptitle(title)
+    return drawn

@@ -1,0 +1,176 @@
+"""What the report's scripts are given, cut down to a size that a browser opens at once."""
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid import views
+from metalica_grid.analysis import queries
+from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
+from metalica_grid.analysis.frames import Selection
+from metalica_grid.analysis.networks import Setting
+from metalica_grid.evidence.observed import observed_in
+from metalica_grid.results import Results
+
+MOST_ROWS = 1_000  # of links and of chains
+ROWS_FOR_EACH_PAIR = 200  # of subsets
+_MOST_FINDINGS, _MOST_EDGES, _MOST_VALUES, _MOST_VISITS = 3_000, 450_000, 700_000, 20_000
+_ALIGNED_VARIABLES, _ALIGNED_SUBJECTS = 6, 50
+_COLUMNS = (
+    *("omics", "base", "richer", "lag", "q", "p", "effect", "subjects", "signs", "score"),
+    *("settings", "settings_possible", "settings_share", "found_by", "direct_edge"),
+    *("shrinks", "direct_effect", "direct_given_via", "known", "known_links"),
+)
+
+
+def script_data(results: Results) -> dict[str, Any]:
+    tables = {name: _rows(results, frame) for name, frame in _tables(results)}
+    shown = sorted({node for rows in tables.values() for row in rows for node in row["nodes"]})
+    layers = results.layers.tolist()
+    return {
+        "names": results.axes.names.tolist(),
+        "labels": results.labels,
+        "layers": layers,
+        "shapes": {layer: views.shape_of(layer) for layer in layers},
+        "colours": {"positive": views.POSITIVE, "negative": views.NEGATIVE, "plain": views.NEUTRAL},
+        "subsets": results.axes.subsets,
+        "minSupport": results.cube.attrs["min_support"],
+        "tables": tables,
+        **_networks(results),
+        **(_series(results, shown) if results.evidence else {}),
+    }
+
+
+def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
+    if evidence := results.evidence:
+        yield "chains", results.chains()[:MOST_ROWS]
+        yield "links", next(evidence.links(evidence.headline, MOST_ROWS)).dropna(subset="q")
+    methods, threshold = list(results.cube.children), results.cube.attrs["min_support"]
+    selection = Selection(top=_MOST_FINDINGS, top_of_each=ROWS_FOR_EACH_PAIR)
+    for name, kind in (("unrollings", UNROLLING), ("deconfoundings", DECONFOUNDING)):
+        asked = (kind, results.axes, results.settings({}), results.rate, methods, threshold)
+        yield name, next(queries.ranked(*asked, selection))
+
+
+def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
+    rows = []
+    for record in frame.to_dict("records"):
+        nodes = views.nodes_of(results.axes, record)
+        edges = views.edges_of(nodes, confounded="confounder" in record)
+        subset = record.get("richer") or record["omics"]
+        row = {key: _plain(record[key]) for key in _COLUMNS if key in record}
+        links = [_link(results, subset, *edge, record.get("lag")) for edge in edges]
+        rows.append(row | {"nodes": nodes, "links": links})
+    return rows
+
+
+def _link(results: Results, subset: str, source: int, target: int, lag: Any) -> dict[str, Any]:
+    test = results.evidence.test_of(subset, source, target, lag) if results.evidence else {}
+    return {key: _plain(value) for key, value in test.items()} | {
+        "source": source,
+        "target": target,
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(f"{value:.3g}") if np.isfinite(value) else None
+    return None if pd.isna(value) else value
+
+
+def _networks(results: Results) -> dict[str, Any]:
+    """Embed whole settings, from each method in turn, while their edges fit."""
+    by_method = [list(results.settings({"method": method})) for method in results.cube.children]
+    every = [one for one in chain.from_iterable(zip_longest(*by_method)) if one]
+    networks: list[dict[str, Any]] = []
+    numbers: dict[str, int] = {}
+    kept, edges = [], 0
+    for setting in every:
+        if edges > _MOST_EDGES:
+            break
+        own, prints = {}, setting.read("fingerprint")
+        for subset in setting.finished():
+            if numbers.setdefault(prints[subset], len(networks)) == len(networks):
+                networks.append(_network(setting, subset, results.cube.attrs["min_support"]))
+                edges += len(networks[-1]["gaps"])
+            own[results.axes.subsets[subset]] = numbers[prints[subset]]
+        edges += 20 * len(own)  # as much as a setting's own labels take
+        kept.append((setting, own))
+    methods = list(results.cube.children)
+    kept.sort(key=lambda one: methods.index(one[0].labels["method"]))
+    settings = [
+        {"method": one.labels["method"], "title": one.title, "networks": own} for one, own in kept
+    ]
+    return {"networks": networks, "settings": settings, "allSettings": len(every)}
+
+
+def _network(setting: Setting, subset: int, min_support: float) -> dict[str, Any]:
+    support = setting.read("support", subset).ravel()
+    at = np.flatnonzero(support >= min_support)
+    weights = np.nan_to_num(setting.read("weight", subset).ravel()[at])
+    return {
+        "gaps": np.diff(at, prepend=0).tolist(),  # between flat positions in (lag, source, target)
+        "support": np.rint(1000 * support[at]).astype(int).tolist(),
+        "weight": [float(f"{weight:.2g}") for weight in weights.tolist()],
+    }
+
+
+def _series(results: Results, shown: list[int]) -> dict[str, Any]:
+    series = results.series
+    visits = views.visit_table(series)
+    subjects = [
+        {
+            "name": name,
+            "times": own["time"].round(3).tolist(),
+            "complete": (1 * own["complete"]).tolist(),
+        }
+        for name, own in _whole_subjects(visits, _MOST_VISITS).groupby("subject", sort=False)
+    ]
+    data = {"clock": series["time_name"].values[0], "subjects": subjects}
+    data["allSubjects"] = visits["subject"].nunique()
+    if "unaligned" in series["alignment"]:
+        cohort = observed_in(series)
+        rows = len(_whole_subjects(visits, _MOST_VALUES // max(len(shown), 35)))
+        tenths = np.rint(10 * views.deviations(cohort)[:rows])
+        data["points"] = {
+            "values": {at: _whole_numbers(tenths[:, at]) for at in shown},
+            "previous": {
+                results.layers[np.argmax(cohort.layer == layer)]: earlier[:rows].tolist()
+                for layer, earlier in cohort.previous.items()
+            },
+            "all": rows == len(visits),
+        }
+    if series.sizes["alignment"] > 1:
+        data["aligned"] = [
+            {
+                "variable": at,
+                **{name: _curves(series, name, at) for name in ("unaligned", "aligned")},
+            }
+            for at in views.most_varying(series, _ALIGNED_VARIABLES)
+        ]
+    return data
+
+
+def _whole_subjects(visits: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Keep the first subjects' visits, up to about this many."""
+    last = visits["subject"].iloc[min(most, len(visits)) - 1]
+    return visits[: np.flatnonzero(visits["subject"] == last)[-1] + 1]
+
+
+def _whole_numbers(values: Any) -> list[int | None]:
+    return [None if value != value else int(value) for value in values.tolist()]
+
+
+def _curves(series: Any, alignment: str, variable: int) -> list[list[list[float]]]:
+    chosen = series.sel(alignment=alignment).isel(
+        variable=variable, subject=slice(_ALIGNED_SUBJECTS)
+    )
+    pairs = np.stack([chosen["time"].values, chosen["value"].values], axis=-1)
+    pairs = pairs[:, :: pairs.shape[1] // 200 + 1]
+    return [
+        [[round(t, 3), _plain(v)] for t, v in own[np.isfinite(own).all(axis=1)].tolist()]
+        for own in pairs
+    ]

@@ -1,0 +1,79 @@
+"""Writing report.html: one file, with nothing to fetch."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from metalica_grid import views
+from metalica_grid.evidence.contrast import comparison, enrichment_lines
+from metalica_grid.evidence.rates import LEVEL
+from metalica_grid.folder import REPORT
+from metalica_grid.readers.text import user_path
+from metalica_grid.report import data
+from metalica_grid.report.manuscript import methods_paragraph
+from metalica_grid.results import Results
+from metalica_grid.store import replacing
+
+_SCRIPTS = ("draw.js", "finding.js", "tables.js", "network.js", "cohort.js")
+_MOST_NAMES, _MOST_FAILURES = 300, 200
+
+
+def write_report(results: Results, out: str | PathLike[str] | None = None) -> Path:
+    """Write the report, by default into the results' folder, and return its path."""
+    page, given = files(__package__) / "page", data.script_data(results)
+    script = "\n".join((page / name).read_text("utf-8") for name in _SCRIPTS)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    html = templates.get_template("report.html").render(
+        data=given,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        level=LEVEL,
+        most_rows=data.MOST_ROWS,
+        most_of_each=data.ROWS_FOR_EACH_PAIR,
+        **_prose(results),
+    )
+    path = results.path / REPORT if out is None else user_path(out).absolute()
+    with replacing(path) as file:
+        file.write(html.encode())
+    return path
+
+
+def _prose(results: Results) -> dict[str, Any]:
+    shares, evidence, audit = results.unrolled_share(), results.evidence, results.audit()
+    control = results.negative_control()
+    return {
+        "title": results.path.name,
+        "verdict": results.verdict,
+        "experiments": len(results.experiments()),
+        "letters": results.cube.attrs["letters"],
+        "contrasts": comparison(evidence, control) if evidence else [],
+        "enrichment": enrichment_lines(evidence) if evidence else [],
+        "shares": [_heat(views.share_table(shares, by_setting=by)) for by in (False, True)],
+        "audit": audit.assign(names=[names[:_MOST_NAMES] for names in audit["names"]]).to_dict(
+            "records"
+        ),
+        "failures": list(results.failures.items())[:_MOST_FAILURES],
+        "failed": len(results.failures),
+        "methods": methods_paragraph(results),
+    }
+
+
+def _heat(table: pd.DataFrame) -> dict[str, Any]:
+    cells = table.astype(object).where(table.notna(), None)
+    return {
+        "columns": list(table),
+        "rows": list(zip(table.index, cells.to_numpy().tolist(), strict=True)),
+    }

@@ -1,0 +1,99 @@
+"""A methods paragraph that says what was run."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.learners.registry import LEARNERS
+from metalica_grid.results import Results
+from metalica_grid.views import visit_table
+
+
+def methods_paragraph(results: Results) -> str:
+    attributes = results.cube.attrs
+    versions = dict(attributes["versions"])
+    sentences = [
+        f"Networks were analysed with metalica-grid {versions.pop('metalica-grid')} "
+        f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
+        "implementation of METALICA."
+    ]
+    if results.evidence:
+        sentences += [*_data(results), *_learning(results)]
+    else:
+        sentences.append(f"Networks of {_listed(results.axes.subsets)} were learned elsewhere.")
+    sentences.append(
+        f"Edges with a support of at least {attributes['min_support']:g} were unrolled and "
+        "de-confounded between every pair of nested subsets, and each finding was scored by the "
+        "product of its edges' supports."
+    )
+    return " ".join([*sentences, *_testing(results)])
+
+
+def _data(results: Results) -> Iterator[str]:
+    visits, used = visit_table(results.series), results.series.attrs["preprocess"]
+    sizes = zip(*np.unique(results.layers, return_counts=True), strict=True)
+    yield (
+        f"The series had {len(visits):,} time points of {visits['subject'].nunique():,} subjects, "
+        f"{visits['complete'].sum():,} of them with every layer (variables: "
+        f"{_listed([f'{count} {layer}' for layer, count in sizes])})."
+    )
+    if not used["layers"]:
+        yield "They were given already preprocessed."
+        return
+    filters = [
+        f"{name}: {one['values']} values, prevalence {one['min_prevalence']:.0%}, at most "
+        f"{one['max_features']}"
+        for name, one in used["layers"].items()
+    ]
+    yield f"Features were filtered ({'; '.join(filters)})."
+    if used["recipe"] == "paper":
+        yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
+        return
+    covariates = f", and the effects of {_listed(used['covariates'])}," * bool(used["covariates"])
+    yield (
+        "Untransformed values were logged, and relative ones set against each sample's median "
+        f"change. Subjects' levels and a shared trend of degree {used['trend_degree']}{covariates} "
+        "were removed. No visit was interpolated."
+    )
+
+
+def _learning(results: Results) -> Iterator[str]:
+    attributes, experiments = results.cube.attrs, results.experiments()
+    letters = ", ".join(f"{letter}: {layer}" for layer, letter in attributes["letters"].items())
+    methods = [
+        f"{LEARNERS[name].title} ({_settings(own)})" for name, own in attributes["settings"].items()
+    ]
+    failed = (experiments["status"] != "done").sum()
+    yield (
+        f"A network was learned for each of the subsets {_listed(results.axes.subsets)} "
+        f"({letters}), on {_listed(experiments['alignment'].unique().tolist())} time, with "
+        f"{_listed(methods)}: "
+        f"{len(experiments):,} experiments{f', of which {failed} failed' * bool(failed)}, with "
+        f"seed {attributes['seed']}."
+    )
+
+
+def _testing(results: Results) -> Iterator[str]:
+    if not (evidence := results.evidence) or results.verdict.state == "withheld":
+        yield "No error rates could be estimated."
+        return
+    which = "same-time link" if evidence.facts["smoothed"] else "link"
+    yield (
+        f"Each allowed {which} was tested given the other parents by changing the signs of "
+        "subjects' scores, with the Benjamini-Hochberg correction within each subset. A chain's q "
+        "combined its links' local false discovery rates."
+    )
+    if swaps := len(evidence.counts(evidence.headline[0]).get("swapped", [])):
+        yield f"As a negative control, layers were swapped between subjects {swaps} times."
+
+
+def _settings(settings: Mapping[str, Any]) -> str:
+    values = {key: one if isinstance(one, list) else [one] for key, one in settings.items()}
+    return "; ".join(
+        f"{key} {', '.join(map(str, own))}" for key, own in values.items() if own != [None]
+    )
+
+
+def _listed(words: Any) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

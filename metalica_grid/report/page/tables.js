@@ -1,0 +1,109 @@
+// The tables of findings, to search, sort and filter.
+
+const PAGE = 15;
+const yesNo = (value) => (value == null ? "–" : value ? "yes" : "no");
+const column = (title, value, show = (one) => one ?? "–", kind = "short") => ({ title, value, show, kind });
+const numeric = (title, key, show) => column(title, (row) => row[key], show, "number");
+const subsetText = (row) => (row.base ? `${row.base} in ${row.richer}` : row.omics);
+
+const GRID_COLUMNS = [
+  numeric("Score", "score", fixed),
+  column("Subsets", subsetText),
+  column("Settings", (row) => row.settings, (count, row) => `${count} of ${row.settings_possible}`, "number"),
+  column("Found by", (row) => row.found_by),
+  column("Direct edge", (row) => row.direct_edge),
+];
+const COLUMNS = {
+  chains: [
+    column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−")),
+    column("Shrinks", (row) => row.shrinks, yesNo),
+    numeric("Subjects", "subjects"),
+    numeric("Score", "score", fixed),
+    numeric("Settings", "settings_share", percent),
+    column("Found by", (row) => row.found_by || null),
+    numeric("Known links", "known_links"),
+  ],
+  links: [
+    numeric("p", "p", brief),
+    numeric("Effect", "effect", brief),
+    column("When", (row) => row.lag, (lag) => (lag ? "a step later" : "same visit")),
+    numeric("Subjects", "subjects"),
+    column("Known", (row) => row.known, yesNo),
+  ],
+  unrollings: GRID_COLUMNS,
+  deconfoundings: GRID_COLUMNS,
+};
+
+function compareBy({ value }, direction) {
+  return (first, second) => {
+    const [a, b] = [value(first), value(second)];
+    if (a == null || b == null) return (a == null) - (b == null);
+    return direction * (typeof a === "string" ? a.localeCompare(b) : a - b);
+  };
+}
+
+function buildTable(holder, rows, more) {
+  const columns = [
+    column("Finding", describe, (words) => html("button", { class: "open" }, words), ""),
+    column("q", (row) => row.q, (q) => html("span", { class: q != null && q <= LEVEL ? "found" : null }, brief(q)), "number"),
+    ...more.filter(({ value }) => rows.some((row) => value(row) !== undefined)),
+  ];
+  const searched = new Map(rows.map((row) => [row, row.nodes.flatMap((node) => [label(node), data.names[node]]).join("\n").toLowerCase()]));
+  const state = { page: 0, by: null, direction: 1 };
+  const restart = () => turn(-state.page);
+  const distinct = (values) => [["", "all"], ...[...new Set(values)].filter(Boolean).map((one) => [one, one])];
+  const search = html("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", oninput: restart });
+  const level = chooser("q", [["", "any"], ...[0.01, 0.05, 0.1, 0.25].map((q) => [q, `≤ ${q}`])], restart);
+  const subsets = chooser("Subsets", distinct(rows.map(subsetText)), restart);
+  const method = chooser("Found by", distinct(rows.flatMap((row) => row.found_by?.split(", "))), restart);
+  const [body, count] = [html("tbody"), html("span", { role: "status" })];
+  const [back, next] = [["Previous", -1], ["Next", 1]].map(([title, step]) => html("button", { onclick: () => turn(step) }, title));
+  const heads = columns.map((one) => html("th", { class: one.kind }, html("button", { onclick: () => sortBy(one) }, one.title)));
+
+  function sortBy(chosen) {
+    state.direction = state.by === chosen ? -state.direction : 1;
+    state.by = chosen;
+    const order = state.direction > 0 ? "ascending" : "descending";
+    heads.forEach((head, k) => head.setAttribute("aria-sort", columns[k] === chosen ? order : "none"));
+    restart();
+  }
+
+  function turn(step) {
+    const words = search.value.toLowerCase().split(/\s+/);
+    const kept = rows.filter(
+      (row) =>
+        words.every((word) => searched.get(row).includes(word)) &&
+        (!level.value || (row.q != null && row.q <= Number(level.value))) &&
+        (!subsets.value || subsetText(row) === subsets.value) &&
+        (!method.value || row.found_by.split(", ").includes(method.value)),
+    );
+    if (state.by) kept.sort(compareBy(state.by, state.direction));
+    const first = (state.page += step) * PAGE;
+    const page = kept.slice(first, first + PAGE);
+    const cells = (row) => columns.map(({ value, show, kind }) => html("td", { class: kind }, show(value(row), row)));
+    body.replaceChildren(...page.map((row) => html("tr", { onclick: () => openFinding(row) }, cells(row))));
+    count.textContent = kept.length ? `${first + 1} to ${first + page.length} of ${kept.length}` : "None of the rows here match. The CSV file has them all.";
+    [back.disabled, next.disabled] = [!first, first + PAGE >= kept.length];
+  }
+
+  const filters = [level, subsets, method].filter((one) => one.options.length > 2).map((one) => one.labelled);
+  holder.append(
+    html("div", { class: "controls" }, search, filters),
+    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body)),
+    html("div", { class: "controls" }, back, next, count),
+  );
+  restart();
+}
+
+for (const holder of document.querySelectorAll("[data-table]")) {
+  buildTable(holder, data.tables[holder.dataset.table], COLUMNS[holder.dataset.table]);
+}
+for (const list of document.querySelectorAll("[data-top]")) {
+  const open = (row) => (event) => (event.preventDefault(), openFinding(row));
+  const found = data.tables[list.dataset.top].filter((row) => row.q <= LEVEL).slice(0, 6);
+  list.append(
+    ...found.map((row) =>
+      html("li", {}, html("a", { class: "open", href: "#", onclick: open(row) }, describe(row)), html("span", {}, `q ${brief(row.q)}`)),
+    ),
+  );
+}

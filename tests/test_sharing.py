@@ -1,0 +1,193 @@
+"""Queries, figures and exports."""
+
+import json
+from xml.etree import ElementTree
+
+import networkx as nx
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import xarray as xr
+from cohorts import ODD_NAMES, raw_study
+from processes import command
+
+import metalica_grid as mg
+from metalica_grid.names import readable
+from metalica_grid.readers.pairs import read_known, read_labels
+from metalica_grid.views import nodes_of
+
+ONE = {"omics": "TGM", "max_parents": 3, "constraint": "skeleton"}
+
+
+def test_findings_filter_by_variable_q_and_score(demo):
+    results, cohort = demo
+    gene = cohort.chains["via"][0].split(" > ")[0]
+    every = results.ranked_unrollings()
+    involved = every[["source", "via", "target"]].apply(lambda own: own.str.contains(gene))
+    wanted = every[involved.any(axis=1) & (every["q"] <= 0.1) & (every["score"] >= 0.8)]
+    found = results.ranked_unrollings(variable=gene.upper(), max_q=0.1, min_score=0.8)
+    pd.testing.assert_frame_equal(found, wanted.reset_index(drop=True))
+    assert 0 < len(found) < len(every)
+    pd.testing.assert_frame_equal(
+        results.ranked_deconfoundings(top=7), results.ranked_deconfoundings()[:7]
+    )
+    assert len(results.links(omics="TGM", variable=gene, max_q=0.001)) == 2
+    with pytest.raises(mg.InputError, match="no variable 'gen_09'. Did you mean 'gene_09'"):
+        results.chains(variable="gen_09")
+
+
+def test_a_consensus_counts_the_experiments_that_allow_an_edge(demo):
+    results, _ = demo
+    node = results.cube["dbn"].sel(omics="TGM")
+    settings = ["alignment", "max_parents", "constraint"]
+    share = (node.support >= 0.3).sum(settings) / node.allowed.sum(settings)
+    wanted = share.to_series().loc[lambda own: own >= 0.75]
+    graph = results.consensus(omics="TGM", min_share=0.75, min_support=0.3)
+    found = {(lag, a, b): own["share"] for a, b, lag, own in graph.edges(keys=True, data=True)}
+    assert found == wanted.to_dict()
+    with pytest.raises(mg.InputError, match="Choose omics from"):
+        results.consensus()
+
+
+def test_comparing_runs_finds_the_links_that_differ_and_no_others(demo, client, tmp_path):
+    results, cohort = demo
+    other = mg.simulate(lagged=False, subjects=30)
+    second = mg.run(raw_study(other, grid={"omics": ["T", "TGM"]}), tmp_path, client=client)
+    differing = mg.compare(results.path, second).query("omics == 'TGM' and difference_q <= 0.01")
+    lagged = cohort.links.query("lag == 1")
+    assert len(differing) == len(lagged) == len(differing.merge(lagged, on=["source", "target"]))
+    chains = mg.compare(results, second, "chains")[:4]
+    assert (chains["q_first"] < 0.1).all() and not (chains["q_second"] < 0.1).any()
+    assert mg.compare(results, second, "unrollings")["score_first"][0] == 1
+    with pytest.raises(mg.InputError, match="Did you mean 'chains'"):
+        mg.compare(results, second, "chain")
+
+
+def test_a_notebook_gets_the_verdict_and_names_as_text(odd):
+    shown = odd._repr_html_()
+    assert odd.verdict.headline in shown and "&lt;script&gt;" in shown and "<script>" not in shown
+
+
+def test_names_come_back_unchanged(odd):
+    assert set(ODD_NAMES) <= set(odd.links()["source"]) & set(odd.network(**ONE))
+    for row in odd.chains().to_dict("records"):
+        assert " > ".join(odd.axes.names[nodes_of(odd.axes, row)[1:-1]]) == row["via"]
+
+
+def test_every_figure_saves_with_its_names(odd, tmp_path):
+    chain, confounded = odd.chains().iloc[0], odd.ranked_deconfoundings().iloc[0]
+    figures = {
+        "chain": mg.plot.chain(odd, chain),
+        "confounded": mg.plot.chain(odd, confounded),
+        "points": mg.plot.points(odd, odd.links().iloc[0]),
+        "settings": mg.plot.settings(odd, chain),
+        "network": mg.plot.network(odd, **ONE),
+        "consensus": mg.plot.network(odd, odd.consensus(omics="TGM")),
+        "shares": mg.plot.unrolled_share(odd, by_setting=True),
+        "control": mg.plot.negative_control(odd),
+        "visits": mg.plot.visits(odd),
+    }
+    for name, figure in figures.items():
+        figure.savefig(tmp_path / f"{name}.svg")
+        assert ElementTree.parse(tmp_path / f"{name}.svg").getroot().tag.endswith("svg")
+    figures["chain"].savefig(tmp_path / "chain.pdf")
+    assert (tmp_path / "chain.pdf").read_bytes().startswith(b"%PDF")
+    axes = figures["network"].axes[0]
+    assert len(axes.patches) == len(odd.edges(**ONE).query("source != target"))
+    assert set(ODD_NAMES) <= {text.get_text().replace("\\$", "$") for text in axes.texts}
+    with pytest.raises(mg.InputError, match="both unaligned and aligned"):
+        mg.plot.alignment(odd)
+    with pytest.raises(mg.InputError, match="one row of these results"):
+        mg.plot.chain(odd, odd.chains())
+
+
+@pytest.fixture(scope="module")
+def exported(odd):
+    done = command("export", odd.path)
+    assert done.returncode == 0, done.stderr
+    return odd.path / "export"
+
+
+def test_graphml_round_trips(odd, exported):
+    name = "TGM_dbn_unaligned_max_parents=3_constraint=skeleton.graphml"
+    read, ours = (
+        nx.read_graphml(exported / "networks" / name, force_multigraph=True),
+        odd.network(**ONE),
+    )
+    assert dict(read.nodes(data="layer")) == dict(ours.nodes(data="layer"))
+    assert len({key for _, _, key in read.edges}) == len(read.edges) == len(ours.edges)
+    for source, target, facts in read.edges(data=True):
+        assert ours[source][target][facts["lag"]].items() <= facts.items()
+        assert facts["sign"] == ("positive" if facts["weight"] > 0 else "negative")
+    links = nx.read_graphml(exported / "networks" / "TGM_links.graphml")
+    assert len(links.edges) == len(odd.links(omics="TGM", max_q=0.1))
+
+
+def test_netcdf_round_trips(odd, exported):
+    with xr.open_datatree(exported / "cube.nc") as read:
+        for node in odd.cube.descendants:
+            xr.testing.assert_equal(read[node.path].to_dataset(), node.to_dataset())
+        assert json.loads(read.attrs["settings"]) == odd.cube.attrs["settings"]
+
+
+def test_spreadsheets_hold_names_as_text(odd, exported):
+    book = openpyxl.load_workbook(exported / "findings.xlsx")
+    cells = [cell for sheet in book for row in sheet for cell in row]
+    assert set(ODD_NAMES) <= {cell.value for cell in cells}
+    assert not [cell for cell in cells if cell.data_type in "fe"]
+    chains = pd.read_excel(exported / "findings.xlsx", "chains")
+    np.testing.assert_allclose(chains["q"], odd.chains()["q"])
+    folder = exported / "settings" / "dbn_unaligned_max_parents=3_constraint=skeleton"
+    edges = pd.read_csv(folder / "edges.csv")
+    assert len(edges) == len(odd.edges(max_parents=3, constraint="skeleton"))
+    for path in (folder / "edges.csv", odd.path / "links.csv"):
+        assert {"'=1+1", 'a"b,c'} <= set(pd.read_csv(path)["source"])
+
+
+def test_an_export_never_overwrites(odd, exported):
+    with pytest.raises(mg.InputError, match=r"findings\.xlsx already exists"):
+        mg.export(odd, formats="xlsx")
+    with pytest.raises(mg.InputError, match="Did you mean 'graphml'"):
+        mg.export(odd, exported / "new", "graphm")
+    assert not (exported / "new").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id\tlabel\nHMDB0000089\tcytidine, free\n",
+        '\ufeffName;ID;mass\r\n"cytidine, free";HMDB0000089;243\r\n\r\n',
+        '"","id","label"\n"1","HMDB0000089","cytidine, free"\n"2","other",NA\n',
+        "HMDB0000089\tcytidine, free\nother\tthing\n",
+    ],
+)
+def test_label_tables_are_read_however_they_are_saved(tmp_path, text):
+    (tmp_path / "labels.txt").write_text(text, newline="")
+    assert read_labels(tmp_path / "labels.txt")["HMDB0000089"] == "cytidine, free"
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (read_labels, "id,label\na,x\na,y\n", "line 3 gives 'a' a second label"),
+        (read_known, "from,to\na,b\n", "no column 'source'"),
+        (read_known, "source,target\na,b\nc,\n", "line 3, column 'target' is empty"),
+    ],
+)
+def test_bad_side_tables_are_explained(tmp_path, read, text, message):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(mg.InputError, match=message):
+        read(tmp_path / "table.csv")
+
+
+def test_shortened_names_stay_distinct():
+    names = [
+        "k__Bacteria|s__Prevotella_copri",
+        "f__A;g__Clostridium",
+        "f__B;g__Clostridium",
+        "m1",
+        "m2",
+    ]
+    shown = readable(names, {"m1": "leucine", "m2": "leucine"})
+    assert shown == ["Prevotella copri", *names[1:3], "leucine (m1)", "leucine (m2)"]
