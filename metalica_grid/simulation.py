@@ -91,7 +91,8 @@ def simulate(
 
     Effects have a random sign, and are linear on the log scale, which flatters linear learners,
     unless they are `saturating`. A variable keeps the share `memory` of last week's value, so
-    effects add up over the weeks. Its own noise is normal, or with `heavy_tails` Student's t with 3 degrees of freedom.
+    effects add up over the weeks. Its own noise is normal, or with `heavy_tails` Student's t with 3
+    degrees of freedom.
 
     Subjects have levels of their own and share a trend. Each of their weekly `visits` is up to a
     day off, and is `missed` with that probability; a third as often, one layer's sample is lost.

@@ -33,7 +33,7 @@ def test_findings_filter_by_variable_q_and_score(demo):
         results.ranked_deconfoundings(top=7), results.ranked_deconfoundings()[:7]
     )
     assert len(results.links(omics="TGM", variable=gene, max_q=0.001)) == 2
-    with pytest.raises(mg.InputError, match="no variable 'gen_09'. Did you mean 'gene_09'"):
+    with pytest.raises(mg.InputError, match=r"no variable 'gen_09'\. Did you mean 'gene_09'"):
         results.chains(variable="gen_09")
 
 
