@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -138,6 +139,20 @@ def test_workers_have_one_thread_of_everything(client):
 
     assert set(client.run(limits).values()) == {(1, "1")}
     assert set(client.nthreads().values()) == {1}
+
+
+def test_a_local_cluster_leaves_the_callers_threads_alone():
+    script = """
+import os, numba
+from metalica_grid.clusters.local import local_cluster
+numba.get_num_threads()  # starts its threads, as any parallel library would
+with local_cluster(1):
+    assert numba.njit(lambda: 1)() == 1
+assert os.environ["OMP_NUM_THREADS"] == "2" and "MKL_NUM_THREADS" not in os.environ
+"""
+    others = {key: value for key, value in os.environ.items() if "THREADS" not in key}
+    threads = {"NUMBA_NUM_THREADS": "2", "OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", script], env=others | threads, check=True)
 
 
 def test_a_local_run_listens_on_loopback_reports_its_status_and_stops_on_ctrl_c(tmp_path):

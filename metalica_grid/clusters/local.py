@@ -2,6 +2,7 @@
 
 import getpass
 import logging
+import os
 import signal
 import socket
 import sys
@@ -18,9 +19,14 @@ from metalica_grid.clusters.base import LOOPBACK, ONE_THREAD, Cluster
 from metalica_grid.clusters.signals import uninterrupted
 from metalica_grid.errors import ClusterError
 
+# Dask sets these in the driver, for workers to inherit. numba's is set only in the workers, since
+# numba refuses to compile once it has changed under running threads.
+_INHERITED = {key: value for key, value in ONE_THREAD.items() if "NUMBA" not in key}
+_INHERITED["PYTHONHASHSEED"] = "1"
 _SETTINGS = {
     # Set outright: an exported thread count would otherwise win, and slow workers 100-fold.
-    "distributed.nanny.pre-spawn-environ": {**ONE_THREAD, "PYTHONHASHSEED": "1"},
+    "distributed.nanny.pre-spawn-environ": _INHERITED,
+    "distributed.nanny.environ": ONE_THREAD,
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.work-stealing-interval": "200ms",
 }
@@ -75,6 +81,7 @@ def own_client(workers: int, *, host: str) -> Iterator[Client]:
     stack = ExitStack()
     try:
         stack.enter_context(dask.config.set(_SETTINGS))
+        stack.enter_context(_environment_restored())
         stack.enter_context(_main_not_imported_by_workers())
         with uninterrupted(), _children_deaf_to_ctrl_c():
             cluster = LocalCluster(
@@ -100,6 +107,18 @@ def local_cluster(workers: int) -> Iterator[LocalWorkers]:
     """Start single-threaded worker processes on this machine."""
     with own_client(workers, host=LOOPBACK) as client:
         yield LocalWorkers(client)
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Spare the programs that the user starts afterwards our single thread."""
+    before = {key: os.environ[key] for key in _INHERITED if key in os.environ}
+    try:
+        yield
+    finally:
+        for key in _INHERITED:
+            os.environ.pop(key, None)
+        os.environ.update(before)
 
 
 @contextmanager
