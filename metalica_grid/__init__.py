@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metalica_grid.errors import ClusterError, FailedExperimentsWarning, InputError
+from metalica_grid.errors import ClusterError, FailedExperimentsWarning, InputError, LeftOutWarning
 
 if TYPE_CHECKING:
     from metalica_grid import plot
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from metalica_grid.report.html import write_report
     from metalica_grid.results import Results, open_results
     from metalica_grid.simulation import Cohort, simulate
+    from metalica_grid.static import miic
     from metalica_grid.study import Study, load_study
     from metalica_grid.study.init import init
 
@@ -25,6 +26,7 @@ __all__ = [
     "Cohort",
     "FailedExperimentsWarning",
     "InputError",
+    "LeftOutWarning",
     "Plan",
     "Results",
     "Status",
@@ -34,6 +36,7 @@ __all__ = [
     "export",
     "init",
     "load_study",
+    "miic",
     "open_results",
     "plan",
     "plot",
@@ -56,6 +59,7 @@ _HOMES = {
     "write_report": "report.html",
     "power": "evidence.power",
     "analyze": "imported",
+    "miic": "static",
     "Results": "results",
     "open_results": "results",
     "Study": "study",

@@ -6,7 +6,7 @@ import signal
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,6 +35,10 @@ Labels = Annotated[
 ]
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _columns(meaning: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=f"{meaning}. May be repeated.")
 
 
 @app.command()
@@ -179,6 +183,56 @@ def power(
     sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites, "chains": chains}
     table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **sizes)
     _say(power_text(table, effect))
+
+
+@app.command()
+def miic(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="One row for each sample.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for the edges.")],
+    categorical: Annotated[list[str] | None, _columns("Numbers that are codes")] = None,
+    contextual: Annotated[list[str] | None, _columns("Nothing in the table causes it")] = None,
+    ignore: Annotated[list[str] | None, _columns("Leave it out")] = None,
+    latent: Annotated[str, typer.Option(help="no, orientation or yes.")] = "orientation",
+    complexity: Annotated[str, typer.Option(help="nml or bic.")] = "nml",
+    propagation: Annotated[bool, typer.Option(help="Take a tail to imply a head.")] = False,
+    min_odds: Annotated[float, typer.Option(help="That an arrowhead must exceed.")] = 1.0,
+    max_contributors: Annotated[int, typer.Option(help="For one edge.")] = 8,
+    shuffles: Annotated[int, typer.Option(help="Behind each edge's confidence.")] = 100,
+    confidence_cut: Annotated[float, typer.Option(help="Drop edges above it, like 0.01.")] = 0.0,
+    n_eff: Annotated[
+        float | None, typer.Option(help="What dependent rows are worth.", show_default="all")
+    ] = None,
+    seed: int = 1,
+) -> None:
+    """Learn genuine, putative and confounded edges between the columns of one table."""
+    from metalica_grid.readers.text import user_path
+    from metalica_grid.summary import miic_text
+    from metalica_grid.tables import write_csv
+
+    table, out = user_path(table), user_path(out)
+    if out.is_dir() or (out.exists() and table.exists() and out.samefile(table)):
+        raise InputError(f"--out {out} is a folder, or the table itself. Name a new CSV file.")
+    with warnings.catch_warnings(record=True, action="always", category=mg.LeftOutWarning) as said:
+        edges = mg.miic(
+            table,
+            categorical=categorical or (),
+            contextual=contextual or (),
+            ignore=ignore or (),
+            latent=latent,
+            complexity=complexity,
+            propagation=propagation,
+            min_odds=min_odds,
+            max_contributors=max_contributors,
+            shuffles=shuffles,
+            confidence_cut=confidence_cut,
+            n_eff=n_eff,
+            seed=seed,
+        )
+    for warning in said:
+        _say(str(warning.message), err=True)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_csv([edges], out)
+    _say(f"{miic_text(edges)}\nWrote {out}")
 
 
 def _named_files(arguments: list[str], kind: str, example: str) -> dict[str, str]:

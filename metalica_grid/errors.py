@@ -28,6 +28,10 @@ class FailedExperimentsWarning(UserWarning):
     """Some experiments of a run failed. The others are kept."""
 
 
+class LeftOutWarning(UserWarning):
+    """Some columns of a table cannot be variables. The others are used."""
+
+
 def suggest(word: object, known: Iterable[object]) -> str:
     """Return a sentence that offers the nearest known word, and lists the choices."""
     by_lower = {str(choice).lower(): str(choice) for choice in known}

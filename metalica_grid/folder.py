@@ -21,6 +21,7 @@ TABLES = (
     "links.csv",
     "unrollings.csv",
     "deconfoundings.csv",
+    "bidirected.csv",
     "edges.csv",
     "unrolled_share.csv",
     "negative_control.csv",

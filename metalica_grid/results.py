@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.analysis import queries
+from metalica_grid.analysis.bidirected import bidirected
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
 from metalica_grid.analysis.frames import Rate, Selection, unrated
 from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
@@ -204,6 +205,21 @@ class Results:
     def ranked_deconfoundings(self, **wanted: Any) -> pd.DataFrame:
         """One row for each distinct triple, scored across settings, as in deconfoundings.csv."""
         return self._findings(DECONFOUNDING, across=True, **wanted)
+
+    def bidirected(
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        min_support: float | None = None,
+        **wanted: Any,
+    ) -> pd.DataFrame:
+        """One row for each edge put down to a common cause, as in bidirected.csv.
+
+        Its verdict is "hidden confounder suspected" if no measured layer explains it.
+        """
+        frame = bidirected(self.axes, self.settings(wanted), self.threshold(min_support))
+        return self._filtered(frame[frame["omics"].isin(self._subsets(omics))], variable, None)
 
     def unrolled_share(self, *, min_support: float | None = None, **wanted: Any) -> pd.DataFrame:
         """The share of base edges that unroll, and the mean score, by setting and subsets."""

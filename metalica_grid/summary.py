@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.errors import some
 from metalica_grid.evidence.contrast import comparison, enrichment_lines
 from metalica_grid.evidence.rates import LEVEL
@@ -73,6 +74,18 @@ def power_text(table: pd.DataFrame, effect: float) -> str:
     )
 
 
+def miic_text(edges: pd.DataFrame) -> str:
+    if edges.empty:
+        return "No two variables are related beyond what the others explain."
+    kinds = ", ".join(f"{n} {kind}" for kind, n in edges["orientation"].value_counts().items())
+    arrows = {"bidirected": "<->", "undirected": "---", "putative": "o->"}
+    shown = [
+        f"  {row.information:8.1f}  {row.x} {arrows.get(row.orientation, '-->')} {row.y}"
+        for row in edges[: 2 * _SHOWN].itertuples()
+    ]
+    return "\n".join([f"Edges: {kinds}. The strongest, with their information:", *shown])
+
+
 def results_text(results: Results) -> str:
     """Show the head of each table, read back from the files, and last the verdict."""
     written = [name for name in (REPORT, CUBE, *TABLES) if (results.path / name).exists()]
@@ -82,6 +95,8 @@ def results_text(results: Results) -> str:
         lines += _top(results, "deconfoundings", "de-confoundings")
     else:
         lines += ["", "Nothing was compared: no two finished networks have nested subsets."]
+    if "bidirected.csv" in written:
+        lines += _suspected(results)
     if "imported" in results.cube:
         node = results.cube.children["imported"].dataset
         if len(clinical := node["source"].values[node["source_layer"].values == CLINICAL]):
@@ -115,6 +130,16 @@ def _top(results: Results, table: str, title: str) -> list[str]:
         figures = f"{_q(row)}  {row['score']:.2f}  {subsets:<10} {settings:>5}"
         lines.append(f"  {figures}  {_finding(row)}")
     return lines
+
+
+def _suspected(results: Results) -> list[str]:
+    rows = _table(results, "bidirected", _SHOWN).query(f"verdict == '{SUSPECTED}'")
+    shown = [
+        f"  {row.score:.2f}  {row.method:<6} {row.omics:<4} {row.source} <-> {row.target}"
+        for row in rows.itertuples()
+    ]
+    title = f"{SUSPECTED.capitalize()} (score, method, subset; these have no q):"
+    return ["", title, *shown] if shown else ["", "No hidden confounder is suspected."]
 
 
 def _surest(results: Results) -> list[str]:

@@ -7,13 +7,24 @@ from pathlib import Path
 import pandas as pd
 
 from metalica_grid.analysis import queries
+from metalica_grid.analysis.bidirected import can_mark
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import EVERYTHING
 from metalica_grid.results import Results
 from metalica_grid.store import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NAME_COLUMNS = ("source", "via", "target", "confounder", "constraint", "names")
+_NAME_COLUMNS = (
+    "source",
+    "via",
+    "target",
+    "confounder",
+    "constraint",
+    "names",
+    "x",
+    "y",
+    "contributors",
+)
 _PAGE_ROWS = 200_000  # labelled at a time, since text takes far more memory than codes
 
 
@@ -35,6 +46,8 @@ def tables_of(results: Results) -> dict[str, Callable[[], Iterable[pd.DataFrame]
             tables["enrichment"] = lambda: [enrichment]
     if any(node.children for node in cube.children.values()):
         tables["negative_control"] = lambda: [results.negative_control()]
+    if any(map(can_mark, settings)):
+        tables["bidirected"] = lambda: [results.bidirected()]
     subsets = range(len(axes.subsets))
     return tables | {
         "unrollings": partial(queries.ranked, UNROLLING, *ranking),

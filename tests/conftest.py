@@ -35,6 +35,11 @@ def raw():
 
 
 @pytest.fixture(scope="session")
+def miic_data():
+    return reference_data("METALICA_MIIC", "miic", "a folder of the R package miic's results")
+
+
+@pytest.fixture(scope="session")
 def client():
     """A real two-worker cluster, shared by the tests that do not need their own."""
     from metalica_grid.clusters.local import local_cluster

@@ -1,7 +1,7 @@
 """Measure speed and accuracy: `python experiments/benchmarks --data Metalica_Public [PART ...]`.
 
-It needs the package's test extra. The folders `raw` and `cohorts`, which some parts read, lie
-beside that of `--data`. The exit status is 1 if two sides disagree, or an error rate is too high.
+It needs the package's test extra. The folders `raw`, `cohorts` and `miic`, which some parts read,
+lie beside that of `--data`. It exits with 1 if two sides disagree, or an error rate is too high.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("ratios", "runner", "scale", "calibration", "learners")
+PARTS = ("ratios", "runner", "scale", "calibration", "learners", "miic")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

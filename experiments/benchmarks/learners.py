@@ -19,6 +19,7 @@ STUDIES: dict[str, dict[str, Any]] = {
     "tsGFCI": {"methods": {"tsgfci": {}}},
     "PCMCI+, ParCorr, by subject": {"methods": {"pcmci": {}}},
     "PCMCI+, ParCorr, pooled": {"methods": {"pcmci": {"pooled": True}}},
+    "MIIC, 20 bootstraps": {"methods": {"miic": {"bootstraps": 20}}},
     "FCI, 5 bootstraps": {"methods": {"fci": {"bootstraps": 5}}},
     'The paper\'s recipe: splines, DBN, 5 parents, `draws = "rows"`': PAPER
     | {"methods": {"dbn": {"max_parents": 5, "draws": "rows"}}},

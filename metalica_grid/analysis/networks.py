@@ -87,7 +87,7 @@ class Setting:
     def read(self, array: str, subset: int | slice = slice(None)) -> Any:
         """Read this setting's part of an array. For one subset, that is one chunk."""
         variable, index = self.node.variables[array], {**self.index, "omics": subset}
-        return variable[tuple(index[dim] for dim in variable.dims if dim in index)].values
+        return variable[tuple(index.get(dim, slice(None)) for dim in variable.dims)].values
 
     def finished(self) -> list[int]:
         """List the subsets that have an answer."""

@@ -135,7 +135,8 @@ def plan(study: Study) -> Plan:
         learner = method.learner
         if cohort.swap and learner.name != _CONTROL_METHOD:
             continue
-        for point, settings in _settings(method):
+        for point, asked in _settings(method):
+            settings = learner.for_cohort(panel, asked)
             blocks = _blocks(study, learner, cohort.alignment, panel, settings)
             _check_blocks(study, block_count := block_count + len(blocks) * len(omics))
             remarks += [f"{learner.name}: {remark}" for remark in learner.remarks(panel, settings)]

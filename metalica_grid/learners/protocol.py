@@ -102,6 +102,13 @@ class Learner(ABC, Generic[S]):
         A network must not depend on which other settings or replicates are in the call.
         """
 
+    def for_cohort(self, panel: Panel, settings: S) -> S:
+        """Fill in the settings that follow from the data, given every layer.
+
+        Subsets must share them, or an edge could vanish from one merely because they changed.
+        """
+        return settings
+
     def density(self, panel: Panel, allowed: Bools, settings: S) -> float:
         """Guess the share of candidates that will reach a support of 0.1, to size the findings."""
         past, present = (panel.values[panel.windows(1) - lag] for lag in (1, 0))

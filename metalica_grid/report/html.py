@@ -11,6 +11,7 @@ import jinja2
 import pandas as pd
 
 from metalica_grid import views
+from metalica_grid.analysis.bidirected import SUSPECTED, can_mark
 from metalica_grid.evidence.contrast import comparison, enrichment_lines
 from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.folder import REPORT
@@ -21,7 +22,7 @@ from metalica_grid.results import Results
 from metalica_grid.store import replacing
 
 _SCRIPTS = ("draw.js", "finding.js", "tables.js", "network.js", "cohort.js")
-_MOST_NAMES, _MOST_FAILURES = 300, 200
+_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 
 
 def write_report(results: Results, out: str | PathLike[str] | None = None) -> Path:
@@ -65,10 +66,22 @@ def _prose(results: Results) -> dict[str, Any]:
         "audit": audit.assign(names=[names[:_MOST_NAMES] for names in audit["names"]]).to_dict(
             "records"
         ),
+        "suspected": _suspected(results),
         "failures": list(results.failures.items())[:_MOST_FAILURES],
         "failed": len(results.failures),
         "methods": methods_paragraph(results),
     }
+
+
+def _suspected(results: Results) -> dict[str, Any] | None:
+    if not any(map(can_mark, results.settings({}))):
+        return None
+    edges = results.bidirected()
+    suspected = edges[edges["verdict"] == SUSPECTED]
+    shown = suspected.groupby("method").head(_MOST_SUSPECTED)
+    label = dict(zip(results.axes.names, results.labels, strict=True))
+    rows = shown.assign(source=shown["source"].map(label), target=shown["target"].map(label))
+    return {"rows": rows.to_dict("records"), "count": len(suspected), "bidirected": len(edges)}
 
 
 def _heat(table: pd.DataFrame) -> dict[str, Any]:

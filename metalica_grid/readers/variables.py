@@ -1,0 +1,123 @@
+"""A table with a row for each sample and a column for each variable, of numbers or categories."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.arrays import Bools, Floats
+from metalica_grid.errors import InputError, suggest
+from metalica_grid.readers.cells import Cells, read_cells
+from metalica_grid.readers.text import Row, is_missing, is_number, parse_numbers
+
+MOST_CATEGORIES = 50
+_FEW_CATEGORIES = 5
+
+
+@dataclass(frozen=True)
+class Variables:
+    names: list[str]
+    values: Floats  # (sample, variable), NaN where missing; categories are numbered
+    ordered: Bools
+    left_out: dict[str, list[str]]  # names, by the reason
+
+
+def read_variables(
+    source: Any, *, categorical: Collection[str] = (), ignore: Collection[str] = ()
+) -> Variables:
+    """Read a path or a DataFrame. Columns that cannot be variables are left out, and named."""
+    is_file = isinstance(source, Path)
+    cells, typed = (read_cells(source, str(source)), {}) if is_file else _split_frame(source)
+    header = cells.header.cells
+    forced = {cells.column(name, "categorical") for name in categorical}
+    used = sorted({*range(len(header))} - {cells.column(name, "ignore") for name in ignore})
+    for name, count in Counter(header[at] for at in used).items():
+        if count > 1:
+            raise InputError(f"{cells.name} has {count} columns '{name}'. Give each its own name.")
+
+    texts = {at: cells.values(at) for at in used if at not in typed}
+    numeric = [at for at, own in texts.items() if at not in forced and _holds_numbers(own)]
+    if numeric and cells.rows:
+        block = [[row.cells[at] for at in numeric] for row in cells.rows]
+        numbers = parse_numbers(block, lambda row, at: cells.place(row, numeric[at]))
+        typed |= dict(zip(numeric, numbers.T, strict=True))
+
+    kept, ordered, left_out = {}, [], dict[str, list[str]]()
+    for at in used:
+        values = typed[at] if at in typed else _categories(cells, at, declared=at in forced)
+        has_order = at in typed and at not in forced
+        if reason := _unusable(header[at], values, has_order=has_order, declared=at in forced):
+            left_out.setdefault(reason, []).append(header[at] or f"column {at + 1}")
+        else:
+            kept[header[at]] = values
+            ordered.append(has_order)
+    table = np.array(list(kept.values())).T
+    return Variables(list(kept), table, np.array(ordered, dtype=bool), left_out)
+
+
+def position_of(name: str, variables: Variables, option: str) -> int:
+    folded = [at for at, one in enumerate(variables.names) if one.lower() == name.strip().lower()]
+    if found := [at for at in folded if variables.names[at] == name] or folded:
+        return found[0]
+    choices = suggest(name, variables.names)
+    raise InputError(f"{option} names '{name}', which is not a variable of the table. {choices}")
+
+
+def _split_frame(frame: Any) -> tuple[Cells, dict[int, Floats]]:
+    """Take the columns that already have an order as they are, and the rest as text."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Give a DataFrame or the path of a table, not a {type(frame).__name__}.")
+    typed, texts = {}, np.full(frame.shape, "", dtype=object)
+    for at, (name, column) in enumerate(frame.items()):
+        if getattr(column.dtype, "ordered", False):
+            typed[at] = np.where(column.isna(), np.nan, column.cat.codes)
+        elif column.dtype.kind in "biuf":
+            typed[at] = column.to_numpy(dtype=float, na_value=np.nan)
+            if np.isinf(typed[at]).any():
+                raise InputError(f"Column '{name}' has an infinite value. Correct it, or use NaN.")
+        else:
+            # A prefix keeps numbers that were declared to be categories from being read as numbers.
+            prefix = "#" * isinstance(column.dtype, pd.CategoricalDtype)
+            text = prefix + column.astype(object).map(str).astype(object).map(str.strip)
+            texts[:, at] = text.where(column.notna(), "")
+    rows = [Row(line, cells) for line, cells in enumerate(texts.tolist(), start=2)]
+    return Cells("the table", Row(1, [str(name) for name in frame.columns]), rows), typed
+
+
+def _holds_numbers(texts: list[str]) -> bool:
+    """Say whether a column is meant as numbers. A stray word among many is then an error."""
+    distinct = [text for text in set(texts) if not is_missing(text)]
+    numbers = sum(map(is_number, distinct))
+    return numbers == len(distinct) or numbers >= max(_FEW_CATEGORIES, len(distinct) / 2)
+
+
+def _categories(cells: Cells, column: int, *, declared: bool) -> Floats:
+    texts = cells.values(column)
+    levels = sorted(text for text in set(texts) if not is_missing(text))
+    spellings: dict[str, str] = {}
+    for level in levels if not declared and len(levels) <= MOST_CATEGORIES else ():
+        if (other := spellings.setdefault(level.casefold(), level)) != level:
+            raise InputError(
+                f"{cells.place(texts.index(level), column)}: '{level}' and '{other}' differ only "
+                "in letter case. Spell them alike or, if they differ, name it as categorical."
+            )
+    number = {level: float(at) for at, level in enumerate(levels)}
+    return np.array([number.get(text, np.nan) for text in texts])
+
+
+def _unusable(name: str, values: Floats, *, has_order: bool, declared: bool) -> str | None:
+    known = values[~np.isnan(values)]
+    levels = len(np.unique(known))
+    if levels < 2:
+        return "constant or empty"
+    if not has_order:
+        most = MOST_CATEGORIES if declared else max(_FEW_CATEGORIES, len(known) // 2)
+        if levels > min(most, MOST_CATEGORIES):
+            return "like an ID or a date, with too many different values to be categories"
+    if not name or (name in ("X", "index", "Unnamed: 0") and (np.diff(values) == 1).all()):
+        return "row labels"
+    return None
