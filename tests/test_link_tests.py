@@ -79,7 +79,7 @@ def test_lagged_weights_see_neither_levels_nor_feedback(seed, visits):
     time = np.sort(np.random.default_rng(seed).choice(visits + 5, visits, replace=False))
     lead = time - time[1:][np.diff(time) == 1, None] + 1
     if len(lead):
-        weights = _blind_to_feedback(lead == 0, lead)
+        weights = _blind_to_feedback(lead == 0, lead, (0.0, 0.6, 0.75))
         feedback = 2 * (lead == 1) + (lead > 0) * (0.6**lead - 3 * 0.75**lead)
         sums = [*weights.sum(axis=0), *weights.sum(axis=1), (weights * feedback).sum()]
         np.testing.assert_allclose(sums, 0, atol=1e-6)

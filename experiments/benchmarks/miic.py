@@ -17,6 +17,8 @@ import pandas as pd
 from measure import once, print_table, seconds, warm
 from miic_reference import ALARM_CALL, agreement, case_of, recorded, repeat
 
+SEEDS = 40  # a mean of five varies by about 0.015
+
 
 def cases(folder: Path, held: list[bool]) -> Iterator[list[object]]:
     for run in pd.read_csv(folder / "runs.csv").itertuples():
@@ -69,7 +71,7 @@ def alarm(folder: Path, held: list[bool]) -> Iterator[list[object]]:
     theirs = pd.read_csv(folder / "benchmarks.csv").query("network == 'alarm'")
     for (rows, percent), runs in theirs.groupby(["N", "latent_pct"]):
         scores, times = [], []
-        for seed in runs["seed"]:
+        for seed in range(1, SEEDS + 1):
             random = np.random.default_rng(seed)
             hidden = random.choice(sorted(graph), round(len(graph) * percent / 100), replace=False)
             table = sample(graph, rows, random).drop(columns=hidden)
@@ -78,11 +80,11 @@ def alarm(folder: Path, held: list[bool]) -> Iterator[list[object]]:
             scores.append(2 * len(truth & edges.keys()) / (len(truth) + len(edges)))
             times.append(took)
         held.append(np.mean(scores) >= runs["f_skeleton"].mean() - 0.02)
-        both = (f"{np.mean(one):.3f}" for one in (runs["f_skeleton"], scores))
+        means = (f"{np.mean(one):.3f}" for one in (runs["f_skeleton"], scores[:5], scores))
         yield [
             f"{rows:,}",
             f"{percent}%",
-            *both,
+            *means,
             *map(seconds, (runs.user_s.mean(), np.mean(times))),
         ]
 
@@ -93,6 +95,10 @@ def main(data: Path) -> bool:
     print("\nR's CPU times were recorded in another run, so the ratios are rough.")
     header = ["Case", "Skeleton F1", "Same orientation", "R", "Ours", "Ratio"]
     print_table("MIIC against miic 2.0.3", header, cases(folder, held))
-    header = ["Rows", "Hidden", "R's skeleton F", "Ours", "R's time", "Ours"]
-    print_table("Alarm: means of five samples, not the same ones", header, alarm(folder, held))
+    header = ["Rows", "Hidden", "R, 5 samples", "Ours, 5", f"Ours, {SEEDS}", "R's time", "Ours"]
+    print_table(
+        "Alarm: mean skeleton F. R's samples and hidden nodes are not ours",
+        header,
+        alarm(folder, held),
+    )
     return all(held)

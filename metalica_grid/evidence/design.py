@@ -11,6 +11,9 @@ from metalica_grid.evidence.observed import Observed, less_level
 # Shares of an effect that last one more step. Their mixtures cover variables that keep up to 0.7
 # of their value. Each slower one would take much of a short series' power.
 _FADING = (0.0, 0.6, 0.75)
+# Feedback through two slow variables peaks late. The little bias that it leaves shows only in
+# large cohorts, and their long series have the power to spare for one more rate.
+_SLOWEST, _LARGE_COHORT_PAIRS, _LONG_SERIES_PAIRS = 0.85, 2_000, 10
 
 
 class Design(NamedTuple):
@@ -60,22 +63,24 @@ def lagged(cohort: Observed, rows: Bools) -> Design:
             if not len(sources):
                 continue
             lead = cohort.time[sources] - cohort.time[own, None]
+            ample = len(visits) >= _LARGE_COHORT_PAIRS and len(own) >= _LONG_SERIES_PAIRS
+            rates = (*_FADING, _SLOWEST) if ample else _FADING
             # Less the first, so that a flat variable gives exactly 0.
             values = cohort.values[np.ix_(sources, columns)] - cohort.values[sources[0], columns]
             for lag, wanted in enumerate((own, previous[own])):
-                weights = _blind_to_feedback(wanted[:, None] == sources, lead + lag)
+                weights = _blind_to_feedback(wanted[:, None] == sources, lead + lag, rates)
                 instruments[lag * len(cohort.layer) + columns, first:last] = (weights @ values).T
     return Design(regressors, instruments, starts, blocks, np.zeros_like(gaps))
 
 
-def _blind_to_feedback(wanted: Bools, lead: Floats) -> Floats:
+def _blind_to_feedback(wanted: Bools, lead: Floats, rates: tuple[float, ...]) -> Floats:
     """Weigh `[target's visit, source's visit]` as nearly as possible like `wanted`.
 
     The weights sum to 0 by row and by column, which removes levels. They also cancel feedback of
     any strength that fades with `lead`, the steps past the wanted visit, at a mixture of rates.
     """
     steps = np.rint(lead)
-    courses = [_centred((steps > 0) * rate ** (steps - 1).clip(0)).ravel() for rate in _FADING]
+    courses = [_centred((steps > 0) * rate ** (steps - 1).clip(0)).ravel() for rate in rates]
     basis, weights = np.transpose(courses).round(12), _centred(wanted).ravel()
     weights -= basis @ np.linalg.lstsq(basis, weights, rcond=1e-9)[0]
     return weights.reshape(wanted.shape).round(9)
