@@ -143,7 +143,10 @@ def analyze(
 @app.command()
 def report(folder: RunFolder, labels: Labels = None) -> None:
     """Write a folder's report.html again."""
-    _say(f"Open {mg.write_report(mg.open_results(folder, labels=labels))}")
+    results = mg.open_results(folder, labels=labels)
+    if labels:
+        _say(f"{len(results.given_labels)} of the {len(results.labels)} variables have a label.")
+    _say(f"Open {mg.write_report(results)}")
 
 
 @app.command()

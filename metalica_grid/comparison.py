@@ -8,7 +8,7 @@ from scipy.special import stdtr, stdtrit
 
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.evidence.rates import q_values
-from metalica_grid.results import Results, open_results
+from metalica_grid.results import Results, as_results
 
 _KEYS = {
     "links": ["omics", "source", "target", "lag"],
@@ -32,7 +32,7 @@ def compare(
     """
     if table not in _KEYS:
         raise InputError(f"There is no table '{table}' to compare. {suggest(table, _KEYS)}")
-    runs = [one if isinstance(one, Results) else open_results(one) for one in (first, second)]
+    runs = [as_results(one) for one in (first, second)]
     if set(runs[0].axes.names).isdisjoint(runs[1].axes.names):
         raise InputError(f"{runs[0].path} and {runs[1].path} share no variable. Name them alike.")
     query = table if table in ("links", "chains") else f"ranked_{table}"

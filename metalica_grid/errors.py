@@ -35,7 +35,9 @@ class LeftOutWarning(UserWarning):
 def suggest(word: object, known: Iterable[object]) -> str:
     """Return a sentence that offers the nearest known word, and lists the choices."""
     by_lower = {str(choice).lower(): str(choice) for choice in known}
-    nearest = get_close_matches(str(word).lower(), by_lower, n=1)
+    typed = str(word).lower()
+    nearest = get_close_matches(typed, by_lower, n=1)
+    nearest = nearest or [choice for choice in by_lower if len(typed) > 2 and typed in choice]
     choices = f"The choices are: {some(by_lower.values(), most=12)}."
     return f"Did you mean '{by_lower[nearest[0]]}'? {choices}" if nearest else choices
 

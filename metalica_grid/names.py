@@ -13,6 +13,7 @@ class Finder:
     """Finds variables by name, whatever its case, separators, lineage or HMDB version."""
 
     def __init__(self, names: Sequence[str], labels: Mapping[str, str] = {}) -> None:
+        self._exact = {name: at for at, name in enumerate(names)}
         self._whole: dict[str, list[int]] = defaultdict(list)
         self._short: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(names):
@@ -23,6 +24,8 @@ class Finder:
 
     def __call__(self, name: str) -> list[int]:
         """List the positions of the variables that go by this name. An exact one wins."""
+        if name in self._exact:
+            return [self._exact[name]]
         if key := _key(name):
             for table, asked in (
                 (self._whole, key),
@@ -35,7 +38,10 @@ class Finder:
 
 
 def _key(name: str) -> str:
-    plain = re.sub(r"[\W_]+", "", _RANK.sub("", name.strip()).casefold())
+    """Drop separators, but not those that tell EC 2.7.1.11 from 2.7.11.1, or (+) from (-)."""
+    plain = _RANK.sub("", name.strip()).casefold()
+    plain = re.sub(r"\([-−–]\)", "minus", plain.replace("(+)", "plus"))
+    plain = re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\W_]+", " ", plain))
     return _HMDB.sub(r"hmdb\1", plain)
 
 

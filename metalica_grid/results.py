@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from html import escape
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -17,10 +16,10 @@ from metalica_grid.analysis.bidirected import bidirected
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
 from metalica_grid.analysis.frames import Rate, Selection, unrated
 from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
+from metalica_grid.arguments import check_limits, check_min_support, require_one
 from metalica_grid.arrays import Ints
 from metalica_grid.cube import EXPERIMENT_ARRAYS, FAILED, SWAPPED, experiment_name
 from metalica_grid.errors import InputError, some, suggest
-from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.evidence.tables import Evidence
 from metalica_grid.evidence.verdict import NO_SERIES, Verdict, verdict_on
 from metalica_grid.folder import CUBE, EVIDENCE, SERIES
@@ -39,7 +38,8 @@ class Results:
 
     Queries take `method`, `alignment` and any setting as keywords, each a value or a list, and
     `min_support` to use another threshold than the study's. Findings also take `variable`, `base`,
-    `richer`, `min_score`, `max_q` and `top`. An unknown label raises InputError.
+    `richer`, `min_score`, `max_q` and `top`. Links belong to no setting. An unknown label raises
+    InputError.
     """
 
     def __init__(self, path: Path, labels: Any = None) -> None:
@@ -54,43 +54,28 @@ class Results:
         for node in self.cube.subtree:
             for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
                 node.variables[name].load()
-        self.labels = self._readable(labels)  # one for each variable, for figures
+        self.given_labels = self._given(labels)
+        self.labels = readable(self.axes.names.tolist(), self.given_labels)  # for figures
 
-    def _readable(self, table: Any) -> list[str]:
+    def _given(self, table: Any) -> dict[str, str]:
         names = self.axes.names.tolist()
         labels = self.series.attrs["labels"] if self.evidence else {}
         if table is not None:
-            if not isinstance(table, Mapping):
+            if not isinstance(table, Mapping | pd.Series):
                 table = read_labels(
                     user_path(table) if isinstance(table, str | PathLike) else table
                 )
-            if not (given := labels_for(names, table)):
+            if not (given := labels_for(names, dict(table))):
                 raise InputError(
                     f"No label's ID is a variable. Their names are like {some(names, most=3)}."
                 )
             labels = labels | given
-        return readable(names, labels)
+        return dict(labels)
 
     def _repr_html_(self) -> str:
-        found = self.verdict.state
-        table = self.experiments().value_counts(["method", "status"], sort=False).reset_index()
-        if found in ("chains", "links"):
-            best = (
-                self.chains(max_q=LEVEL)
-                if found == "chains"
-                else self.links(omics=self._tested().headline, max_q=LEVEL)
-            )
-            table = best.filter(
-                ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
-            )[:5]
-        lines = [
-            f"<b>{escape(self.verdict.headline)}</b>",
-            *map(escape, self.verdict.notes),
-            escape(repr(self)[1:-1]),
-        ]
-        return "".join(f"<p>{line}</p>" for line in lines) + str(
-            table.to_html(index=False, float_format="{:.2g}".format)
-        )
+        from metalica_grid.report.notebook import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         sizes = (f"{name} {node['status'].size}" for name, node in self.cube.children.items())
@@ -131,29 +116,50 @@ class Results:
         return verdict_on(self.evidence) if self.evidence else NO_SERIES
 
     def links(
-        self, *, omics: Any = None, variable: Any = None, max_q: float | None = None
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        max_q: float | None = None,
+        top: int | None = None,
     ) -> pd.DataFrame:
         """One row for each link of each subset, with its effect and error rate, as in links.csv."""
         (frame,) = self._tested().links(self._subsets(omics))
-        return self._filtered(frame, variable, max_q)
+        return self._filtered(frame, variable, max_q, top)
 
     def chains(
-        self, *, variable: Any = None, max_q: float | None = None, min_score: float = 0.0
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        max_q: float | None = None,
+        min_score: float | None = None,
+        top: int | None = None,
+        min_support: float | None = None,
+        **wanted: Any,
     ) -> pd.DataFrame:
-        """One row for each chain from taxon to taxon, surest first, as in chains.csv."""
-        frame = self._chains
-        kept = frame["score"].fillna(0) >= min_score
+        """One row for each chain from taxon to taxon, surest first, as in chains.csv.
+
+        Given a method or settings, it keeps the chains that those unrolled, and scores by them.
+        """
+        check_limits(min_score=min_score)
+        frame = self._scored_chains(wanted, min_support) if wanted or min_support else self._chains
+        kept = frame["omics"].isin(self._subsets(omics)) & (frame["score"].notna() | (not wanted))
+        kept &= frame["score"].fillna(0) >= (min_score or 0)
         if (variables := self._optional(variable)) is not None:
             kept &= np.array([np.isin(one, variables).any() for one in frame["nodes"]], dtype=bool)
-        return self._filtered(frame[kept].drop(columns="nodes"), None, max_q)
+        return self._filtered(frame[kept].drop(columns="nodes"), None, max_q, top)
 
     @cached_property
     def _chains(self) -> pd.DataFrame:
+        return self._scored_chains({}, None)
+
+    def _scored_chains(self, wanted: Mapping[str, Any], min_support: float | None) -> pd.DataFrame:
         evidence, subsets, frames = self._tested(), self.axes.subsets, []
+        grid = (list(self.settings(wanted)), list(self.cube.children), self.threshold(min_support))
         for subset in evidence.headline:
             frame, nodes = evidence.chains(subset), evidence.chain_nodes(subset)
             pair = (subsets.index("T") if "T" in subsets else -1, subsets.index(subset))
-            grid = (self.settings({}), list(self.cube.children), self.threshold(None))
             for name, values in queries.standing(self.axes, *grid, pair, nodes).items():
                 frame.insert(frame.columns.get_loc("shrinks"), name, values)
             frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), dtype=object)))
@@ -185,7 +191,7 @@ class Results:
         subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
         threshold = self.threshold(min_support)
         (frame,) = queries.edges(self.axes, self.settings(wanted), subsets, threshold)
-        return self._filtered(frame, variable, None)
+        return self._filtered(frame, variable)
 
     def unrollings(self, **wanted: Any) -> pd.DataFrame:
         """One row for each chain of each setting, with every edge's support and lag.
@@ -219,7 +225,7 @@ class Results:
         Its verdict is "hidden confounder suspected" if no measured layer explains it.
         """
         frame = bidirected(self.axes, self.settings(wanted), self.threshold(min_support))
-        return self._filtered(frame[frame["omics"].isin(self._subsets(omics))], variable, None)
+        return self._filtered(frame[frame["omics"].isin(self._subsets(omics))], variable)
 
     def unrolled_share(self, *, min_support: float | None = None, **wanted: Any) -> pd.DataFrame:
         """The share of base edges that unroll, and the mean score, by setting and subsets."""
@@ -238,7 +244,7 @@ class Results:
             for setting in self.settings(wanted)
             for subset in self._subsets(omics)
         ]
-        _require_one([labels for _, _, labels in cells])
+        require_one([labels for _, _, labels in cells])
         setting, subset, labels = cells[0]
         code = self.axes.subsets.index(subset)
         if code not in setting.finished():
@@ -258,9 +264,8 @@ class Results:
 
         Each has that `share`, its mean `support`, and as `weight` the mean of its signs.
         """
-        _require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
-        if not 0 <= min_share <= 1:
-            raise InputError(f"min_share is {min_share}. Give a share from 0 to 1.")
+        require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
+        check_limits(min_share=min_share)
         (subset,) = self._subsets(omics)
         asked = (
             self.settings(wanted),
@@ -295,15 +300,20 @@ class Results:
         base: Any = None,
         richer: Any = None,
         variable: Any = None,
-        min_score: float = 0.0,
+        min_score: float | None = None,
         max_q: float | None = None,
         top: int | None = None,
         min_support: float | None = None,
         **wanted: Any,
     ) -> pd.DataFrame:
-        sides = (map(self.axes.subsets.index, self._subsets(one)) for one in (base, richer))
-        pairs = [pair for pair in product(*sides) if pair in nested_pairs(self.axes.subsets)]
-        selection = Selection(pairs, self._optional(variable), min_score, max_q, top)
+        subsets = self.axes.subsets
+        sides = (map(subsets.index, self._subsets(one)) for one in (base, richer))
+        pairs = [pair for pair in product(*sides) if pair in nested_pairs(subsets)]
+        if not pairs and (base or richer):
+            nested = [" in ".join(map(subsets.__getitem__, one)) for one in nested_pairs(subsets)]
+            raise InputError(f"No such base is part of such a richer subset. Try {some(nested)}.")
+        check_limits(top, min_score=min_score, max_q=max_q)
+        selection = Selection(pairs, self._optional(variable), min_score or 0.0, max_q, top)
         asked = (kind, self.axes, self.settings(wanted), self.rate)
         threshold = self.threshold(min_support)
         if across:
@@ -324,15 +334,19 @@ class Results:
         find = Finder(names, dict(zip(names, self.labels, strict=True)))
         found: list[int] = []
         for name in listed(asked):
-            if not (matches := [names.index(name)] if name in names else find(str(name))):
+            if not (matches := find(str(name))):
                 raise InputError(f"These results have no variable {name!r}. {suggest(name, names)}")
             found += matches
         return np.array(found, dtype=np.int64)
 
-    def _filtered(self, frame: pd.DataFrame, variable: Any, max_q: float | None) -> pd.DataFrame:
+    def _filtered(
+        self, frame: pd.DataFrame, variable: Any, max_q: float | None = None, top: int | None = None
+    ) -> pd.DataFrame:
+        check_limits(top, max_q=max_q)
         if (variables := self._optional(variable)) is not None:
             frame = frame[frame[["source", "target"]].isin(self.axes.names[variables]).any(axis=1)]
-        return (frame if max_q is None else frame[frame["q"] <= max_q]).reset_index(drop=True)
+        frame = frame if max_q is None else frame[frame["q"] <= max_q]
+        return frame[:top].reset_index(drop=True)
 
     def settings(self, wanted: Mapping[str, Any]) -> Iterator[Setting]:
         """Walk the settings that have the wanted labels."""
@@ -355,19 +369,8 @@ class Results:
         )
 
 
-def check_min_support(min_support: float) -> float:
-    if not 0 < min_support <= 1:
-        raise InputError(f"min_support is {min_support}. Give a share above 0 and at most 1.")
-    return min_support
-
-
-def _require_one(cells: list[dict[str, Any]]) -> None:
-    if not cells:
-        raise InputError("No experiment has all of those settings. Leave some out.")
-    values = {key: list(dict.fromkeys(cell.get(key) for cell in cells)) for key in cells[0]}
-    keys = ["method"] if len(values["method"]) > 1 else values
-    if choices := [f"{key} from {values[key]}" for key in keys if len(values[key]) > 1]:
-        raise InputError(f"{len(cells)} experiments match. Choose {'; '.join(choices)}.")
+def as_results(results: "Results | str | PathLike[str]") -> Results:
+    return results if isinstance(results, Results) else open_results(results)
 
 
 def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:

@@ -108,7 +108,9 @@ def simulate(
         raise InputError("Sizes must be positive, and missed and memory shares below 1.")
     for (layer, size), least in zip(sizes.items(), needed, strict=True):
         if size < least:
-            raise InputError(f"That mechanism needs {least} {layer}. Add some, or plant less.")
+            raise InputError(
+                f"That mechanism needs {least} {layer}. Add some, or ask for fewer chains."
+            )
     rng = np.random.default_rng(seed)
     stems = {"taxon": taxa, "gene": genes, "metabolite": metabolites, "hidden": hidden}
     names = {

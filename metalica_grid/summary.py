@@ -69,7 +69,8 @@ def power_text(table: pd.DataFrame, effect: float) -> str:
     shown = table.round(2).to_string(index=False, na_rep="-")
     return (
         f"{shown}\n\nMeans at q ≤ {LEVEL}; recall_error is the standard error. Each link has a "
-        f"slope of {effect:g} on the log scale.\nThe simulation is linear, and its effects take "
+        f"slope of {effect:g} on the log scale.\nwithheld is the share of cohorts in which some "
+        "true ones could not be tested at all.\nThe simulation is linear, and its effects take "
         "just one visit's time, so real studies will find less."
     )
 

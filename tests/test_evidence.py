@@ -243,3 +243,9 @@ def test_names_match_however_they_are_spelled(asked, found):
         "Prevotella copri",
     ]
     assert Finder(names, {"m__hmdb00089": "Cytidine"})(asked) == found
+
+
+def test_names_that_differ_in_their_numbers_or_their_hand_stay_apart():
+    find = Finder(["2.7.1.11", "2.7.11.1", "(+)-catechin", "(-)-catechin", "AB", "ab"])
+    asked = ["2_7_1_11", "2-7-11-1", "27111", "(+) Catechin", "(−)-catechin", "ab", "Ab"]
+    assert list(map(find, asked)) == [[0], [1], [], [2], [3], [5], [4, 5]]

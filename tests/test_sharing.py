@@ -37,6 +37,51 @@ def test_findings_filter_by_variable_q_and_score(demo):
         results.chains(variable="gen_09")
 
 
+def test_chains_can_be_scored_by_some_settings_only(demo):
+    results, _ = demo
+    keys, strict = ["source", "via", "target", "score"], {"max_parents": 3, "min_support": 0.3}
+    unrolled = results.ranked_unrollings(base="T", richer="TGM", **strict)[keys]
+    chains = results.chains(method="dbn", **strict)[keys]
+    assert 0 < len(chains) == len(chains.merge(unrolled)) < len(results.chains())
+    pd.testing.assert_frame_equal(results.chains(min_score=None, top=3), results.chains()[:3])
+
+
+@pytest.mark.parametrize(
+    ("query", "asked", "message"),
+    [
+        ("chains", {"max_q": 10}, "max_q is 10"),
+        ("links", {"top": 0}, "top is 0"),
+        ("ranked_unrollings", {"top": -1}, "top is -1"),
+        ("unrollings", {"base": "TGM", "richer": "T"}, "Try T in TG"),
+        ("unrollings", {"max_parents": "3"}, "Leave out the quotes"),
+    ],
+)
+def test_a_slip_in_a_query_is_never_an_empty_answer(demo, query, asked, message):
+    with pytest.raises(mg.InputError, match=message):
+        getattr(demo[0], query)(**asked)
+
+
+def test_a_network_figure_draws_the_best_edges_of_whatever_it_is_given(demo):
+    results, cohort = demo
+
+    def arrows(*graph, **options):
+        return len(mg.plot.network(results, *graph, **options).axes[0].patches)
+
+    graph = results.consensus(omics="TGM")
+    steady = sum(a != b and own >= 0.9 for a, b, own in graph.edges(data="support"))
+    assert (arrows(graph), arrows(graph, min_support=0.9)) == (150, steady)
+    assert arrows(results.links(omics="TGM", max_q=0.01)) == len(cohort.links)
+    with pytest.raises(mg.InputError, match="Choose max_parents when"):
+        arrows(graph, max_parents=3)
+
+
+def test_labels_come_from_the_right_column_or_not_at_all():
+    table = pd.DataFrame({"feature": ["m1", None, None], "mz": [1.5, 2.5, 3.5], "x": [*"abc"]})
+    assert read_labels(table.rename(columns={"x": "Metabolite name"}))["m1"] == "a"
+    with pytest.raises(mg.InputError, match="Call one 'label'"):
+        read_labels(table)
+
+
 def test_a_consensus_counts_the_experiments_that_allow_an_edge(demo):
     results, _ = demo
     node = results.cube["dbn"].sel(omics="TGM")
@@ -82,7 +127,7 @@ def test_every_figure_saves_with_its_names(odd, tmp_path):
         "confounded": mg.plot.chain(odd, confounded),
         "points": mg.plot.points(odd, odd.links().iloc[0]),
         "settings": mg.plot.settings(odd, chain),
-        "network": mg.plot.network(odd, **ONE),
+        "network": mg.plot.network(odd, top=None, **ONE),
         "consensus": mg.plot.network(odd, odd.consensus(omics="TGM")),
         "shares": mg.plot.unrolled_share(odd, by_setting=True),
         "control": mg.plot.negative_control(odd),

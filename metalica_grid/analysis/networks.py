@@ -142,5 +142,6 @@ def _known(key: str, value: Any, choices: Mapping[str, Mapping[str, list[Any]]])
         raise InputError(f"These results have no setting '{key}'. {suggest(key, keys)}")
     for label in listed(value):
         if label not in known:
-            raise InputError(f"These results have no {key} {label!r}. {suggest(label, known)}")
+            advice = "Leave out the quotes." if label in map(str, known) else suggest(label, known)
+            raise InputError(f"These results have no {key} {label!r}. {advice}")
     return listed(value)

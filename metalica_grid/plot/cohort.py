@@ -29,7 +29,9 @@ def visits(results: Results) -> Figure:
         axes.plot(table["time"][own], rows[own], "o", label=name, **style)
     if len(subjects) <= _MOST_NAMED:
         axes.set_yticks(range(len(subjects)), [plain(name, 24) for name in subjects], size=8)
-    axes.set(xlabel=_clock(results), ylabel="subject", ylim=(len(subjects), -1))
+    else:
+        axes.set_yticks([])
+    axes.set(xlabel=_clock(results), ylabel=f"{len(subjects)} subjects", ylim=(len(subjects), -1))
     drawn.legend(loc="outside upper center", ncols=2)
     return drawn
 

@@ -49,11 +49,21 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
         axes.text(x, -0.2, plain(results.labels[node], 22, 3), ha="center", va="top")
     axes.text(-0.5, 0, found.richer, weight="bold", va="center")
     if found.base:
-        join(0, last, 1, "the direct edge", color=views.NEUTRAL, ls="--")
+        join(0, last, 1, _direct_edge(results, found), color=views.NEUTRAL, ls="--")
         axes.text(-0.5, 1, found.base, weight="bold", va="center")
+    if pd.notna(row.get("q")):
+        drawn.suptitle(f"q = {row['q']:.2g}", size=10)
     axes.set(xlim=(-0.55, last + 0.5), ylim=(-0.8, 1.3))
     axes.set_axis_off()
     return drawn
+
+
+def _direct_edge(results: Results, found: _Finding) -> str:
+    if found.base not in results.axes.subsets:
+        return "the direct edge (not learned)"
+    best = np.nan_to_num(_supports(results, found).iloc[:, 0].max())
+    said = "in no network" if best < results.threshold(None) else f"support up to {best:.2f}"
+    return f"the direct edge ({said})"
 
 
 def points(results: Results, row: Mapping[str, Any]) -> Figure:
@@ -81,7 +91,14 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
 
 def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     """Draw the support of a finding's edges in every setting."""
-    found, subsets = _Finding(results, row), results.axes.subsets
+    found = _Finding(results, row)
+    label = [plain(name, 30) for name in results.labels]
+    key = [f"link {k + 1}: {label[a]} → {label[b]}" for k, (a, b) in enumerate(found.edges)]
+    return heat_map(_supports(results, found), "\n".join(["Support", *key]))
+
+
+def _supports(results: Results, found: _Finding) -> pd.DataFrame:
+    subsets = results.axes.subsets
     columns = {f"link {k + 1}": (found.richer, edge) for k, edge in enumerate(found.edges)}
     if found.base in subsets:
         ends = found.nodes[0], found.nodes[-1]
@@ -93,4 +110,4 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
         }
         for setting in results.settings({})
     }
-    return heat_map(pd.DataFrame(table).T, "Support")
+    return pd.DataFrame(table).T

@@ -13,7 +13,10 @@ from metalica_grid.results import Results
 def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any) -> Figure:
     """Draw the paper's Figure 3, or `by_setting` its Figure 2. Keywords choose settings."""
     shares = results.unrolled_share(**wanted)
-    return heat_map(views.share_table(shares, by_setting=by_setting), "Share of edges unrolled")
+    return heat_map(
+        views.share_table(shares, by_setting=by_setting),
+        "Share of edges unrolled, and the unrollings' mean score",
+    )
 
 
 def negative_control(results: Results) -> Figure:
@@ -23,7 +26,11 @@ def negative_control(results: Results) -> Figure:
         raise InputError("There is no negative control. It needs the DBN, and swaps above 0.")
     groups = control.groupby(["alignment", "base", "richer"])
     drawn = figure(9, 1.4 + 0.25 * len(groups))
-    measures = {"share": "share unrolled", "unrollings": "per setting", "best_score": "best score"}
+    measures = {
+        "share": "share unrolled",
+        "unrollings": "unrollings per setting",
+        "best_score": "best score",
+    }
     panels, real = drawn.subplots(1, len(measures), sharey=True), control["swap"] == 0
     for axes, (column, title) in zip(panels, measures.items(), strict=True):
         x, y = control[column], groups.ngroup()

@@ -8,7 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
-from metalica_grid.errors import InputError
+from metalica_grid.arguments import check_limits
+from metalica_grid.errors import InputError, some
 from metalica_grid.plot.style import INK, Figure, figure, marker, plain, sign_colour
 from metalica_grid.results import Results
 
@@ -16,23 +17,38 @@ MOST_PLACES = 400
 _SLICES = {"this visit": "#f6e7a1", "previous visit": "#c9d0d6"}  # by lag
 
 
-def network(results: Results, graph: Any = None, **wanted: Any) -> Figure:
-    """Draw a `graph` such as `results.consensus` gives, or `results.network(**wanted)`.
+def network(
+    results: Results,
+    graph: Any = None,
+    *,
+    top: int | None = 150,
+    min_support: float | None = None,
+    **wanted: Any,
+) -> Figure:
+    """Draw a consensus or other graph, a table of links, or else `results.network(**wanted)`.
 
-    Shape is layer, colour sign, width weight and opacity support. Own lags are hidden.
+    Shape is layer, colour sign, width weight and opacity support. Own lags are hidden, and so is
+    what follows the `top` edges.
     """
-    graph = results.network(**wanted) if graph is None else graph
-    rows = [{"source": a, "target": b, **facts} for a, b, facts in graph.edges(data=True) if a != b]
-    if not rows:
-        raise InputError("That network has no edge between two variables. Lower min_support.")
-    edges, nodes = pd.DataFrame(rows).sort_values("support"), graph.nodes
+    check_limits(top, min_support=min_support)
+    if graph is None:
+        graph = results.network(min_support=min_support, **wanted)
+    elif wanted:
+        raise InputError(f"Choose {some(wanted)} when you make the graph, or give no graph.")
+    edges, title = _edges(graph, min_support)
+    if top and len(edges) > top:
+        edges, title = edges[-top:], f"The best {top:,} of {len(edges):,} edges. {title}"
+    nodes = {
+        name: {"layer": results.layers[at], "label": results.labels[at]}
+        for name, at in results.axes.place.items()
+    }
     sources = edges["source"].groupby(edges["lag"]).unique()
     slices = [
         sorted({*sources.get(lag, ()), *more}, key=lambda name: (nodes[name]["layer"], name))
         for lag, more in enumerate((edges["target"], ()))
     ]
     if (places := sum(map(len, slices))) > MOST_PLACES:
-        raise InputError(f"{places} nodes are too many to draw. Raise min_support.")
+        raise InputError(f"{places} nodes are too many to draw. Lower top.")
     radius = max(1.6, 0.022 * places)  # inches, as are the axes' units
     half = radius + 2
     drawn = figure(2 * half, 2 * half + 0.6)
@@ -67,6 +83,30 @@ def network(results: Results, graph: Any = None, **wanted: Any) -> Figure:
         Line2D([], [], color=sign_colour(s), label=name)
         for name, s in (("positive", 1), ("negative", -1))
     ]
-    title = "wider: more weight; fainter: less support"
     drawn.legend(handles=keys, loc="outside upper center", ncols=4, title=title, frameon=False)
     return drawn
+
+
+def _edges(graph: Any, min_support: float | None) -> tuple[pd.DataFrame, str]:
+    """List edges with a weight and a support, the best last, and say what those stand for."""
+    edges = graph
+    if not isinstance(graph, pd.DataFrame):
+        edges = pd.DataFrame({"source": a, "target": b, **own} for a, b, own in graph.edges.data())
+    title = "Wider: more weight; fainter: less support"
+    if "effect" in edges and "lag" in edges:
+        edges = edges.assign(weight=edges["effect"], support=1 - edges["q"].fillna(1))
+        title = "Wider: larger effect; fainter: higher q"
+    elif "share" in edges:
+        edges = edges.assign(weight=np.sign(edges["weight"]) * edges["share"])
+        title = "Wider: in more settings; fainter: less support"
+    elif len(edges) and not {"lag", "weight", "support"} <= {*edges}:
+        raise InputError("Give a network, a consensus, or a table of links or of edges.")
+    if len(edges):
+        edges = edges[
+            (edges["source"] != edges["target"]) & (edges["support"] >= (min_support or 0))
+        ]
+    if edges.empty:
+        raise InputError("That network has no edge between two variables. Lower min_support.")
+    # A link that is tested in several subsets is drawn once.
+    ordered = edges.sort_values("support", kind="stable")
+    return ordered.drop_duplicates(["source", "target", "lag"], keep="last"), title

@@ -47,7 +47,8 @@ def heat_map(table: pd.DataFrame, title: str) -> Figure:
     if table.empty:
         raise InputError("There is nothing to draw: no finished networks have nested subsets.")
     rows = [plain(name, 70) for name in table.index]
-    drawn = figure(1 + 0.08 * max(map(len, rows)) + 1.1 * table.shape[1], 1 + 0.26 * len(rows))
+    width = max(1 + 0.08 * max(map(len, rows)) + 1.1 * table.shape[1], 6)
+    drawn = figure(width, 1 + 0.26 * len(rows) + 0.17 * title.count("\n"))
     axes, values = drawn.subplots(), table.to_numpy(float)
     axes.pcolormesh(values, cmap="Blues", vmin=0, vmax=1.7, edgecolors="white")
     for (row, column), value in np.ndenumerate(values):
@@ -58,5 +59,5 @@ def heat_map(table: pd.DataFrame, title: str) -> Figure:
     axes.invert_yaxis()
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
-    drawn.suptitle(title)
+    drawn.suptitle(title, size=10)
     return drawn

@@ -23,7 +23,7 @@ def read_known(source: Any) -> list[tuple[str, str]]:
 
 
 def read_labels(source: Any) -> dict[str, str]:
-    """Read the columns `id` and `label` or `name`, or else the first two."""
+    """Read the columns `id` and `label` or `name`, or else the only two."""
     name = str(source) if isinstance(source, Path) else "the table of labels"
     cells = read_cells(source, name)
     header, first = [cell.lower() for cell in cells.header.cells], cells.first_labels()
@@ -31,10 +31,19 @@ def read_labels(source: Any) -> dict[str, str]:
     others = [at for at in range(first, len(header)) if at != ids]
     if not others:
         raise InputError(f"{name} needs two columns: id and label.")
-    words = min(others, key=lambda at: (header[at] != "label", header[at] != "name"))
+    for title in ("label", "name"):
+        others = [at for at in others if header[at] == title] or others
+    others = [at for at in others if "name" in header[at] or "label" in header[at]] or others
+    if len(others) > 1:
+        raise InputError(f"{name} has several columns that may hold the labels. Call one 'label'.")
+    (words,) = others
     labels: dict[str, str] = {}
     # If the table has no header, its first line is a label too. A real header matches nothing.
     for line, row in (cells.header, *cells.rows):
-        if not is_missing(row[words]) and labels.setdefault(row[ids], row[words]) != row[words]:
+        if is_missing(row[ids]) or is_missing(row[words]):
+            continue
+        if labels.setdefault(row[ids], row[words]) != row[words]:
             raise InputError(f"{name}, line {line} gives '{row[ids]}' a second label. Keep one.")
+    if labels.keys() <= {cells.header.cells[ids]}:
+        raise InputError(f"{name} has no row with both an ID and a label.")
     return labels

@@ -13,6 +13,7 @@ from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Selection
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.evidence.observed import observed_in
+from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.results import Results
 
 MOST_ROWS = 1_000  # of links and of chains
@@ -46,7 +47,9 @@ def script_data(results: Results) -> dict[str, Any]:
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
     if evidence := results.evidence:
-        yield "chains", results.chains()[:MOST_ROWS]
+        chains = results.chains(top=MOST_ROWS)
+        # Chains that were chosen from noise tend to shrink too.
+        yield "chains", chains.assign(shrinks=chains["shrinks"].where(chains["q"] <= LEVEL))
         yield "links", next(evidence.links(evidence.headline, MOST_ROWS)).dropna(subset="q")
     methods, threshold = list(results.cube.children), results.cube.attrs["min_support"]
     selection = Selection(top=_MOST_FINDINGS, top_of_each=ROWS_FOR_EACH_PAIR)

@@ -17,7 +17,7 @@ from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.errors import InputError, suggest
 from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.readers.text import user_path
-from metalica_grid.results import Results
+from metalica_grid.results import Results, as_results
 from metalica_grid.store import replacing
 from metalica_grid.tables import write_csv
 
@@ -26,7 +26,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export(
-    results: Results,
+    results: Results | str | PathLike[str],
     out: str | PathLike[str] | None = None,
     formats: str | Sequence[str] | None = None,
     *,
@@ -36,6 +36,7 @@ def export(
 
     Returns the files and folders made. Raises InputError, and writes nothing, if one exists.
     """
+    results = as_results(results)
     folder = results.path / "export" if out is None else user_path(out).absolute()
     asked = [str(name).lower() for name in listed(formats or list(_FORMATS))]
     threshold = results.threshold(min_support)
@@ -90,7 +91,7 @@ def _write_graphml(results: Results, folder: Path, threshold: float) -> None:
             style = {
                 "interaction": "lagged" if facts["lag"] else "same-time",
                 "sign": {1: "positive", -1: "negative"}.get(np.sign(size), "none"),
-                "strength": abs(size),
+                "strength": facts.get("share", abs(size)),
             }
             # Cytoscape needs every edge's ID to be its own.
             styled.add_edge(_xml_safe(source), _xml_safe(target), f"e{number}", **facts, **style)

@@ -18,15 +18,18 @@ from metalica_grid.folder import REPORT
 from metalica_grid.readers.text import user_path
 from metalica_grid.report import data
 from metalica_grid.report.manuscript import methods_paragraph
-from metalica_grid.results import Results
+from metalica_grid.results import Results, as_results
 from metalica_grid.store import replacing
 
 _SCRIPTS = ("draw.js", "finding.js", "tables.js", "network.js", "cohort.js")
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 
 
-def write_report(results: Results, out: str | PathLike[str] | None = None) -> Path:
+def write_report(
+    results: Results | str | PathLike[str], out: str | PathLike[str] | None = None
+) -> Path:
     """Write the report, by default into the results' folder, and return its path."""
+    results = as_results(results)
     page, given = files(__package__) / "page", data.script_data(results)
     script = "\n".join((page / name).read_text("utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(
@@ -47,6 +50,7 @@ def write_report(results: Results, out: str | PathLike[str] | None = None) -> Pa
         **_prose(results),
     )
     path = results.path / REPORT if out is None else user_path(out).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(html.encode())
     return path
