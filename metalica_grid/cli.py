@@ -195,6 +195,7 @@ def miic(
     categorical: Annotated[list[str] | None, _columns("Numbers that are codes")] = None,
     contextual: Annotated[list[str] | None, _columns("Nothing in the table causes it")] = None,
     ignore: Annotated[list[str] | None, _columns("Leave it out")] = None,
+    worksheet: Annotated[str | None, typer.Option(help="Of a workbook with several.")] = None,
     latent: Annotated[str, typer.Option(help="no, orientation or yes.")] = "orientation",
     complexity: Annotated[str, typer.Option(help="nml or bic.")] = "nml",
     propagation: Annotated[bool, typer.Option(help="Take a tail to imply a head.")] = False,
@@ -213,14 +214,16 @@ def miic(
     from metalica_grid.tables import write_csv
 
     table, out = user_path(table), user_path(out)
-    if out.is_dir() or (out.exists() and table.exists() and out.samefile(table)):
-        raise InputError(f"--out {out} is a folder, or the table itself. Name a new CSV file.")
+    is_input = out.exists() and table.exists() and out.samefile(table)
+    if is_input or out.is_dir() or out.suffix.lower() not in (".csv", ".txt", ""):
+        raise InputError(f"--out is {out}. Name a CSV file other than the table, like edges.csv.")
     with warnings.catch_warnings(record=True, action="always", category=mg.LeftOutWarning) as said:
         edges = mg.miic(
             table,
             categorical=categorical or (),
             contextual=contextual or (),
             ignore=ignore or (),
+            worksheet=worksheet,
             latent=latent,
             complexity=complexity,
             propagation=propagation,

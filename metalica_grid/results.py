@@ -250,7 +250,7 @@ class Results:
         if code not in setting.finished():
             raise InputError(f"That experiment failed ({setting.read('error', code)}). Run again.")
         (found,) = queries.edges(self.axes, [setting], [code], self.threshold(min_support))
-        return self.graph(subset, found[["source", "target", "lag", "support", "weight"]], **labels)
+        return self.graph(subset, found.loc[:, "source":], **labels)
 
     def consensus(
         self,

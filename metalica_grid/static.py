@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 from scipy.special import expit
 
+from metalica_grid.analysis.networks import listed
 from metalica_grid.errors import InputError, LeftOutWarning, some, suggest
 from metalica_grid.learners.miic.layout import Layout
 from metalica_grid.learners.miic.network import Edge, learn_network
@@ -26,6 +27,7 @@ def miic(
     categorical: Collection[str] = (),
     contextual: Collection[str] = (),
     ignore: Collection[str] = (),
+    worksheet: str | None = None,
     n_eff: float | None = None,
     seed: int = 1,
     **settings: Any,
@@ -40,7 +42,9 @@ def miic(
     """
     options = _options(settings)
     source = user_path(table) if isinstance(table, str | PathLike) else table
-    variables = read_variables(source, categorical=_names(categorical), ignore=_names(ignore))
+    variables = read_variables(
+        source, categorical=_names(categorical), ignore=_names(ignore), worksheet=worksheet
+    )
     _check(variables, n_eff, seed)
     # By name, so that neither the ties nor the shuffles depend on the order of the columns.
     order = np.argsort(variables.names)
@@ -54,11 +58,17 @@ def miic(
         shuffles=options.shuffles,
         random=np.random.default_rng(seed),
     )
-    return _frame(edges, np.array(variables.names, dtype=object)[order])
+    frame = _frame(edges, np.array(variables.names, dtype=object)[order])
+    frame.attrs = {
+        "samples": len(variables.values),
+        "ordered variables": int(variables.ordered.sum()),
+        "unordered ones": int((~variables.ordered).sum()),
+    }
+    return frame
 
 
 def _names(names: Any) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+    return [] if names is None else [str(name) for name in listed(names)]
 
 
 def _options(settings: dict[str, Any]) -> Options:

@@ -76,15 +76,17 @@ def power_text(table: pd.DataFrame, effect: float) -> str:
 
 
 def miic_text(edges: pd.DataFrame) -> str:
+    sizes = ", ".join(f"{count:,} {what}" for what, count in edges.attrs.items())
     if edges.empty:
-        return "No two variables are related beyond what the others explain."
+        return f"Read {sizes}.\nNo two variables are related beyond what the others explain."
     kinds = ", ".join(f"{n} {kind}" for kind, n in edges["orientation"].value_counts().items())
-    arrows = {"bidirected": "<->", "undirected": "---", "putative": "o->"}
+    arrows = {"bidirected": "<->", "undirected": "o-o", "putative": "o->"}
     shown = [
         f"  {row.information:8.1f}  {row.x} {arrows.get(row.orientation, '-->')} {row.y}"
         for row in edges[: 2 * _SHOWN].itertuples()
     ]
-    return "\n".join([f"Edges: {kinds}. The strongest, with their information:", *shown])
+    lines = [f"Read {sizes}.", f"Edges: {kinds}. The strongest, with their information:"]
+    return "\n".join([*lines, *shown])
 
 
 def results_text(results: Results) -> str:
@@ -140,7 +142,7 @@ def _suspected(results: Results) -> list[str]:
         for row in rows.itertuples()
     ]
     title = f"{SUSPECTED.capitalize()} (score, method, subset; these have no q):"
-    return ["", title, *shown] if shown else ["", "No hidden confounder is suspected."]
+    return ["", title, *shown] if shown else ["", "No allowed edge looks like a hidden confounder."]
 
 
 def _surest(results: Results) -> list[str]:

@@ -108,7 +108,9 @@ def confounded(client, tmp_path_factory):
         "layers": {"taxa": layer(taxa), "genes": layer({"gene": gene, "other": other})},
         "constraints": {"mine": {"same_time": rules, "lagged": rules}},
         "grid": {"omics": ["T", "TG"], "min_support": 0.5},
-        "methods": {"miic": {"bootstraps": 10, "constraint": "mine"}},
+        "methods": {
+            "miic": {"bootstraps": 10, "constraint": "mine", "latent": ["orientation", "no"]}
+        },
         "evidence": {"swaps": 0},
     }
     return mg.run(mg.load_study(study), tmp_path_factory.mktemp("hidden"), client=client)
@@ -122,8 +124,12 @@ def test_only_the_unmeasured_common_cause_is_suspected(confounded):
     ]
     assert set(found["checked_in"]) == {"TG"}
     marks = confounded.cube["miic"].mark_support.sel(omics="T", lag=1, source="c", target="d")
+    assert marks.sel(latent="no", mark="<->").isnull().all()
+    marks = marks.sel(latent="orientation")
     assert found["score"][0] == marks.sel(mark="<->").item() >= 0.8
     assert pd.read_csv(confounded.path / "bidirected.csv")["verdict"][0] == SUSPECTED
+    assumed = confounded.network(omics="T", latent="no")["c"]["d"][1]
+    assert assumed["genuine"] == assumed["support"] > 0.5
     report = (confounded.path / "report.html").read_text()
     assert "c ↔ d" in report and "a ↔ b" not in report
 

@@ -130,6 +130,26 @@ def test_missing_values_cost_only_their_own_rows(table, edges):
     assert set(map(frozenset, kinds(found))) == set(map(frozenset, kinds(edges)))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_detection_limit_at_either_end_keeps_a_variables_edges(sign):
+    z, *noise = np.random.default_rng(1).normal(size=(3, 600))
+    z = (z - 1.2).clip(0)
+    frame = pd.DataFrame({"u": 4 * z + noise[0], "v": 4 * z + noise[1], "z": sign * z})
+    assert set(kinds(mg.miic(frame, shuffles=1))) == {("u", "z"), ("v", "z")}
+
+
+def test_numeric_ids_and_dotted_dates_are_left_out_and_switches_have_a_sign(table, tmp_path):
+    days = pd.date_range("2020-01-01", periods=len(table)).strftime("%d.%m.%Y")
+    frame = pd.DataFrame({"SampleID": table.index, "day": days, "e": table.e, "ill": table.e > 0})
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    with pytest.warns(mg.LeftOutWarning, match="SampleID|day"):
+        found = mg.miic(tmp_path / "table.csv", shuffles=1)
+    assert found[["x", "y", "sign"]].values.tolist() == [["e", "ill", 1]]
+    frame.to_csv(tmp_path / "table.csv", index=False, header=False)
+    with pytest.raises(mg.InputError, match="starts with numbers"):
+        mg.miic(tmp_path / "table.csv")
+
+
 def test_codes_can_be_declared_categories():
     rng = np.random.default_rng(1)
     site = rng.integers(8, size=400)
@@ -146,6 +166,8 @@ def test_codes_can_be_declared_categories():
         (lambda t: t.assign(kind=t.kind.mask(t.index == 2, "High")), {}, "only in letter case"),
         (lambda t: t.rename(columns={"b": "a"}), {}, "2 columns 'a'"),
         (lambda t: t.assign(a=np.inf), {}, "'a' has an infinite value"),
+        (lambda t: t.assign(b=["0", "1", "ND", "1"] * 500), {}, "'ND'.*categorical or ignore"),
+        (lambda t: t, {"categorical": "a"}, "the limit is 50"),
         (lambda t: t[:5], {}, "has 5 rows"),
         (lambda t: t[["a"]].assign(b=1), {}, "needs two variables.*constant or empty: b"),
         (lambda t: t[:0], {}, "needs two variables"),

@@ -119,6 +119,12 @@ def test_a_common_cause_explains_continuous_columns_and_a_collider_joins_them(bi
     assert collider.between(0, 1) == 0 and collider.three_point(0, 1, 2, ()) < -50
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_bic_sees_a_continuous_collider_in_few_rows(seed):
+    a, b, noise = np.random.default_rng(seed).normal(size=(3, 500))
+    assert information_of(a, b, a + b + 0.5 * noise, bic=True).between(0, 1, (2,)) > 0
+
+
 def test_a_column_that_is_missing_by_design_may_not_contribute():
     rng = np.random.default_rng(1)
     x, y, z = rng.normal(size=(3, 600))

@@ -19,6 +19,8 @@ STUDIES: dict[str, dict[str, Any]] = {
     "tsGFCI": {"methods": {"tsgfci": {}}},
     "PCMCI+, ParCorr, by subject": {"methods": {"pcmci": {}}},
     "PCMCI+, ParCorr, pooled": {"methods": {"pcmci": {"pooled": True}}},
+    "PCMCI+, GPDC, by subject": {"methods": {"pcmci": {"ci_test": "gpdc"}}},
+    "PCMCI+, CMIknn, by subject": {"methods": {"pcmci": {"ci_test": "cmiknn"}}},
     "MIIC, 20 bootstraps": {"methods": {"miic": {"bootstraps": 20}}},
     "FCI, 5 bootstraps": {"methods": {"fci": {"bootstraps": 5}}},
     'The paper\'s recipe: splines, DBN, 5 parents, `draws = "rows"`': PAPER

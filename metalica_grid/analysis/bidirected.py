@@ -22,7 +22,7 @@ _COLUMNS = [
 
 
 def can_mark(setting: Setting) -> bool:
-    return "mark" in setting.node.coords and MARK in setting.node["mark"].values
+    return MARK in setting.marks
 
 
 def bidirected(axes: Axes, settings: Iterable[Setting], min_support: float) -> pd.DataFrame:
@@ -59,9 +59,10 @@ def _edges_of(
     """For each experiment: its bidirected edges' support, explanation, and the subsets searched."""
     networks = setting.networks(min_support)
     supports = {subset: _support(setting, subset) for subset in networks}
-    marked = {subset: support.max(axis=0) >= min_support for subset, support in supports.items()}
+    supports = {subset: own for subset, own in supports.items() if not np.isnan(own).all()}
+    marked = {subset: np.fmax(*support) >= min_support for subset, support in supports.items()}
     for base, support in supports.items():
-        richer = [b for a, b in nested_pairs(axes.subsets) if a == base and b in networks]
+        richer = [b for a, b in nested_pairs(axes.subsets) if a == base and b in supports]
         best: dict[tuple[int, int], tuple[float, str]] = {}
         for subset in richer:
             network, gone = networks[subset], marked[base] & ~marked[subset]
@@ -86,8 +87,10 @@ def _edges_of(
 
 
 def _support(setting: Setting, subset: int) -> Floats:
-    """Read the mark's support, less own lags: a variable's hidden state says nothing of others."""
-    marks = setting.node["mark"].values.tolist()
-    support = np.nan_to_num(setting.read("mark_support", subset)[marks.index(MARK)])
-    np.fill_diagonal(support[1], 0)
-    return np.asarray(support)
+    """Read the mark's support, where it is more than the directed edge's.
+
+    Own lags are left out: a variable's hidden state says nothing of others.
+    """
+    support, directed = setting.mark_support(MARK, subset), setting.read("support", subset)
+    directed = np.stack([directed[0] + directed[0].T, directed[1]])
+    return np.asarray(support * ((support > directed) & ~np.eye(support.shape[-1], dtype=bool)))

@@ -89,6 +89,13 @@ class Setting:
         variable, index = self.node.variables[array], {**self.index, "omics": subset}
         return variable[tuple(index.get(dim, slice(None)) for dim in variable.dims)].values
 
+    @property
+    def marks(self) -> list[str]:
+        return self.node["mark"].values.tolist() if "mark" in self.node.coords else []
+
+    def mark_support(self, mark: str, subset: int) -> Any:
+        return self.read("mark_support", subset)[self.marks.index(mark)]
+
     def finished(self) -> list[int]:
         """List the subsets that have an answer."""
         return list(np.flatnonzero(self.read("status") == DONE))

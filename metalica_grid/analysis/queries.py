@@ -24,16 +24,19 @@ def edges(
     rows: int | None = None,
 ) -> Iterator[pd.DataFrame]:
     """List each experiment's edges at or above `min_support`, `rows` at a time or else whole."""
-    cells, parts, count = [], [], 0
+    cells, parts, count, marked = [], [], 0, False
     for setting in settings:
         for subset in sorted(set(setting.finished()) & set(subsets)):
             support = setting.read("support", subset).ravel()
             at = np.flatnonzero(support >= min_support).astype(np.int32)
             cells.append(cell_labels(setting, axes.subsets[subset]))
-            parts.append((at, support[at], setting.read("weight", subset).ravel()[at]))
+            genuine = np.full(len(at), np.nan)
+            if "o->" in setting.marks:  # so that the learner tells the two kinds of cause apart
+                genuine, marked = setting.mark_support("-->", subset).ravel()[at], True
+            parts.append((at, support[at], setting.read("weight", subset).ravel()[at], genuine))
             check_count(count := count + len(at), "edges")
-    nothing = (np.empty(0, dtype=np.int32), np.empty(0), np.empty(0))
-    position, support, weight = map(np.concatenate, zip(nothing, *parts, strict=True))
+    nothing = (np.empty(0, dtype=np.int32), np.empty(0), np.empty(0), np.empty(0))
+    position, support, weight, genuine = map(np.concatenate, zip(nothing, *parts, strict=True))
     owner = np.repeat(np.arange(len(cells)), [len(part[0]) for part in parts])
     order = np.argsort(-support, kind="stable")
     for page in np.split(order, range(rows, len(order), rows) if rows else []):
@@ -41,9 +44,8 @@ def edges(
             position[page], (2, len(axes.names), len(axes.names))
         )
         ends = {"source": axes.names[source], "target": axes.names[target], "lag": lag}
-        yield labelled(
-            cells, owner[page], ends | {"support": support[page], "weight": weight[page]}
-        )
+        ends |= {"support": support[page], "weight": weight[page]}
+        yield labelled(cells, owner[page], ends | ({"genuine": genuine[page]} if marked else {}))
 
 
 def per_setting(

@@ -81,4 +81,6 @@ def _averages(experiment: Experiment, records: Tally, replicates: int) -> dict[s
     if marks := experiment.learner.marks:
         by_mark = [total(records[records["mark"] == mark], "found") for mark in range(len(marks))]
         averages["mark_support"] = np.array(by_mark) / replicates
+        possible = experiment.learner.possible_marks(experiment.settings)
+        averages["mark_support"][~np.isin(marks, possible)] = np.nan
     return averages

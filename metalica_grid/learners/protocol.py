@@ -109,6 +109,10 @@ class Learner(ABC, Generic[S]):
         """
         return settings
 
+    def possible_marks(self, settings: S) -> tuple[str, ...]:
+        """Name the marks that these settings can give. The cube has no answer for the others."""
+        return self.marks
+
     def density(self, panel: Panel, allowed: Bools, settings: S) -> float:
         """Guess the share of candidates that will reach a support of 0.1, to size the findings."""
         past, present = (panel.values[panel.windows(1) - lag] for lag in (1, 0))

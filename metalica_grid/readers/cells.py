@@ -129,7 +129,7 @@ def _workbook_rows(path: Path, worksheet: str | None) -> list[Row]:
     if len(filled) != 1:
         raise InputError(
             f'{path}: say which worksheet holds the table, with worksheet = "NAME". '
-            f"{suggest(worksheet, book.sheetnames)}"
+            f"{suggest(worksheet or '', book.sheetnames)}"
         )
     width = max(len(row.cells) for row in filled[0])
     return [Row(line, cells + [""] * (width - len(cells))) for line, cells in filled[0]]

@@ -1,5 +1,6 @@
 """A table with a row for each sample and a column for each variable, of numbers or categories."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from metalica_grid.readers.text import Row, is_missing, is_number, parse_numbers
 
 MOST_CATEGORIES = 50
 _FEW_CATEGORIES = 5
+_SWITCHES = (["false", "true"], ["no", "yes"], ["n", "y"])
+_is_dotted = re.compile(r"\d+(?!(\.\d{3})+$)(\.\d+){2,}").fullmatch  # a date or an ID
+_names_an_id = re.compile(r"(?i:(^|[\W_])(id|sample|index|row|unnamed: 0))$|[a-z]ID$").search
 
 
 @dataclass(frozen=True)
@@ -27,30 +31,28 @@ class Variables:
 
 
 def read_variables(
-    source: Any, *, categorical: Collection[str] = (), ignore: Collection[str] = ()
+    source: Any,
+    *,
+    categorical: Collection[str] = (),
+    ignore: Collection[str] = (),
+    worksheet: str | None = None,
 ) -> Variables:
     """Read a path or a DataFrame. Columns that cannot be variables are left out, and named."""
-    is_file = isinstance(source, Path)
-    cells, typed = (read_cells(source, str(source)), {}) if is_file else _split_frame(source)
+    cells, typed = _cells(source, worksheet)
     header = cells.header.cells
     forced = {cells.column(name, "categorical") for name in categorical}
     used = sorted({*range(len(header))} - {cells.column(name, "ignore") for name in ignore})
     for name, count in Counter(header[at] for at in used).items():
         if count > 1:
             raise InputError(f"{cells.name} has {count} columns '{name}'. Give each its own name.")
-
-    texts = {at: cells.values(at) for at in used if at not in typed}
-    numeric = [at for at, own in texts.items() if at not in forced and _holds_numbers(own)]
-    if numeric and cells.rows:
-        block = [[row.cells[at] for at in numeric] for row in cells.rows]
-        numbers = parse_numbers(block, lambda row, at: cells.place(row, numeric[at]))
-        typed |= dict(zip(numeric, numbers.T, strict=True))
+    typed |= _numbers(cells, [at for at in used if at not in typed and at not in forced])
 
     kept, ordered, left_out = {}, [], dict[str, list[str]]()
     for at in used:
-        values = typed[at] if at in typed else _categories(cells, at, declared=at in forced)
-        has_order = at in typed and at not in forced
-        if reason := _unusable(header[at], values, has_order=has_order, declared=at in forced):
+        declared = at in forced
+        values, has_order = (typed[at], True) if at in typed else _categories(cells, at, declared)
+        has_order &= not declared
+        if reason := _unusable(header[at], values, has_order=has_order, declared=declared):
             left_out.setdefault(reason, []).append(header[at] or f"column {at + 1}")
         else:
             kept[header[at]] = values
@@ -67,6 +69,26 @@ def position_of(name: str, variables: Variables, option: str) -> int:
     raise InputError(f"{option} names '{name}', which is not a variable of the table. {choices}")
 
 
+def _cells(source: Any, worksheet: str | None) -> tuple[Cells, dict[int, Floats]]:
+    if not isinstance(source, Path):
+        return _split_frame(source)
+    cells = read_cells(source, str(source), worksheet=worksheet)
+    if _lacks_header(cells):
+        raise InputError(
+            f"{source} starts with numbers. Give its columns names that are not numbers."
+        )
+    return cells, {}
+
+
+def _lacks_header(cells: Cells) -> bool:
+    """Names may be whole numbers, such as genes' IDs, but are no fractions and do not repeat."""
+    pairs = zip(cells.header.cells, cells.rows[0].cells, strict=True)
+    above = [title for title, below in pairs if is_number(below)]
+    if not above or not all(is_number(title) or is_missing(title) for title in above):
+        return False
+    return len(set(above)) < len(above) or not all(title.isdigit() for title in above if title)
+
+
 def _split_frame(frame: Any) -> tuple[Cells, dict[int, Floats]]:
     """Take the columns that already have an order as they are, and the rest as text."""
     if not isinstance(frame, pd.DataFrame):
@@ -75,6 +97,8 @@ def _split_frame(frame: Any) -> tuple[Cells, dict[int, Floats]]:
     for at, (name, column) in enumerate(frame.items()):
         if getattr(column.dtype, "ordered", False):
             typed[at] = np.where(column.isna(), np.nan, column.cat.codes)
+        elif column.dtype.kind == "m":
+            typed[at] = column.dt.total_seconds().to_numpy(float)
         elif column.dtype.kind in "biuf":
             typed[at] = column.to_numpy(dtype=float, na_value=np.nan)
             if np.isinf(typed[at]).any():
@@ -85,17 +109,31 @@ def _split_frame(frame: Any) -> tuple[Cells, dict[int, Floats]]:
             text = prefix + column.astype(object).map(str).astype(object).map(str.strip)
             texts[:, at] = text.where(column.notna(), "")
     rows = [Row(line, cells) for line, cells in enumerate(texts.tolist(), start=2)]
-    return Cells("the table", Row(1, [str(name) for name in frame.columns]), rows), typed
+    return Cells("the table", Row(1, [str(name).strip() for name in frame.columns]), rows), typed
+
+
+def _numbers(cells: Cells, columns: list[int]) -> dict[int, Floats]:
+    numeric = [at for at in columns if _holds_numbers(cells.values(at))]
+    if not (numeric and cells.rows):
+        return {}
+    block = [[row.cells[at] for at in numeric] for row in cells.rows]
+    try:
+        numbers = parse_numbers(block, lambda row, at: cells.place(row, numeric[at]))
+    except InputError as error:
+        advice = "If the column is no measurement, use the option categorical or ignore."
+        raise InputError(f"{error} {advice}") from None
+    return dict(zip(numeric, numbers.T, strict=True))
 
 
 def _holds_numbers(texts: list[str]) -> bool:
-    """Say whether a column is meant as numbers. A stray word among many is then an error."""
+    """Say whether a column is meant as numbers. A stray word among them is then an error."""
     distinct = [text for text in set(texts) if not is_missing(text)]
-    numbers = sum(map(is_number, distinct))
-    return numbers == len(distinct) or numbers >= max(_FEW_CATEGORIES, len(distinct) / 2)
+    numbers = sum(is_number(text) and not _is_dotted(text) for text in distinct)
+    return numbers == len(distinct) or 2 * numbers > len(distinct)
 
 
-def _categories(cells: Cells, column: int, *, declared: bool) -> Floats:
+def _categories(cells: Cells, column: int, declared: bool) -> tuple[Floats, bool]:
+    """Number a column's words, and say whether they have an order."""
     texts = cells.values(column)
     levels = sorted(text for text in set(texts) if not is_missing(text))
     spellings: dict[str, str] = {}
@@ -106,7 +144,8 @@ def _categories(cells: Cells, column: int, *, declared: bool) -> Floats:
                 "in letter case. Spell them alike or, if they differ, name it as categorical."
             )
     number = {level: float(at) for at, level in enumerate(levels)}
-    return np.array([number.get(text, np.nan) for text in texts])
+    is_switch = [level.lower() for level in levels] in _SWITCHES
+    return np.array([number.get(text, np.nan) for text in texts]), is_switch
 
 
 def _unusable(name: str, values: Floats, *, has_order: bool, declared: bool) -> str | None:
@@ -115,9 +154,13 @@ def _unusable(name: str, values: Floats, *, has_order: bool, declared: bool) -> 
     if levels < 2:
         return "constant or empty"
     if not has_order:
-        most = MOST_CATEGORIES if declared else max(_FEW_CATEGORIES, len(known) // 2)
-        if levels > min(most, MOST_CATEGORIES):
+        if declared and levels > MOST_CATEGORIES:
+            raise InputError(
+                f"'{name}' has {levels} categories, and the limit is {MOST_CATEGORIES}."
+            )
+        if not declared and levels > np.clip(len(known) // 2, _FEW_CATEGORIES, MOST_CATEGORIES):
             return "like an ID or a date, with too many different values to be categories"
-    if not name or (name in ("X", "index", "Unnamed: 0") and (np.diff(values) == 1).all()):
+    labels_rows = levels == len(values) and not (known % 1).any() and _names_an_id(name)
+    if not name or labels_rows or (name == "X" and (np.diff(values) == 1).all()):  # as R has it
         return "row labels"
     return None

@@ -120,6 +120,8 @@ def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
     best = {"min_support": threshold, "top": MOST_SHEET_ROWS}
     sheets["unrollings"] = results.ranked_unrollings(**best)
     sheets["deconfoundings"] = results.ranked_deconfoundings(**best)
+    if len(bidirected := results.bidirected(min_support=threshold)):
+        sheets["bidirected"] = bidirected[:MOST_SHEET_ROWS]
     variables = {"name": results.axes.names, "label": results.labels, "layer": results.layers}
     sheets["variables"] = pd.DataFrame(variables)
 

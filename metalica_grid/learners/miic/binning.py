@@ -53,6 +53,8 @@ def equal_bins(column: Column, bins: int) -> Cells:
         if count < bins and at >= max(count * width, 1) and values[row] != values[order[at - 1]]:
             count += 1
         labels[row] = count - 1
+    if count == 1 and column.values.size > 1:  # a tie at the top, such as a detection limit
+        return Cells((values == column.values.size - 1).astype(np.int32), 2, 2.0)
     return Cells(labels, count, float(count))
 
 
@@ -78,7 +80,7 @@ def best_bins(column: Column, previous: Cells, target: Cells, strata: Cells, cos
     steps = np.zeros((atoms, atoms))
     _add_steps(steps, column, crossed(strata, target), costs.h)
     if costs.bic:
-        each = 0.5 * (target.size - 1) * (counts_of(strata) > 0).sum() * np.log(rows * costs.weight)
+        each = 0.5 * (target.size - 1) * np.log(rows * costs.weight)
         penalty, price = each * (np.arange(len(costs.h)) > 0), 0.0
     else:
         penalty = costs.log_c[target.size]

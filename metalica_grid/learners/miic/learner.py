@@ -46,6 +46,9 @@ class Miic(Learner[MiicSettings]):
         n_eff = min(settings.n_eff or effective_rows(panel), int(panel.follows.sum()))
         return settings.model_copy(update={"n_eff": n_eff})
 
+    def possible_marks(self, settings: MiicSettings) -> tuple[str, ...]:
+        return ("-->", "o-o") if settings.latent == "no" else self.marks
+
     def remarks(self, panel: Panel, settings: MiicSettings) -> list[str]:
         pairs = panel.follows.sum()
         return [f"{pairs:,} lagged pairs count as {settings.n_eff:,} independent ones (n_eff)"]
