@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from processes import command
 from simple_series import simulate_series
 
@@ -54,3 +56,16 @@ def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, mon
     exec(examples("own-data.md", "python")[0], names)
     for results in (names["results"], mg.open_results("results")):
         assert len(results.unrollings(base="T", richer="TGM")) > 0
+
+
+def test_the_examples_for_one_table_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(1)
+    sex = rng.choice(["f", "m"], 200)
+    frame = pd.DataFrame({"sex": sex, "height": 165 + 12 * (sex == "m") + 5 * rng.normal(size=200)})
+    frame.to_csv("table.csv", index=False)
+    assert command(*examples("miic.md", "sh")[0].split()[1:]).returncode == 0
+    names = {"mg": mg}
+    exec(examples("miic.md", "python")[0], names)
+    assert names["edges"].iloc[0, :3].tolist() == ["sex", "height", "genuine"]
+    assert len(pd.read_csv("edges.csv")) == 1

@@ -13,6 +13,7 @@ from metalica_grid.evidence.rates import mean_risks
 # A finding with a link outside these bounds gets q = 1. They keep the family small enough to list.
 _LARGEST_P = 0.05
 _LINKS_FOR_EACH_VARIABLE = 20
+_HOPELESS = 0.99  # findings above it tie at 1, and so are ranked by their score
 
 
 class LinkGraph:
@@ -74,4 +75,6 @@ class Family:
             rate = np.where(risk > self._risks[-1], risk, np.interp(risk, self._risks, self._rates))
         rate = np.where(richer.plausible[self._kind.ends(nodes)].all(axis=1), rate, 1.0)
         weakest = richer.along(richer.links.q, self._kind, nodes).max(axis=1)
-        return np.where(nodes[:, 0] == nodes[:, -1], np.nan, np.maximum(rate, weakest))
+        q = np.maximum(rate, weakest)
+        q[q > _HOPELESS] = 1.0
+        return np.where(nodes[:, 0] == nodes[:, -1], np.nan, q)

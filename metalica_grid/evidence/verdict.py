@@ -69,7 +69,7 @@ def _verdict(
         if (needed := ceil(tested.sum() * 2.0 ** (1 - subjects.max()) / LEVEL)) > 1:
             notes.append(
                 f"With {subjects.max()} subjects, no link can stand out alone: at least {needed} "
-                "would each have to show in every subject. More subjects would help."
+                "links would each have to show in every subject. More subjects would help."
             )
         return Verdict(
             "nothing",

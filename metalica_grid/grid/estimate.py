@@ -11,13 +11,15 @@ import numpy as np
 from metalica_grid.arrays import Floats
 from metalica_grid.grid.plan import Experiment, Plan
 from metalica_grid.grid.tasks import Task
-from metalica_grid.layers import nested_pairs
+from metalica_grid.layers import nested_pairs, richest
 
 _IDLE_PROCESS_BYTES = 350e6
 _START_SECONDS = 12.0  # importing the libraries, in the driver and two workers
 _TASK_SECONDS, _FILE_SECONDS, _EXPERIMENT_SECONDS = 0.01, 0.002, 0.012
 _CUBE_CELL_SECONDS = 5e-8  # to write it, and to read it for each table
-_FINDING_SECONDS, _FINDING_BYTES = 1.0e-5, 200.0
+_FINDING_SECONDS, _FINDING_BYTES = 1.5e-5, 200.0
+_LINK_SECONDS, _LINK_VISIT_SECONDS, _VISIT_PAIR_SECONDS = 2e-5, 4e-8, 1.2e-6
+_LINK_BYTES = 400.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     blocks = sum(len(task.job.names) for task in tasks)
     findings = sum(_findings(plan))
     seconds = _START_SECONDS + sum(task.seconds + _TASK_SECONDS for task in tasks)
-    seconds += blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
+    links, testing = _testing(plan)
+    seconds += testing + blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
     seconds += len(plan.everything) * (_EXPERIMENT_SECONDS + cells * _CUBE_CELL_SECONDS)
     learning = max(
         method.learner.memory(panel)
@@ -41,14 +44,27 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
         for panel in plan.panels.values()
     )
     analysing = findings * _FINDING_BYTES + cells * (60 + 10 * len(plan.omics))
+    analysing += links * _LINK_BYTES
     chunks = sum(4 if experiment.learner.marks else 3 for experiment in plan.experiments)
     chunks += len(plan.controls)
     return Estimate(
         cpu_seconds=seconds,
         worker_bytes=_IDLE_PROCESS_BYTES + learning,
         driver_bytes=_IDLE_PROCESS_BYTES + analysing + 3 * plan.series["value"].nbytes,
-        files=blocks + chunks + 40 * len(plan.study.methods) + 20,
+        files=blocks + chunks + 40 * len(plan.study.methods) + 22 * len(plan.omics) + 40,
     )
+
+
+def _testing(plan: Plan) -> tuple[int, float]:
+    """Count the links of every subset, and the seconds that their tests take."""
+    links = dict.fromkeys(plan.omics, 0)
+    for one in plan.experiments:
+        links[one.cell["omics"]] = max(links[one.cell["omics"]], int(one.problem.allowed.sum()))
+    visits = plan.series["time"].notnull().sum("visit").values[0]
+    each_link = _LINK_SECONDS + _LINK_VISIT_SECONDS * visits.sum()
+    each_subset = _VISIT_PAIR_SECONDS * (visits**2).sum()
+    tested = [*plan.omics, *richest(plan.omics) * len(plan.swaps)]
+    return sum(links.values()), sum(links[one] * each_link + each_subset for one in tested)
 
 
 def _findings(plan: Plan) -> Iterator[float]:

@@ -111,7 +111,7 @@ function remarks(row) {
       row.shrinks ? "it shrinks." : "it does not clearly shrink.",
     );
   }
-  if (row.direct_edge === "not allowed") said.push("The richer network may not have the direct edge, so its vanishing proves nothing.");
+  if (row.direct_edge === "not allowed") said.push("The constraint forbids the direct edge in the richer network, so its vanishing proves nothing.");
   return said.join(" ");
 }
 
