@@ -131,6 +131,8 @@ def test_only_the_unmeasured_common_cause_is_suspected(confounded):
     assumed = confounded.network(omics="T", latent="no")["c"]["d"][1]
     assert assumed["genuine"] == assumed["support"] > 0.5
     report = (confounded.path / "report.html").read_text()
+    ((*_, n_eff),) = confounded.cube.attrs["derived"]
+    assert 1500 < n_eff <= 1560 and f"the data set n_eff to {n_eff}." in report
     assert "c ↔ d" in report and "a ↔ b" not in report
 
 

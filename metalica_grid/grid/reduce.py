@@ -43,10 +43,22 @@ def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path
             "min_support": study.min_support,
             "letters": dict(plan.letters),
             "settings": {name: {**one.axes, **one.fixed} for name, one in study.methods.items()},
+            "derived": _derived(plan),
             "constraints": constraints,
             "input_sha256": plan.series.attrs["input_sha256"],
         },
     )
+
+
+def _derived(plan: Plan) -> list[list[Any]]:
+    """List the settings that a learner took from the data: method, alignment, key and value."""
+    rows = {
+        (one.learner.name, one.cell["alignment"], key, value): None
+        for one in plan.experiments
+        for key, value in one.settings
+        if value != {**plan.study.methods[one.learner.name].fixed, **one.cell}.get(key, value)
+    }
+    return [list(row) for row in rows]
 
 
 def _cell(experiment: Experiment, files: TaskFiles, errors: Mapping[str, str]) -> Cell:

@@ -72,6 +72,8 @@ def _learning(results: Results) -> Iterator[str]:
         f"{len(experiments):,} experiments{f', of which {failed} failed' * bool(failed)}, with "
         f"seed {attributes['seed']}."
     )
+    for name, alignment, key, value in attributes["derived"]:
+        yield f"For {LEARNERS[name].title} on {alignment} time, the data set {key} to {value}."
 
 
 def _testing(results: Results) -> Iterator[str]:
