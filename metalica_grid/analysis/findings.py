@@ -84,10 +84,9 @@ def _compare(kind: Kind, axes: Axes, networks: Mapping[int, Network], pair: Pair
     supports, lags = np.empty((width, count)), np.empty((width, count), dtype=np.uint8)
     for edge, ends in enumerate([(0, width - 1), *kind.edges(width)]):
         network = richer if edge else base
-        look_up(network.support, nodes, *ends, supports[edge])
-        look_up(network.lags, nodes, *ends, lags[edge])
-    direct = np.empty(count, dtype=np.uint8)
-    look_up(richer.state, nodes, 0, width - 1, direct)
+        look_up(network.support, network.lags, nodes, *ends, supports[edge], lags[edge])
+    score, direct = np.empty(count), np.empty(count, dtype=np.uint8)
+    look_up(richer.support, richer.state, nodes, 0, width - 1, score, direct)  # score is scratch
 
     others = between(axes, pair) if kind is UNROLLING else []
     supported, checked = np.zeros((2, len(others), count), dtype=bool)
@@ -97,7 +96,7 @@ def _compare(kind: Kind, axes: Axes, networks: Mapping[int, Network], pair: Pair
             supported[row] = True
         elif subset in networks:
             holds(networks[subset].present, axes.members(subset), nodes, supported[row])
-    score = supports[1:].prod(axis=0)
+    supports[1:].prod(axis=0, out=score)
     return Findings(nodes, score, supports.T, lags.T, direct, supported.T, checked.T)
 
 

@@ -35,10 +35,27 @@ def extend(rows: Ints, steps: Bools, layer: Ints, onward: Bools, most: int) -> I
 
 
 @kernel
-def look_up(matrix: Floats | Ints, nodes: Ints, tail: int, head: int, out: Floats | Ints) -> None:
-    """Read the edge from column `tail` to column `head` of each row of nodes."""
+def replaced(base: Bools, richer: Bools, ways: Floats, own_lags: bool) -> tuple[Ints, int]:
+    """List the base edges that are gone and have a replacement, and count those in all."""
+    ends, filled, count = np.empty((ways.size + 1, 2), np.int32), 0, 0.0
+    for source in range(len(base)):
+        for target in range(len(base)):
+            if base[source, target]:
+                gone = own_lags if source == target else not richer[source, target]
+                ends[filled, 0], ends[filled, 1] = source, target
+                filled += gone & (ways[source, target] > 0)
+                count += gone * ways[source, target]
+    return ends[:filled], int(count)
+
+
+@kernel
+def look_up(
+    support: Floats, codes: Ints, nodes: Ints, tail: int, head: int, supports: Floats, out: Ints
+) -> None:
+    """Read the support and a code of the edge from column `tail` to column `head` of each row."""
     for row in range(len(nodes)):
-        out[row] = matrix[np.uint32(nodes[row, tail]), np.uint32(nodes[row, head])]
+        source, target = np.uint32(nodes[row, tail]), np.uint32(nodes[row, head])
+        supports[row], out[row] = support[source, target], codes[source, target]
 
 
 @kernel

@@ -103,13 +103,15 @@ class Setting:
     def networks(self, min_support: float) -> dict[int, Network]:
         """Load the finished networks. A failed one is left out, never taken for empty."""
         prints = self.read("fingerprint")
-        return {one: self._network(one, min_support, prints[one]) for one in self.finished()}
+        masks = self.read("allowed").any(axis=1) if "allowed" in self.node else [None] * len(prints)
+        return {at: self._network(at, min_support, masks[at], prints[at]) for at in self.finished()}
 
-    def _network(self, subset: int, min_support: float, fingerprint: str) -> Network:
+    def _network(
+        self, subset: int, min_support: float, allowed: Bools | None, fingerprint: str
+    ) -> Network:
         support = self.read("support", subset)
         reaches = (support >= min_support).astype(np.uint8)
         lags = reaches[0] | reaches[1] << 1
-        allowed = self.read("allowed", subset).any(axis=0) if "allowed" in self.node else None
         known = np.isfinite(support[1].diagonal())
         present = lags > 0
         lacking = UNKNOWN if allowed is None else NOT_ALLOWED + allowed

@@ -8,7 +8,7 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
-from metalica_grid.analysis.kernels import extend
+from metalica_grid.analysis.kernels import extend, replaced
 from metalica_grid.arrays import Bools, Floats, Ints
 from metalica_grid.errors import InputError
 
@@ -21,12 +21,12 @@ def unroll(base: Bools, richer: Bools, added: Sequence[Ints]) -> Ints:
     A path passes through one variable of each added layer, in any order. The base edge must be
     gone from the richer network, unless it is an own lag.
     """
-    gone = base & (~richer | np.eye(len(base), dtype=bool))
     found: list[Ints] = []
     for layers in permutations(added):
         steps = [richer.take(layer, axis=1) for layer in layers]
         onward = _paths_onward(richer, layers)
-        paths, count = _ends(gone, steps[0] @ onward[0], sum(map(len, found)))
+        paths, count = replaced(base, richer, steps[0] @ onward[0], True)
+        check_count(count + sum(map(len, found)))
         # Stepping only where the target is still in reach leaves no dead ends to discard.
         for layer, step, ways in zip(layers, steps, onward, strict=True):
             paths = extend(paths, step, layer, ways > 0, count)
@@ -36,19 +36,11 @@ def unroll(base: Bools, richer: Bools, added: Sequence[Ints]) -> Ints:
 
 def deconfound(base: Bools, richer: Bools, added: Ints) -> Ints:
     """Return rows (source, confounder, target): every added common parent of a vanished edge."""
-    gone = base & ~richer & ~np.eye(len(base), dtype=bool)
     children = richer[added]
     parents = np.ascontiguousarray(children.T)
-    ends, count = _ends(gone, parents @ children.astype(float), 0)
+    ends, count = replaced(base, richer, parents @ children.astype(float), False)
+    check_count(count)
     return extend(ends, parents, added, children, count)
-
-
-def _ends(gone: Bools, ways: Floats, so_far: int) -> tuple[Ints, int]:
-    """Return the vanished edges that have a replacement, and the number of those in all."""
-    edges = np.flatnonzero(gone & (ways > 0))
-    count = int(ways.take(edges).sum())
-    check_count(so_far + count)
-    return np.column_stack(np.divmod(edges.astype(np.int32), len(gone))), count
 
 
 def check_count(count: int, what: str = "findings") -> None:
