@@ -131,6 +131,7 @@ def main(data: Path) -> bool:
             for name, cohort in COHORTS.items()
         ),
     )
+    simulated_run(CROHNS, 2)  # compiles the link tests and the analyses
     runs = [
         *((name, cohort, 4) for name, cohort in COHORTS.items()),
         ("10× experiments", CROHNS, 40),
