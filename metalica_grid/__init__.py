@@ -3,11 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metalica_grid.errors import ClusterError, FailedExperimentsWarning, InputError, LeftOutWarning
+from metalica_grid.core.errors import (
+    ClusterError,
+    FailedExperimentsWarning,
+    InputError,
+    LeftOutWarning,
+)
 
 if TYPE_CHECKING:
     from metalica_grid import plot
     from metalica_grid.comparison import compare
+    from metalica_grid.core.simulation import Cohort, simulate
     from metalica_grid.evidence.power import power
     from metalica_grid.grid.plan import Plan, plan
     from metalica_grid.grid.run import run
@@ -16,7 +22,6 @@ if TYPE_CHECKING:
     from metalica_grid.report.export import export
     from metalica_grid.report.html import write_report
     from metalica_grid.results import Results, open_results
-    from metalica_grid.simulation import Cohort, simulate
     from metalica_grid.static import miic
     from metalica_grid.study import Study, load_study
     from metalica_grid.study.init import init
@@ -65,8 +70,8 @@ _HOMES = {
     "Study": "study",
     "load_study": "study",
     "init": "study.init",
-    "Cohort": "simulation",
-    "simulate": "simulation",
+    "Cohort": "core.simulation",
+    "simulate": "core.simulation",
 }
 
 

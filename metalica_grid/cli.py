@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import metalica_grid as mg
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 
 app = typer.Typer(
     help="Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data.",
@@ -209,7 +209,7 @@ def miic(
     seed: int = 1,
 ) -> None:
     """Learn genuine, putative and confounded edges between the columns of one table."""
-    from metalica_grid.readers.text import user_path
+    from metalica_grid.io.files import user_path
     from metalica_grid.summary import miic_text
     from metalica_grid.tables import write_csv
 
@@ -258,7 +258,7 @@ def _job_script(cluster: Path | None, out: Path) -> str:
         raise InputError("--dry-run prints a job script, so it needs --cluster. Or use plan.")
     from metalica_grid.clusters.jobs import job_script
     from metalica_grid.clusters.profile import load_profile
-    from metalica_grid.folder import Folder
+    from metalica_grid.io.folder import Folder
 
     return job_script(load_profile(cluster), Folder(out))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from metalica_grid.errors import InputError, suggest
+from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.evidence.rates import q_values
 from metalica_grid.results import Results, as_results
 

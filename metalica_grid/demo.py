@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from metalica_grid.errors import InputError
-from metalica_grid.folder import CUBE, Folder
-from metalica_grid.simulation import simulate
+from metalica_grid.core.errors import InputError
+from metalica_grid.core.simulation import simulate
+from metalica_grid.io.folder import CUBE, Folder
 
 
 def write_demo(out: Path) -> Path:

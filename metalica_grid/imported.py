@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from metalica_grid.arguments import check_min_support
-from metalica_grid.cube import DONE, Cell, Method, write_cube
-from metalica_grid.errors import InputError, some
-from metalica_grid.folder import CUBE, SERIES, Folder
-from metalica_grid.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
+from metalica_grid.core.arguments import check_min_support
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
+from metalica_grid.io.cube import DONE, Cell, Method, write_cube
+from metalica_grid.io.files import user_path
+from metalica_grid.io.folder import CUBE, SERIES, Folder
+from metalica_grid.io.readers.graphml import ImportedNetwork, read_graphml
 from metalica_grid.learners.protocol import DIRECTED_MARKS, MARKS
-from metalica_grid.readers.graphml import ImportedNetwork, read_graphml
-from metalica_grid.readers.text import user_path
 from metalica_grid.report.html import write_report
 from metalica_grid.results import Results, open_results
 from metalica_grid.tables import write_tables

@@ -16,18 +16,18 @@ from metalica_grid.analysis.bidirected import bidirected
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
 from metalica_grid.analysis.frames import Rate, Selection, unrated
 from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
-from metalica_grid.arguments import check_limits, check_min_support, require_one
-from metalica_grid.arrays import Ints
-from metalica_grid.cube import EXPERIMENT_ARRAYS, FAILED, SWAPPED, experiment_name
-from metalica_grid.errors import InputError, some, suggest
+from metalica_grid.core.arguments import check_limits, check_min_support, require_one
+from metalica_grid.core.arrays import Ints
+from metalica_grid.core.errors import InputError, some, suggest
+from metalica_grid.core.layers import CLINICAL, nested_pairs
+from metalica_grid.core.names import Finder, labels_for, readable
 from metalica_grid.evidence.tables import Evidence
 from metalica_grid.evidence.verdict import NO_SERIES, Verdict, verdict_on
-from metalica_grid.folder import CUBE, EVIDENCE, SERIES
-from metalica_grid.layers import CLINICAL, nested_pairs
-from metalica_grid.names import Finder, labels_for, readable
-from metalica_grid.readers.pairs import read_labels
-from metalica_grid.readers.text import user_path
-from metalica_grid.store import open_store
+from metalica_grid.io.cube import EXPERIMENT_ARRAYS, FAILED, SWAPPED, experiment_name
+from metalica_grid.io.files import user_path
+from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
+from metalica_grid.io.readers.pairs import read_labels
+from metalica_grid.io.store import open_store
 
 if TYPE_CHECKING:
     import networkx as nx

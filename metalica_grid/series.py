@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from metalica_grid.arrays import Bools, Floats
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError
+from metalica_grid.io.readers.typed_series import Visits
+from metalica_grid.io.store import format_attributes, labels
 from metalica_grid.learners.protocol import Panel
-from metalica_grid.readers.typed_series import Visits
-from metalica_grid.store import format_attributes, labels
 
 FEWEST_PAIRS = 10
 

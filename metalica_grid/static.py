@@ -11,12 +11,12 @@ from pydantic import ValidationError
 from scipy.special import expit
 
 from metalica_grid.analysis.networks import listed
-from metalica_grid.errors import InputError, LeftOutWarning, some, suggest
+from metalica_grid.core.errors import InputError, LeftOutWarning, some, suggest
+from metalica_grid.io.files import user_path
+from metalica_grid.io.readers.variables import Variables, position_of, read_variables
 from metalica_grid.learners.miic.layout import Layout
 from metalica_grid.learners.miic.network import Edge, learn_network
 from metalica_grid.learners.miic.settings import Options
-from metalica_grid.readers.text import user_path
-from metalica_grid.readers.variables import Variables, position_of, read_variables
 
 FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 10, 200_000, 1_000
 

@@ -6,16 +6,16 @@ from typing import Any
 import pandas as pd
 
 from metalica_grid.analysis.bidirected import SUSPECTED
-from metalica_grid.errors import some
+from metalica_grid.core.errors import some
+from metalica_grid.core.layers import CLINICAL
 from metalica_grid.evidence.contrast import comparison, enrichment_lines
 from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.folder import CUBE, REPORT, TABLES
 from metalica_grid.grid.estimate import estimate
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.progress import duration
 from metalica_grid.grid.status import Status
 from metalica_grid.grid.tasks import tasks_for
-from metalica_grid.layers import CLINICAL
+from metalica_grid.io.folder import CUBE, REPORT, TABLES
 from metalica_grid.results import Results
 
 _SHOWN = 5

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Ints
+from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.evidence.observed import Observed
 from metalica_grid.learners.protocol import Panel
 

@@ -10,8 +10,8 @@ from metalica_grid.analysis import queries
 from metalica_grid.analysis.bidirected import can_mark
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import EVERYTHING
+from metalica_grid.io.files import replacing
 from metalica_grid.results import Results
-from metalica_grid.store import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NAME_COLUMNS = (

@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.analysis.networks import Axes
-from metalica_grid.arrays import Floats
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import CLINICAL
 from metalica_grid.evidence.observed import Observed, less_level
-from metalica_grid.layers import CLINICAL
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"

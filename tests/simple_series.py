@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Floats
+from metalica_grid.core.arrays import Floats
 
 _MEMORY = 0.4  # how much of its own previous value every variable keeps
 _EFFECT = 0.7

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import metalica_grid as mg
 from metalica_grid.analysis import paths, ranking
-from metalica_grid.cube import Cell, Method, write_cube
-from metalica_grid.layers import every_subset
+from metalica_grid.core.layers import every_subset
+from metalica_grid.io.cube import Cell, Method, write_cube
 
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "proteins": "P"}
 LAYERS = {"c": "clinical"} | {letter.lower(): layer for layer, letter in LETTERS.items()}

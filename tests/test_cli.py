@@ -10,7 +10,7 @@ from cohorts import assert_same_cube, write_study
 from processes import COMMAND, command, is_alive, wait_until
 
 import metalica_grid as mg
-from metalica_grid.folder import Folder
+from metalica_grid.io.folder import Folder
 
 
 def test_demo_finds_the_planted_chains_and_confounders(tmp_path):

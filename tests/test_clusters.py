@@ -22,7 +22,7 @@ from metalica_grid.clusters.base import Cluster
 from metalica_grid.clusters.checks import Expected, versions
 from metalica_grid.clusters.jobs import job_script
 from metalica_grid.clusters.profile import load_profile
-from metalica_grid.folder import Folder
+from metalica_grid.io.folder import Folder
 
 CLUSTER = Path(__file__).parents[1] / "cluster"
 SMALL = '[grid]\nomics = ["T", "TM"]'

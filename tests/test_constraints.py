@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from metalica_grid import InputError
-from metalica_grid.constraints import BUILT_IN, Constraint, Rule
-from metalica_grid.layers import LETTERS, layers_in
-from metalica_grid.readers.matrix import read_matrix
+from metalica_grid.core.constraints import BUILT_IN, Constraint, Rule
+from metalica_grid.core.layers import LETTERS, layers_in
+from metalica_grid.io.readers.matrix import read_matrix
 
 LAYERS = ["clinical", *LETTERS]
 SHORT = {"clinical": "C", **LETTERS}

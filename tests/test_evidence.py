@@ -9,12 +9,12 @@ import xarray as xr
 from cohorts import raw_study
 
 import metalica_grid as mg
+from metalica_grid.core.names import Finder
 from metalica_grid.evidence.assess import assess
 from metalica_grid.evidence.known import enrichment
 from metalica_grid.evidence.power import evidence_in, with_truth
 from metalica_grid.evidence.tables import Evidence
 from metalica_grid.evidence.verdict import verdict_on
-from metalica_grid.names import Finder
 from metalica_grid.summary import results_text
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8}

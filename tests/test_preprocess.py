@@ -7,7 +7,7 @@ import xarray as xr
 from processes import command
 
 import metalica_grid as mg
-from metalica_grid.audit import Audit
+from metalica_grid.core.audit import Audit
 from metalica_grid.inputs import load_series
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import metalica_grid as mg
-from metalica_grid.audit import Audit
-from metalica_grid.readers.abundances import read_abundances
-from metalica_grid.readers.sheet import read_sheet
-from metalica_grid.study.schema import LayerTable, SamplesTable
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.settings import LayerTable, SamplesTable
+from metalica_grid.io.readers.abundances import read_abundances
+from metalica_grid.io.readers.sheet import read_sheet
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 

@@ -13,7 +13,7 @@ from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
 from metalica_grid import tables
-from metalica_grid.folder import Folder
+from metalica_grid.io.folder import Folder
 from metalica_grid.learners.dbn import Dbn
 from metalica_grid.learners.registry import LEARNERS
 from metalica_grid.summary import results_text

@@ -13,8 +13,8 @@ from cohorts import ODD_NAMES, raw_study
 from processes import command
 
 import metalica_grid as mg
-from metalica_grid.names import readable
-from metalica_grid.readers.pairs import read_known, read_labels
+from metalica_grid.core.names import readable
+from metalica_grid.io.readers.pairs import read_known, read_labels
 from metalica_grid.views import nodes_of
 
 ONE = {"omics": "TGM", "max_parents": 3, "constraint": "skeleton"}

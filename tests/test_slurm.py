@@ -16,7 +16,7 @@ from simple_series import simulate_series
 
 import metalica_grid as mg
 from metalica_grid.clusters.batch import clear_jobs
-from metalica_grid.folder import Folder
+from metalica_grid.io.folder import Folder
 
 pytestmark = pytest.mark.slurm
 

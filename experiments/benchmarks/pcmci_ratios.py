@@ -9,7 +9,7 @@ from tigramite.independence_tests.cmiknn import CMIknn
 from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
-from metalica_grid.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.learners.pcmci import gpdc, shuffles
 from metalica_grid.learners.pcmci.learner import Pcmci, PcmciSettings
 from metalica_grid.learners.pcmci.tester import ask, testers

@@ -18,9 +18,9 @@ from measure import EXPERIMENTS, Ratio, once, print_table, seconds, warm
 import metalica_grid as mg
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, findings_of
 from metalica_grid.analysis.networks import Axes, settings_of
-from metalica_grid.arrays import Bools
+from metalica_grid.core.arrays import Bools
+from metalica_grid.core.layers import CLINICAL, layers_in
 from metalica_grid.grid.plan import Cohort
-from metalica_grid.layers import CLINICAL, layers_in
 from metalica_grid.learners.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
 from metalica_grid.learners.dbn import Dbn, DbnSettings
 from metalica_grid.learners.protocol import Panel

@@ -10,7 +10,7 @@ from scale import CROHNS, LEARNERS, WHOLE_RUN, whole_run, write_study
 
 import metalica_grid as mg
 from metalica_grid.clusters.local import local_cluster
-from metalica_grid.folder import Folder
+from metalica_grid.io.folder import Folder
 
 
 def warm_run(study: mg.Study, workers: int, folder: Path) -> tuple[float, float, xr.DataTree]:

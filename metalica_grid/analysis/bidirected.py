@@ -8,8 +8,8 @@ import pandas as pd
 
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.networks import Axes, Setting
-from metalica_grid.arrays import Floats
-from metalica_grid.layers import nested_pairs
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.layers import nested_pairs
 
 SUSPECTED, EXPLAINED = "hidden confounder suspected", "explained by a measured layer"
 MARK = "<->"

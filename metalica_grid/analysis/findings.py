@@ -10,8 +10,8 @@ import numpy as np
 from metalica_grid.analysis import paths
 from metalica_grid.analysis.kernels import holds, look_up
 from metalica_grid.analysis.networks import Axes, Network
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.layers import nested_pairs
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.layers import nested_pairs
 
 
 class Kind(NamedTuple):

@@ -10,7 +10,7 @@ import pandas as pd
 from metalica_grid.analysis.findings import UNROLLING, Findings, Kind, Pair, between
 from metalica_grid.analysis.networks import EDGE_STATES, Axes
 from metalica_grid.analysis.ranking import Ranked
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 
 _LAGS = np.array(["", "0", "1", "both"], dtype=object)
 DECIMALS = 12  # so that rounding noise neither shows nor breaks ties

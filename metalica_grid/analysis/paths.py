@@ -9,8 +9,8 @@ from itertools import pairwise, permutations
 import numpy as np
 
 from metalica_grid.analysis.kernels import extend, replaced
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.errors import InputError
 
 MOST_FINDINGS = 10_000_000  # in one table; merging this many takes about 3 GB
 

@@ -12,8 +12,8 @@ from metalica_grid.analysis.frames import Rate, Selection, labelled
 from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.analysis.paths import check_count
 from metalica_grid.analysis.ranking import rank
-from metalica_grid.arrays import Ints
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Ints
+from metalica_grid.core.errors import InputError
 
 
 def edges(

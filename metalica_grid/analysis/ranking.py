@@ -17,7 +17,7 @@ from metalica_grid.analysis.findings import (
 )
 from metalica_grid.analysis.networks import Axes, Network, Setting
 from metalica_grid.analysis.paths import check_count
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 
 _MERGE_AFTER_ROWS = 500_000
 

@@ -11,7 +11,7 @@ from distributed import Client, Security
 from distributed.comm import connect
 
 from metalica_grid.clusters.checks import Expected
-from metalica_grid.errors import ClusterError
+from metalica_grid.core.errors import ClusterError
 
 LOOPBACK = "127.0.0.1"
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}

@@ -13,8 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.errors import ClusterError
-from metalica_grid.folder import Folder
+from metalica_grid.core.errors import ClusterError
+from metalica_grid.io.folder import Folder
 
 _COMMAND_SECONDS = 120
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
-from metalica_grid.errors import ClusterError
+from metalica_grid.core.errors import ClusterError
 
 _LIBRARIES = ("numpy", "scipy", "numba", "tigramite", "causal-learn", "dask", "distributed")
 

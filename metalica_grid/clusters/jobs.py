@@ -16,8 +16,8 @@ from metalica_grid.clusters.batch import call, clear_jobs
 from metalica_grid.clusters.local import OwnCluster, own_client
 from metalica_grid.clusters.profile import Launch, Profile
 from metalica_grid.clusters.signals import uninterrupted
-from metalica_grid.errors import ClusterError
-from metalica_grid.folder import Folder
+from metalica_grid.core.errors import ClusterError
+from metalica_grid.io.folder import Folder
 
 MOST_FAILED_STARTS = 3  # in a row
 # Dask gives up on a task that has killed four workers, and we then try it alone. That comes first.

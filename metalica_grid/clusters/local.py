@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 
 from metalica_grid.clusters.base import LOOPBACK, ONE_THREAD, Cluster
 from metalica_grid.clusters.signals import uninterrupted
-from metalica_grid.errors import ClusterError
+from metalica_grid.core.errors import ClusterError
 
 # Dask sets these in the driver, for workers to inherit. numba's is set only in the workers, since
 # numba refuses to compile once it has changed under running threads.

@@ -17,10 +17,11 @@ from pydantic import Field
 
 from metalica_grid.clusters.base import LOOPBACK, ONE_THREAD
 from metalica_grid.clusters.batch import SYSTEMS, BatchSystem
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.learners.protocol import Settings
-from metalica_grid.readers.text import read_toml, user_path
-from metalica_grid.study.schema import OneOrMany, Table, validated
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import OneOrMany, Settings
+from metalica_grid.io.files import user_path
+from metalica_grid.io.readers.text import read_toml
+from metalica_grid.study.schema import Table, validated
 
 # Options of dask-jobqueue that we set ourselves, or that it has renamed.
 _NOT_FOR_USERS = {

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.analysis.findings import UNROLLING
-from metalica_grid.arrays import Bools, Ints
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.layers import CLINICAL, layers_in, richest
 from metalica_grid.evidence.joint import Family, LinkGraph
 from metalica_grid.evidence.links import Links, assess_links
 from metalica_grid.evidence.mediation import mediation
@@ -15,8 +16,7 @@ from metalica_grid.evidence.observed import Observed, observed_in
 from metalica_grid.evidence.parents import less_sample_shifts
 from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.grid.plan import Plan
-from metalica_grid.layers import CLINICAL, layers_in, richest
-from metalica_grid.store import format_attributes, labels
+from metalica_grid.io.store import format_attributes, labels
 from metalica_grid.swaps import moved_layers, swapped_cohort
 
 _MOST_CHAINS_PAST_THE_LEVEL = 1_000

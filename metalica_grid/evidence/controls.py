@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Ints
+from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.evidence.observed import Observed
 from metalica_grid.evidence.parents import MOST_PARENTS, searches
 

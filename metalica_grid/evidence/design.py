@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.evidence.observed import Observed, less_level
 
 # Shares of an effect that last one more step. Their mixtures cover variables that keep up to 0.7

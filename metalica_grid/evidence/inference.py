@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from metalica_grid.arrays import Floats, Ints
+from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.evidence.kernels.flips import flip_deviates, flip_exactly
 
 _MOST_ENUMERATED = 14  # subjects, for which every change of sign is tried

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from metalica_grid.analysis.findings import Kind
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.evidence.links import Links
 from metalica_grid.evidence.rates import mean_risks
 

@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 from scipy.stats import hypergeom
 
-from metalica_grid.arrays import Bools, Ints
-from metalica_grid.audit import Audit
-from metalica_grid.names import Finder
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.names import Finder
 
 
 def known_pairs(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.evidence import inference, rates
 from metalica_grid.evidence.controls import columns_for
 from metalica_grid.evidence.design import design_for

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from metalica_grid.arrays import Floats, Ints
+from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.evidence import design
 from metalica_grid.evidence.inference import leave_one_out
 from metalica_grid.evidence.kernels.scores import subject_scores

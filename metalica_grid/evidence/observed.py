@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 
 _TREND_DEGREE = 3
 _FEWEST_CHANGES = 30

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.evidence.design import Design, same_time
 from metalica_grid.evidence.kernels.selection import choose_parents
 from metalica_grid.evidence.observed import Observed

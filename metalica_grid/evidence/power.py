@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis.networks import listed
-from metalica_grid.errors import InputError, TooFewPairsError
+from metalica_grid.core.errors import InputError, TooFewPairsError
+from metalica_grid.core.simulation import Cohort, simulate
 from metalica_grid.evidence.assess import assess
 from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.evidence.tables import Evidence
 from metalica_grid.grid.plan import plan
-from metalica_grid.simulation import Cohort, simulate
 from metalica_grid.study import load_study
 
 MOST_VISITS = 100_000  # in one simulated cohort

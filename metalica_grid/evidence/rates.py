@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.stats import false_discovery_control
 
-from metalica_grid.arrays import Floats
+from metalica_grid.core.arrays import Floats
 
 LEVEL = 0.1  # the q at which a finding is reported
 

@@ -10,12 +10,12 @@ import pandas as pd
 
 from metalica_grid.analysis.findings import Kind, Pair
 from metalica_grid.analysis.networks import Axes
-from metalica_grid.arrays import Floats, Ints
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.layers import richest
 from metalica_grid.evidence.joint import Family, LinkGraph
 from metalica_grid.evidence.known import enrichment
 from metalica_grid.evidence.links import Links
 from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.layers import richest
 
 _NUMBERS = ("effect", "low", "high", "p", "q", "subjects")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metalica_grid.core.layers import CLINICAL
 from metalica_grid.evidence.links import FEWEST_SUBJECTS
 from metalica_grid.evidence.rates import LEVEL
 from metalica_grid.evidence.tables import Evidence
-from metalica_grid.layers import CLINICAL
 
 
 class Verdict(NamedTuple):

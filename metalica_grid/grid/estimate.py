@@ -8,10 +8,10 @@ from math import prod
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.layers import nested_pairs, richest
 from metalica_grid.grid.plan import Experiment, Plan
 from metalica_grid.grid.tasks import Task
-from metalica_grid.layers import nested_pairs, richest
 
 _IDLE_PROCESS_BYTES = 350e6
 _START_SECONDS = 12.0  # importing the libraries, in the driver and two workers

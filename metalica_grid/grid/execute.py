@@ -14,7 +14,7 @@ from distributed import KilledWorker, as_completed
 
 from metalica_grid.clusters.base import Cluster
 from metalica_grid.clusters.checks import Expected
-from metalica_grid.errors import ClusterError
+from metalica_grid.core.errors import ClusterError
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.progress import Monitor
 from metalica_grid.grid.task_files import TaskFiles

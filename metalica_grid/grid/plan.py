@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from metalica_grid.arrays import Bools, Ints
-from metalica_grid.audit import Audit
-from metalica_grid.cube import SWAPPED, experiment_name
-from metalica_grid.errors import InputError, TooFewPairsError
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError, TooFewPairsError
+from metalica_grid.core.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
+from metalica_grid.core.names import labels_for
+from metalica_grid.core.settings import Settings
 from metalica_grid.evidence.known import known_pairs
 from metalica_grid.inputs import load_series
-from metalica_grid.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
-from metalica_grid.learners.protocol import Learner, Panel, Settings
-from metalica_grid.names import labels_for
+from metalica_grid.io.cube import SWAPPED, experiment_name
+from metalica_grid.learners.protocol import Learner, Panel
 from metalica_grid.series import FEWEST_PAIRS, audit_panel, panel_of
 from metalica_grid.study import MethodGrid, Study
 from metalica_grid.swaps import moved_layers, swapped_panel

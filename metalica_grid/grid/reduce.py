@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.cube import DONE, FAILED, SWAPPED, Cell, Method, write_cube
 from metalica_grid.grid.plan import Experiment, Plan
 from metalica_grid.grid.task_files import Tally, TaskFiles
 from metalica_grid.grid.tasks import is_directed
+from metalica_grid.io.cube import DONE, FAILED, SWAPPED, Cell, Method, write_cube
 
 
 def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:

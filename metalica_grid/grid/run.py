@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 from metalica_grid.clusters.batch import clear_jobs
 from metalica_grid.clusters.checks import Expected, versions
 from metalica_grid.clusters.signals import interruptible
-from metalica_grid.errors import FailedExperimentsWarning, InputError
+from metalica_grid.core.errors import FailedExperimentsWarning, InputError
 from metalica_grid.evidence.assess import assess
-from metalica_grid.folder import CUBE, EVIDENCE, SERIES, Folder
 from metalica_grid.grid.plan import plan
 from metalica_grid.grid.progress import Monitor, plain_console
 from metalica_grid.grid.reduce import reduce_to_cube
 from metalica_grid.grid.status import RunRecord
 from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Task, tasks_for
+from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES, Folder
+from metalica_grid.io.store import seal
 from metalica_grid.report.html import write_report
 from metalica_grid.results import Results, open_results
-from metalica_grid.store import seal
 from metalica_grid.study import Study, load_study
 from metalica_grid.tables import write_tables
 

@@ -9,12 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.errors import InputError
-from metalica_grid.folder import Folder, read_json
+from metalica_grid.core.errors import InputError
 from metalica_grid.grid.plan import Plan
 from metalica_grid.grid.task_files import TaskFiles
 from metalica_grid.grid.tasks import Outcome
-from metalica_grid.store import replacing
+from metalica_grid.io.files import read_json, replacing
+from metalica_grid.io.folder import Folder
 
 
 class RunRecord:

@@ -8,8 +8,8 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from metalica_grid.io.files import replacing
 from metalica_grid.learners.protocol import MARKS, Edges
-from metalica_grid.store import replacing
 
 # One record for each edge and mark that some replicate found. `position` is a flat index into
 # (lag, source, target), and `weight` is summed over the `found` replicates.

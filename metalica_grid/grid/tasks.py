@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Ints
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.settings import Settings
 from metalica_grid.grid.plan import Experiment, Plan, Problem
 from metalica_grid.grid.task_files import Tally, TaskFiles, tally
-from metalica_grid.learners.protocol import DIRECTED_MARKS, Learner, Panel, Settings
+from metalica_grid.learners.protocol import DIRECTED_MARKS, Learner, Panel
 
 # Long enough to hide the scheduler's overhead, and short enough to spread over many workers.
 TASK_SECONDS = 3.0

@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.errors import InputError
 from metalica_grid.learners.protocol import Panel
 
 Bootstraps = Annotated[int, Field(ge=0, le=100_000)]

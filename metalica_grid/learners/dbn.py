@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from metalica_grid.arrays import Bools
+from metalica_grid.core.arrays import Bools
+from metalica_grid.core.settings import Settings
 from metalica_grid.learners.bootstrap import (
     Bootstraps,
     LaggedPairs,
     bootstrap_blocks,
     draw_subjects,
 )
-from metalica_grid.learners.protocol import Edges, Learner, Panel, Settings
+from metalica_grid.learners.protocol import Edges, Learner, Panel
 
 
 class DbnSettings(Settings):

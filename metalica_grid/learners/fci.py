@@ -13,14 +13,15 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.settings import Settings
 from metalica_grid.learners.bootstrap import (
     Bootstraps,
     LaggedPairs,
     bootstrap_blocks,
     draw_subjects,
 )
-from metalica_grid.learners.protocol import Alpha, Edges, Learner, Panel, Settings
+from metalica_grid.learners.protocol import Alpha, Edges, Learner, Panel
 
 
 class FciSettings(Settings):

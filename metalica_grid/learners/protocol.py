@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.settings import Settings
 
 # Read from source to target. A lagged edge's source is its earlier end; a symmetric mark on a
 # same-time edge is listed in both directions.
@@ -51,12 +52,6 @@ class Edges(NamedTuple):
     position: Ints  # flat index into (lag, source, target)
     weight: Floats
     mark: Ints | None = None  # index into the learner's `marks`; None if it has none
-
-
-class Settings(BaseModel):
-    """One experiment's settings, each a single value. A study file sweeps them with lists."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
 S = TypeVar("S", bound=Settings)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from metalica_grid import views
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 from metalica_grid.plot.style import INK, Figure, figure, plain
 from metalica_grid.results import Results
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid import views
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 from metalica_grid.evidence.observed import observed_in
 from metalica_grid.plot.style import INK, Figure, figure, heat_map, marker, plain, sign_colour
 from metalica_grid.results import Results

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from metalica_grid import views
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 from metalica_grid.plot.style import Figure, figure, heat_map
 from metalica_grid.results import Results
 

@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
-from metalica_grid.arguments import check_limits
-from metalica_grid.errors import InputError, some
+from metalica_grid.core.arguments import check_limits
+from metalica_grid.core.errors import InputError, some
 from metalica_grid.plot.style import INK, Figure, figure, marker, plain, sign_colour
 from metalica_grid.results import Results
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid import views
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 
 INK = "#39454f"
 _MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from dask.delayed import delayed
 
-from metalica_grid.arrays import Floats
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError, suggest
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import PreprocessTable
 from metalica_grid.preprocess.curves import Curves
 from metalica_grid.preprocess.warp_kernels import best_warp
-from metalica_grid.study.schema import PreprocessTable
 
 _POINTS_PER_STEP = 16
 _LEAST_MEAN, _MOST_FEATURES = 0.01, 25

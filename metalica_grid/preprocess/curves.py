@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import splev, splrep
 
-from metalica_grid.arrays import Floats
+from metalica_grid.core.arrays import Floats
 
 SMOOTHING = 0.001  # the most that a spline's squared errors may sum to
 

@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Floats
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError
+from metalica_grid.io.readers.sheet import Sheet
 from metalica_grid.preprocess.visits import Layer, within_cap
-from metalica_grid.readers.sheet import Sheet
 
 _FEWEST_FOR_A_REFERENCE = 5
 

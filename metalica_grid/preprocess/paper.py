@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError
-from metalica_grid.layers import CLINICAL
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import CLINICAL
+from metalica_grid.core.settings import PreprocessTable
 from metalica_grid.preprocess.align import align
 from metalica_grid.preprocess.curves import Curves
 from metalica_grid.preprocess.visits import Layer, within_cap
-from metalica_grid.study.schema import PreprocessTable
 
 FEWEST_VISITS = 5
 MOST_STEPS = 2_000

@@ -7,37 +7,36 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.audit import Audit
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.settings import Inputs, SamplesTable
+from metalica_grid.io.readers.sheet import Sheet, read_sheet
+from metalica_grid.io.readers.typed_series import Visits
 from metalica_grid.preprocess.observed import observed_layer
 from metalica_grid.preprocess.visits import Layer, read_layer, usable_features
-from metalica_grid.readers.sheet import Sheet, read_sheet
-from metalica_grid.readers.typed_series import Visits
 from metalica_grid.series import assemble
-from metalica_grid.study import Study
-from metalica_grid.study.schema import SamplesTable
 
 
-def series_from_tables(study: Study, samples: SamplesTable, audit: Audit) -> xr.Dataset:
-    sheet = read_sheet(samples, {name: table.id for name, table in study.tables.items()}, audit)
-    paper = study.preprocess.recipe == "paper"
+def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> xr.Dataset:
+    sheet = read_sheet(samples, {name: table.id for name, table in inputs.tables.items()}, audit)
+    paper = inputs.preprocess.recipe == "paper"
     if paper and sheet.dated:  # warps start from each subject's own first day
         enrolled = pd.Series(sheet.time).groupby(sheet.subject).transform("min").to_numpy()
         sheet = replace(sheet, time=sheet.time - enrolled)
     layers = []
-    for name, table in study.tables.items():
+    for name, table in inputs.tables.items():
         # Metabolites are measured on scales of their own, so their total means little.
         shares = table.values == "relative" and (paper or name != "metabolites")
         layers.append(usable_features(read_layer(name, table, sheet, audit, shares=shares), audit))
     whole = frozenset.intersection(*(layer.sheet_rows for layer in layers))
     audit.count("sheet", len(whole), "samples have every layer")
-    series = (_paper if paper else _observed)(study, sheet, layers, audit)
+    series = (_paper if paper else _observed)(inputs, sheet, layers, audit)
     lost = set(sheet.subject) - set(series["subject"].values)
     audit.name("sheet", lost, "subjects have no data left")
     return series
 
 
-def _observed(study: Study, sheet: Sheet, read: Sequence[Layer], audit: Audit) -> xr.Dataset:
-    settings = study.preprocess
+def _observed(inputs: Inputs, sheet: Sheet, read: Sequence[Layer], audit: Audit) -> xr.Dataset:
+    settings = inputs.preprocess
     layers = {one.name: observed_layer(one, sheet, settings.trend_degree, audit) for one in read}
 
     def assembled(array: str) -> xr.Dataset:
@@ -50,11 +49,11 @@ def _observed(study: Study, sheet: Sheet, read: Sequence[Layer], audit: Audit) -
     return series
 
 
-def _paper(study: Study, sheet: Sheet, read: Sequence[Layer], audit: Audit) -> xr.Dataset:
+def _paper(inputs: Inputs, sheet: Sheet, read: Sequence[Layer], audit: Audit) -> xr.Dataset:
     from metalica_grid.preprocess.paper import paper_series  # it loads Dask and numba
 
     frames, step, warps = paper_series(
-        read, sheet.clock, study.preprocess, audit, aligned="aligned" in study.alignments
+        read, sheet.clock, inputs.preprocess, audit, aligned="aligned" in inputs.alignments
     )
     series = assemble({name: _visits(frame, sheet) for name, frame in frames.items()}, step=step)
     if warps is not None:

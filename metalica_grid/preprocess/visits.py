@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Bools, Floats
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.abundances import read_abundances
-from metalica_grid.readers.sheet import Sheet
-from metalica_grid.study.schema import LayerTable
+from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import LayerTable
+from metalica_grid.io.readers.abundances import read_abundances
+from metalica_grid.io.readers.sheet import Sheet
 
 MOST_MISSING = 0.2
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.jit import summing_kernel
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.jit import summing_kernel
 
 
 @summing_kernel

@@ -14,11 +14,10 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.analysis.networks import Setting, listed
-from metalica_grid.errors import InputError, suggest
+from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.readers.text import user_path
+from metalica_grid.io.files import replacing, user_path
 from metalica_grid.results import Results, as_results
-from metalica_grid.store import replacing
 from metalica_grid.tables import write_csv
 
 MOST_SHEET_ROWS = 20_000

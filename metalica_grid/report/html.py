@@ -14,12 +14,11 @@ from metalica_grid import views
 from metalica_grid.analysis.bidirected import SUSPECTED, can_mark
 from metalica_grid.evidence.contrast import comparison, enrichment_lines
 from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.folder import REPORT
-from metalica_grid.readers.text import user_path
+from metalica_grid.io.files import replacing, user_path
+from metalica_grid.io.folder import REPORT
 from metalica_grid.report import data
 from metalica_grid.report.manuscript import methods_paragraph
 from metalica_grid.results import Results, as_results
-from metalica_grid.store import replacing
 
 _SCRIPTS = ("draw.js", "finding.js", "tables.js", "network.js", "cohort.js")
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15

@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 
-from metalica_grid.errors import InputError, some
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.layers import LETTERS, layer_named
+from metalica_grid.core.settings import LayerTable
 from metalica_grid.grid.plan import Plan, plan
-from metalica_grid.layers import LETTERS, layer_named
-from metalica_grid.readers.abundances import count_matches, open_table
-from metalica_grid.readers.cells import Cells, read_cells
-from metalica_grid.readers.text import is_missing, user_path
-from metalica_grid.readers.times import unreadable
+from metalica_grid.io.files import user_path
+from metalica_grid.io.readers.abundances import count_matches, open_table
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.text import is_missing
+from metalica_grid.io.readers.times import unreadable
 from metalica_grid.study.load import study_from
-from metalica_grid.study.schema import LayerTable
 
 # Likeliest first.
 _SUBJECT = (

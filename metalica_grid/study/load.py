@@ -6,16 +6,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.constraints import BUILT_IN, Constraint, Rule
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.layers import CLINICAL, LETTERS, layer_named
+from metalica_grid.core.constraints import BUILT_IN, Constraint, Rule
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.layers import CLINICAL, LETTERS, layer_named
+from metalica_grid.core.settings import LayerTable, PreprocessTable, as_list
+from metalica_grid.io.files import user_path
+from metalica_grid.io.readers.matrix import read_matrix
+from metalica_grid.io.readers.pairs import read_known, read_labels
+from metalica_grid.io.readers.text import read_toml
 from metalica_grid.learners.registry import LEARNERS
-from metalica_grid.readers.matrix import read_matrix
-from metalica_grid.readers.pairs import read_known, read_labels
-from metalica_grid.readers.text import read_toml, user_path
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
-from metalica_grid.study.schema import as_list, validated
+from metalica_grid.study.schema import validated
 from metalica_grid.study.sources import existing, sources, table_at
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
@@ -46,7 +48,7 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
     file = validated(schema.StudyFile, document, "")
     grid = validated(schema.GridTable, file.grid, "grid")
     layers = {
-        layer_named(name): validated(schema.LayerTable, table, f"layers.{name}")
+        layer_named(name): validated(LayerTable, table, f"layers.{name}")
         for name, table in file.layers.items()
     }
     if len(layers) < len(file.layers):
@@ -67,7 +69,7 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
             f'no method uses [constraints.{name}]. Add constraint = "{name}" under [methods.dbn] '
             "or another method, or remove that section."
         )
-    preprocess = validated(schema.PreprocessTable, file.preprocess, "preprocess")
+    preprocess = validated(PreprocessTable, file.preprocess, "preprocess")
     series, samples, tables = sources(file, layers, preprocess, folder)
     available = list(series) or ["unaligned", *["aligned"] * (preprocess.recipe == "paper")]
     for alignment in grid.alignment or ():
@@ -98,7 +100,7 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
     )
 
 
-def _letters(layers: Mapping[str, schema.LayerTable]) -> dict[str, str]:
+def _letters(layers: Mapping[str, LayerTable]) -> dict[str, str]:
     letters = dict(LETTERS)
     for layer, table in layers.items():
         if (letter := table.letter or letters.get(layer)) is None:

@@ -1,23 +1,16 @@
 """The keys of a study file, and plain messages for the ones that do not fit."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.learners.protocol import Settings
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import OneOrMany, Settings
 
-Item = TypeVar("Item")
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-OneOrMany = Annotated[list[Item], BeforeValidator(as_list)]
 Table = dict[str, Any]
 
 
@@ -37,51 +30,6 @@ class StudyFile(Settings):
 class SeriesTable(Settings):
     unaligned: str | None = None
     aligned: str | None = None
-
-
-class _FileTable(Settings):
-    file: Any = None  # a path, or from Python a DataFrame
-    worksheet: str | None = None
-
-    def described(self, otherwise: str) -> str:
-        return str(self.file) if isinstance(self.file, Path) else otherwise
-
-
-class SamplesTable(_FileTable):
-    id: str | None = None
-    subject: str
-    time: str
-    date_format: str | None = None
-    covariates: OneOrMany[str] = Field(default_factory=list)
-    select: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
-    exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
-
-
-class LayerTable(_FileTable):
-    letter: Annotated[str, Field(pattern="^[A-Z]$")] | None = None
-    id: str | None = None
-    samples_in: Literal["rows", "columns"] | None = None
-    names: str | None = None
-    ignore: OneOrMany[str] = Field(default_factory=list)
-    rank: (
-        Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", "strain"]
-        | None
-    ) = None
-    values: Literal["relative", "absolute", "transformed"] = "relative"
-    min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
-    max_features: Annotated[int, Field(ge=0)] = 200
-    keep: OneOrMany[str] = Field(default_factory=list)
-
-
-class PreprocessTable(Settings):
-    recipe: Literal["observed", "paper"] = "observed"
-    step: Annotated[float, Field(gt=0)] | None = None
-    trend_degree: Annotated[int, Field(ge=0, le=6)] = 3
-    align_on: str | None = None
-    reference: str | None = None
-    max_stretch: Annotated[float, Field(ge=1, le=10)] = 3
-    max_shift: Annotated[float, Field(ge=0, le=200)] = 10
-    min_overlap: Annotated[float, Field(gt=0, lt=1)] = 0.5
 
 
 class GridTable(Settings):

@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.text import user_path
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import LayerTable, PreprocessTable, SamplesTable
+from metalica_grid.io.files import user_path
 from metalica_grid.study import schema
-from metalica_grid.study.schema import LayerTable, PreprocessTable, SamplesTable, validated
+from metalica_grid.study.schema import validated
 
 Named = TypeVar("Named", SamplesTable, LayerTable)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.jit import kernel, summing_kernel
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.jit import kernel, summing_kernel
 
 COLLINEAR = 1e-8  # of a column's own variation
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.evidence.kernels.algebra import (
     COLLINEAR,
     add,
@@ -12,7 +13,6 @@ from metalica_grid.evidence.kernels.algebra import (
     products,
     remainder,
 )
-from metalica_grid.jit import kernel
 
 _ROWS_FOR_EACH_COLUMN = 10  # complete ones, to predict a missing control from
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Floats, Ints
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.evidence.kernels.algebra import COLLINEAR, add, columns_of, dot
-from metalica_grid.jit import kernel
 
 
 @kernel

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.miic.counting import Cells, Costs, counts_of, crossed
 
 MOST_BINS = 50

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel
 
 _EXACT_UP_TO = 1000
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import rankdata
 
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.miic.binning import MOST_BINS, column_of
 from metalica_grid.learners.miic.counting import (
     Costs,

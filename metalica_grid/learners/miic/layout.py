@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metalica_grid.arrays import Bools
+from metalica_grid.core.arrays import Bools
 
 Pair = tuple[int, int]
 

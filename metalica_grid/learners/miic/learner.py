@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from metalica_grid.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.learners.bootstrap import Bootstraps, bootstrap_blocks, draw_subjects
 from metalica_grid.learners.miic.layout import Layout
 from metalica_grid.learners.miic.settings import Options

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.miic.binning import TOLERANCE, Column, best_bins, cut_cost, equal_bins
 from metalica_grid.learners.miic.counting import (
     Cells,

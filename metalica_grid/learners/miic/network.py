@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from metalica_grid.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.learners.miic.information import Information
 from metalica_grid.learners.miic.layout import Layout, Pair
 from metalica_grid.learners.miic.orientation import End, Triple, orient

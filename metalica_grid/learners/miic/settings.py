@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metalica_grid.learners.protocol import Settings
+from metalica_grid.core.settings import Settings
 
 
 class Options(Settings):

@@ -8,8 +8,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from scipy.special import digamma
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.pcmci.shuffles import (
     TIE,
     Verdict,

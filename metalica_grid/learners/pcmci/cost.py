@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.learners.protocol import Panel
 
 _MOST_LINKS_SAMPLED = 1000

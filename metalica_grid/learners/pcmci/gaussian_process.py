@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.pcmci import optimiser
 from metalica_grid.learners.pcmci.likelihood import LANES, misfit
 from metalica_grid.learners.pcmci.optimiser import Trial

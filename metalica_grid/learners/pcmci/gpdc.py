@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel, summing_kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel, summing_kernel
 from metalica_grid.learners.pcmci.gaussian_process import residuals
 from metalica_grid.learners.pcmci.likelihood import squared_distances
 from metalica_grid.learners.pcmci.shuffles import (

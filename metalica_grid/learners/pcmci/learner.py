@@ -12,11 +12,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from metalica_grid.arrays import Bools
-from metalica_grid.errors import InputError, suggest
+from metalica_grid.core.arrays import Bools
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import Settings
 from metalica_grid.learners.bootstrap import Bootstraps, bootstrap_blocks, draw_subjects
 from metalica_grid.learners.pcmci.cost import seconds
-from metalica_grid.learners.protocol import Alpha, Edges, Learner, Panel, Settings
+from metalica_grid.learners.protocol import Alpha, Edges, Learner, Panel
 
 COMPILED_TESTS = ("parcorr", "gpdc", "cmiknn")
 TIGRAMITE_TESTS = {  # and the modules that hold them

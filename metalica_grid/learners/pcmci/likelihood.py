@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel, summing_kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel, summing_kernel
 
 LANES = 8
 _FAR = 1e300  # the squared distance of the entries that only pad a strip

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.jit import kernel
 
 MEMORY = 10
 _DECREASE, _CURVATURE, _NARROW = 1e-3, 0.9, 0.1

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel, summing_kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel, summing_kernel
 from metalica_grid.learners.pcmci.shuffles import Verdict
 
 # With less variance left than this, the correlation matrix has lost too many digits.

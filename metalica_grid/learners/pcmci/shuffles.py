@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Ints
+from metalica_grid.core.jit import kernel
 
 FEWEST_SHUFFLES = 500
 TIE = 1e-12  # a shuffle that equals the observed statistic up to rounding counts against it

@@ -8,8 +8,8 @@ from numba import typeof, types
 from numba.extending import overload
 from numba.typed import Dict
 
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.pcmci import cmiknn, gpdc, parcorr
 from metalica_grid.learners.pcmci.shuffles import Verdict, scramble
 

@@ -8,7 +8,7 @@ import numpy as np
 from tigramite.data_processing import DataFrame
 from tigramite.pcmci import PCMCI
 
-from metalica_grid.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.learners.pcmci.shuffles import budget
 from metalica_grid.learners.pcmci.tester import Tester, ask, standardise
 from metalica_grid.learners.protocol import Panel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel
 
 # A column with a smaller share of its variance left is a copy of others, up to rounding.
 COLLINEAR = 1e-10

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.protocol import Edges
 from metalica_grid.learners.tsgfci.correlation import partial_correlation
 from metalica_grid.learners.tsgfci.orientation import ARROW, CIRCLE, TAIL

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.learners.tsgfci.correlation import COLLINEAR
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.tsgfci.correlation import (
     COLLINEAR,
     each_given_the_rest,

@@ -6,8 +6,8 @@ arrowheads that stand for the mask and for time are final.
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.tsgfci.pattern import same_slice, twin
 from metalica_grid.learners.tsgfci.separation import Separator
 

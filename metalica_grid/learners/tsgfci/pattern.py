@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.jit import kernel
 
 
 class Pattern(NamedTuple):

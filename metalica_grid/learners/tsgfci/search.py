@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.tsgfci.moves import (
     MARGIN,
     Score,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Bools, Floats, Ints
-from metalica_grid.jit import kernel
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.jit import kernel
 from metalica_grid.learners.tsgfci.correlation import partial_correlation
 
 Separator = Callable[[int, int], Ints | None]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from metalica_grid.constraints import Rule
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.layers import layer_named
-from metalica_grid.readers.text import Row, read_text
+from metalica_grid.core.constraints import Rule
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.layers import layer_named
+from metalica_grid.io.readers.text import Row, read_text
 
 # Code 1 is a variable's own lag, which every constraint allows anyway.
 _LAGS_OF_CODE = {"0": (), "1": (), "2": (1,), "3": (0,), "4": (0, 1)}

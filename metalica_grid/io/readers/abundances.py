@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError, some, suggest
-from metalica_grid.readers import biom
-from metalica_grid.readers.cells import Cells, read_cells
-from metalica_grid.readers.orientation import Matcher, id_columns, matches, orientation
-from metalica_grid.readers.profilers import measured_features, sample_matcher
-from metalica_grid.readers.text import is_missing, is_number, parse_numbers
-from metalica_grid.study.schema import LayerTable
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError, some, suggest
+from metalica_grid.core.settings import LayerTable
+from metalica_grid.io.readers import biom
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.orientation import Matcher, id_columns, matches, orientation
+from metalica_grid.io.readers.profilers import measured_features, sample_matcher
+from metalica_grid.io.readers.text import is_missing, is_number, parse_numbers
 
 MOST_CELLS = 50_000_000
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from metalica_grid.errors import some
+from metalica_grid.core.errors import some
 
 
 class Entry(NamedTuple):

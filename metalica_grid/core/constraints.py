@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Bools
-from metalica_grid.layers import CLINICAL
+from metalica_grid.core.arrays import Bools
+from metalica_grid.core.layers import CLINICAL
 
 
 class Rule(NamedTuple):

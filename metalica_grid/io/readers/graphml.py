@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 
-from metalica_grid.errors import InputError, suggest
+from metalica_grid.core.errors import InputError, suggest
 
 Edge = tuple[int, str, str]  # lag, source, target
 

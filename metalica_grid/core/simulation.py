@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Floats, Ints
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.errors import InputError
 
 _BURN_IN = 20
 _SPREAD = 0.4  # of a week's own noise, on the log scale

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.layers import CLINICAL, layer_named
-from metalica_grid.readers.text import Row, check_spelling, parse_numbers, read_text, split_rows
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.layers import CLINICAL, layer_named
+from metalica_grid.io.readers.text import Row, check_spelling, parse_numbers, read_text, split_rows
 
 _ID = "id"
 _TYPED_CELL_END = re.compile(r'\$ *\w+[ "\xa0]*([\t,;|])')

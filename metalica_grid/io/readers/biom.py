@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 
 SUFFIXES = (".biom", ".qza", ".biom.gz")
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.arrays import Bools, Floats
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.cells import Cells, read_cells
-from metalica_grid.readers.text import Row, is_missing, is_number, parse_numbers
+from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.text import Row, is_missing, is_number, parse_numbers
 
 MOST_CATEGORIES = 50
 _FEW_CATEGORIES = 5

@@ -11,7 +11,7 @@ import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
-from metalica_grid.store import format_attributes, labels, seal
+from metalica_grid.io.store import format_attributes, labels, seal
 
 DONE, FAILED = "done", "failed"
 SWAPPED = "swapped"  # the node, under a method's own, of its negative control

@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Any
 
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 
 
 def check_min_support(min_support: float) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, product
 
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 
 CLINICAL = "clinical"  # joins every subset, so it has no letter
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "host_genes": "H"}

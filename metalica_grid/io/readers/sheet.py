@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.cells import Cells, read_cells
-from metalica_grid.readers.text import check_spelling, is_missing, is_number, parse_numbers
-from metalica_grid.readers.times import parse_times
-from metalica_grid.study.schema import SamplesTable
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import SamplesTable
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.text import check_spelling, is_missing, is_number, parse_numbers
+from metalica_grid.io.readers.times import parse_times
 
 
 @dataclass(frozen=True)

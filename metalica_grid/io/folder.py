@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.errors import InputError, some
-from metalica_grid.readers.text import user_path
-from metalica_grid.store import PARTIAL, check_format, format_attributes, replacing
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.io.files import PARTIAL, read_json, replacing, user_path
+from metalica_grid.io.store import check_format, format_attributes
 
 CUBE, SERIES, EVIDENCE = "cube.zarr", "series.zarr", "evidence.zarr"
 REPORT = "report.html"
@@ -140,13 +140,6 @@ class Folder:
         for older in self._stores.iterdir():
             if older.name not in (fresh.name, previous.name):
                 shutil.rmtree(older, ignore_errors=True)
-
-
-def read_json(path: Path) -> dict[str, Any] | None:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError):
-        return None
 
 
 def _take(lock: Any, kind: int, *, after: float = 0.0) -> bool:

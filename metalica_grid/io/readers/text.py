@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import os
 import re
 import tomllib
 import zlib
@@ -13,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.errors import InputError
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -26,11 +25,6 @@ _LARGEST = 1e100  # squares and their sums must stay finite
 class Row(NamedTuple):
     line: int
     cells: list[str]
-
-
-def user_path(path: str | os.PathLike[str]) -> Path:
-    """Expand a leading `~`. Unlike Path.expanduser, leave one that names nobody as it is."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_text(path: Path) -> str:

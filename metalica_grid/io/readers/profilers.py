@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from metalica_grid.audit import Audit
-from metalica_grid.errors import InputError
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError
 
 RANKS = {"k": "kingdom", "p": "phylum", "c": "class", "o": "order", "f": "family", "g": "genus"}
 RANKS |= {"d": "kingdom", "s": "species", "t": "strain"}

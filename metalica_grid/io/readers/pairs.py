@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.errors import InputError
-from metalica_grid.readers.cells import read_cells
-from metalica_grid.readers.text import is_missing
+from metalica_grid.core.errors import InputError
+from metalica_grid.io.readers.cells import read_cells
+from metalica_grid.io.readers.text import is_missing
 
 _ENDS = ("source", "target")
 

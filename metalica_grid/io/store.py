@@ -1,21 +1,17 @@
 """Stores on disk: format versions, and writes that a reader never sees half done."""
 
-import os
-import uuid
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from metalica_grid.errors import InputError
+from metalica_grid.core.errors import InputError
 
 FORMAT_VERSIONS = {"series": 1, "cube": 1, "evidence": 1, "run": 1}
-PARTIAL = ".partial"
 
 
 def labels(words: Iterable[Any]) -> NDArray[Any]:
@@ -58,18 +54,3 @@ def seal(path: Path) -> None:
         # Zarr warns that the index can go stale. Ours cannot, as stores are never changed.
         warnings.filterwarnings("ignore", message="Consolidated metadata")
         zarr.consolidate_metadata(path)
-
-
-@contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Write a file that appears at `path` whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 
-from metalica_grid.errors import InputError, some
-from metalica_grid.readers.cells import Cells
-from metalica_grid.readers.text import is_missing, is_number
-from metalica_grid.study.schema import LayerTable
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.settings import LayerTable
+from metalica_grid.io.readers.cells import Cells
+from metalica_grid.io.readers.text import is_missing, is_number
 
 Matcher = Callable[[str], str | None]
 

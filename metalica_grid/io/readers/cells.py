@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from metalica_grid.errors import InputError, suggest
-from metalica_grid.readers.text import Row, is_missing, read_text, split_rows
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.io.readers.text import Row, is_missing, read_text, split_rows
 
 _LINES_SAMPLED = 40
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from metalica_grid.arrays import Floats
-from metalica_grid.errors import InputError
-from metalica_grid.readers.text import is_missing, is_number, parse_numbers
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError
+from metalica_grid.io.readers.text import is_missing, is_number, parse_numbers
 
 _ISO = "ISO"
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%Y/%m/%d")

@@ -1,0 +1,84 @@
+"""Frozen settings, and those that say where a study's data is and how to prepare it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Item = TypeVar("Item")
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+OneOrMany = Annotated[list[Item], BeforeValidator(as_list)]
+
+
+class Settings(BaseModel):
+    """One validated section of a study file, or one experiment's values of a method's settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class _FileTable(Settings):
+    file: Any = None  # a path, or from Python a DataFrame
+    worksheet: str | None = None
+
+    def described(self, otherwise: str) -> str:
+        return str(self.file) if isinstance(self.file, Path) else otherwise
+
+
+class SamplesTable(_FileTable):
+    id: str | None = None
+    subject: str
+    time: str
+    date_format: str | None = None
+    covariates: OneOrMany[str] = Field(default_factory=list)
+    select: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
+    exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
+
+
+class LayerTable(_FileTable):
+    letter: Annotated[str, Field(pattern="^[A-Z]$")] | None = None
+    id: str | None = None
+    samples_in: Literal["rows", "columns"] | None = None
+    names: str | None = None
+    ignore: OneOrMany[str] = Field(default_factory=list)
+    rank: (
+        Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", "strain"]
+        | None
+    ) = None
+    values: Literal["relative", "absolute", "transformed"] = "relative"
+    min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
+    max_features: Annotated[int, Field(ge=0)] = 200
+    keep: OneOrMany[str] = Field(default_factory=list)
+
+
+class PreprocessTable(Settings):
+    recipe: Literal["observed", "paper"] = "observed"
+    step: Annotated[float, Field(gt=0)] | None = None
+    trend_degree: Annotated[int, Field(ge=0, le=6)] = 3
+    align_on: str | None = None
+    reference: str | None = None
+    max_stretch: Annotated[float, Field(ge=1, le=10)] = 3
+    max_shift: Annotated[float, Field(ge=0, le=200)] = 10
+    min_overlap: Annotated[float, Field(gt=0, lt=1)] = 0.5
+
+
+@dataclass(frozen=True)
+class Inputs:
+    series: Mapping[str, Path]  # ready series by alignment, or else:
+    samples: SamplesTable | None
+    tables: Mapping[str, LayerTable]  # by layer
+    letters: Mapping[str, str]  # of every layer that the series may hold
+    preprocess: PreprocessTable
+    alignments: tuple[str, ...]
+
+    def source(self, alignment: str) -> str:
+        """Name the data of an alignment, for messages."""
+        if self.samples is None:
+            return str(self.series[alignment])
+        return self.samples.described("the sample sheet")

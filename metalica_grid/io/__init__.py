@@ -1,0 +1,1 @@
+"""Readers, stores, and the output folder."""
