@@ -12,19 +12,19 @@ from metalica_grid.core.errors import (
 
 if TYPE_CHECKING:
     from metalica_grid import plot
-    from metalica_grid.comparison import compare
+    from metalica_grid.api.analyze import analyze
+    from metalica_grid.api.compare import compare
+    from metalica_grid.api.init import init
+    from metalica_grid.api.miic import miic
+    from metalica_grid.api.power import power
+    from metalica_grid.api.run import run
     from metalica_grid.core.simulation import Cohort, simulate
-    from metalica_grid.evidence.power import power
-    from metalica_grid.grid.plan import Plan, plan
-    from metalica_grid.grid.run import run
-    from metalica_grid.grid.status import Status, status
-    from metalica_grid.imported import analyze
-    from metalica_grid.report.export import export
+    from metalica_grid.engine.plan import Plan, plan
+    from metalica_grid.engine.status import Status, status
+    from metalica_grid.exports.formats import export
     from metalica_grid.report.html import write_report
-    from metalica_grid.results import Results, open_results
-    from metalica_grid.static import miic
+    from metalica_grid.results.results import Results, open_results
     from metalica_grid.study import Study, load_study
-    from metalica_grid.study.init import init
 
 __all__ = [
     "ClusterError",
@@ -54,22 +54,22 @@ __all__ = [
 
 # These load on first use, so that `--help` does not wait for the numerical stack.
 _HOMES = {
-    "Plan": "grid.plan",
-    "plan": "grid.plan",
-    "run": "grid.run",
-    "Status": "grid.status",
-    "status": "grid.status",
-    "compare": "comparison",
-    "export": "report.export",
+    "Plan": "engine.plan",
+    "plan": "engine.plan",
+    "run": "api.run",
+    "Status": "engine.status",
+    "status": "engine.status",
+    "compare": "api.compare",
+    "export": "exports.formats",
     "write_report": "report.html",
-    "power": "evidence.power",
-    "analyze": "imported",
-    "miic": "static",
-    "Results": "results",
-    "open_results": "results",
+    "power": "api.power",
+    "analyze": "api.analyze",
+    "miic": "api.miic",
+    "Results": "results.results",
+    "open_results": "results.results",
     "Study": "study",
     "load_study": "study",
-    "init": "study.init",
+    "init": "api.init",
     "Cohort": "core.simulation",
     "simulate": "core.simulation",
 }

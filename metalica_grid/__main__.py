@@ -1,4 +1,4 @@
-from metalica_grid.cli import main
+from metalica_grid.cli.commands import main
 
 if __name__ == "__main__":
     main()

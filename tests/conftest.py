@@ -42,7 +42,7 @@ def miic_data():
 @pytest.fixture(scope="session")
 def client():
     """A real two-worker cluster, shared by the tests that do not need their own."""
-    from metalica_grid.clusters.local import local_cluster
+    from metalica_grid.engine.clusters.local import local_cluster
 
     with local_cluster(2) as cluster:
         yield cluster.client

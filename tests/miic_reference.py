@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 import metalica_grid as mg
-from metalica_grid.learners.miic.layout import Layout
-from metalica_grid.learners.miic.network import learn_network
-from metalica_grid.learners.miic.settings import Options
+from metalica_grid.methods.miic.layout import Layout
+from metalica_grid.methods.miic.network import learn_network
+from metalica_grid.methods.miic.settings import Options
 
 ALARM_CALL = 'latent="yes", propagation=TRUE'
 

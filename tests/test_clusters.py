@@ -18,10 +18,10 @@ from distributed import Client, Security, get_task_stream
 from processes import COMMAND, PATIENCE, command, is_alive, listeners, started, wait_until
 
 import metalica_grid as mg
-from metalica_grid.clusters.base import Cluster
-from metalica_grid.clusters.checks import Expected, versions
-from metalica_grid.clusters.jobs import job_script
-from metalica_grid.clusters.profile import load_profile
+from metalica_grid.engine.clusters.base import Cluster
+from metalica_grid.engine.clusters.checks import Expected, versions
+from metalica_grid.engine.clusters.jobs import job_script
+from metalica_grid.engine.clusters.profile import load_profile
 from metalica_grid.io.folder import Folder
 
 CLUSTER = Path(__file__).parents[1] / "cluster"
@@ -144,7 +144,7 @@ def test_workers_have_one_thread_of_everything(client):
 def test_a_local_cluster_leaves_the_callers_threads_alone():
     script = """
 import os, numba
-from metalica_grid.clusters.local import local_cluster
+from metalica_grid.engine.clusters.local import local_cluster
 numba.get_num_threads()  # starts its threads, as any parallel library would
 with local_cluster(1):
     assert numba.njit(lambda: 1)() == 1

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import dbn_by_least_squares
 
-from metalica_grid.learners import bootstrap
-from metalica_grid.learners.dbn import Dbn, DbnSettings
+from metalica_grid.methods import bootstrap
+from metalica_grid.methods.dbn import Dbn, DbnSettings
 
 
 @settings(max_examples=40)

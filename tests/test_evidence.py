@@ -9,13 +9,13 @@ import xarray as xr
 from cohorts import raw_study
 
 import metalica_grid as mg
+from metalica_grid.analysis.known import enrichment
+from metalica_grid.api.power import evidence_in, with_truth
+from metalica_grid.cli.text import results_text
 from metalica_grid.core.names import Finder
-from metalica_grid.evidence.assess import assess
-from metalica_grid.evidence.known import enrichment
-from metalica_grid.evidence.power import evidence_in, with_truth
-from metalica_grid.evidence.tables import Evidence
-from metalica_grid.evidence.verdict import verdict_on
-from metalica_grid.summary import results_text
+from metalica_grid.engine.assess import assess
+from metalica_grid.results.evidence import Evidence
+from metalica_grid.results.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8}
 NULL = SMALL | {"chains": 0, "confounders": 0}

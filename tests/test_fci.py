@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from test_tsgfci import everything, learn, panel_of, simulate, tangled
 
-from metalica_grid.learners.bootstrap import WHOLE_COHORT
-from metalica_grid.learners.fci import Fci, FciSettings
+from metalica_grid.methods.bootstrap import WHOLE_COHORT
+from metalica_grid.methods.fci import Fci, FciSettings
 
 
 def marks_of(network):

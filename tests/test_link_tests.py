@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metalica_grid.evidence.design import _blind_to_feedback
-from metalica_grid.evidence.inference import against_the_bulk, flip_p
-from metalica_grid.evidence.links import assess_links
-from metalica_grid.evidence.observed import Observed
-from metalica_grid.evidence.rates import local_risks, mean_risks
-from metalica_grid.swaps import donor_rows
+from metalica_grid.analysis.rates import local_risks, mean_risks
+from metalica_grid.core.swaps import donor_rows
+from metalica_grid.methods.links.design import _blind_to_feedback
+from metalica_grid.methods.links.inference import against_the_bulk, flip_p
+from metalica_grid.methods.links.observed import Observed
+from metalica_grid.methods.links.testing import assess_links
 
 seeds = st.integers(0, 2**32 - 1)
 

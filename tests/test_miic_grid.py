@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import metalica_grid as mg
 from metalica_grid.analysis.bidirected import EXPLAINED, SUSPECTED
-from metalica_grid.learners.miic.learner import Miic, MiicSettings, effective_rows
+from metalica_grid.methods.miic.learner import Miic, MiicSettings, effective_rows
 
 MIIC = Miic()
 

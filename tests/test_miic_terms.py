@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy.special import expit, xlogy
 from scipy.stats import spearmanr
 
-from metalica_grid.learners.miic.binning import best_bins, column_of, equal_bins
-from metalica_grid.learners.miic.counting import Cells, costs_for
-from metalica_grid.learners.miic.information import Information
-from metalica_grid.learners.miic.orientation import Triple, orient
+from metalica_grid.methods.miic.binning import best_bins, column_of, equal_bins
+from metalica_grid.methods.miic.counting import Cells, costs_for
+from metalica_grid.methods.miic.information import Information
+from metalica_grid.methods.miic.orientation import Triple, orient
 
 seeds = st.integers(0, 2**32)
 

@@ -7,7 +7,7 @@ from tigramite.independence_tests.cmiknn import CMIknn
 from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
-from metalica_grid.learners.pcmci import cmiknn, parcorr, shuffles, tester
+from metalica_grid.methods.pcmci import cmiknn, parcorr, shuffles, tester
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -8,7 +8,7 @@ from processes import command
 
 import metalica_grid as mg
 from metalica_grid.core.audit import Audit
-from metalica_grid.inputs import load_series
+from metalica_grid.preprocess.inputs import load_series
 
 
 def series_of(samples, layers, *, options=None, sheet=None, **preprocess):

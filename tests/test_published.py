@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import metalica_grid as mg
-from metalica_grid.summary import plan_text
+from metalica_grid.cli.text import plan_text
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 ALIGNED = {"T": "s1496", "TG": "s8055", "TM": "s4507", "GM": "s3044", "TGM": "s3840"}

@@ -12,11 +12,11 @@ from cohorts import assert_same_cube, loaded, write_study
 from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
-from metalica_grid import tables
+from metalica_grid.cli.text import results_text
+from metalica_grid.exports import tables
 from metalica_grid.io.folder import Folder
-from metalica_grid.learners.dbn import Dbn
-from metalica_grid.learners.registry import LEARNERS
-from metalica_grid.summary import results_text
+from metalica_grid.methods.dbn import Dbn
+from metalica_grid.methods.registry import LEARNERS
 
 GRID = """
 [grid]

@@ -7,8 +7,8 @@ import xarray as xr
 from metalica_grid import InputError
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.layers import LETTERS
+from metalica_grid.core.series import assemble, audit_panel, panel_of
 from metalica_grid.io.readers.typed_series import read_typed_series
-from metalica_grid.series import assemble, audit_panel, panel_of
 
 CLEAN = """\
 who$id\tweek$clinical\tb$taxa\ta b$gene

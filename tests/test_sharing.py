@@ -15,7 +15,7 @@ from processes import command
 import metalica_grid as mg
 from metalica_grid.core.names import readable
 from metalica_grid.io.readers.pairs import read_known, read_labels
-from metalica_grid.views import nodes_of
+from metalica_grid.results.figures import nodes_of
 
 ONE = {"omics": "TGM", "max_parents": 3, "constraint": "skeleton"}
 

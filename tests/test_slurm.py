@@ -15,7 +15,7 @@ from processes import PATIENCE, command, is_alive, listeners, started, wait_unti
 from simple_series import simulate_series
 
 import metalica_grid as mg
-from metalica_grid.clusters.batch import clear_jobs
+from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.io.folder import Folder
 
 pytestmark = pytest.mark.slurm

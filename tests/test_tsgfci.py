@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metalica_grid.learners.bootstrap import WHOLE_COHORT, LaggedPairs
-from metalica_grid.learners.fci import Fci
-from metalica_grid.learners.protocol import DIRECTED_MARKS, Panel
-from metalica_grid.learners.tsgfci.knowledge import own_lags, permitted_arcs
-from metalica_grid.learners.tsgfci.learner import TsGfci, critical_value
-from metalica_grid.learners.tsgfci.moves import Score
-from metalica_grid.learners.tsgfci.search import search
-from metalica_grid.learners.tsgfci.separation import prune, separator
+from metalica_grid.methods.bootstrap import WHOLE_COHORT, LaggedPairs
+from metalica_grid.methods.fci import Fci
+from metalica_grid.methods.protocol import DIRECTED_MARKS, Panel
+from metalica_grid.methods.tsgfci.knowledge import own_lags, permitted_arcs
+from metalica_grid.methods.tsgfci.learner import TsGfci, critical_value
+from metalica_grid.methods.tsgfci.moves import Score
+from metalica_grid.methods.tsgfci.search import search
+from metalica_grid.methods.tsgfci.separation import prune, separator
 
 VARIANTS = {
     "tsgfci": (TsGfci(), {}),

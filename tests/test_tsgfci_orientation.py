@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from metalica_grid.learners.tsgfci.learner import critical_value
-from metalica_grid.learners.tsgfci.orientation import (
+from metalica_grid.methods.tsgfci.learner import critical_value
+from metalica_grid.methods.tsgfci.orientation import (
     ARROW,
     CIRCLE,
     TAIL,
@@ -17,7 +17,7 @@ from metalica_grid.learners.tsgfci.orientation import (
     knowledge_marks,
     mark_colliders,
 )
-from metalica_grid.learners.tsgfci.separation import Sample, prune, separator
+from metalica_grid.methods.tsgfci.separation import Sample, prune, separator
 
 NODES = "abcdeABCDE"
 SYMBOLS = {"o": CIRCLE, "<": ARROW, ">": ARROW, "-": TAIL}

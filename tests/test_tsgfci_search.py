@@ -8,12 +8,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from metalica_grid.learners.tsgfci.correlation import each_given_the_rest, partial_correlation
-from metalica_grid.learners.tsgfci.knowledge import own_lags, permitted_arcs
-from metalica_grid.learners.tsgfci.learner import critical_value
-from metalica_grid.learners.tsgfci.moves import Score
-from metalica_grid.learners.tsgfci.pattern import pattern_of, reorient
-from metalica_grid.learners.tsgfci.search import search
+from metalica_grid.methods.tsgfci.correlation import each_given_the_rest, partial_correlation
+from metalica_grid.methods.tsgfci.knowledge import own_lags, permitted_arcs
+from metalica_grid.methods.tsgfci.learner import critical_value
+from metalica_grid.methods.tsgfci.moves import Score
+from metalica_grid.methods.tsgfci.pattern import pattern_of, reorient
+from metalica_grid.methods.tsgfci.search import search
 
 seeds = st.integers(0, 2**32)
 

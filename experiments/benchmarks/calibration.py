@@ -10,10 +10,10 @@ from measure import EXPERIMENTS, print_table
 from truth import average_precision, cohorts, possible
 
 import metalica_grid as mg
-from metalica_grid.evidence.assess import assess
-from metalica_grid.evidence.power import evidence_in, recall_and_false_share, with_truth
-from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.evidence.tables import Evidence
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.api.power import evidence_in, recall_and_false_share, with_truth
+from metalica_grid.engine.assess import assess
+from metalica_grid.results.evidence import Evidence
 
 RUNS = 200
 GOALS = {  # false share, recall, AP

@@ -10,8 +10,8 @@ from measure import print_table
 from truth import average_precision, cohorts, possible
 
 import metalica_grid as mg
-from metalica_grid.clusters.local import local_cluster
-from metalica_grid.evidence.power import with_truth
+from metalica_grid.api.power import with_truth
+from metalica_grid.engine.clusters.local import local_cluster
 
 PAPER = {"preprocess": {"recipe": "paper"}, "grid": {"omics": "TGM", "alignment": "unaligned"}}
 STUDIES: dict[str, dict[str, Any]] = {

@@ -20,11 +20,11 @@ from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, findings_o
 from metalica_grid.analysis.networks import Axes, settings_of
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.layers import CLINICAL, layers_in
-from metalica_grid.grid.plan import Cohort
-from metalica_grid.learners.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
-from metalica_grid.learners.dbn import Dbn, DbnSettings
-from metalica_grid.learners.protocol import Panel
-from metalica_grid.learners.tsgfci.learner import TsGfci, TsGfciSettings
+from metalica_grid.engine.plan import Cohort
+from metalica_grid.methods.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
+from metalica_grid.methods.dbn import Dbn, DbnSettings
+from metalica_grid.methods.protocol import Panel
+from metalica_grid.methods.tsgfci.learner import TsGfci, TsGfciSettings
 
 
 def problem(plan: mg.Plan, subset: str, *, week: bool = True) -> tuple[Panel, Bools]:

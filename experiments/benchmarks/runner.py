@@ -9,7 +9,7 @@ from measure import EXPERIMENTS, print_table, seconds
 from scale import CROHNS, LEARNERS, WHOLE_RUN, whole_run, write_study
 
 import metalica_grid as mg
-from metalica_grid.clusters.local import local_cluster
+from metalica_grid.engine.clusters.local import local_cluster
 from metalica_grid.io.folder import Folder
 
 

@@ -4,26 +4,26 @@ from typing import Any
 
 import pandas as pd
 
-from metalica_grid import views
 from metalica_grid.core.errors import InputError
 from metalica_grid.plot.style import INK, Figure, figure, plain
-from metalica_grid.results import Results
+from metalica_grid.results import figures
+from metalica_grid.results.results import Results
 
-_HUES = (views.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", views.NEGATIVE, INK)
+_HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
 _MOST_NAMED = 70
 
 
 def visits(results: Results) -> Figure:
     """Draw each subject's visits on a time line."""
-    table = views.visit_table(results.series)
+    table = figures.visit_table(results.series)
     rows, subjects = pd.factorize(table["subject"])
     drawn = figure(9, 1.4 + 0.15 * min(len(subjects), _MOST_NAMED))
     axes = drawn.subplots()
     for complete, name in ((True, "every layer"), (False, "some layers")):
         own = table["complete"] == complete
         style: Any = {
-            "color": views.POSITIVE,
-            "mfc": views.POSITIVE if complete else "white",
+            "color": figures.POSITIVE,
+            "mfc": figures.POSITIVE if complete else "white",
             "ms": 4,
         }
         axes.plot(table["time"][own], rows[own], "o", label=name, **style)
@@ -41,7 +41,7 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
     series = results.series
     if series.sizes["alignment"] < 2:
         raise InputError(f"{results.path} does not have both unaligned and aligned series.")
-    at = (views.most_varying(series, 1) if variable is None else results.variables(variable))[0]
+    at = (figures.most_varying(series, 1) if variable is None else results.variables(variable))[0]
     drawn = figure(10, 3.6)
     panels = drawn.subplots(1, 2, sharey=True)
     for axes, name in zip(panels, ("unaligned", "aligned"), strict=True):

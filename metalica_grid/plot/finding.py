@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid import views
 from metalica_grid.core.errors import InputError
-from metalica_grid.evidence.observed import observed_in
+from metalica_grid.methods.links.observed import observed_in
 from metalica_grid.plot.style import INK, Figure, figure, heat_map, marker, plain, sign_colour
-from metalica_grid.results import Results
+from metalica_grid.results import figures
+from metalica_grid.results.results import Results
 
 
 class _Finding:
     def __init__(self, results: Results, row: Mapping[str, Any]) -> None:
-        self.nodes = views.nodes_of(results.axes, row)
+        self.nodes = figures.nodes_of(results.axes, row)
         self.confounded = "confounder" in row
-        self.edges = views.edges_of(self.nodes, confounded=self.confounded)
+        self.edges = figures.edges_of(self.nodes, confounded=self.confounded)
         self.base = row.get("base", "T" if len(self.nodes) > 2 else None)
         self.richer = row.get("richer") or row["omics"]
         self.tests = [
@@ -49,7 +49,7 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
         axes.text(x, -0.2, plain(results.labels[node], 22, 3), ha="center", va="top")
     axes.text(-0.5, 0, found.richer, weight="bold", va="center")
     if found.base:
-        join(0, last, 1, _direct_edge(results, found), color=views.NEUTRAL, ls="--")
+        join(0, last, 1, _direct_edge(results, found), color=figures.NEUTRAL, ls="--")
         axes.text(-0.5, 1, found.base, weight="bold", va="center")
     if pd.notna(row.get("q")):
         drawn.suptitle(f"q = {row['q']:.2g}", size=10)
@@ -72,7 +72,7 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     if "unaligned" not in results.series["alignment"]:
         raise InputError(f"{results.path} has no unaligned series to draw.")
     cohort = observed_in(results.series)
-    values = cohort.with_past(views.deviations(cohort))
+    values = cohort.with_past(figures.deviations(cohort))
     drawn = figure(3.3 * len(found.edges), 3.4)
     panels = drawn.subplots(1, len(found.edges), squeeze=False)[0]
     for axes, (source, target), test in zip(panels, found.edges, found.tests, strict=True):

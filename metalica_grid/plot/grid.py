@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid import views
 from metalica_grid.core.errors import InputError
 from metalica_grid.plot.style import Figure, figure, heat_map
-from metalica_grid.results import Results
+from metalica_grid.results import figures
+from metalica_grid.results.results import Results
 
 
 def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any) -> Figure:
     """Draw the paper's Figure 3, or `by_setting` its Figure 2. Keywords choose settings."""
     shares = results.unrolled_share(**wanted)
     return heat_map(
-        views.share_table(shares, by_setting=by_setting),
+        figures.share_table(shares, by_setting=by_setting),
         "Share of edges unrolled, and the unrollings' mean score",
     )
 
@@ -34,8 +34,8 @@ def negative_control(results: Results) -> Figure:
     panels, real = drawn.subplots(1, len(measures), sharey=True), control["swap"] == 0
     for axes, (column, title) in zip(panels, measures.items(), strict=True):
         x, y = control[column], groups.ngroup()
-        axes.plot(x[~real], y[~real], "x", color=views.NEGATIVE, label="swapped")
-        axes.plot(x[real], y[real], "o", color=views.POSITIVE, label="real")
+        axes.plot(x[~real], y[~real], "x", color=figures.NEGATIVE, label="swapped")
+        axes.plot(x[real], y[real], "o", color=figures.POSITIVE, label="real")
         axes.set_xlabel(title)
     names = [f"{alignment}, {base} in {richer}" for (alignment, base, richer), _ in groups]
     panels[0].set_yticks(np.arange(len(names)), names)

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.plot.style import INK, Figure, figure, marker, plain, sign_colour
-from metalica_grid.results import Results
+from metalica_grid.results.results import Results
 
 MOST_PLACES = 400
 _SLICES = {"this visit": "#f6e7a1", "previous visit": "#c9d0d6"}  # by lag

@@ -7,8 +7,8 @@ import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from metalica_grid import views
 from metalica_grid.core.errors import InputError
+from metalica_grid.results import figures
 
 INK = "#39454f"
 _MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
@@ -35,11 +35,11 @@ def plain(name: object, width: int = 60, lines: int = 1) -> str:
 
 
 def marker(layer: str) -> str:
-    return _MARKERS[views.shape_of(layer)]
+    return _MARKERS[figures.shape_of(layer)]
 
 
 def sign_colour(value: float) -> str:
-    return views.POSITIVE if value > 0 else views.NEGATIVE if value < 0 else views.NEUTRAL
+    return figures.POSITIVE if value > 0 else figures.NEGATIVE if value < 0 else figures.NEUTRAL
 
 
 def heat_map(table: pd.DataFrame, title: str) -> Figure:

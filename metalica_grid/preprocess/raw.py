@@ -8,12 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.core.audit import Audit
+from metalica_grid.core.series import assemble
 from metalica_grid.core.settings import Inputs, SamplesTable
 from metalica_grid.io.readers.sheet import Sheet, read_sheet
 from metalica_grid.io.readers.typed_series import Visits
 from metalica_grid.preprocess.observed import observed_layer
 from metalica_grid.preprocess.visits import Layer, read_layer, usable_features
-from metalica_grid.series import assemble
 
 
 def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> xr.Dataset:

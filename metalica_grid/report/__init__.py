@@ -1,1 +1,1 @@
-"""report.html and the exports."""
+"""report.html."""

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid import views
 from metalica_grid.analysis import queries
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Selection
 from metalica_grid.analysis.networks import Setting
-from metalica_grid.evidence.observed import observed_in
-from metalica_grid.evidence.rates import LEVEL
-from metalica_grid.results import Results
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.methods.links.observed import observed_in
+from metalica_grid.results import figures
+from metalica_grid.results.results import Results
 
 MOST_ROWS = 1_000  # of links and of chains
 ROWS_FOR_EACH_PAIR = 200  # of subsets
@@ -35,8 +35,12 @@ def script_data(results: Results) -> dict[str, Any]:
         "names": results.axes.names.tolist(),
         "labels": results.labels,
         "layers": layers,
-        "shapes": {layer: views.shape_of(layer) for layer in layers},
-        "colours": {"positive": views.POSITIVE, "negative": views.NEGATIVE, "plain": views.NEUTRAL},
+        "shapes": {layer: figures.shape_of(layer) for layer in layers},
+        "colours": {
+            "positive": figures.POSITIVE,
+            "negative": figures.NEGATIVE,
+            "plain": figures.NEUTRAL,
+        },
         "subsets": results.axes.subsets,
         "minSupport": results.cube.attrs["min_support"],
         "tables": tables,
@@ -61,8 +65,8 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
 def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
     rows = []
     for record in frame.to_dict("records"):
-        nodes = views.nodes_of(results.axes, record)
-        edges = views.edges_of(nodes, confounded="confounder" in record)
+        nodes = figures.nodes_of(results.axes, record)
+        edges = figures.edges_of(nodes, confounded="confounder" in record)
         subset = record.get("richer") or record["omics"]
         row = {key: _plain(record[key]) for key in _COLUMNS if key in record}
         links = [_link(results, subset, *edge, record.get("lag")) for edge in edges]
@@ -123,7 +127,7 @@ def _network(setting: Setting, subset: int, min_support: float) -> dict[str, Any
 
 def _series(results: Results, shown: list[int]) -> dict[str, Any]:
     series = results.series
-    visits = views.visit_table(series)
+    visits = figures.visit_table(series)
     subjects = [
         {
             "name": name,
@@ -137,7 +141,7 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
     if "unaligned" in series["alignment"]:
         cohort = observed_in(series)
         rows = len(_whole_subjects(visits, _MOST_VALUES // max(len(shown), 35)))
-        tenths = np.rint(10 * views.deviations(cohort)[:rows])
+        tenths = np.rint(10 * figures.deviations(cohort)[:rows])
         data["points"] = {
             "values": {at: _whole_numbers(tenths[:, at]) for at in shown},
             "previous": {
@@ -152,7 +156,7 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
                 "variable": at,
                 **{name: _curves(series, name, at) for name in ("unaligned", "aligned")},
             }
-            for at in views.most_varying(series, _ALIGNED_VARIABLES)
+            for at in figures.most_varying(series, _ALIGNED_VARIABLES)
         ]
     return data
 

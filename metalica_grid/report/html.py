@@ -10,15 +10,15 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from metalica_grid import views
 from metalica_grid.analysis.bidirected import SUSPECTED, can_mark
-from metalica_grid.evidence.contrast import comparison, enrichment_lines
-from metalica_grid.evidence.rates import LEVEL
+from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.folder import REPORT
 from metalica_grid.report import data
 from metalica_grid.report.manuscript import methods_paragraph
-from metalica_grid.results import Results, as_results
+from metalica_grid.results import figures
+from metalica_grid.results.contrast import comparison, enrichment_lines
+from metalica_grid.results.results import Results, as_results
 
 _SCRIPTS = ("draw.js", "finding.js", "tables.js", "network.js", "cohort.js")
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
@@ -65,7 +65,7 @@ def _prose(results: Results) -> dict[str, Any]:
         "letters": results.cube.attrs["letters"],
         "contrasts": comparison(evidence, control) if evidence else [],
         "enrichment": enrichment_lines(evidence) if evidence else [],
-        "shares": [_heat(views.share_table(shares, by_setting=by)) for by in (False, True)],
+        "shares": [_heat(figures.share_table(shares, by_setting=by)) for by in (False, True)],
         "audit": audit.assign(names=[names[:_MOST_NAMES] for names in audit["names"]]).to_dict(
             "records"
         ),

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.learners.registry import LEARNERS
-from metalica_grid.results import Results
-from metalica_grid.views import visit_table
+from metalica_grid.methods.registry import LEARNERS
+from metalica_grid.results.figures import visit_table
+from metalica_grid.results.results import Results
 
 
 def methods_paragraph(results: Results) -> str:

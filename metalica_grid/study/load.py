@@ -14,7 +14,7 @@ from metalica_grid.io.files import user_path
 from metalica_grid.io.readers.matrix import read_matrix
 from metalica_grid.io.readers.pairs import read_known, read_labels
 from metalica_grid.io.readers.text import read_toml
-from metalica_grid.learners.registry import LEARNERS
+from metalica_grid.methods.registry import LEARNERS
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import validated

@@ -7,7 +7,7 @@ from typing import Any
 
 from metalica_grid.core.constraints import Constraint
 from metalica_grid.core.settings import Inputs
-from metalica_grid.learners.protocol import Learner
+from metalica_grid.methods.protocol import Learner
 
 
 @dataclass(frozen=True)

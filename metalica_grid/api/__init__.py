@@ -1,0 +1,1 @@
+"""What users call. This is the only package that joins the others."""

@@ -1,0 +1,59 @@
+"""Setting two runs side by side, such as those of two diagnoses."""
+
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from metalica_grid.analysis.rates import q_values
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.results.results import Results, as_results
+
+_KEYS = {
+    "links": ["omics", "source", "target", "lag"],
+    "chains": ["omics", "source", "via", "target"],
+    "unrollings": ["base", "richer", "source", "via", "target"],
+    "deconfoundings": ["base", "richer", "confounder", "source", "target"],
+}
+_VALUES = ["effect", "low", "high", "q", "subjects", "signs", "score"]
+
+
+def compare(
+    first: Results | str | PathLike[str],
+    second: Results | str | PathLike[str],
+    table: str = "links",
+) -> pd.DataFrame:
+    """Join two runs' "links", "chains", "unrollings" or "deconfoundings" by their names.
+
+    Columns end in `_first` and `_second`, and are blank where a run lacks the row. Being found in
+    one run alone does not show that the two differ. Links therefore also get the `difference` of
+    their effects, with its `difference_q`, which holds if no subject is in both runs.
+    """
+    if table not in _KEYS:
+        raise InputError(f"There is no table '{table}' to compare. {suggest(table, _KEYS)}")
+    runs = [as_results(one) for one in (first, second)]
+    if set(runs[0].axes.names).isdisjoint(runs[1].axes.names):
+        raise InputError(f"{runs[0].path} and {runs[1].path} share no variable. Name them alike.")
+    query = table if table in ("links", "chains") else f"ranked_{table}"
+    left, right = (getattr(run, query)().filter([*_KEYS[table], *_VALUES]) for run in runs)
+    both = left.merge(right, "outer", on=_KEYS[table], suffixes=("_first", "_second"))
+    order = pd.DataFrame({"q": np.fmin(both["q_first"], both["q_second"])})
+    if table == "links":
+        both = _with_differences(both)
+        order.insert(0, "difference_q", both["difference_q"])
+    else:
+        order["score"] = -np.fmax(both["score_first"], both["score_second"])
+    return both.loc[order.sort_values(list(order)).index].reset_index(drop=True)
+
+
+def _with_differences(both: pd.DataFrame) -> pd.DataFrame:
+    freedom, variance = [], 0.0
+    for run in ("first", "second"):
+        freedom.append(both[f"subjects_{run}"].astype(float) - 1)
+        reach = (both[f"high_{run}"] - both[f"low_{run}"]) / 2
+        variance += (reach / stdtrit(freedom[-1], 0.975)) ** 2
+    difference = both["effect_second"] - both["effect_first"]
+    p = 2 * stdtr(np.minimum(*freedom), -difference.abs() / np.sqrt(variance))
+    q = p.dropna().groupby(both["omics"]).transform(lambda own: q_values(own.to_numpy()))
+    return both.assign(difference=difference, difference_q=q)

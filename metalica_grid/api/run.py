@@ -1,0 +1,134 @@
+"""Running a study, from its series to its tables."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from metalica_grid.core.errors import FailedExperimentsWarning, InputError
+from metalica_grid.engine.assess import assess
+from metalica_grid.engine.clusters.batch import clear_jobs
+from metalica_grid.engine.clusters.checks import Expected, versions
+from metalica_grid.engine.clusters.signals import interruptible
+from metalica_grid.engine.plan import plan
+from metalica_grid.engine.progress import Monitor, plain_console
+from metalica_grid.engine.reduce import reduce_to_cube
+from metalica_grid.engine.status import RunRecord
+from metalica_grid.engine.task_files import TaskFiles
+from metalica_grid.engine.tasks import Task, tasks_for
+from metalica_grid.exports.tables import write_tables
+from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES, Folder
+from metalica_grid.io.store import seal
+from metalica_grid.report.html import write_report
+from metalica_grid.results.results import Results, open_results
+from metalica_grid.study import Study, load_study
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from metalica_grid.engine.clusters.base import Cluster
+    from metalica_grid.engine.clusters.profile import Profile
+
+_LAST_STAGE = "Testing the links, and writing the cube, the tables and the report"
+
+
+def run(
+    study: Study | str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    workers: int | None = None,
+    cluster: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
+    client: "Client | None" = None,
+    quiet: bool = False,
+) -> Results:
+    """Run whatever of a study is not yet saved in `out`, and write the cube and the tables.
+
+    It runs on local `workers`, by default one for each core and GB of memory; or in the batch jobs
+    that a `cluster` profile describes; or on an existing Dask cluster, given its `scheduler`
+    address or a `client`. Failed experiments give a warning, are listed in the result's
+    `failures`, and are tried again by the next run.
+
+    Raises InputError for bad input, and if `out` holds something else or is in use. Its subclass
+    ClusterError says that the cluster cannot do the work.
+    """
+    if sum(one is not None for one in (workers, cluster, scheduler, client)) > 1:
+        raise InputError("Give only one of workers, cluster, scheduler and client.")
+    if workers is not None and workers < 1:
+        raise InputError(f"workers is {workers}. Give 1 or more.")
+    profile = None
+    if cluster is not None:
+        from metalica_grid.engine.clusters.profile import load_profile
+
+        profile = load_profile(cluster)
+    console = plain_console(quiet=quiet)
+    planned = plan(study if isinstance(study, Study) else load_study(study))
+    folder = Folder(Path(out))
+    with interruptible(), folder.claimed():
+        for remark in planned.remarks:
+            console.print(remark)
+        if cancelled := clear_jobs(folder):
+            console.print(f"Cancelled {cancelled} jobs that an earlier run left behind")
+        files = TaskFiles(folder.tasks)
+        wanted = {name for experiment in planned.everything for name in experiment.blocks}
+        finished = files.intact(wanted)
+        tasks = tasks_for(planned, finished)
+        controls = f" and {len(planned.controls)} on swapped layers" * bool(planned.controls)
+        console.print(
+            f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "
+            f"{len(finished)} of {len(wanted)} blocks already saved"
+        )
+        record = RunRecord(folder, planned)
+        if tasks:
+            from metalica_grid.engine.execute import Execution
+
+            opening = _open_cluster(folder, tasks, workers, profile, scheduler, client)
+            with folder.token() as token, opening as opened:
+                console.print("\n".join(opened.greeting()))
+                expected = Expected(versions(), str(token))
+                with Monitor(console, record, tasks) as monitor:
+                    Execution(planned, files, expected, opened, monitor).complete(tasks)
+        record.beat([], None, [_LAST_STAGE])
+        console.print(_LAST_STAGE)
+        with folder.new_stores() as fresh:
+            planned.series.to_zarr(fresh / SERIES, consolidated=False)
+            seal(fresh / SERIES)
+            assess(planned).to_zarr(fresh / EVIDENCE, consolidated=False)
+            seal(fresh / EVIDENCE)
+            reduce_to_cube(planned, files, record.errors, fresh / CUBE)
+        results = open_results(folder.path)
+        write_tables(results)
+        write_report(results)
+        record.finish()
+    if failures := results.failures:
+        listed = "".join(f"\n  {name}: {error}" for name, error in failures.items())
+        message = f"{len(failures)} experiments failed and have no answer:{listed}"
+        warnings.warn(message, FailedExperimentsWarning, stacklevel=2)
+    return results
+
+
+def _open_cluster(
+    folder: Folder,
+    tasks: Sequence[Task],
+    workers: int | None,
+    profile: "Profile | None",
+    scheduler: str | None,
+    client: "Client | None",
+) -> "AbstractContextManager[Cluster]":
+    from dask.system import CPU_COUNT
+    from distributed.system import MEMORY_LIMIT
+
+    from metalica_grid.engine.clusters.base import Cluster, cluster_at
+    from metalica_grid.engine.clusters.jobs import job_cluster
+    from metalica_grid.engine.clusters.local import local_cluster
+
+    if profile is not None:
+        return job_cluster(profile, folder)
+    if scheduler is not None:
+        return cluster_at(scheduler)
+    if client is not None:
+        return nullcontext(Cluster(client))
+    affordable = max(1, min(CPU_COUNT, MEMORY_LIMIT // 2**30))
+    return local_cluster(min(workers or affordable, len(tasks)))

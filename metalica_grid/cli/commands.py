@@ -1,0 +1,275 @@
+"""The commands and their options."""
+
+import re
+import shlex
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import metalica_grid as mg
+from metalica_grid.core.errors import InputError
+
+app = typer.Typer(
+    help="Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Data = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Resolve the study's paths from this folder.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Local worker processes.", show_default="one per core")
+]
+
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of IDs and the names to show.")
+]
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _columns(meaning: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=f"{meaning}. May be repeated.")
+
+
+@app.command()
+def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
+    """Run the whole pipeline on a small simulated cohort."""
+    from metalica_grid.api.demo import write_demo
+
+    study = write_demo(out)
+    _say(f"The simulated data, its true links and the study file are in {study.parent}")
+    run(study, out, workers=workers)
+
+
+@app.command()
+def init(
+    samples: Annotated[Path, typer.Argument(metavar="SHEET", help="The sample sheet.")],
+    layers: Annotated[
+        list[str], typer.Argument(metavar="LAYER=FILE...", help="Like taxa=a.tsv genes=b.tsv")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new file.")] = Path("study.toml"),
+    subject: Annotated[str | None, typer.Option(help="The sheet's subject column.")] = None,
+    time: Annotated[str | None, typer.Option(help="The sheet's time column.")] = None,
+    date_format: Annotated[str | None, typer.Option(help="Like %d/%m/%Y.")] = None,
+) -> None:
+    """Look at a sample sheet and its tables, and write a study file for them."""
+    from metalica_grid.cli.text import plan_text
+
+    tables = _named_files(layers, "LAYER", "taxa=table.tsv")
+    planned = mg.init(samples, tables, out, subject=subject, time=time, date_format=date_format)
+    _say(plan_text(planned))
+    _say(f"\nCheck {out}, then: metalica-grid run {shlex.quote(str(out))} --out results")
+
+
+@app.command()
+def plan(study: StudyFile, data: Data = None) -> None:
+    """Check a study and count its experiments and tasks. Runs nothing."""
+    from metalica_grid.cli.text import plan_text
+
+    _say(plan_text(mg.plan(mg.load_study(study, data))))
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Out,
+    data: Data = None,
+    workers: Workers = None,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="PROFILE", help="Run in a batch system's jobs.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the job script of --cluster, and stop.")
+    ] = False,
+) -> None:
+    """Run a study. In a folder that it has used before, only missing work is done."""
+    try:
+        loaded = mg.load_study(study, data)
+        if dry_run:
+            _say(_job_script(cluster, out))
+            return
+        with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
+            results = mg.run(loaded, out, workers=workers, cluster=cluster, scheduler=scheduler)
+    except KeyboardInterrupt as stop:
+        command = shlex.join(["metalica-grid", *sys.argv[1:]])
+        _say(f"Stopped. Finished work is kept. To resume, run: {command}", err=True)
+        raise typer.Exit(128 + getattr(stop, "signal", signal.SIGINT)) from None
+    from metalica_grid.cli.text import results_text
+
+    _say(results_text(results))
+    for name, error in results.failures.items():
+        _say(f"failed: {name}: {error}", err=True)
+    if results.failures:
+        _say("Finished work is kept. Run again to retry only what failed.", err=True)
+        raise typer.Exit(1)
+
+
+@app.command()
+def status(folder: RunFolder) -> None:
+    """Show how far the run in a folder has come."""
+    from metalica_grid.cli.text import status_text
+
+    _say(status_text(mg.status(folder)))
+
+
+@app.command()
+def analyze(
+    networks: Annotated[
+        list[str], typer.Argument(metavar="SUBSET=FILE...", help="Like T=a.graphml TM=b.graphml")
+    ],
+    out: Out,
+    min_support: Annotated[float, typer.Option(help="The least support of an edge.")] = 0.1,
+) -> None:
+    """Unroll and de-confound GraphML networks that were learned elsewhere."""
+    from metalica_grid.cli.text import results_text
+
+    paths = _named_files(networks, "SUBSET", "TM=network.graphml")
+    _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+
+
+@app.command()
+def report(folder: RunFolder, labels: Labels = None) -> None:
+    """Write a folder's report.html again."""
+    results = mg.open_results(folder, labels=labels)
+    if labels:
+        _say(f"{len(results.given_labels)} of the {len(results.labels)} variables have a label.")
+    _say(f"Open {mg.write_report(results)}")
+
+
+@app.command()
+def export(
+    folder: RunFolder,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", show_default="DIR/export")] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format", help="graphml, csv, xlsx or netcdf. May be repeated.", show_default="all"
+        ),
+    ] = None,
+    min_support: Annotated[float | None, typer.Option(show_default="the study's")] = None,
+    labels: Labels = None,
+) -> None:
+    """Write networks for Cytoscape, each setting's tables, a workbook, and the cube as NetCDF."""
+    results = mg.open_results(folder, labels=labels)
+    for path in mg.export(results, out, formats, min_support=min_support):
+        _say(f"Wrote {path}")
+
+
+@app.command()
+def power(
+    subjects: Annotated[list[int], typer.Option(min=1, help="Repeat it to compare designs.")],
+    visits: Annotated[list[int], typer.Option(min=1, help="For each subject. May be repeated.")],
+    effect: Annotated[float, typer.Option(help="Each link's slope on the log scale.")] = 0.3,
+    taxa: int = 24,
+    genes: int = 24,
+    metabolites: int = 16,
+    chains: Annotated[int, typer.Option(min=1, help="True chains in each cohort.")] = 8,
+    cohorts: Annotated[int, typer.Option(min=1, help="Simulated for each design.")] = 20,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+) -> None:
+    """Simulate a planned study, and report the recall and false share to expect."""
+    from metalica_grid.cli.text import power_text
+
+    sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites, "chains": chains}
+    table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **sizes)
+    _say(power_text(table, effect))
+
+
+@app.command()
+def miic(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="One row for each sample.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for the edges.")],
+    categorical: Annotated[list[str] | None, _columns("Numbers that are codes")] = None,
+    contextual: Annotated[list[str] | None, _columns("Nothing in the table causes it")] = None,
+    ignore: Annotated[list[str] | None, _columns("Leave it out")] = None,
+    worksheet: Annotated[str | None, typer.Option(help="Of a workbook with several.")] = None,
+    latent: Annotated[str, typer.Option(help="no, orientation or yes.")] = "orientation",
+    complexity: Annotated[str, typer.Option(help="nml or bic.")] = "nml",
+    propagation: Annotated[bool, typer.Option(help="Take a tail to imply a head.")] = False,
+    min_odds: Annotated[float, typer.Option(help="That an arrowhead must exceed.")] = 1.0,
+    max_contributors: Annotated[int, typer.Option(help="For one edge.")] = 8,
+    shuffles: Annotated[int, typer.Option(help="Behind each edge's confidence.")] = 100,
+    confidence_cut: Annotated[float, typer.Option(help="Drop edges above it, like 0.01.")] = 0.0,
+    n_eff: Annotated[
+        float | None, typer.Option(help="What dependent rows are worth.", show_default="all")
+    ] = None,
+    seed: int = 1,
+) -> None:
+    """Learn genuine, putative and confounded edges between the columns of one table."""
+    from metalica_grid.cli.text import miic_text
+    from metalica_grid.exports.tables import write_csv
+    from metalica_grid.io.files import user_path
+
+    table, out = user_path(table), user_path(out)
+    is_input = out.exists() and table.exists() and out.samefile(table)
+    if is_input or out.is_dir() or out.suffix.lower() not in (".csv", ".txt", ""):
+        raise InputError(f"--out is {out}. Name a CSV file other than the table, like edges.csv.")
+    with warnings.catch_warnings(record=True, action="always", category=mg.LeftOutWarning) as said:
+        edges = mg.miic(
+            table,
+            categorical=categorical or (),
+            contextual=contextual or (),
+            ignore=ignore or (),
+            worksheet=worksheet,
+            latent=latent,
+            complexity=complexity,
+            propagation=propagation,
+            min_odds=min_odds,
+            max_contributors=max_contributors,
+            shuffles=shuffles,
+            confidence_cut=confidence_cut,
+            n_eff=n_eff,
+            seed=seed,
+        )
+    for warning in said:
+        _say(str(warning.message), err=True)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_csv([edges], out)
+    _say(f"{miic_text(edges)}\nWrote {out}")
+
+
+def _named_files(arguments: list[str], kind: str, example: str) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for argument in arguments:
+        name, _, path = argument.partition("=")
+        if not path:
+            raise InputError(f"'{argument}' is not {kind}=FILE. Write it like {example}.")
+        if name in paths:
+            raise InputError(f"{name} is given twice. Give each {kind.lower()} once.")
+        paths[name] = path
+    return paths
+
+
+def _job_script(cluster: Path | None, out: Path) -> str:
+    if cluster is None:
+        raise InputError("--dry-run prints a job script, so it needs --cluster. Or use plan.")
+    from metalica_grid.engine.clusters.jobs import job_script
+    from metalica_grid.engine.clusters.profile import load_profile
+    from metalica_grid.io.folder import Folder
+
+    return job_script(load_profile(cluster), Folder(out))
+
+
+def _say(text: str, *, err: bool = False) -> None:
+    typer.echo(_CONTROL_CHARACTERS.sub("?", text), err=err)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        _say(f"Error: {error}", err=True)
+        sys.exit(1)

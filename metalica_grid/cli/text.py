@@ -1,0 +1,177 @@
+"""The text that the commands print."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from metalica_grid.analysis.bidirected import SUSPECTED
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.errors import some
+from metalica_grid.core.layers import CLINICAL
+from metalica_grid.engine.estimate import estimate
+from metalica_grid.engine.plan import Plan
+from metalica_grid.engine.progress import duration
+from metalica_grid.engine.status import Status
+from metalica_grid.engine.tasks import tasks_for
+from metalica_grid.io.folder import CUBE, REPORT, TABLES
+from metalica_grid.results.contrast import comparison, enrichment_lines
+from metalica_grid.results.results import Results
+
+_SHOWN = 5
+_ADVICE = {
+    "running": "The run is in progress.",
+    "stopped": "The run has stopped. Give the same command again to resume it.",
+    "finished": "The run has finished.",
+}
+
+
+def plan_text(plan: Plan) -> str:
+    every_task = tasks_for(plan)
+    tasks = Counter(task.job.learner.name for task in every_task if not task.problem.cohort.swap)
+    rows = {}
+    for method in plan.study.methods:
+        own = [one for one in plan.experiments if one.learner.name == method]
+        distinct = len({one.fingerprint for one in own})
+        rows[method] = {"experiments": len(own), "distinct": distinct, "tasks": tasks[method]}
+    layers = Counter(plan.series["layer"].values)
+    variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
+    heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
+    cost = estimate(plan, every_task)
+    heading += plan.remarks
+    if plan.controls:
+        heading.append(
+            f"negative control: the DBN runs again on {len(plan.swaps)} cohorts with swapped "
+            f"layers, in {len(every_task) - tasks.total()} more tasks"
+        )
+    heading += [
+        f"estimate: {duration(cost.cpu_seconds)} of CPU time, {cost.files:,} files, and memory of "
+        f"{cost.worker_bytes / 1e9:.1f} GB for each worker and {cost.driver_bytes / 1e9:.1f} GB "
+        "for the driver",
+    ]
+    return "\n".join([*heading, "", _with_total(rows)])
+
+
+def status_text(status: Status) -> str:
+    rows = {
+        method: {ending: counts[ending] for ending in ("done", "running", "failed", "waiting")}
+        for method, counts in status.experiments.items()
+    }
+    lines = [_ADVICE[status.state], f"{status.saved_blocks} of {status.blocks} blocks are saved."]
+    if status.seconds_left is not None:
+        lines.append(f"About {duration(status.seconds_left)} left.")
+    lines += status.news
+    failures = [f"failed: {name}: {error}" for name, error in status.failures.items()]
+    return "\n".join([*lines, "", _with_total(rows), *failures])
+
+
+def power_text(table: pd.DataFrame, effect: float) -> str:
+    shown = table.round(2).to_string(index=False, na_rep="-")
+    return (
+        f"{shown}\n\nMeans at q ≤ {LEVEL}; recall_error is the standard error. Each link has a "
+        f"slope of {effect:g} on the log scale.\nwithheld is the share of cohorts in which some "
+        "true ones could not be tested at all.\nThe simulation is linear, and its effects take "
+        "just one visit's time, so real studies will find less."
+    )
+
+
+def miic_text(edges: pd.DataFrame) -> str:
+    sizes = ", ".join(f"{count:,} {what}" for what, count in edges.attrs.items())
+    if edges.empty:
+        return f"Read {sizes}.\nNo two variables are related beyond what the others explain."
+    kinds = ", ".join(f"{n} {kind}" for kind, n in edges["orientation"].value_counts().items())
+    arrows = {"bidirected": "<->", "undirected": "o-o", "putative": "o->"}
+    shown = [
+        f"  {row.information:8.1f}  {row.x} {arrows.get(row.orientation, '-->')} {row.y}"
+        for row in edges[: 2 * _SHOWN].itertuples()
+    ]
+    lines = [f"Read {sizes}.", f"Edges: {kinds}. The strongest, with their information:"]
+    return "\n".join([*lines, *shown])
+
+
+def results_text(results: Results) -> str:
+    """Show the head of each table, read back from the files, and last the verdict."""
+    written = [name for name in (REPORT, CUBE, *TABLES) if (results.path / name).exists()]
+    lines = ["", f"Results in {results.path}: {', '.join(written)}"]
+    if len(_table(results, "unrolled_share", rows=1)):
+        lines += _top(results, "unrollings", "unrollings")
+        lines += _top(results, "deconfoundings", "de-confoundings")
+    else:
+        lines += ["", "Nothing was compared: no two finished networks have nested subsets."]
+    if "bidirected.csv" in written:
+        lines += _suspected(results)
+    if "imported" in results.cube:
+        node = results.cube.children["imported"].dataset
+        if len(clinical := node["source"].values[node["source_layer"].values == CLINICAL]):
+            lines.append(f"Taken as clinical, having no layer prefix: {some(clinical)}")
+    if results.evidence:
+        control = _table(results, "negative_control") if "negative_control.csv" in written else None
+        if rows := comparison(results.evidence, control):
+            table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
+            lines += ["", "Against swapped layers, where no link can be real:", table]
+        lines += _surest(results)
+        lines += ["", *enrichment_lines(results.evidence)] * ("enrichment.csv" in written)
+    return "\n".join([*lines, "", str(results.verdict)])
+
+
+def _table(results: Results, table: str, rows: int | None = None) -> pd.DataFrame:
+    names = ("source", "via", "target", "confounder", "base", "richer", "omics")
+    path = results.path / f"{table}.csv"
+    return pd.read_csv(path, nrows=rows, converters=dict.fromkeys(names, str))
+
+
+def _top(results: Results, table: str, title: str) -> list[str]:
+    rows = [
+        row for row in _table(results, table, _SHOWN).to_dict("records") if not row.get("own_lag")
+    ]
+    if not rows:
+        return ["", f"No {title} between two variables."]
+    lines = ["", f"Top {title} (q, score, subsets, settings that found it):"]
+    for row in rows:
+        subsets = f"{row['base']} in {row['richer']}"
+        settings = f"{row['settings']}/{row['settings_possible']}"
+        figures = f"{_q(row)}  {row['score']:.2f}  {subsets:<10} {settings:>5}"
+        lines.append(f"  {figures}  {_finding(row)}")
+    return lines
+
+
+def _suspected(results: Results) -> list[str]:
+    rows = _table(results, "bidirected", _SHOWN).query(f"verdict == '{SUSPECTED}'")
+    shown = [
+        f"  {row.score:.2f}  {row.method:<6} {row.omics:<4} {row.source} <-> {row.target}"
+        for row in rows.itertuples()
+    ]
+    title = f"{SUSPECTED.capitalize()} (score, method, subset; these have no q):"
+    return ["", title, *shown] if shown else ["", "No allowed edge looks like a hidden confounder."]
+
+
+def _surest(results: Results) -> list[str]:
+    if results.verdict.state == "chains":
+        rows = _table(results, "chains", _SHOWN).query(f"q <= {LEVEL}").to_dict("records")
+        shown = [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
+        return ["", "Top chains (q, signs of the links):", *shown]
+    if results.verdict.state == "links" and results.evidence:
+        rows = next(results.evidence.links(results.evidence.headline, _SHOWN)).to_dict("records")
+        shown = [
+            f"  {_q(row)}  {row['effect']:+.2f}  {row['source']} > {row['target']}"
+            for row in rows
+            if row["q"] <= LEVEL
+        ]
+        return ["", "Top links (q, effect):", *shown]
+    return []
+
+
+def _q(row: dict[str, Any]) -> str:
+    return f"{'no q' if pd.isna(row['q']) else format(row['q'], '.2g'):<7}"
+
+
+def _finding(row: dict[str, Any]) -> str:
+    if "via" in row:
+        return f"{row['source']} > {row['via']} > {row['target']}"
+    return f"{row['confounder']} explains {row['source']} > {row['target']}"
+
+
+def _with_total(rows: dict[str, dict[str, int]]) -> str:
+    frame = pd.DataFrame.from_dict(rows, orient="index")
+    frame.loc["total"] = frame.sum()
+    return str(frame.to_string())

@@ -1,0 +1,144 @@
+"""A Dask scheduler in this process, and the worker processes of a local run."""
+
+import getpass
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
+
+import dask
+from distributed import Client, LocalCluster
+
+from metalica_grid.core.errors import ClusterError
+from metalica_grid.engine.clusters.base import LOOPBACK, ONE_THREAD, Cluster
+from metalica_grid.engine.clusters.signals import uninterrupted
+
+# Dask sets these in the driver, for workers to inherit. numba's is set only in the workers, since
+# numba refuses to compile once it has changed under running threads.
+_INHERITED = {key: value for key, value in ONE_THREAD.items() if "NUMBA" not in key}
+_INHERITED["PYTHONHASHSEED"] = "1"
+_SETTINGS = {
+    # Set outright: an exported thread count would otherwise win, and slow workers 100-fold.
+    "distributed.nanny.pre-spawn-environ": _INHERITED,
+    "distributed.nanny.environ": ONE_THREAD,
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.work-stealing-interval": "200ms",
+}
+_RESTART_SECONDS = 5  # that Dask gets to restart a worker by itself
+_GIVE_UP_SECONDS = 300
+
+
+class OwnCluster(Cluster):
+    """A cluster whose scheduler we started, with its dashboard on loopback."""
+
+    def greeting(self) -> list[str]:
+        port = self.client.cluster.scheduler.http_server.port
+        login = f"{getpass.getuser()}@{socket.gethostname()}"
+        return [
+            f"Dashboard: http://{LOOPBACK}:{port}/status",
+            f"  From another computer, first: ssh -N -L {port}:{LOOPBACK}:{port} {login}",
+        ]
+
+
+class LocalWorkers(OwnCluster):
+    def __init__(self, client: Client) -> None:
+        super().__init__(client)
+        self._last_whole = self._last_working = time.monotonic()
+
+    def tend(self, remaining: int) -> list[str]:
+        """Dask restarts a worker that dies, but not one that dies while it is starting."""
+        cluster, now = self.client.cluster, time.monotonic()
+        nannies = dict(cluster.workers)
+        dead = [name for name, nanny in nannies.items() if not nanny.is_alive()]
+        if not dead and len(nannies) == len(cluster.worker_spec):
+            self._last_whole = now
+        elif now - self._last_whole > _RESTART_SECONDS:
+            for name in dead:
+                cluster.loop.add_callback(cluster.workers.pop(name).close)
+            cluster.scale(len(cluster.worker_spec))
+            self._last_whole = now
+        if self.workers():
+            self._last_working = now
+        elif now - self._last_working > _GIVE_UP_SECONDS:
+            raise ClusterError(
+                "The worker processes keep dying as they start. Try fewer --workers."
+            )
+        return []
+
+
+@contextmanager
+def own_client(workers: int, *, host: str) -> Iterator[Client]:
+    """Start a scheduler that only holders of its temporary TLS key can command.
+
+    Even loopback needs that, since everyone on a login node shares it.
+    """
+    stack = ExitStack()
+    try:
+        stack.enter_context(dask.config.set(_SETTINGS))
+        stack.enter_context(_environment_restored())
+        stack.enter_context(_main_not_imported_by_workers())
+        with uninterrupted(), _children_deaf_to_ctrl_c():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                security=True,
+                dashboard_address=f"{LOOPBACK}:0",
+                worker_dashboard_address=f"{LOOPBACK}:0",
+                silence_logs=logging.CRITICAL,
+                host=host,
+                memory_limit=0,  # a worker that paused at its share would wait for ever
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        yield client
+    finally:
+        with uninterrupted():
+            stack.close()
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[LocalWorkers]:
+    """Start single-threaded worker processes on this machine."""
+    with own_client(workers, host=LOOPBACK) as client:
+        yield LocalWorkers(client)
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Spare the programs that the user starts afterwards our single thread."""
+    before = {key: os.environ[key] for key in _INHERITED if key in os.environ}
+    try:
+        yield
+    finally:
+        for key in _INHERITED:
+            os.environ.pop(key, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def _main_not_imported_by_workers() -> Iterator[None]:
+    """Let a script call `run` at its top level: spawned workers would otherwise run it again."""
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal sends Ctrl-C to the workers too. Only the driver should act on it."""
+    resource_tracker.ensure_running()  # now, because starting it unblocks the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

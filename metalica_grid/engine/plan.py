@@ -1,0 +1,266 @@
+"""Expanding a study into experiments, each with the names of its saved blocks."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from metalica_grid.analysis.known import known_pairs
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.errors import InputError, TooFewPairsError
+from metalica_grid.core.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
+from metalica_grid.core.names import labels_for
+from metalica_grid.core.series import FEWEST_PAIRS, audit_panel, panel_of
+from metalica_grid.core.settings import Settings
+from metalica_grid.core.swaps import moved_layers, swapped_panel
+from metalica_grid.io.cube import SWAPPED, experiment_name
+from metalica_grid.methods.protocol import Learner, Panel
+from metalica_grid.preprocess.inputs import load_series
+from metalica_grid.study import MethodGrid, Study
+
+MOST_VARIABLES = 2_000
+MOST_EXPERIMENTS = 50_000
+_PAIRS_FOR_A_LEVEL = 8
+MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
+
+_CONTROL_METHOD = "dbn"
+
+
+class Cohort(NamedTuple):
+    alignment: str
+    swap: int = 0  # counted from 1, if the layers are swapped between subjects
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data and the mask of an experiment."""
+
+    cohort: Cohort
+    variables: Ints  # positions in the series
+    allowed: Bools
+    digest: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One cell of the grid. Cells that must give the same network have the same blocks."""
+
+    learner: Learner[Any]
+    cell: Mapping[str, Any]  # its label on each of the cube's grid dimensions
+    settings: Settings
+    problem: Problem
+    blocks: Mapping[str, range]  # replicates, by the name of the file that saves them
+
+    @property
+    def node(self) -> str:
+        """Its place in the cube."""
+        return self.learner.name + f"/{SWAPPED}" * bool(self.problem.cohort.swap)
+
+    @property
+    def name(self) -> str:
+        return experiment_name(self.node, self.cell)
+
+    @property
+    def fingerprint(self) -> str:
+        return _digest(list(self.blocks))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a study would run."""
+
+    study: Study
+    series: xr.Dataset
+    letters: Mapping[str, str]  # of the layers in the series
+    omics: tuple[str, ...]
+    panels: Mapping[Cohort, Panel]
+    experiments: tuple[Experiment, ...]
+    controls: tuple[Experiment, ...]  # the DBN's experiments again, on swapped cohorts
+    swaps: range
+    known: Bools | None  # [source, target]
+    remarks: tuple[str, ...]
+
+    @property
+    def everything(self) -> tuple[Experiment, ...]:
+        return self.experiments + self.controls
+
+    def panel(self, problem: Problem) -> Panel:
+        return self.panels[problem.cohort].take(problem.variables)
+
+
+def plan(study: Study) -> Plan:
+    """Read a study's data and expand its grid. Nothing is run or written.
+
+    Raises InputError if the data is unreadable or cannot support the settings.
+    """
+    audit = Audit()
+    series = load_series(study, audit)
+    layer_of = series["layer"].values
+    letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
+    omics = _subsets(study, letters)
+    _check_size(study, len(layer_of), len(omics))
+    real = {alignment: panel_of(series, alignment) for alignment in study.alignments}
+    remarks: list[str] = []
+    for alignment, panel in real.items():
+        audit_panel(series, alignment, panel, audit)
+        remarks += _check_pairs(study, alignment, panel, audit)
+    names = series["variable"].values.tolist()
+    series.attrs["labels"] = labels = labels_for(names, study.labels)
+    if study.labels:
+        audit.count("labels", len(labels), f"of the {len(names)} variables have one")
+    known = None if study.known is None else known_pairs(study.known, names, labels, audit)
+    series.attrs["audit"] = audit.entries
+    remarks = [*map(str, audit.entries), *remarks]
+    remarks += _unconnected_layers(study, letters)
+    if not nested_pairs(omics):
+        remarks.append("no subset contains another, so there will be networks but no findings")
+
+    swappable = 1 < len(letters) <= min(panel.subjects for panel in real.values())
+    swaps = range(1, 1 + study.swaps * swappable)
+    panels = {Cohort(alignment): panel for alignment, panel in real.items()}
+    if _CONTROL_METHOD in study.methods and nested_pairs(omics):
+        moved = moved_layers(layer_of, letters)
+        for (alignment, panel), swap in product(real.items(), swaps):
+            panels[Cohort(alignment, swap)] = swapped_panel(panel, moved, study.seed, swap)
+    problems = _problems(study, layer_of, {one: layers_in(one, letters) for one in omics}, panels)
+
+    experiments, block_count = [], 0
+    for method, (cohort, panel) in product(study.methods.values(), panels.items()):
+        learner = method.learner
+        if cohort.swap and learner.name != _CONTROL_METHOD:
+            continue
+        for point, asked in _settings(method):
+            settings = learner.for_cohort(panel, asked)
+            blocks = _blocks(study, learner, cohort.alignment, panel, settings)
+            _check_blocks(study, block_count := block_count + len(blocks) * len(omics))
+            remarks += [f"{learner.name}: {remark}" for remark in learner.remarks(panel, settings)]
+            identity = [learner.name, learner.identity(settings), study.seed]
+            for subset in omics:
+                problem = problems[cohort, subset, point["constraint"]]
+                stem = _digest(identity, problem.digest)
+                named = {_digest(stem, [block.start, block.stop]): block for block in blocks}
+                cell = {"alignment": cohort.alignment, "omics": subset, **point}
+                cell |= {"swap": cohort.swap} if cohort.swap else {}
+                experiments.append(Experiment(learner, cell, settings, problem, named))
+    return Plan(
+        study,
+        series,
+        letters,
+        omics,
+        panels,
+        experiments=tuple(one for one in experiments if not one.problem.cohort.swap),
+        controls=tuple(one for one in experiments if one.problem.cohort.swap),
+        swaps=swaps,
+        known=known,
+        remarks=tuple(dict.fromkeys(remarks)),
+    )
+
+
+def _problems(
+    study: Study, layer_of: Any, subsets: Mapping[str, list[str]], panels: Mapping[Cohort, Panel]
+) -> dict[tuple[Cohort, str, str], Problem]:
+    problems = {}
+    for subset, layers in subsets.items():
+        variables = np.flatnonzero(np.isin(layer_of, layers))
+        masks = {
+            name: rules.mask(list(layer_of[variables])) for name, rules in study.constraints.items()
+        }
+        for cohort, panel in panels.items():
+            data = _digest(panel.values[:, variables], panel.subject, panel.follows)
+            for name, allowed in masks.items():
+                problem = Problem(cohort, variables, allowed, _digest(data, allowed))
+                problems[cohort, subset, name] = problem
+    return problems
+
+
+def _subsets(study: Study, letters: Mapping[str, str]) -> tuple[str, ...]:
+    try:
+        asked = study.omics or every_subset(letters.values())
+        return tuple(dict.fromkeys(subset_named(word, letters) for word in asked))
+    except InputError as error:
+        raise InputError(f"{study.path}: [grid] omics: {error}") from None
+
+
+def _check_size(study: Study, variables: int, subsets: int) -> None:
+    if variables > MOST_VARIABLES:
+        raise InputError(
+            f"{study.path}: the series have {variables:,} variables, and the limit is "
+            f"{MOST_VARIABLES:,}. Keep the most abundant or the most relevant ones."
+        )
+    settings = sum(prod(map(len, method.axes.values())) for method in study.methods.values())
+    experiments = settings * subsets * len(study.alignments)
+    if experiments > MOST_EXPERIMENTS:
+        raise InputError(
+            f"{study.path}: the grid has {experiments:,} experiments, and the limit is "
+            f"{MOST_EXPERIMENTS:,}. Sweep fewer values, or split the study."
+        )
+
+
+def _check_pairs(study: Study, alignment: str, panel: Panel, audit: Audit) -> Iterator[str]:
+    pairs = panel.follows.sum()
+    if pairs < FEWEST_PAIRS:
+        facts = "; ".join(str(entry) for entry in audit.entries if entry.scope == alignment)
+        raise TooFewPairsError(
+            f"{study.source(alignment)} has too few lagged pairs, and cannot support lagged edges "
+            f"({facts}). At least {FEWEST_PAIRS} are needed. Add visits, leave out what is often "
+            "missing, or set [preprocess] step to the usual gap between visits."
+        )
+    each = pairs / len(np.unique(panel.subject[panel.follows]))
+    if study.samples and study.preprocess.recipe == "observed" and each < _PAIRS_FOR_A_LEVEL:
+        yield (
+            f"{alignment}: with {each:.1f} pairs for each subject, these data can barely support "
+            "lagged edges. Removing subjects' levels from series this short invents some."
+        )
+    if study.samples and study.preprocess.recipe == "paper":
+        yield f"{alignment}: resampled splines are not observations, and make noise look stable."
+
+
+def _check_blocks(study: Study, blocks: int) -> None:
+    if blocks > MOST_BLOCKS:
+        raise InputError(
+            f"{study.path}: the grid needs over {MOST_BLOCKS:,} task files, which is the limit. "
+            "Use fewer bootstraps or settings, pool PCMCI's subjects, or split the study."
+        )
+
+
+def _unconnected_layers(study: Study, letters: Mapping[str, str]) -> Iterator[str]:
+    for name, constraint in study.constraints.items():
+        rules = constraint.rules_on([CLINICAL, *letters])
+        connected = {layer for rule in rules for layer in (rule.source, rule.target)}
+        for layer in letters:
+            if layer not in connected:
+                yield f"constraint {name} has no rule for {layer}, which get only their own lags"
+
+
+def _settings(method: MethodGrid) -> Iterator[tuple[dict[str, Any], Settings]]:
+    for values in product(*method.axes.values()):
+        point = dict(zip(method.axes, values, strict=True))
+        swept = {key: value for key, value in point.items() if key != "constraint"}
+        yield point, method.learner.settings(**method.fixed, **swept)
+
+
+def _blocks(
+    study: Study, learner: Learner[Any], alignment: str, panel: Panel, settings: Settings
+) -> list[range]:
+    try:
+        return learner.blocks(panel, settings)
+    except InputError as error:
+        where = f"{study.path}: [methods.{learner.name}] on {study.source(alignment)}"
+        raise InputError(f"{where}: {error}") from None
+
+
+def _digest(*parts: Any) -> str:
+    digest = sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        else:
+            digest.update(json.dumps(part, sort_keys=True).encode())
+    return digest.hexdigest()[:32]

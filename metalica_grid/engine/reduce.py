@@ -1,0 +1,98 @@
+"""Reducing a plan's task files into the cube."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.engine.plan import Experiment, Plan
+from metalica_grid.engine.task_files import Tally, TaskFiles
+from metalica_grid.engine.tasks import is_directed
+from metalica_grid.io.cube import DONE, FAILED, SWAPPED, Cell, Method, write_cube
+
+
+def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
+    """Write the cube. An experiment that lacks any block is failed, and has no support at all."""
+    study = plan.study
+
+    def cells(name: str) -> Iterator[Cell]:
+        return (_cell(one, files, errors) for one in plan.everything if one.node == name)
+
+    shared = {"alignment": study.alignments, "omics": plan.omics}
+    methods = [
+        (Method(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks), cells(name))
+        for name, grid in study.methods.items()
+    ]
+    for node in {one.node for one in plan.controls}:
+        real = next(method for method, _ in methods if node == f"{method.name}/{SWAPPED}")
+        grid = {**real.grid, "swap": list(plan.swaps)}
+        methods.append((Method(node, grid, real.fixed, arrays=["support"]), cells(node)))
+    constraints = {
+        name: {"rules": sorted(constraint.rules), "project": constraint.project}
+        for name, constraint in study.constraints.items()
+    }
+    write_cube(
+        path,
+        methods,
+        layer_of=dict(
+            zip(plan.series["variable"].values, plan.series["layer"].values, strict=True)
+        ),
+        attributes={
+            "seed": study.seed,
+            "min_support": study.min_support,
+            "letters": dict(plan.letters),
+            "settings": {name: {**one.axes, **one.fixed} for name, one in study.methods.items()},
+            "derived": _derived(plan),
+            "constraints": constraints,
+            "input_sha256": plan.series.attrs["input_sha256"],
+        },
+    )
+
+
+def _derived(plan: Plan) -> list[list[Any]]:
+    """List the settings that a learner took from the data: method, alignment, key and value."""
+    rows = {
+        (one.learner.name, one.cell["alignment"], key, value): None
+        for one in plan.experiments
+        for key, value in one.settings
+        if value != {**plan.study.methods[one.learner.name].fixed, **one.cell}.get(key, value)
+    }
+    return [list(row) for row in rows]
+
+
+def _cell(experiment: Experiment, files: TaskFiles, errors: Mapping[str, str]) -> Cell:
+    problem = experiment.problem
+    edges: dict[str, Any] = {"allowed": problem.allowed}
+    facts: dict[str, Any] = {"fingerprint": experiment.fingerprint}
+    tallies = []
+    for name in experiment.blocks:
+        if (records := files.read(name)) is None:
+            facts |= {"status": FAILED, "error": errors.get(name, "a task file is missing")}
+            break
+        tallies.append(records)
+    else:
+        replicates = sum(map(len, experiment.blocks.values()))
+        edges |= _averages(experiment, np.concatenate(tallies), replicates)
+        facts |= {"status": DONE, "replicates": replicates}
+    return Cell(experiment.cell, problem.variables, edges, facts)
+
+
+def _averages(experiment: Experiment, records: Tally, replicates: int) -> dict[str, Any]:
+    allowed = experiment.problem.allowed
+
+    def total(chosen: Tally, field: str) -> Any:
+        return np.bincount(chosen["position"], chosen[field], allowed.size).reshape(allowed.shape)
+
+    directed = records[is_directed(experiment.learner)[records["mark"]]]
+    found = total(directed, "found")
+    averages = {
+        "support": found / replicates,
+        "weight": total(directed, "weight") / np.where(found > 0, found, np.nan),
+    }
+    if marks := experiment.learner.marks:
+        by_mark = [total(records[records["mark"] == mark], "found") for mark in range(len(marks))]
+        averages["mark_support"] = np.array(by_mark) / replicates
+        possible = experiment.learner.possible_marks(experiment.settings)
+        averages["mark_support"][~np.isin(marks, possible)] = np.nan
+    return averages

@@ -1,0 +1,176 @@
+"""Results in other programs' formats."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from metalica_grid.analysis.networks import Setting, listed
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.exports.tables import write_csv
+from metalica_grid.io.files import replacing, user_path
+from metalica_grid.results.results import Results, as_results
+
+MOST_SHEET_ROWS = 20_000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def export(
+    results: Results | str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    formats: str | Sequence[str] | None = None,
+    *,
+    min_support: float | None = None,
+) -> list[Path]:
+    """Write "graphml", "csv", "xlsx" and "netcdf", or some of them, by default into `export`.
+
+    Returns the files and folders made. Raises InputError, and writes nothing, if one exists.
+    """
+    results = as_results(results)
+    folder = results.path / "export" if out is None else user_path(out).absolute()
+    asked = [str(name).lower() for name in listed(formats or list(_FORMATS))]
+    threshold = results.threshold(min_support)
+    for name in asked:
+        if name not in _FORMATS:
+            raise InputError(f"There is no format '{name}'. {suggest(name, _FORMATS)}")
+        if (path := folder / _FORMATS[name][0]).exists():
+            raise InputError(f"{path} already exists. Remove it, or name another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    chosen = {folder / name: write for name, write in map(_FORMATS.__getitem__, asked)}
+    for path, write in chosen.items():
+        write(results, path, threshold)
+    return list(chosen)
+
+
+def _file_name(setting: Setting) -> str:
+    return quote(setting.title.replace(", ", "_").replace(" ", "="), safe="=+")
+
+
+def _xml_safe(value: Any) -> Any:
+    """Spell out the control characters that XML cannot hold."""
+    if not isinstance(value, str):
+        return value
+    return _NOT_IN_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+
+
+def _graphs(results: Results, threshold: float) -> Iterator[tuple[str, nx.MultiDiGraph]]:
+    finished = set()
+    for setting in results.settings({}):
+        for subset in (results.axes.subsets[code] for code in setting.finished()):
+            finished.add(subset)
+            graph = results.network(omics=subset, min_support=threshold, **setting.labels)
+            yield f"{subset}_{_file_name(setting)}", graph
+    for subset in results.axes.subsets:
+        if subset in finished:
+            yield f"{subset}_consensus", results.consensus(omics=subset, min_support=threshold)
+        if results.evidence:
+            links = results.links(omics=subset, max_q=LEVEL).drop(columns="omics")
+            yield f"{subset}_links", results.graph(subset, links)
+
+
+def _write_graphml(results: Results, folder: Path, threshold: float) -> None:
+    folder.mkdir()
+    for name, graph in _graphs(results, threshold):
+        styled = nx.MultiDiGraph(name=name)
+        styled.graph |= {key: _xml_safe(one) for key, one in graph.graph.items() if one is not None}
+        for node, facts in graph.nodes(data=True):
+            facts = {key: _xml_safe(value) for key, value in {"name": node, **facts}.items()}
+            styled.add_node(facts["name"], **facts)
+        for number, (source, target, facts) in enumerate(graph.edges(data=True)):
+            size = facts.get("weight", facts.get("effect"))
+            style = {
+                "interaction": "lagged" if facts["lag"] else "same-time",
+                "sign": {1: "positive", -1: "negative"}.get(np.sign(size), "none"),
+                "strength": facts.get("share", abs(size)),
+            }
+            # Cytoscape needs every edge's ID to be its own.
+            styled.add_edge(_xml_safe(source), _xml_safe(target), f"e{number}", **facts, **style)
+        with replacing(folder / f"{name}.graphml", durable=False) as file:
+            nx.write_graphml(styled, file)
+
+
+def _write_csv(results: Results, folder: Path, threshold: float) -> None:
+    for setting in results.settings({}):
+        (own := folder / _file_name(setting)).mkdir(parents=True)
+        for query in (results.edges, results.unrollings, results.deconfoundings):
+            table = query(min_support=threshold, **setting.labels)
+            write_csv([table], own / f"{query.__name__}.csv")
+
+
+def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    about = [results.verdict.headline, *results.verdict.notes]
+    about += [f"Each sheet has the best {MOST_SHEET_ROWS:,} rows at most. The CSV files have all."]
+    sheets = {"about": pd.DataFrame({"Verdict": about})}
+    if evidence := results.evidence:
+        sheets["chains"] = results.chains()[:MOST_SHEET_ROWS]
+        sheets["links"] = next(evidence.links(results.axes.subsets, MOST_SHEET_ROWS))
+    best = {"min_support": threshold, "top": MOST_SHEET_ROWS}
+    sheets["unrollings"] = results.ranked_unrollings(**best)
+    sheets["deconfoundings"] = results.ranked_deconfoundings(**best)
+    if len(bidirected := results.bidirected(min_support=threshold)):
+        sheets["bidirected"] = bidirected[:MOST_SHEET_ROWS]
+    variables = {"name": results.axes.names, "label": results.labels, "layer": results.layers}
+    sheets["variables"] = pd.DataFrame(variables)
+
+    book = Workbook(write_only=True)
+    for title, frame in sheets.items():
+        sheet = book.create_sheet(title)
+
+        def cell(value: Any, sheet: Any = sheet) -> Any:
+            if not isinstance(value, str):
+                return value if pd.notna(value) and np.isfinite(value) else None
+            text = WriteOnlyCell(sheet, _xml_safe(value))
+            text.data_type = "s"  # and never a formula or an error code
+            return text
+
+        sheet.freeze_panes = "A2"
+        for letter, name in zip("ABCDEFGH", frame, strict=False):
+            longest = max(len(str(value)) for value in [name, *frame[name][:200]])
+            sheet.column_dimensions[letter].width = min(longest + 2, 50)
+        for row in [list(frame), *frame.astype(object).itertuples(index=False)]:
+            sheet.append([cell(value) for value in row])
+    with replacing(path) as file:
+        book.save(file)
+
+
+def _write_netcdf(results: Results, path: Path, threshold: float) -> None:
+    import dask
+
+    nodes = {}
+    for node in results.cube.subtree:
+        own = node.to_dataset(inherit=False).copy()
+        for name in own.data_vars.keys() - {"error", "fingerprint", "status", "replicates"}:
+            chunks = own[name].encoding["preferred_chunks"]
+            own[name] = own[name].chunk(chunks).drop_encoding()
+            own[name].encoding = {"zlib": True, "chunksizes": tuple(chunks.values())}
+        for name in own.variables:
+            if own[name].dtype.kind in "OT":
+                own[name] = own[name].drop_encoding().astype(object)
+        # NetCDF has no nested attributes.
+        own.attrs = {
+            key: json.dumps(value) if isinstance(value, dict | list) else value
+            for key, value in own.attrs.items()
+        }
+        nodes[node.path] = own
+    with replacing(path) as file, dask.config.set(scheduler="synchronous"):
+        xr.DataTree.from_dict(nodes).to_netcdf(file.name, engine="h5netcdf")
+
+
+_FORMATS: dict[str, tuple[str, Callable[[Results, Path, float], None]]] = {
+    "graphml": ("networks", _write_graphml),
+    "csv": ("settings", _write_csv),
+    "xlsx": ("findings.xlsx", _write_xlsx),
+    "netcdf": ("cube.nc", _write_netcdf),
+}

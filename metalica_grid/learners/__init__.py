@@ -1,1 +1,0 @@
-"""Network learners: arrays, a mask, settings and a seed in; edges out."""

@@ -1,0 +1,1 @@
+"""Testing links, with the subject as the unit of evidence."""

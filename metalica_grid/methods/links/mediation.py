@@ -1,0 +1,51 @@
+"""Whether a chain's direct effect shrinks once its intermediaries are given."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr
+
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.methods.links import design
+from metalica_grid.methods.links.inference import leave_one_out
+from metalica_grid.methods.links.kernels.scores import subject_scores
+from metalica_grid.methods.links.observed import Observed
+from metalica_grid.methods.links.testing import FEWEST_SUBJECTS
+
+
+class Mediation(NamedTuple):
+    direct_effect: Floats
+    direct_given_via: Floats
+    shrink_p: Floats  # one-sided, that it moves against the chain's net sign
+
+
+def mediation(cohort: Observed, nodes: Ints, lags: Ints, sign: Floats) -> Mediation:
+    """Fit source to target with and without the intermediaries, on the same visits.
+
+    `lags` has a column for each link. A chain that spans more than one step gets NaN.
+    """
+    found, variables = np.full((3, len(nodes)), np.nan), len(cohort.layer)
+    before = np.cumsum(lags[:, ::-1], axis=1)[:, ::-1]  # steps from each node to the target
+    shapes = np.hstack([cohort.layer[nodes], before])
+    for shape in np.unique(shapes[before[:, 0] <= 1], axis=0):
+        own = (shapes == shape).all(axis=1)
+        layers, steps = np.split(shape, [nodes.shape[1]])
+        parts = zip(layers, steps, strict=False)
+        rows = np.all([design.rows_for(cohort, *part, layers[-1]) for part in parts], axis=0)
+        tables = (design.lagged if steps[0] else design.same_time)(cohort, rows)
+        causes, target = steps * variables + nodes[own, :-1], nodes[own, -1]
+        fits = [
+            _fit(tables, np.column_stack([variables + target, via, causes[:, 0], target]))
+            for via in (causes[:, :0], causes[:, 1:])
+        ]
+        (alone, first), (given, second) = fits
+        if (subjects := first.shape[1]) >= FEWEST_SUBJECTS:
+            error = np.sqrt(((first - second) ** 2).sum(axis=1) * (subjects - 1) / subjects)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                p = stdtr(subjects - 1, sign[own] * (given - alone) / error)
+            found[:, own] = alone, given, p
+    return Mediation(*found)
+
+
+def _fit(tables: design.Design, columns: Ints) -> tuple[Floats, Floats]:
+    return leave_one_out(*subject_scores(*tables, columns.astype(np.int32))[:2])

@@ -1,0 +1,140 @@
+"""GPDC: the distance correlation of ranked Gaussian-process residuals."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel, summing_kernel
+from metalica_grid.methods.pcmci.gaussian_process import residuals
+from metalica_grid.methods.pcmci.likelihood import squared_distances
+from metalica_grid.methods.pcmci.shuffles import (
+    TIE,
+    Verdict,
+    budget,
+    counted,
+    is_settled,
+    permute,
+    scramble,
+)
+
+
+class Gpdc(NamedTuple):
+    columns: Floats  # (column, row), standardised
+    null: Floats  # sorted statistics of independent samples without ties
+
+
+def prepare(standardised: Floats, alpha: float, seed: int) -> Gpdc:
+    # Every test shares this sample and its error, so it puts 20 draws beyond alpha, not one.
+    draws = max(10_000, math.ceil(20 / alpha))
+    return Gpdc(standardised, sorted_null(standardised.shape[1], draws, seed))
+
+
+@lru_cache(maxsize=128)
+def sorted_null(rows: int, draws: int, seed: int) -> Floats:
+    key = np.random.SeedSequence([seed, rows]).generate_state(1, np.uint64)[0]
+    return np.sort(_null(rows, draws, key))
+
+
+@kernel
+def _null(rows: int, draws: int, key: Any) -> Floats:
+    ranks = np.arange(1.0, rows + 1)
+    centred, order = _centred_distances(ranks), np.zeros(rows, np.int64)
+    scale = _covariance(centred, ranks)
+    null, shuffled = np.empty(draws), np.empty(rows)
+    for draw in range(draws):
+        _shuffle(ranks, scramble(key, draw), order, shuffled)
+        null[draw] = _correlation(centred, shuffled, scale)
+    return null
+
+
+@kernel
+def evaluate(
+    test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known: Verdict
+) -> Verdict:
+    """Ranks without ties share one null, and keep `drawn` at 0. Others are permuted themselves."""
+    if known.drawn == 0:
+        return _against_null(known.statistic, test.null)
+    if is_settled(known, alpha):
+        return known
+    of_x, of_y = test.columns[x], test.columns[y]
+    if len(z):
+        squared = squared_distances(test.columns, z)
+        of_x, of_y = residuals(squared, of_x), residuals(squared, of_y)
+    of_x, of_y = _ranks(of_x), _ranks(of_y)
+    centred = _centred_distances(of_x)
+    scale = math.sqrt(_covariance(centred, of_x) * _covariance(_centred_distances(of_y), of_y))
+    statistic = _correlation(centred, of_y, scale)
+    rows = len(of_x)
+    if of_x.sum() + of_y.sum() == rows * (rows + 1):  # a tie raises the sum of the ranks
+        return _against_null(statistic, test.null)
+
+    shuffles, tolerated = budget(alpha)
+    drawn, exceeded = max(known.drawn, 0), known.exceeded
+    order, shuffled = np.zeros(rows, np.int64), np.empty(rows)
+    while drawn < shuffles and exceeded <= tolerated:
+        _shuffle(of_y, scramble(key, drawn), order, shuffled)
+        exceeded += _correlation(centred, shuffled, scale) >= statistic - TIE
+        drawn += 1
+    return counted(statistic, drawn, exceeded)
+
+
+@kernel
+def _against_null(statistic: float, null: Floats) -> Verdict:
+    exceeded = len(null) - np.searchsorted(null, statistic - TIE)
+    return Verdict(statistic, (1 + exceeded) / (1 + len(null)), 0, 0)
+
+
+@kernel
+def _shuffle(values: Floats, key: Any, order: Ints, out: Floats) -> None:
+    permute(order, key)
+    for row in range(len(values)):
+        out[row] = values[order[row]]
+
+
+@kernel
+def _ranks(values: Floats) -> Floats:
+    """Rank from 1. Tied values all take their highest rank."""
+    ranks = np.empty(len(values))
+    for row in range(len(values)):
+        own, at_most = values[row], 0
+        for other in range(len(values)):
+            at_most += values[other] <= own
+        ranks[row] = at_most
+    return ranks
+
+
+@summing_kernel
+def _centred_distances(values: Floats) -> Floats:
+    rows = len(values)
+    distances, means = np.empty((rows, rows)), np.empty(rows)
+    for row in range(rows):
+        own, total = values[row], 0.0
+        for other in range(rows):
+            distances[row, other] = abs(values[other] - own)
+            total += distances[row, other]
+        means[row] = total / rows
+    overall = means.sum() / rows
+    for row in range(rows):
+        own = means[row] - overall
+        for other in range(rows):
+            distances[row, other] -= means[other] + own
+    return distances
+
+
+@summing_kernel
+def _covariance(centred: Floats, values: Floats) -> float:
+    """The squared distance covariance, unscaled. Centring one side is enough."""
+    total = 0.0
+    for row in range(len(values)):
+        own = values[row]
+        for other in range(len(values)):
+            total += centred[row, other] * abs(values[other] - own)
+    return total
+
+
+@kernel
+def _correlation(centred: Floats, values: Floats, scale: float) -> float:
+    return math.sqrt(max(_covariance(centred, values), 0.0) / scale) if scale > 0 else 0.0

@@ -1,0 +1,67 @@
+"""The real results beside those of swapped layers, and beside known biology."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.results.evidence import Evidence
+
+_GRID_MEASURES = {
+    "share": ("edges that unroll", "{:.0%}"),
+    "unrollings": ("unrollings per setting", "{:,.0f}"),
+    "mean_score": ("mean score", "{:.2f}"),
+    "best_score": ("best score", "{:.2f}"),
+}
+
+
+class Contrast(NamedTuple):
+    what: str
+    real: str
+    swapped: str  # the mean, and the range
+
+
+def comparison(evidence: Evidence, control: pd.DataFrame | None) -> list[Contrast]:
+    """Compare what the richest subsets give. `control` is the table of the DBN's unrollings."""
+    rows = []
+    for subset in evidence.headline:
+        counts = evidence.counts(subset)
+        if counts.get("swapped") and counts["real"]["tested"]:
+            for what in ("links", "chains"):
+                real, swapped = counts["real"][what], [one[what] for one in counts["swapped"]]
+                title = f"{subset}: {what} at q ≤ {LEVEL}"
+                rows.append(_contrast(title, real, swapped, "{:,.4g}"))
+        if control is not None:
+            rows += _grid_rows(control[control["richer"] == subset])
+    return rows
+
+
+def _grid_rows(control: pd.DataFrame) -> Iterator[Contrast]:
+    if control.empty:
+        return
+    base = min(control["base"], key=lambda subset: (subset != "T", len(subset)))
+    for alignment, own in control[control["base"] == base].groupby("alignment"):
+        real, swapped = own[own["swap"] == 0], own[own["swap"] > 0]
+        named = f", {alignment}" * (control["alignment"].nunique() > 1)
+        for column, (what, style) in _GRID_MEASURES.items() if len(real) and len(swapped) else ():
+            title = f"DBN{named}, {base} in {own['richer'].iloc[0]}: {what}"
+            yield _contrast(title, real[column].item(), swapped[column].dropna().tolist(), style)
+
+
+def _contrast(what: str, real: float, swapped: Sequence[float], style: str) -> Contrast:
+    mean, low, high = (style.format(one(swapped or [0])) for one in (np.mean, np.min, np.max))
+    spread = mean if low == high else f"{mean} ({low} to {high})"
+    return Contrast(
+        what, "none" if pd.isna(real) else style.format(real), spread if swapped else "none"
+    )
+
+
+def enrichment_lines(evidence: Evidence) -> list[str]:
+    table = evidence.enrichment()
+    return [
+        f"Known links in {row.omics}: {row.known_found} of the {row.found} found are among the "
+        f"{row.known} known ones tested. Chance gives {row.expected:.1f} (p = {row.p:.2g})."
+        for row in table[table["omics"].isin(evidence.headline)].itertuples()
+    ]

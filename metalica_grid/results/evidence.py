@@ -1,0 +1,146 @@
+"""The stored evidence as labelled tables, and as the q of the grid's findings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.analysis.findings import Kind, Pair
+from metalica_grid.analysis.joint import Family, LinkGraph
+from metalica_grid.analysis.known import enrichment
+from metalica_grid.analysis.networks import Axes
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.layers import richest
+from metalica_grid.methods.links.testing import Links
+
+_NUMBERS = ("effect", "low", "high", "p", "q", "subjects")
+
+
+class Evidence:
+    def __init__(self, tree: Any) -> None:
+        """Take the DataTree that `assess` makes."""
+        self.facts = tree.attrs
+        self.layer_of = tree["layer"].values
+        self.axes = Axes.over(
+            tree["variable"].values, self.layer_of, self.facts["letters"], self.facts["omics"]
+        )
+        self._tree = tree
+
+    @cached_property
+    def graphs(self) -> dict[str, LinkGraph]:
+        def links(subset: str) -> Links:
+            node = self._tree[f"{subset}/links"]
+            return Links(*(node[field.name].values for field in fields(Links)))
+
+        return {one: LinkGraph(links(one), len(self.layer_of)) for one in self.axes.subsets}
+
+    @cached_property
+    def _known(self) -> dict[str, Any]:
+        nodes = {one: self._tree[f"{one}/links"] for one in self.axes.subsets}
+        return {one: node["known"].values for one, node in nodes.items() if "known" in node}
+
+    @property
+    def headline(self) -> list[str]:
+        """The subsets that no other one contains."""
+        return richest(self.axes.subsets)
+
+    def counts(self, subset: str) -> dict[str, Any]:
+        """Links and chains that reach the level, in the `real` and in each `swapped` cohort."""
+        return dict(self._tree[subset].attrs)
+
+    def links(self, subsets: Sequence[str], rows: int | None = None) -> Iterator[pd.DataFrame]:
+        """List the subsets' links, surest first, `rows` at a time or else whole."""
+        parts = [self.graphs[one].links for one in subsets]
+        joined = {
+            field.name: np.concatenate([getattr(part, field.name) for part in parts])
+            for field in fields(Links)
+        }
+        owner = np.repeat(np.arange(len(parts)), [len(part.p) for part in parts])
+        marks = (
+            {"known": np.concatenate([self._known[one] for one in subsets])} if self._known else {}
+        )
+        order = np.lexsort((joined["p"], joined["q"]))
+        for page in np.split(order, range(rows, len(order), rows) if rows else []):
+            yield pd.DataFrame(
+                {"omics": np.array(subsets, dtype=object)[owner[page]]}
+                | {end: self.axes.names[joined[end][page]] for end in ("source", "target")}
+                | {name: joined[name][page] for name in ("lag", *_NUMBERS)}
+                | {name: values[page] for name, values in marks.items()}
+            )
+
+    def test_of(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
+        """One link's figures, at the surer lag unless one is given. Empty if it is not allowed."""
+        links, row = self.graphs[subset].links, self.graphs[subset].row[source, target]
+        if row >= 0 and lag not in (None, links.lag[row]):
+            same = (links.source == source) & (links.target == target) & (links.lag == lag)
+            row = np.append(np.flatnonzero(same), -1)[0]
+        return {key: getattr(links, key)[row].item() for key in ("lag", *_NUMBERS) if row >= 0}
+
+    def chain_links(self, subset: str) -> Ints:
+        """Each chain's links, as positions among the subset's."""
+        if len(subset) == 1:
+            return np.empty((0, 2), dtype=np.int64)
+        return np.asarray(self._tree[f"{subset}/chains"]["link"].values)
+
+    def chain_nodes(self, subset: str) -> Ints:
+        links, rows = self.graphs[subset].links, self.chain_links(subset)
+        return np.column_stack([links.source[rows], links.target[rows[:, -1]]])
+
+    def chains(self, subset: str) -> pd.DataFrame:
+        """List the chains of one of the `headline` subsets, surest first."""
+        links, rows = self.graphs[subset].links, self.chain_links(subset)
+        names, effects = self.axes.names[self.chain_nodes(subset)], links.effect[rows]
+
+        def stored(name: str) -> Floats:
+            return self._tree[f"{subset}/chains"][name].values if len(rows) else np.empty(0)
+
+        direct = {name: stored(name) for name in ("direct_effect", "direct_given_via", "shrink_p")}
+        smaller = np.abs(direct["direct_given_via"]) < np.abs(direct["direct_effect"])
+        shrinks = pd.Series(smaller & (direct["shrink_p"] <= 0.05), dtype="boolean")
+        columns = {
+            "source": names[:, 0],
+            "via": np.array([" > ".join(row) for row in names[:, 1:-1]], dtype=object),
+            "target": names[:, -1],
+            "q": stored("q"),
+            # In brackets, since a spreadsheet takes a leading sign for a formula.
+            "signs": ["".join(row) for row in np.where(effects > 0, "(+)", "(-)")],
+            "effect": effects.prod(axis=1),
+            "shrinks": shrinks.mask(np.isnan(direct["shrink_p"])),
+            **direct,
+            "omics": subset,
+            "subjects": links.subjects[rows].min(axis=1),
+        }
+        if self._known:
+            columns["known_links"] = self._known[subset][rows].sum(axis=1)
+        for step, own in enumerate(rows.T, start=1):
+            columns |= {
+                f"{name}_{step}": getattr(links, name)[own] for name in ("effect", "q", "lag")
+            }
+        return pd.DataFrame(columns)
+
+    def enrichment(self) -> pd.DataFrame:
+        """For each subset, the known links among those found, against chance."""
+        rows, layer = [], pd.factorize(self.layer_of)[0]
+        for subset, known in self._known.items():
+            links = self.graphs[subset].links
+            tested, found = np.isfinite(links.q), links.q <= LEVEL
+            rule = (layer[links.source] << 16) + (layer[links.target] << 8) + links.lag
+            counts = (one.sum() for one in (tested, tested & known, found, found & known))
+            rows.append((subset, *counts, *enrichment(known[tested], found[tested], rule[tested])))
+        columns = ["omics", "tested", "known", "found", "known_found", "expected", "p"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def rate(self, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
+        """Give the q of findings between two subsets."""
+        base, richer = (self.graphs[self.axes.subsets[one]] for one in pair)
+        if (kind, pair) not in self._families:
+            self._families[kind, pair] = Family(kind, base.row >= 0, richer, self.axes.added(*pair))
+        return self._families[kind, pair].q(nodes)
+
+    @cached_property
+    def _families(self) -> dict[tuple[Kind, Pair], Family]:
+        return {}

@@ -1,0 +1,115 @@
+"""The numbers behind the figures, which the report and matplotlib both draw."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from metalica_grid.analysis.networks import Axes
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import CLINICAL
+from metalica_grid.methods.links.observed import Observed, less_level
+
+# Okabe and Ito's, which readers with any colour vision can tell apart.
+POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
+_SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square", CLINICAL: "triangle"}
+_SHARE_COLUMNS = (
+    "base",
+    "richer",
+    "edges",
+    "unrolled",
+    "share",
+    "unrollings",
+    "mean_score",
+    "best_score",
+)
+
+
+def shape_of(layer: str) -> str:
+    return _SHAPES.get(layer, "hexagon")
+
+
+def nodes_of(axes: Axes, row: Mapping[str, Any]) -> list[int]:
+    """Turn a row of any table into positions: source, intermediaries or confounder, target."""
+    place = axes.place
+
+    def splits(text: str) -> Iterator[list[str]]:
+        # A name may itself hold the separator.
+        words = text.split(" > ")
+        for cut in range(1, len(words) + 1):
+            if (head := " > ".join(words[:cut])) in place:
+                rest = splits(" > ".join(words[cut:])) if words[cut:] else [[]]
+                yield from ([head, *others] for others in rest)
+
+    try:
+        middle = [row["confounder"]] if "confounder" in row else []
+        middle = next(splits(row["via"])) if "via" in row else middle
+        return [place[name] for name in (row["source"], *middle, row["target"])]
+    except (AttributeError, KeyError, StopIteration, TypeError):
+        raise InputError("Give one row of these results, like results.chains().iloc[0].") from None
+
+
+def edges_of(nodes: list[int], *, confounded: bool) -> list[tuple[int, int]]:
+    """List the edges that replace a finding's base edge."""
+    if confounded:
+        return [(nodes[1], nodes[0]), (nodes[1], nodes[2])]
+    return list(pairwise(nodes))
+
+
+def deviations(cohort: Observed) -> Floats:
+    """Each value's distance from its subject's mean, in the variable's standard deviations."""
+    changes = np.where(np.isnan(cohort.values), np.nan, less_level(cohort.values, cohort.subject))
+    spread = np.sqrt(np.nansum(changes**2, axis=0) / np.isfinite(changes).sum(axis=0).clip(1))
+    return np.asarray(changes / np.where(spread > 0, spread, 1.0))
+
+
+def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
+    """Pool `unrolled_share` by method and alignment, and by alpha or a method's first setting.
+
+    There is a column for each richer subset of the smallest base, and one for the mean score.
+    """
+    if shares.empty:
+        return pd.DataFrame()
+    base = min(shares["base"], key=lambda subset: (subset != "T", len(subset)))
+    shares = shares[shares["base"] == base]
+    settings = [key for key in shares if key not in ("method", "alignment", *_SHARE_COLUMNS)]
+    settings.sort(key=lambda key: (key != "alpha", key == "constraint"))
+
+    def title(row: Mapping[str, Any]) -> str:
+        own = [f"{key} {row[key]}" for key in settings if by_setting and pd.notna(row[key])]
+        return ", ".join([row["method"], row["alignment"], *own[:1]])
+
+    shares = shares.assign(
+        row=[title(row) for row in shares.to_dict("records")],
+        total=shares["mean_score"] * shares["unrollings"],
+    )
+    sums = shares.groupby(["row", "richer"], sort=False)[["unrolled", "edges"]].sum()
+    table = (sums["unrolled"] / sums["edges"]).unstack(sort=False)
+    table = table.rename(columns=lambda richer: f"{base} in {richer}")
+    scores = shares.groupby("row")[["total", "unrollings"]].sum()
+    return table.assign(**{"score": scores["total"] / scores["unrollings"]})
+
+
+def visit_table(series: xr.Dataset) -> pd.DataFrame:
+    """One row for each visit, on real time if there is any."""
+    chosen = series.sel(alignment=max(series["alignment"].values, key="unaligned".__eq__))
+    subject, visit = np.nonzero(chosen["time"].notnull().values)
+    return pd.DataFrame(
+        {
+            "subject": series["subject"].values[subject],
+            "time": chosen["time"].values[subject, visit],
+            "complete": chosen["value"].notnull().all("variable").values[subject, visit],
+        }
+    )
+
+
+def most_varying(series: xr.Dataset, count: int) -> list[int]:
+    """Choose the variables on which an alignment shows best: taxa, if there are any."""
+    values, layer_of = series["value"].values[0], series["layer"].values
+    spread = np.nan_to_num(pd.DataFrame(values.reshape(-1, len(layer_of))).std())
+    order = np.lexsort((-spread, layer_of != "taxa", layer_of == CLINICAL))
+    return list(order[:count].tolist())
