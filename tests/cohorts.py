@@ -5,7 +5,7 @@ import xarray as xr
 from simple_series import simulate_series
 
 import metalica_grid as mg
-from metalica_grid.methods.protocol import Panel
+from metalica_grid.core.panel import Panel
 
 ODD_NAMES = [
     "</script><script>alert(1)",

@@ -3,15 +3,17 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from metalica_grid.analysis.rates import local_risks, mean_risks
+from metalica_grid.core.pairs import previous_visits
+from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import donor_rows
 from metalica_grid.methods.links.design import _blind_to_feedback
 from metalica_grid.methods.links.inference import against_the_bulk, flip_p
-from metalica_grid.methods.links.observed import Observed
 from metalica_grid.methods.links.testing import assess_links
 
 seeds = st.integers(0, 2**32 - 1)
@@ -20,14 +22,10 @@ seeds = st.integers(0, 2**32 - 1)
 def cohort_of(values, layer=None):
     """`values` is [subject, visit, variable], on whole steps."""
     subjects, visits, variables = values.shape
-    flat = values.reshape(-1, variables)
-    return Observed(
-        flat,
-        np.zeros(flat.shape, dtype=bool),
-        np.repeat(np.arange(subjects), visits),
-        np.tile(np.arange(visits, dtype=float), subjects),
-        np.arange(variables) if layer is None else np.array(layer),
-    )
+    rows = pd.MultiIndex.from_product([range(subjects), range(visits)])
+    columns = [[f"layer{k}" for k in (range(variables) if layer is None else layer)]]
+    columns.append([f"v{k:03}" for k in range(variables)])
+    return Series.of(pd.DataFrame(values.reshape(-1, variables), rows, columns), "week", 1)
 
 
 def links_of(cohort, *links):
@@ -145,12 +143,10 @@ def test_constant_and_repeated_variables_do_no_harm():
 
 
 def test_a_pair_is_one_step_apart_whatever_lies_between():
-    values = np.ones((5, 2))
-    values[1, 1] = np.nan
-    time = np.array([0, 0.4, 1.1, 1.5, 3.1])
-    cohort = Observed(values, values < 0, np.zeros(5, dtype=int), time, np.arange(2))
-    assert cohort.previous[0].tolist() == [-1, -1, 0, 1, -1]
-    assert cohort.previous[1].tolist() == [-1, -1, 0, 0, -1]
+    subject, time = np.zeros(5, dtype=int), np.array([0, 0.4, 1.1, 1.5, 3.1])
+    assert previous_visits(subject, time).tolist() == [-1, -1, 0, 1, -1]
+    assert previous_visits(subject, time, time != 0.4).tolist() == [-1, -1, 0, 0, -1]
+    assert previous_visits(subject, time, consecutive=True).tolist() == [-1, -1, 1, -1, -1]
 
 
 def test_local_risks_add_up_to_the_false_links():

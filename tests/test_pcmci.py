@@ -9,10 +9,10 @@ from tigramite.independence_tests.robust_parcorr import RobustParCorr
 from tigramite.pcmci import PCMCI
 
 from metalica_grid import InputError
+from metalica_grid.core.panel import Panel
 from metalica_grid.methods.bootstrap import WHOLE_COHORT
 from metalica_grid.methods.pcmci import search, tester
 from metalica_grid.methods.pcmci.learner import Pcmci, PcmciSettings
-from metalica_grid.methods.protocol import Panel
 
 pytestmark = pytest.mark.filterwarnings("ignore:In analysis mode")
 

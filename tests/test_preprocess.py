@@ -8,6 +8,7 @@ from processes import command
 
 import metalica_grid as mg
 from metalica_grid.core.audit import Audit
+from metalica_grid.io.series import series_dataset
 from metalica_grid.preprocess.inputs import load_series
 
 
@@ -20,7 +21,7 @@ def series_of(samples, layers, *, options=None, sheet=None, **preprocess):
         }
     )
     audit = Audit()
-    series = load_series(study, audit)
+    series = series_dataset(load_series(study, audit))
     return series, {entry.what: entry.names or entry.number for entry in audit.entries}
 
 

@@ -12,6 +12,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.settings import LayerTable, SamplesTable
 from metalica_grid.io.readers.abundances import read_abundances
 from metalica_grid.io.readers.sheet import read_sheet
+from metalica_grid.io.series import series_dataset
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
@@ -266,7 +267,9 @@ def test_init_finds_the_columns(raw, tmp_path, sheet, tables, options, written):
     study = tmp_path / "study.toml"
     first = mg.init(raw / sheet, {k: raw / name for k, name in tables.items()}, study, **options)
     assert all(text in study.read_text() for text in written)
-    assert mg.plan(mg.load_study(study)).series.identical(first.series)
+    assert series_dataset(mg.plan(mg.load_study(study)).series).identical(
+        series_dataset(first.series)
+    )
 
 
 def test_init_does_not_take_the_day_of_the_month_for_the_time(raw, tmp_path):

@@ -7,8 +7,11 @@ import xarray as xr
 from metalica_grid import InputError
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.layers import LETTERS
-from metalica_grid.core.series import assemble, audit_panel, panel_of
+from metalica_grid.core.panel import panel_of
+from metalica_grid.core.series import Series
 from metalica_grid.io.readers.typed_series import read_typed_series
+from metalica_grid.io.series import series_dataset
+from metalica_grid.preprocess.visit_audit import audit_visits
 
 CLEAN = """\
 who$id\tweek$clinical\tb$taxa\ta b$gene
@@ -18,10 +21,14 @@ who$id\tweek$clinical\tb$taxa\ta b$gene
 """
 
 
-def series_of(tmp_path, text, step=None):
+def read(tmp_path, text, step=None):
     path = tmp_path / "s.tsv"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return assemble({"unaligned": read_typed_series(path, LETTERS)}, step=step)
+    return Series.of(*read_typed_series(path, LETTERS), step)
+
+
+def series_of(tmp_path, text):
+    return series_dataset({"unaligned": read(tmp_path, text)})
 
 
 def test_values_are_sorted_by_subject_time_and_variable(tmp_path):
@@ -96,13 +103,13 @@ def test_pairs_are_consecutive_complete_visits_of_one_subject_about_a_step_apart
     visits = [("a", t, 1) for t in (0, 7, 14, 17.5, 28, 42, 44, 51)]
     visits += [("b", 58, 1), ("b", 65, "NA"), ("b", 72, 1), ("b", 79, 1)]
     text = "s$id,day$clinical,x$taxa\n" + "\n".join(",".join(map(str, row)) for row in visits)
-    series = series_of(tmp_path, text)
-    panel = panel_of(series, "unaligned")
-    assert series.step.item() == 7
+    series = read(tmp_path, text)
+    panel = panel_of(series.complete())
+    assert series.step == 7
     assert panel.values[panel.windows(1), 0].tolist() == [7, 14, 17.5, 28, 51, 79]
     assert panel.values[panel.windows(2), 0].tolist() == [14, 17.5, 28]
     audit = Audit()
-    audit_panel(series, "unaligned", panel, audit)
+    audit_visits(series, "unaligned", panel, audit)
     assert [str(entry).removeprefix("unaligned: ") for entry in audit.entries] == [
         "1 visits lack taxa, and are in no network",
         "2 subjects have complete visits",
@@ -113,5 +120,5 @@ def test_pairs_are_consecutive_complete_visits_of_one_subject_about_a_step_apart
         "3 gaps are not 0.5 to 1.5 steps long, and give no pair",
         "1 variables are constant, and get no edges (x)",
     ]
-    longer = panel_of(series_of(tmp_path, text, step=20), "unaligned")
+    longer = panel_of(read(tmp_path, text, step=20).complete())
     assert longer.values[longer.windows(1), 0].tolist() == [28, 42, 72]

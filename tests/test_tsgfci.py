@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from metalica_grid.core.panel import Panel
 from metalica_grid.methods.bootstrap import WHOLE_COHORT, LaggedPairs
 from metalica_grid.methods.fci import Fci
-from metalica_grid.methods.protocol import DIRECTED_MARKS, Panel
+from metalica_grid.methods.protocol import DIRECTED_MARKS
 from metalica_grid.methods.tsgfci.knowledge import own_lags, permitted_arcs
 from metalica_grid.methods.tsgfci.learner import TsGfci, critical_value
 from metalica_grid.methods.tsgfci.moves import Score

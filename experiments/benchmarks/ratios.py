@@ -20,19 +20,19 @@ from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, findings_o
 from metalica_grid.analysis.networks import Axes, settings_of
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.layers import CLINICAL, layers_in
-from metalica_grid.engine.plan import Cohort
+from metalica_grid.core.panel import Panel
+from metalica_grid.engine.plan import View
 from metalica_grid.methods.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
 from metalica_grid.methods.dbn import Dbn, DbnSettings
-from metalica_grid.methods.protocol import Panel
 from metalica_grid.methods.tsgfci.learner import TsGfci, TsGfciSettings
 
 
 def problem(plan: mg.Plan, subset: str, *, week: bool = True) -> tuple[Panel, Bools]:
-    layer_of = plan.series["layer"].values
+    layer_of = plan.layer_of
     layers = [one for one in layers_in(subset, plan.letters) if week or one != CLINICAL]
     variables = np.flatnonzero(np.isin(layer_of, layers))
     mask = plan.study.constraints["skeleton"].mask(list(layer_of[variables]))
-    return plan.panels[Cohort("unaligned")].take(variables), mask
+    return plan.panels[View("unaligned")].take(variables), mask
 
 
 def dbn_ratio(panel: Panel, allowed: Bools) -> Ratio:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.io.cube import DONE
+from metalica_grid.core.schema import DONE
 
 # What became of an edge in a network. Across settings the latest of these wins, as an edge that
 # could have stayed and did not says more than one that never could.

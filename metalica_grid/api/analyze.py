@@ -10,8 +10,9 @@ import numpy as np
 from metalica_grid.core.arguments import check_min_support
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
+from metalica_grid.core.schema import DONE
 from metalica_grid.exports.tables import write_tables
-from metalica_grid.io.cube import DONE, Cell, Method, write_cube
+from metalica_grid.io.cube import Cell, Method, write_cube
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder import CUBE, SERIES, Folder
 from metalica_grid.io.readers.graphml import ImportedNetwork, read_graphml

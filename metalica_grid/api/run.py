@@ -20,7 +20,8 @@ from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Task, tasks_for
 from metalica_grid.exports.tables import write_tables
 from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES, Folder
-from metalica_grid.io.store import seal
+from metalica_grid.io.series import series_dataset
+from metalica_grid.io.store import format_attributes, seal
 from metalica_grid.report.html import write_report
 from metalica_grid.results.results import Results, open_results
 from metalica_grid.study import Study, load_study
@@ -93,7 +94,9 @@ def run(
         record.beat([], None, [_LAST_STAGE])
         console.print(_LAST_STAGE)
         with folder.new_stores() as fresh:
-            planned.series.to_zarr(fresh / SERIES, consolidated=False)
+            series = series_dataset(planned.series)
+            series.attrs = format_attributes("series") | dict(planned.facts)
+            series.to_zarr(fresh / SERIES, consolidated=False)
             seal(fresh / SERIES)
             assess(planned).to_zarr(fresh / EVIDENCE, consolidated=False)
             seal(fresh / EVIDENCE)

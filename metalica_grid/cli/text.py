@@ -28,13 +28,13 @@ _ADVICE = {
 
 def plan_text(plan: Plan) -> str:
     every_task = tasks_for(plan)
-    tasks = Counter(task.job.learner.name for task in every_task if not task.problem.cohort.swap)
+    tasks = Counter(task.job.learner.name for task in every_task if not task.problem.view.swap)
     rows = {}
     for method in plan.study.methods:
         own = [one for one in plan.experiments if one.learner.name == method]
         distinct = len({one.fingerprint for one in own})
         rows[method] = {"experiments": len(own), "distinct": distinct, "tasks": tasks[method]}
-    layers = Counter(plan.series["layer"].values)
+    layers = Counter(plan.layer_of)
     variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
     heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
     cost = estimate(plan, every_task)

@@ -1,107 +1,121 @@
-"""The labelled series of a study, and the plain panel that learners get from it."""
+"""The one type that holds a cohort's visits."""
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 
-from metalica_grid.core.arrays import Bools, Floats
-from metalica_grid.core.audit import Audit
+from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.core.errors import InputError
-from metalica_grid.io.readers.typed_series import Visits
-from metalica_grid.io.store import format_attributes, labels
-from metalica_grid.methods.protocol import Panel
+from metalica_grid.core.pairs import previous_visits
 
-FEWEST_PAIRS = 10
-
-
-def assemble(tables: Mapping[str, Visits], *, step: float | None) -> xr.Dataset:
-    """Lay tables with the same variables out by alignment, subject, visit and variable."""
-    name_of = _unique_names(next(iter(tables.values())).variables)
-    variables = sorted(name_of, key=name_of.__getitem__)
-    subjects = sorted({subject for visits in tables.values() for subject in visits.subject})
-    longest = max(max(Counter(visits.subject).values()) for visits in tables.values())
-    time = np.full((len(tables), len(subjects), longest), np.nan)
-    value = np.full((*time.shape, len(variables)), np.nan)
-    for layout, visits in enumerate(tables.values()):
-        subject = np.searchsorted(labels(subjects), labels(visits.subject))
-        order = np.lexsort((visits.time, subject))
-        subject = subject[order]
-        visit = np.arange(len(order)) - np.searchsorted(subject, subject)
-        column_of = {variable: column for column, variable in enumerate(visits.variables)}
-        columns = [column_of[variable] for variable in variables]
-        time[layout, subject, visit] = visits.time[order]
-        value[layout, subject, visit] = visits.values[order][:, columns]
-    steps = [step or _median_gap(*one) for one in zip(time, _complete(value), strict=True)]
-    return xr.Dataset(
-        {
-            "value": (("alignment", "subject", "visit", "variable"), value),
-            "time": (("alignment", "subject", "visit"), time),
-            "step": ("alignment", np.array(steps, dtype=float)),
-            "time_name": ("alignment", labels(visits.clock for visits in tables.values())),
-        },
-        coords={
-            "alignment": labels(tables),
-            "subject": labels(subjects),
-            "variable": labels(name_of[variable] for variable in variables),
-            "layer": ("variable", labels(layer for layer, _ in variables)),
-        },
-        attrs=format_attributes("series"),
-    )
+_BY_CELL = ("values", "sampled", "detected")
+_BY_VISIT = (*_BY_CELL, "time", "elapsed", "covariates")
+_BY_VARIABLE = ("names", "layer", "relative")
 
 
-def panel_of(series: xr.Dataset, alignment: str) -> Panel:
-    """Return the visits at which every variable was observed, whatever subset is learned."""
-    chosen = series.sel(alignment=alignment)
-    complete = _complete(chosen["value"].values)
-    subject = np.unique(np.nonzero(complete)[0], return_inverse=True)[1]
-    gaps = np.diff(chosen["time"].values[complete], prepend=np.nan) / float(chosen["step"])
-    # The margin keeps a gap of exactly half a step from being lost to rounding.
-    follows = (np.abs(gaps - 1) <= 0.5 + 1e-9) & (np.diff(subject, prepend=-1) == 0)
-    return Panel(chosen["value"].values[complete], subject, follows)
+@dataclass(frozen=True)
+class Series:
+    """Every visit of a cohort on one clock, sorted by subject and then by time."""
 
+    values: Floats  # (visit, variable), NaN where not measured
+    sampled: Bools  # (visit, variable): the visit has a usable sample of the variable's layer
+    detected: Bools  # (visit, variable): measured, and above the limit of detection
+    subject: Ints  # (visit,), counted from 0
+    time: Floats  # (visit,)
+    elapsed: Floats  # (visit,), since the subject's first sample
+    covariates: Floats  # (visit, term); a category is one term
+    names: Names  # (variable,), sorted
+    layer: Names  # (variable,)
+    relative: Bools  # (variable,): measured against its sample's reference
+    subjects: Names
+    clock: str  # the name of the time column
+    step: float
+    terms: tuple[str, ...] = ()  # the covariates' names
+    trend_degree: int = 3
+    ready: bool = True  # given or resampled series, which learners take as they are
+    warps: pd.DataFrame = field(default_factory=pd.DataFrame)  # of aligned series, by subject
 
-def audit_panel(series: xr.Dataset, alignment: str, panel: Panel, audit: Audit) -> None:
-    """Record what a panel holds, and what of the series it leaves out."""
-    chosen = series.sel(alignment=alignment)
-    names, layer_of = series["variable"].values, series["layer"].values
-    visited = chosen["time"].notnull().values
-    missing = np.isnan(chosen["value"].values[visited])
-    partly = np.zeros_like(missing)
-    for layer in sorted(set(layer_of)):
-        own = missing[:, layer_of == layer]
-        if lacking := own.all(axis=1).sum():
-            audit.count(alignment, lacking, f"visits lack {layer}, and are in no network")
-        partly[:, layer_of == layer] = own & ~own.all(axis=1, keepdims=True)
-    if partly.any():
-        audit.count(
-            alignment, partly.any(axis=1).sum(), "visits lack values, and are in no network"
+    @classmethod
+    def of(cls, table: pd.DataFrame, clock: str, step: float | None = None, **given: Any) -> Self:
+        """Lay out a table with (subject, time) rows and (layer, name) columns, in any order.
+
+        Other fields may be `given`, and those that are DataFrames are labelled in the same way.
+        """
+        name_of = _unique_names(list(table))
+        table = table.sort_index()[sorted(name_of, key=lambda variable: name_of[variable])]
+        subject, subjects = pd.factorize(table.index.get_level_values(0))
+        time = table.index.get_level_values(1).to_numpy(float)
+        layer = table.columns.get_level_values(0).to_numpy(object)
+        fields = {
+            "sampled": table.notna().T.groupby(level=0).transform("all").T.to_numpy(bool),
+            "detected": table.notna().to_numpy(),
+            "elapsed": time - time[np.searchsorted(subject, subject)],
+            "covariates": np.empty((len(time), 0)),
+            "relative": np.zeros(len(layer), dtype=bool),
+        } | given
+        for key in fields.keys() & _BY_CELL & given.keys():
+            fields[key] = given[key].reindex_like(table).eq(True).to_numpy()
+        complete = fields["sampled"].all(axis=1)
+        gaps = np.diff(time[complete])[np.diff(subject[complete]) == 0]
+        return cls(
+            values=table.to_numpy(float),
+            subject=subject,
+            time=time,
+            names=np.array([name_of[variable] for variable in table], dtype=object),
+            layer=layer,
+            subjects=subjects.to_numpy(object),
+            clock=clock,
+            step=step or (float(np.median(gaps)) if len(gaps) else np.nan),
+            **fields,
         )
-        audit.name(alignment, names[partly.any(axis=0)], "variables have missing values")
 
-    subjects, pairs = len(np.unique(panel.subject)), int(panel.follows.sum())
-    audit.count(alignment, subjects, "subjects have complete visits")
-    audit.count(alignment, (np.bincount(panel.subject) >= 5).sum(), "subjects have 5 or more")
-    audit.count(alignment, len(panel.values), "visits are complete")
-    if np.isfinite(step := float(chosen["step"])):
-        audit.count(alignment, step, f"is one step, in '{chosen['time_name'].item()}'")
-    audit.count(alignment, pairs, "lagged pairs are usable")
-    if unpaired := len(panel.values) - subjects - pairs:
-        audit.count(alignment, unpaired, "gaps are not 0.5 to 1.5 steps long, and give no pair")
-    present = series["subject"].values[_complete(chosen["value"].values).any(axis=1)]
-    paired = set(present[panel.subject[panel.follows]])
-    audit.name(
-        alignment,
-        set(series["subject"].values[visited.any(axis=1)]) - paired,
-        "subjects have no lagged pair",
-    )
-    if pairs:
-        audit.name(
-            alignment,
-            names[np.ptp(panel.values, axis=0) == 0],
-            "variables are constant, and get no edges",
-        )
+    @cached_property
+    def layers(self) -> list[str]:
+        return sorted(set(self.layer))
+
+    def has(self, layer: str) -> Bools:
+        """Mark the visits at which a layer was sampled."""
+        return np.asarray(self.sampled[:, np.argmax(self.layer == layer)])
+
+    def take(self, variables: Ints) -> Self:
+        """Keep some variables."""
+        keys = (*_BY_CELL, *_BY_VARIABLE)
+        return replace(self, **{key: getattr(self, key)[..., variables] for key in keys})
+
+    def complete(self) -> Self:
+        """Keep the visits that have every layer, so that nested networks share their rows."""
+        rows = self.sampled.all(axis=1)
+        kept, subject = np.unique(self.subject[rows], return_inverse=True)
+        arrays = {key: getattr(self, key)[rows] for key in _BY_VISIT}
+        return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)
+
+    def borrowed(self, donors: Ints) -> Self:
+        """Take each `[visit, variable]` from the visit that `donors` names, or from none at -1."""
+        taken = {key: np.take_along_axis(getattr(self, key), donors, axis=0) for key in _BY_CELL}
+        blank = {"values": np.nan, "sampled": False, "detected": False}
+        arrays: dict[str, Any] = {
+            key: np.where(donors < 0, blank[key], taken[key]) for key in blank
+        }
+        return replace(self, **arrays)
+
+    @cached_property
+    def previous(self) -> Mapping[str, Ints]:
+        """For each layer, the visit with it that is one step before each visit, or else -1."""
+        time = self.time / self.step
+        return {one: previous_visits(self.subject, time, self.has(one)) for one in self.layers}
+
+    def with_past(self, values: Floats) -> Floats:
+        """Put each visit's values beside their past: column `lag * variables + variable`."""
+        past = np.full_like(values, np.nan)
+        for layer, earlier in self.previous.items():
+            rows, columns = np.flatnonzero(earlier >= 0), np.flatnonzero(self.layer == layer)
+            past[np.ix_(rows, columns)] = values[np.ix_(earlier[rows], columns)]
+        return np.hstack([values, past])
 
 
 def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
@@ -112,13 +126,3 @@ def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str
     if clashes := [name for name, times in Counter(names.values()).items() if times > 1]:
         raise InputError(f"Two variables would both be called '{clashes[0]}'. Rename one column.")
     return names
-
-
-def _complete(value: Floats) -> Bools:
-    return np.asarray(~np.isnan(value).any(axis=-1))
-
-
-def _median_gap(time: Floats, complete: Bools) -> float:
-    subject = np.nonzero(complete)[0]
-    gaps = np.diff(time[complete])[np.diff(subject) == 0]
-    return float(np.median(gaps)) if len(gaps) else np.nan

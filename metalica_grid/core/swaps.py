@@ -1,39 +1,23 @@
 """Cohorts in which each subject's layers come from different people, so that no link is real."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints
-from metalica_grid.methods.links.observed import Observed
-from metalica_grid.methods.protocol import Panel
+from metalica_grid.core.series import Series
 
 _SWAP_STREAM = 2**31  # apart from every bootstrap replicate's
 _CIRCLE = 5  # subjects who trade layers among themselves
 
 
-def moved_layers(layer_of: Iterable[str], layers: Iterable[str]) -> Ints:
-    """Number each variable's layer. The first, and with it the clinical ones, are 0 and stay."""
-    number = {layer: at for at, layer in enumerate(layers)}
-    return np.array([number.get(layer, 0) for layer in layer_of])
-
-
-def swapped_panel(panel: Panel, moved: Ints, seed: int, swap: int) -> Panel:
-    measured = np.ones((len(panel.subject), moved.max() + 1), dtype=bool)
-    rows = donor_rows(panel.subject, measured, seed, swap)[:, moved]
-    return replace(panel, values=np.take_along_axis(panel.values, rows, axis=0))
-
-
-def swapped_cohort(cohort: Observed, moved: Ints, seed: int, swap: int) -> Observed:
-    observed = np.isfinite(cohort.values)
-    measured = np.column_stack(
-        [observed[:, moved == k].any(axis=1) for k in range(moved.max() + 1)]
-    )
-    rows = donor_rows(cohort.subject, measured, seed, swap)[:, moved]
-    values = np.where(rows < 0, np.nan, np.take_along_axis(cohort.values, rows, axis=0))
-    referenced = np.take_along_axis(cohort.referenced, rows, axis=0) & (rows >= 0)
-    return replace(cohort, values=values, referenced=referenced)
+def swapped(series: Series, layers: Sequence[str], seed: int, swap: int) -> Series:
+    """Give every subject each layer but the first from another. Clinical variables stay."""
+    if not swap:
+        return series
+    measured = np.column_stack([series.has(layer) for layer in layers])
+    moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
+    return series.borrowed(donor_rows(series.subject, measured, seed, swap)[:, moved])
 
 
 def donor_rows(subject: Ints, measured: Bools, seed: int, swap: int) -> Ints:

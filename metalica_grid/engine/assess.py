@@ -11,12 +11,14 @@ from metalica_grid.analysis.joint import Family, LinkGraph
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.layers import CLINICAL, layers_in, richest
-from metalica_grid.core.swaps import moved_layers, swapped_cohort
+from metalica_grid.core.series import Series
+from metalica_grid.core.swaps import swapped
+from metalica_grid.core.trends import detrended
 from metalica_grid.engine.plan import Plan
-from metalica_grid.io.store import format_attributes, labels
+from metalica_grid.io.store import format_attributes
 from metalica_grid.methods.links.mediation import mediation
-from metalica_grid.methods.links.observed import Observed, observed_in
 from metalica_grid.methods.links.parents import less_sample_shifts
+from metalica_grid.methods.links.smoothing import looks_smoothed
 from metalica_grid.methods.links.testing import Links, assess_links
 
 _MOST_CHAINS_PAST_THE_LEVEL = 1_000
@@ -24,14 +26,12 @@ _MOST_CHAINS_PAST_THE_LEVEL = 1_000
 
 def assess(plan: Plan) -> xr.DataTree:
     """Test every subset's links, and rate the chains of the richest."""
-    series = plan.series
-    real_time = "unaligned" in series["alignment"]
+    real_time = "unaligned" in plan.series
+    cohort = next(iter(plan.series.values()))
     # Without real time, links are still listed, on a cohort in which nothing can be tested.
-    cohort = observed_in(series if real_time else _unobserved(series))
-    omic = series["layer"].values != CLINICAL
-    smoothed = plan.study.preprocess.recipe == "paper"
-    smoothed = smoothed or cohort.take(np.flatnonzero(omic)).looks_smoothed()
-    moved, headline = moved_layers(series["layer"].values, plan.letters), richest(plan.omics)
+    cohort = detrended(cohort if real_time else cohort.borrowed(np.full(cohort.values.shape, -1)))
+    smoothed = plan.study.preprocess.recipe == "paper" or looks_smoothed(cohort)
+    headline = richest(plan.omics)
     nodes: dict[str, xr.Dataset] = {}
     for subset in plan.omics:
         tested = _Subset(plan, subset, cohort, lagged=not smoothed)
@@ -42,13 +42,13 @@ def assess(plan: Plan) -> xr.DataTree:
             nodes[f"{subset}/links"]["known"] = ("link", known)
         if subset in headline and len(subset) > 1:
             nodes[f"{subset}/chains"] = tested.chains()
-            swaps = (swapped_cohort(cohort, moved, plan.study.seed, k) for k in plan.swaps)
+            swaps = (swapped(cohort, list(plan.letters), plan.study.seed, k) for k in plan.swaps)
             counts = [_Subset(plan, subset, one, lagged=not smoothed).counts() for one in swaps]
             nodes[subset] = xr.Dataset(attrs={"real": tested.counts(), "swapped": counts})
     root = xr.Dataset(
         coords={
-            "variable": series["variable"].values,
-            "layer": ("variable", series["layer"].values),
+            "variable": plan.names,
+            "layer": ("variable", plan.layer_of),
         },
         attrs=format_attributes("evidence")
         | {
@@ -62,22 +62,17 @@ def assess(plan: Plan) -> xr.DataTree:
     return xr.DataTree.from_dict({"/": root, **nodes})
 
 
-def _unobserved(series: xr.Dataset) -> xr.Dataset:
-    blank = series.assign(value=series["value"] * np.nan)
-    return blank.assign_coords(alignment=labels(["unaligned"]))
-
-
 def widest_mask(plan: Plan, variables: Ints) -> Bools:
     """Allow what any of the study's constraints allows among these variables."""
-    layers = list(plan.series["layer"].values[variables])
+    layers = list(plan.layer_of[variables])
     return np.any([one.mask(layers) for one in plan.study.constraints.values()], axis=0)
 
 
 class _Subset:
     """The links and chains of one subset of layers, in one cohort."""
 
-    def __init__(self, plan: Plan, subset: str, cohort: Observed, *, lagged: bool) -> None:
-        self._layer_of = layer_of = plan.series["layer"].values
+    def __init__(self, plan: Plan, subset: str, cohort: Series, *, lagged: bool) -> None:
+        self._layer_of = layer_of = plan.layer_of
         layers = layers_in(subset, plan.letters)
         self._variables = variables = np.flatnonzero(np.isin(layer_of, layers))
         allowed = widest_mask(plan, variables)

@@ -31,7 +31,7 @@ class Estimate:
 
 
 def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
-    cells = 2 * plan.series.sizes["variable"] ** 2
+    cells = 2 * len(plan.names) ** 2
     blocks = sum(len(task.job.names) for task in tasks)
     findings = sum(_findings(plan))
     seconds = _START_SECONDS + sum(task.seconds + _TASK_SECONDS for task in tasks)
@@ -50,7 +50,9 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     return Estimate(
         cpu_seconds=seconds,
         worker_bytes=_IDLE_PROCESS_BYTES + learning,
-        driver_bytes=_IDLE_PROCESS_BYTES + analysing + 3 * plan.series["value"].nbytes,
+        driver_bytes=_IDLE_PROCESS_BYTES
+        + analysing
+        + 3 * sum(one.values.nbytes for one in plan.series.values()),
         files=blocks + chunks + 40 * len(plan.study.methods) + 22 * len(plan.omics) + 40,
     )
 
@@ -60,7 +62,7 @@ def _testing(plan: Plan) -> tuple[int, float]:
     links = dict.fromkeys(plan.omics, 0)
     for one in plan.experiments:
         links[one.cell["omics"]] = max(links[one.cell["omics"]], int(one.problem.allowed.sum()))
-    visits = plan.series["time"].notnull().sum("visit").values[0]
+    visits = np.bincount(next(iter(plan.series.values())).subject)
     each_link = _LINK_SECONDS + _LINK_VISIT_SECONDS * visits.sum()
     each_subset = _VISIT_PAIR_SECONDS * (visits**2).sum()
     tested = [*plan.omics, *richest(plan.omics) * len(plan.swaps)]
@@ -69,7 +71,7 @@ def _testing(plan: Plan) -> tuple[int, float]:
 
 def _findings(plan: Plan) -> Iterator[float]:
     """Expect each comparison's chains, as if a learner's edges fell at random on its candidates."""
-    layer_of = plan.series["layer"].values
+    layer_of = plan.layer_of
     members = np.array([layer_of == layer for layer in plan.letters], dtype=float)
     sizes, letters = members.sum(axis=1), list(plan.letters.values())
 

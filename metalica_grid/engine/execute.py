@@ -36,7 +36,7 @@ def _perform(order: _Opaque, inputs: _Opaque) -> Outcome:
     expected.check()  # a worker can join at any time
     panels, problems = inputs.value
     problem = problems[problem_number]
-    return perform(job, panels[problem.cohort], problem.variables, problem.allowed, files)
+    return perform(job, panels[problem.view], problem.variables, problem.allowed, files)
 
 
 class Execution:
@@ -98,7 +98,7 @@ class Execution:
             order = _Opaque((task.job, id(task.problem), self._files, self._expected))
             # Dask hands out a group's tasks as workers come free, instead of all at the start.
             label = task.job.learner.label(task.job.settings[0])
-            key = (f"{label}{'_swapped' * bool(task.problem.cohort.swap)}-{run}", rank)
+            key = (f"{label}{'_swapped' * bool(task.problem.view.swap)}-{run}", rank)
             with dask.annotate(priority=-rank):
                 graph.append(delayed(_perform)(order, inputs, dask_key_name=key))
         return graph

@@ -2,29 +2,31 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from metalica_grid.analysis.known import known_pairs
-from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.arrays import Bools, Ints, Names
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, TooFewPairsError
 from metalica_grid.core.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
 from metalica_grid.core.names import labels_for
-from metalica_grid.core.series import FEWEST_PAIRS, audit_panel, panel_of
+from metalica_grid.core.panel import Panel, learned_values, panel_of
+from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Settings
-from metalica_grid.core.swaps import moved_layers, swapped_panel
+from metalica_grid.core.swaps import swapped
 from metalica_grid.io.cube import SWAPPED, experiment_name
-from metalica_grid.methods.protocol import Learner, Panel
-from metalica_grid.preprocess.inputs import load_series
+from metalica_grid.methods.protocol import Learner
+from metalica_grid.preprocess.inputs import load_series, provenance
+from metalica_grid.preprocess.visit_audit import audit_visits
 from metalica_grid.study import MethodGrid, Study
 
+FEWEST_PAIRS = 10
 MOST_VARIABLES = 2_000
 MOST_EXPERIMENTS = 50_000
 _PAIRS_FOR_A_LEVEL = 8
@@ -33,7 +35,9 @@ MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blo
 _CONTROL_METHOD = "dbn"
 
 
-class Cohort(NamedTuple):
+class View(NamedTuple):
+    """Names one of the cohorts that are made from a study's series."""
+
     alignment: str
     swap: int = 0  # counted from 1, if the layers are swapped between subjects
 
@@ -42,7 +46,7 @@ class Cohort(NamedTuple):
 class Problem:
     """The data and the mask of an experiment."""
 
-    cohort: Cohort
+    view: View
     variables: Ints  # positions in the series
     allowed: Bools
     digest: str
@@ -61,7 +65,7 @@ class Experiment:
     @property
     def node(self) -> str:
         """Its place in the cube."""
-        return self.learner.name + f"/{SWAPPED}" * bool(self.problem.cohort.swap)
+        return self.learner.name + f"/{SWAPPED}" * bool(self.problem.view.swap)
 
     @property
     def name(self) -> str:
@@ -77,10 +81,11 @@ class Plan:
     """Everything that a study would run."""
 
     study: Study
-    series: xr.Dataset
+    series: Mapping[str, Series]  # by alignment
+    facts: Mapping[str, Any]  # about the series: their files, preparation, labels and audit
     letters: Mapping[str, str]  # of the layers in the series
     omics: tuple[str, ...]
-    panels: Mapping[Cohort, Panel]
+    panels: Mapping[View, Panel]
     experiments: tuple[Experiment, ...]
     controls: tuple[Experiment, ...]  # the DBN's experiments again, on swapped cohorts
     swaps: range
@@ -88,11 +93,19 @@ class Plan:
     remarks: tuple[str, ...]
 
     @property
+    def layer_of(self) -> Names:
+        return next(iter(self.series.values())).layer
+
+    @property
+    def names(self) -> Names:
+        return next(iter(self.series.values())).names
+
+    @property
     def everything(self) -> tuple[Experiment, ...]:
         return self.experiments + self.controls
 
     def panel(self, problem: Problem) -> Panel:
-        return self.panels[problem.cohort].take(problem.variables)
+        return self.panels[problem.view].take(problem.variables)
 
 
 def plan(study: Study) -> Plan:
@@ -102,21 +115,23 @@ def plan(study: Study) -> Plan:
     """
     audit = Audit()
     series = load_series(study, audit)
-    layer_of = series["layer"].values
+    layer_of, names = (first := next(iter(series.values()))).layer, first.names.tolist()
     letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
     omics = _subsets(study, letters)
     _check_size(study, len(layer_of), len(omics))
-    real = {alignment: panel_of(series, alignment) for alignment in study.alignments}
+    complete = {
+        name: replace(series[name], values=learned_values(series[name])).complete()
+        for name in study.alignments
+    }
+    real = {alignment: panel_of(one) for alignment, one in complete.items()}
     remarks: list[str] = []
     for alignment, panel in real.items():
-        audit_panel(series, alignment, panel, audit)
+        audit_visits(series[alignment], alignment, panel, audit)
         remarks += _check_pairs(study, alignment, panel, audit)
-    names = series["variable"].values.tolist()
-    series.attrs["labels"] = labels = labels_for(names, study.labels)
+    labels = labels_for(names, study.labels)
     if study.labels:
         audit.count("labels", len(labels), f"of the {len(names)} variables have one")
     known = None if study.known is None else known_pairs(study.known, names, labels, audit)
-    series.attrs["audit"] = audit.entries
     remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
     if not nested_pairs(omics):
@@ -124,39 +139,39 @@ def plan(study: Study) -> Plan:
 
     swappable = 1 < len(letters) <= min(panel.subjects for panel in real.values())
     swaps = range(1, 1 + study.swaps * swappable)
-    panels = {Cohort(alignment): panel for alignment, panel in real.items()}
+    panels = {View(alignment): panel for alignment, panel in real.items()}
     if _CONTROL_METHOD in study.methods and nested_pairs(omics):
-        moved = moved_layers(layer_of, letters)
-        for (alignment, panel), swap in product(real.items(), swaps):
-            panels[Cohort(alignment, swap)] = swapped_panel(panel, moved, study.seed, swap)
+        for (alignment, one), swap in product(complete.items(), swaps):
+            panels[View(alignment, swap)] = panel_of(swapped(one, list(letters), study.seed, swap))
     problems = _problems(study, layer_of, {one: layers_in(one, letters) for one in omics}, panels)
 
     experiments, block_count = [], 0
-    for method, (cohort, panel) in product(study.methods.values(), panels.items()):
+    for method, (view, panel) in product(study.methods.values(), panels.items()):
         learner = method.learner
-        if cohort.swap and learner.name != _CONTROL_METHOD:
+        if view.swap and learner.name != _CONTROL_METHOD:
             continue
         for point, asked in _settings(method):
             settings = learner.for_cohort(panel, asked)
-            blocks = _blocks(study, learner, cohort.alignment, panel, settings)
+            blocks = _blocks(study, learner, view.alignment, panel, settings)
             _check_blocks(study, block_count := block_count + len(blocks) * len(omics))
             remarks += [f"{learner.name}: {remark}" for remark in learner.remarks(panel, settings)]
             identity = [learner.name, learner.identity(settings), study.seed]
             for subset in omics:
-                problem = problems[cohort, subset, point["constraint"]]
+                problem = problems[view, subset, point["constraint"]]
                 stem = _digest(identity, problem.digest)
                 named = {_digest(stem, [block.start, block.stop]): block for block in blocks}
-                cell = {"alignment": cohort.alignment, "omics": subset, **point}
-                cell |= {"swap": cohort.swap} if cohort.swap else {}
+                cell = {"alignment": view.alignment, "omics": subset, **point}
+                cell |= {"swap": view.swap} if view.swap else {}
                 experiments.append(Experiment(learner, cell, settings, problem, named))
     return Plan(
         study,
         series,
+        provenance(study) | {"labels": labels, "audit": audit.entries},
         letters,
         omics,
         panels,
-        experiments=tuple(one for one in experiments if not one.problem.cohort.swap),
-        controls=tuple(one for one in experiments if one.problem.cohort.swap),
+        experiments=tuple(one for one in experiments if not one.problem.view.swap),
+        controls=tuple(one for one in experiments if one.problem.view.swap),
         swaps=swaps,
         known=known,
         remarks=tuple(dict.fromkeys(remarks)),
@@ -164,19 +179,19 @@ def plan(study: Study) -> Plan:
 
 
 def _problems(
-    study: Study, layer_of: Any, subsets: Mapping[str, list[str]], panels: Mapping[Cohort, Panel]
-) -> dict[tuple[Cohort, str, str], Problem]:
+    study: Study, layer_of: Any, subsets: Mapping[str, list[str]], panels: Mapping[View, Panel]
+) -> dict[tuple[View, str, str], Problem]:
     problems = {}
     for subset, layers in subsets.items():
         variables = np.flatnonzero(np.isin(layer_of, layers))
         masks = {
             name: rules.mask(list(layer_of[variables])) for name, rules in study.constraints.items()
         }
-        for cohort, panel in panels.items():
+        for view, panel in panels.items():
             data = _digest(panel.values[:, variables], panel.subject, panel.follows)
             for name, allowed in masks.items():
-                problem = Problem(cohort, variables, allowed, _digest(data, allowed))
-                problems[cohort, subset, name] = problem
+                problem = Problem(view, variables, allowed, _digest(data, allowed))
+                problems[view, subset, name] = problem
     return problems
 
 

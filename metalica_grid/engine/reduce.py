@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from metalica_grid.core.schema import DONE, FAILED
 from metalica_grid.engine.plan import Experiment, Plan
 from metalica_grid.engine.task_files import Tally, TaskFiles
 from metalica_grid.engine.tasks import is_directed
-from metalica_grid.io.cube import DONE, FAILED, SWAPPED, Cell, Method, write_cube
+from metalica_grid.io.cube import SWAPPED, Cell, Method, write_cube
 
 
 def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
@@ -35,9 +36,7 @@ def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path
     write_cube(
         path,
         methods,
-        layer_of=dict(
-            zip(plan.series["variable"].values, plan.series["layer"].values, strict=True)
-        ),
+        layer_of=dict(zip(plan.names, plan.layer_of, strict=True)),
         attributes={
             "seed": study.seed,
             "min_support": study.min_support,
@@ -45,7 +44,7 @@ def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path
             "settings": {name: {**one.axes, **one.fixed} for name, one in study.methods.items()},
             "derived": _derived(plan),
             "constraints": constraints,
-            "input_sha256": plan.series.attrs["input_sha256"],
+            "input_sha256": plan.facts["input_sha256"],
         },
     )
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.engine.plan import Experiment, Plan, Problem
 from metalica_grid.engine.task_files import Tally, TaskFiles, tally
-from metalica_grid.methods.protocol import DIRECTED_MARKS, Learner, Panel
+from metalica_grid.methods.protocol import DIRECTED_MARKS, Learner
 
 # Long enough to hide the scheduler's overhead, and short enough to spread over many workers.
 TASK_SECONDS = 3.0

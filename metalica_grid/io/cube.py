@@ -1,41 +1,22 @@
-"""The edge-support cube: its arrays, and writing it one experiment at a time."""
+"""The edge-support cube: writing it one experiment at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
+from metalica_grid.core.schema import EDGE_ARRAYS, EXPERIMENT_ARRAYS
 from metalica_grid.io.store import format_attributes, labels, seal
 
-DONE, FAILED = "done", "failed"
 SWAPPED = "swapped"  # the node, under a method's own, of its negative control
 
 _LIBRARIES = ("metalica-grid", "numpy", "scipy", "numba", "tigramite", "causal-learn", "xarray")
-
-
-class Array(NamedTuple):
-    no_answer: Any
-    meaning: str
-
-
-EDGE_ARRAYS = {
-    "support": Array(np.nan, "share of replicates with the directed edge"),
-    "weight": Array(np.nan, "mean weight over the replicates that have the edge"),
-    "allowed": Array(False, "whether the edge was a candidate"),
-    "mark_support": Array(np.nan, "share of replicates in which the edge has this mark"),
-}
-EXPERIMENT_ARRAYS = {
-    "status": Array(FAILED, "how the experiment ended: done or failed"),
-    "replicates": Array(0, "bootstrap draws or subjects behind the support"),
-    "error": Array("", "why the experiment failed"),
-    "fingerprint": Array("", "equal for cells that are the very same experiment"),
-}
 
 
 @dataclass(frozen=True)

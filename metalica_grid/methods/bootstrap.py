@@ -7,7 +7,7 @@ from pydantic import Field
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError
-from metalica_grid.methods.protocol import Panel
+from metalica_grid.core.panel import Panel
 
 Bootstraps = Annotated[int, Field(ge=0, le=100_000)]
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from metalica_grid.core.arrays import Bools
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import (
     Bootstraps,
@@ -14,7 +15,7 @@ from metalica_grid.methods.bootstrap import (
     bootstrap_blocks,
     draw_subjects,
 )
-from metalica_grid.methods.protocol import Edges, Learner, Panel
+from metalica_grid.methods.protocol import Edges, Learner
 
 
 class DbnSettings(Settings):

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import (
     Bootstraps,
@@ -21,7 +22,7 @@ from metalica_grid.methods.bootstrap import (
     bootstrap_blocks,
     draw_subjects,
 )
-from metalica_grid.methods.protocol import Alpha, Edges, Learner, Panel
+from metalica_grid.methods.protocol import Alpha, Edges, Learner
 
 
 class FciSettings(Settings):

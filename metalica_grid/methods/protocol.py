@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 
 # Read from source to target. A lagged edge's source is its earlier end; a symmetric mark on a
@@ -17,33 +17,6 @@ MARKS = ("-->", "o->", "<->", "o-o", "---", "o--", "x-x")
 DIRECTED_MARKS = ("-->", "o->")
 
 Alpha = Annotated[float, Field(gt=0, lt=1)]
-
-
-@dataclass(frozen=True)
-class Panel:
-    """A cohort's complete visits as plain arrays, sorted by subject and then by time."""
-
-    values: Floats  # (visit, variable), finite
-    subject: Ints  # (visit,), counted from 0
-    follows: Bools  # (visit,): one step after the row above, in the same subject
-
-    @property
-    def subjects(self) -> int:
-        return int(self.subject[-1]) + 1
-
-    def take(self, variables: Ints) -> "Panel":
-        return Panel(np.ascontiguousarray(self.values[:, variables]), self.subject, self.follows)
-
-    def windows(self, lags: int) -> Ints:
-        """Return the visits that end an unbroken run of `lags` steps."""
-        ends = np.flatnonzero(self.follows)
-        for back in range(1, lags):
-            ends = ends[self.follows[ends - back]]
-        return ends
-
-    def table(self, ends: Ints, lags: int) -> Floats:
-        """Put each visit beside its past: column `lag * variables + variable`."""
-        return np.hstack([self.values[ends - lag] for lag in range(lags + 1)])
 
 
 class Edges(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.methods.links.observed import observed_in
+from metalica_grid.io.series import stored_series
 from metalica_grid.plot.style import INK, Figure, figure, heat_map, marker, plain, sign_colour
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
@@ -71,7 +71,7 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     found = _Finding(results, row)
     if "unaligned" not in results.series["alignment"]:
         raise InputError(f"{results.path} has no unaligned series to draw.")
-    cohort = observed_in(results.series)
+    cohort = stored_series(results.series)
     values = cohort.with_past(figures.deviations(cohort))
     drawn = figure(3.3 * len(found.edges), 3.4)
     panels = drawn.subplots(1, len(found.edges), squeeze=False)[0]

@@ -9,6 +9,7 @@ import pandas as pd
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import CLINICAL
+from metalica_grid.core.series import Series
 from metalica_grid.core.settings import PreprocessTable
 from metalica_grid.preprocess.align import align
 from metalica_grid.preprocess.curves import Curves
@@ -29,8 +30,8 @@ class _Warp(NamedTuple):
 
 def paper_series(
     read: Sequence[Layer], clock: str, settings: PreprocessTable, audit: Audit, *, aligned: bool
-) -> tuple[dict[str, pd.DataFrame], float, pd.DataFrame | None]:
-    """Return the resampled values by alignment, the step, and the warps if they are wanted."""
+) -> dict[str, Series]:
+    """Return the resampled series by alignment."""
     layers = {layer.name: layer.only(within_cap(layer, audit)) for layer in read}
     anchor = "taxa" if "taxa" in layers else read[0].name
     curves = _smoothed(layers, float(np.nanmean(layers[anchor].values)), audit)
@@ -43,18 +44,23 @@ def paper_series(
         )
 
     warping = {"unaligned": dict.fromkeys(guide, _Warp(1.0, 0.0, -np.inf, np.inf))}
-    warps = None
+    warps = pd.DataFrame()
     if aligned:
         reference, warps = align(guide, step, settings, audit)
         first, last = guide[reference].times[[0, -1]]
         pairs = warps[["stretch", "shift"]].itertuples()
         warping["aligned"] = {who: _Warp(a, b, first, last) for who, a, b in pairs}
     columns = [(CLINICAL, clock), *((k, f) for k, one in layers.items() for f in one.features)]
-    frames = {
-        alignment: _resampled(curves, own, step, alignment, audit).set_axis(columns, axis=1)
+    labelled = pd.MultiIndex.from_tuples(columns)
+    return {
+        alignment: Series.of(
+            _resampled(curves, own, step, alignment, audit).set_axis(labelled, axis=1),
+            clock,
+            float(step),
+            warps=warps,
+        )
         for alignment, own in warping.items()
     }
-    return frames, float(step), warps
 
 
 def _smoothed(layers: Mapping[str, Layer], mean: float, audit: Audit) -> Smoothed:

@@ -12,7 +12,7 @@ from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Selection
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.methods.links.observed import observed_in
+from metalica_grid.io.series import stored_series
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
 
@@ -139,15 +139,12 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
     data = {"clock": series["time_name"].values[0], "subjects": subjects}
     data["allSubjects"] = visits["subject"].nunique()
     if "unaligned" in series["alignment"]:
-        cohort = observed_in(series)
+        cohort = stored_series(series)
         rows = len(_whole_subjects(visits, _MOST_VALUES // max(len(shown), 35)))
         tenths = np.rint(10 * figures.deviations(cohort)[:rows])
         data["points"] = {
             "values": {at: _whole_numbers(tenths[:, at]) for at in shown},
-            "previous": {
-                results.layers[np.argmax(cohort.layer == layer)]: earlier[:rows].tolist()
-                for layer, earlier in cohort.previous.items()
-            },
+            "previous": {layer: own[:rows].tolist() for layer, own in cohort.previous.items()},
             "all": rows == len(visits),
         }
     if series.sizes["alignment"] > 1:

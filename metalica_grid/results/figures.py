@@ -12,7 +12,8 @@ from metalica_grid.analysis.networks import Axes
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import CLINICAL
-from metalica_grid.methods.links.observed import Observed, less_level
+from metalica_grid.core.series import Series
+from metalica_grid.core.trends import less_level
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
@@ -60,7 +61,7 @@ def edges_of(nodes: list[int], *, confounded: bool) -> list[tuple[int, int]]:
     return list(pairwise(nodes))
 
 
-def deviations(cohort: Observed) -> Floats:
+def deviations(cohort: Series) -> Floats:
     """Each value's distance from its subject's mean, in the variable's standard deviations."""
     changes = np.where(np.isnan(cohort.values), np.nan, less_level(cohort.values, cohort.subject))
     spread = np.sqrt(np.nansum(changes**2, axis=0) / np.isfinite(changes).sum(axis=0).clip(1))

@@ -21,7 +21,8 @@ from metalica_grid.core.arrays import Ints
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.layers import CLINICAL, nested_pairs
 from metalica_grid.core.names import Finder, labels_for, readable
-from metalica_grid.io.cube import EXPERIMENT_ARRAYS, FAILED, SWAPPED, experiment_name
+from metalica_grid.core.schema import EXPERIMENT_ARRAYS, FAILED
+from metalica_grid.io.cube import SWAPPED, experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
 from metalica_grid.io.readers.pairs import read_labels

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from metalica_grid.core.arrays import Floats
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.layers import CLINICAL, layer_named
 from metalica_grid.io.readers.text import Row, check_spelling, parse_numbers, read_text, split_rows
@@ -18,21 +17,11 @@ _TYPED_CELL_END = re.compile(r'\$ *\w+[ "\xa0]*([\t,;|])')
 _ID_HEADER = re.compile(r"\$ *id\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Visits:
-    """A table of visits, in any order."""
-
-    subject: list[str]  # (visit,)
-    time: Floats  # (visit,)
-    values: Floats  # (visit, variable), NaN where unobserved
-    variables: list[tuple[str, str]]  # layer and name
-    clock: str  # the name of the time column
-
-
-def read_typed_series(path: Path, layers: Collection[str]) -> Visits:
+def read_typed_series(path: Path, layers: Collection[str]) -> tuple[pd.DataFrame, str]:
     """Read a series file whose columns belong to `layers` or are clinical.
 
-    The first clinical column is the time, and stays a variable too.
+    Returns a table for `Series.of`, and the name of the time column. That is the first clinical
+    one, and stays a variable too.
     """
     header, rows = _header_and_rows(path)
     columns = _columns(path, header, rows, layers)
@@ -54,10 +43,13 @@ def read_typed_series(path: Path, layers: Collection[str]) -> Visits:
     clock = types.index(CLINICAL)
     subjects = [row.cells[ids[0]] for row in rows]
     check_spelling(subjects, lambda row: f"{path}, line {rows[row].line}")
-    visits = Visits(subjects, values[:, clock], values, variables, variables[clock][1])
-    _check_visits(path, visits, [row.line for row in rows])
-    _check_clock(path, visits)
-    return visits
+    visits = pd.DataFrame(
+        values, [subjects, values[:, clock]], pd.MultiIndex.from_tuples(variables)
+    )
+    name = variables[clock][1]
+    _check_visits(path, visits, name, [row.line for row in rows])
+    _check_clock(path, visits, name)
+    return visits, name
 
 
 def _header_and_rows(path: Path) -> tuple[Row, list[Row]]:
@@ -107,10 +99,9 @@ def _columns(
     return columns
 
 
-def _check_visits(path: Path, visits: Visits, lines: list[int]) -> None:
-    clock = visits.clock
+def _check_visits(path: Path, visits: pd.DataFrame, clock: str, lines: list[int]) -> None:
     seen: dict[tuple[str, float], int] = {}
-    for subject, time, line in zip(visits.subject, visits.time, lines, strict=True):
+    for (subject, time), line in zip(visits.index, lines, strict=True):
         if not subject or np.isnan(time):
             lacking = f"time in '{clock}'" if subject else "subject"
             raise InputError(f"{path}, line {line} has no {lacking}. Fill it in or remove the row.")
@@ -122,20 +113,20 @@ def _check_visits(path: Path, visits: Visits, lines: list[int]) -> None:
             )
 
 
-def _check_clock(path: Path, visits: Visits) -> None:
+def _check_clock(path: Path, visits: pd.DataFrame, clock: str) -> None:
     """Refuse a file whose rows run in the order of a later clinical column, and not the first."""
-    subject = np.unique(visits.subject, return_inverse=True)[1]
+    subject = visits.index.codes[0]
     order = np.argsort(subject, kind="stable")
-    changes = np.diff(visits.values[order], axis=0)[np.diff(subject[order]) == 0]
+    changes = np.diff(visits.to_numpy()[order], axis=0)[np.diff(subject[order]) == 0]
     clinical = [
         (name, (change > 0).all() or (change < 0).all())
-        for (layer, name), change in zip(visits.variables, changes.T, strict=True)
+        for (layer, name), change in zip(visits.columns, changes.T, strict=True)
         if layer == CLINICAL
     ]
     ordering = [name for name, is_ordered in clinical if is_ordered]
-    if ordering and ordering[0] != visits.clock:
+    if ordering and ordering[0] != clock:
         raise InputError(
-            f"{path}: the first clinical column is the time, and here that is '{visits.clock}', "
+            f"{path}: the first clinical column is the time, and here that is '{clock}', "
             f"but the rows run in the order of '{ordering[0]}'. Put the time column first, or "
             "sort the rows by it."
         )

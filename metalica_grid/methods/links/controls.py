@@ -5,22 +5,20 @@ from functools import cache
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints
-from metalica_grid.methods.links.observed import Observed
+from metalica_grid.core.series import Series
 from metalica_grid.methods.links.parents import MOST_PARENTS, searches
 
 _MOST_CONTROLS = 3 * MOST_PARENTS + 2
 
 
-def columns_for(cohort: Observed, allowed: Bools, links: Ints) -> Ints:
+def columns_for(series: Series, allowed: Bools, links: Ints) -> Ints:
     """For each (lag, source, target): its controls, padded with -1, its source and its target.
 
     There are two such tables: one to test the links, and one to estimate their effects.
     """
-    variables = len(cohort.layer)
+    variables = len(series.layer)
     search = {
-        one.target: one
-        for layer in np.unique(cohort.layer).tolist()
-        for one in searches(cohort, allowed, layer)
+        one.target: one for layer in series.layers for one in searches(series, allowed, layer)
     }
 
     @cache

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.methods.links.observed import Observed, less_level
+from metalica_grid.core.constraints import Rule
+from metalica_grid.core.series import Series
+from metalica_grid.core.trends import less_level
 
 # Shares of an effect that last one more step. Their mixtures cover variables that keep up to 0.7
 # of their value. Each slower one would take much of a short series' power.
@@ -26,50 +28,51 @@ class Design(NamedTuple):
     gaps: Ints  # (row,): the bits of the blocks that it lacks, and that are to be predicted
 
 
-def design_for(cohort: Observed, source_layer: int, lag: int, target_layer: int) -> Design:
-    return (lagged if lag else same_time)(cohort, rows_for(cohort, source_layer, lag, target_layer))
+def design_for(series: Series, rule: Rule) -> Design:
+    return (lagged if rule.lag else same_time)(series, rows_for(series, rule))
 
 
-def rows_for(cohort: Observed, source_layer: int, lag: int, target_layer: int) -> Bools:
+def rows_for(series: Series, rule: Rule) -> Bools:
     """Mark the visits at which such a link can show. A lagged one needs the target's past too."""
-    if not lag:
-        return cohort.has(source_layer) & cohort.has(target_layer)
-    paired = (cohort.previous[source_layer] >= 0) & (cohort.previous[target_layer] >= 0)
-    return paired & cohort.has(target_layer)
+    if not rule.lag:
+        return series.has(rule.source) & series.has(rule.target)
+    paired = (series.previous[rule.source] >= 0) & (series.previous[rule.target] >= 0)
+    return paired & series.has(rule.target)
 
 
-def same_time(cohort: Observed, rows: Bools) -> Design:
-    subject = cohort.subject[rows]
-    values = cohort.with_past(cohort.values)[rows]
+def same_time(series: Series, rows: Bools) -> Design:
+    subject = series.subject[rows]
+    values = series.with_past(series.values)[rows]
     table = np.ascontiguousarray(less_level(values, subject).T)
-    blocks = 1 << np.concatenate([2 * cohort.layer, 2 * cohort.layer + 1])
+    layer = np.unique(series.layer, return_inverse=True)[1]
+    blocks = 1 << np.concatenate([2 * layer, 2 * layer + 1])
     gaps = np.bitwise_or.reduce(np.isnan(values) * blocks, axis=1)
     return Design(table, table, _starts(subject), blocks, gaps)
 
 
-def lagged(cohort: Observed, rows: Bools) -> Design:
+def lagged(series: Series, rows: Bools) -> Design:
     """Give each column an instrument that the target's effect on its future cannot bias.
 
     A subject's mean holds later visits. Subtracting it lets a target that drives the source look
     like the source's later effect, and the more surely the more subjects there are.
     """
-    regressors, _, starts, blocks, gaps = same_time(cohort, rows)
+    regressors, _, starts, blocks, gaps = same_time(series, rows)
     instruments, visits = np.zeros_like(regressors), np.flatnonzero(rows)
-    for layer, previous in cohort.previous.items():
-        columns, measured = np.flatnonzero(cohort.layer == layer), cohort.has(layer)
+    for layer, previous in series.previous.items():
+        columns, measured = np.flatnonzero(series.layer == layer), series.has(layer)
         for first, last in pairwise(starts):
             own = visits[first:last]
-            sources = np.flatnonzero(measured & (cohort.subject == cohort.subject[own[0]]))
+            sources = np.flatnonzero(measured & (series.subject == series.subject[own[0]]))
             if not len(sources):
                 continue
-            lead = cohort.time[sources] - cohort.time[own, None]
+            lead = series.time[sources] / series.step - series.time[own, None] / series.step
             ample = len(visits) >= _LARGE_COHORT_PAIRS and len(own) >= _LONG_SERIES_PAIRS
             rates = (*_FADING, _SLOWEST) if ample else _FADING
             # Less the first, so that a flat variable gives exactly 0.
-            values = cohort.values[np.ix_(sources, columns)] - cohort.values[sources[0], columns]
+            values = series.values[np.ix_(sources, columns)] - series.values[sources[0], columns]
             for lag, wanted in enumerate((own, previous[own])):
                 weights = _blind_to_feedback(wanted[:, None] == sources, lead + lag, rates)
-                instruments[lag * len(cohort.layer) + columns, first:last] = (weights @ values).T
+                instruments[lag * len(series.layer) + columns, first:last] = (weights @ values).T
     return Design(regressors, instruments, starts, blocks, np.zeros_like(gaps))
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import stdtr
 
 from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.constraints import Rule
+from metalica_grid.core.series import Series
 from metalica_grid.methods.links import design
 from metalica_grid.methods.links.inference import leave_one_out
 from metalica_grid.methods.links.kernels.scores import subject_scores
-from metalica_grid.methods.links.observed import Observed
 from metalica_grid.methods.links.testing import FEWEST_SUBJECTS
 
 
@@ -19,20 +20,21 @@ class Mediation(NamedTuple):
     shrink_p: Floats  # one-sided, that it moves against the chain's net sign
 
 
-def mediation(cohort: Observed, nodes: Ints, lags: Ints, sign: Floats) -> Mediation:
+def mediation(series: Series, nodes: Ints, lags: Ints, sign: Floats) -> Mediation:
     """Fit source to target with and without the intermediaries, on the same visits.
 
     `lags` has a column for each link. A chain that spans more than one step gets NaN.
     """
-    found, variables = np.full((3, len(nodes)), np.nan), len(cohort.layer)
+    found, variables = np.full((3, len(nodes)), np.nan), len(series.layer)
     before = np.cumsum(lags[:, ::-1], axis=1)[:, ::-1]  # steps from each node to the target
-    shapes = np.hstack([cohort.layer[nodes], before])
+    shapes = np.hstack([np.unique(series.layer, return_inverse=True)[1][nodes], before])
     for shape in np.unique(shapes[before[:, 0] <= 1], axis=0):
         own = (shapes == shape).all(axis=1)
         layers, steps = np.split(shape, [nodes.shape[1]])
-        parts = zip(layers, steps, strict=False)
-        rows = np.all([design.rows_for(cohort, *part, layers[-1]) for part in parts], axis=0)
-        tables = (design.lagged if steps[0] else design.same_time)(cohort, rows)
+        *sources, end = (series.layers[code] for code in layers)
+        rules = [Rule(source, end, lag) for source, lag in zip(sources, steps, strict=True)]
+        rows = np.all([design.rows_for(series, rule) for rule in rules], axis=0)
+        tables = (design.lagged if steps[0] else design.same_time)(series, rows)
         causes, target = steps * variables + nodes[own, :-1], nodes[own, -1]
         fits = [
             _fit(tables, np.column_stack([variables + target, via, causes[:, 0], target]))

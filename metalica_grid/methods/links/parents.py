@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Design, same_time
 from metalica_grid.methods.links.kernels.selection import choose_parents
-from metalica_grid.methods.links.observed import Observed
 
 MOST_PARENTS = 6
 _FALSE_PARENTS = 0.5  # expected for each variable
@@ -38,28 +39,31 @@ class Search(NamedTuple):
         )
 
 
-def searches(cohort: Observed, allowed: Bools, layer: int) -> Iterator[Search]:
-    design, variables = same_time(cohort, cohort.has(layer)), len(cohort.layer)
-    for target in np.flatnonzero(cohort.layer == layer).tolist():
+def searches(series: Series, allowed: Bools, layer: str) -> Iterator[Search]:
+    design, variables = same_time(series, series.has(layer)), len(series.layer)
+    for target in np.flatnonzero(series.layer == layer).tolist():
         offered = np.flatnonzero(allowed[:, :, target])
         yield Search(design, target, offered[offered != variables + target])
 
 
-def less_sample_shifts(cohort: Observed, allowed: Bools) -> Observed:
+def less_sample_shifts(series: Series, allowed: Bools) -> Series:
     """Measure relative abundances against what their parents leave unexplained.
 
     A taxon that raises several genes raises their reference too, and so seems to lower the rest.
     """
-    shifts, shifted = np.zeros(cohort.values.shape), cohort
+    shifts, shifted = np.zeros(series.values.shape), series
+    by_subject = pd.DataFrame(series.values).groupby(series.subject)
+    moves = (by_subject.transform("max") > by_subject.transform("min")).to_numpy()
+    usable = moves & series.detected & series.relative
     for _ in range(_SHIFT_ROUNDS):
-        for layer in np.unique(cohort.layer).tolist():
-            cells = np.ix_(cohort.has(layer), cohort.layer == layer)
-            if (referenced := cohort.referenced[cells]).any(axis=0).sum() >= _FEWEST_FOR_A_SHIFT:
+        for layer in series.layers:
+            cells = np.ix_(series.has(layer), series.layer == layer)
+            if (referenced := usable[cells]).any(axis=0).sum() >= _FEWEST_FOR_A_SHIFT:
                 found = searches(shifted, allowed, layer)
                 residuals = np.transpose([one.choose(least=_MORE_THAN_A_LEAK)[1] for one in found])
                 weights = referenced * _precision(residuals)
                 shifts[cells] = _mean_of_others(residuals + shifts[cells], weights)
-        shifted = replace(cohort, values=cohort.values - shifts)
+        shifted = replace(series, values=series.values - shifts)
     return shifted
 
 

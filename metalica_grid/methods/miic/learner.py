@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.panel import Panel
 from metalica_grid.methods.bootstrap import Bootstraps, bootstrap_blocks, draw_subjects
 from metalica_grid.methods.miic.layout import Layout
 from metalica_grid.methods.miic.settings import Options
-from metalica_grid.methods.protocol import Edges, Learner, Panel
+from metalica_grid.methods.protocol import Edges, Learner
 
 if TYPE_CHECKING:
     from metalica_grid.methods.miic.network import Edge

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats
-from metalica_grid.methods.protocol import Panel
+from metalica_grid.core.panel import Panel
 
 _MOST_LINKS_SAMPLED = 1000
 _SHUFFLING = ("CMIknnMixed", "CMIsymb")

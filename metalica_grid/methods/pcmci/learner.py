@@ -14,10 +14,11 @@ from pydantic import AfterValidator, Field
 
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import Bootstraps, bootstrap_blocks, draw_subjects
 from metalica_grid.methods.pcmci.cost import seconds
-from metalica_grid.methods.protocol import Alpha, Edges, Learner, Panel
+from metalica_grid.methods.protocol import Alpha, Edges, Learner
 
 COMPILED_TESTS = ("parcorr", "gpdc", "cmiknn")
 TIGRAMITE_TESTS = {  # and the modules that hold them

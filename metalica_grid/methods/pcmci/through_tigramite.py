@@ -9,9 +9,9 @@ from tigramite.data_processing import DataFrame
 from tigramite.pcmci import PCMCI
 
 from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.panel import Panel
 from metalica_grid.methods.pcmci.shuffles import budget
 from metalica_grid.methods.pcmci.tester import Tester, ask, standardise
-from metalica_grid.methods.protocol import Panel
 
 Node = tuple[int, int]  # tigramite's (variable, -lag)
 

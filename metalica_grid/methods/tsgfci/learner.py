@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from metalica_grid.core.arrays import Bools
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import (
     Bootstraps,
@@ -15,7 +16,7 @@ from metalica_grid.methods.bootstrap import (
     bootstrap_blocks,
     draw_subjects,
 )
-from metalica_grid.methods.protocol import Alpha, Edges, Learner, Panel
+from metalica_grid.methods.protocol import Alpha, Edges, Learner
 
 
 class TsGfciSettings(Settings):

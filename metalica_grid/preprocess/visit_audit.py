@@ -1,0 +1,38 @@
+"""The audit's account of a series' visits."""
+
+import numpy as np
+
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.panel import Panel
+from metalica_grid.core.series import Series
+
+
+def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> None:
+    """Record what the learners' panel holds, and what of the series it leaves out."""
+    missing = np.isnan(series.values) & ~series.sampled
+    partly = np.zeros_like(missing)
+    for layer in series.layers:
+        own = missing[:, series.layer == layer]
+        if lacking := own.all(axis=1).sum():
+            audit.count(alignment, lacking, f"visits lack {layer}, and are in no network")
+        partly[:, series.layer == layer] = own & ~own.all(axis=1, keepdims=True)
+    if partly.any():
+        audit.count(
+            alignment, partly.any(axis=1).sum(), "visits lack values, and are in no network"
+        )
+        audit.name(alignment, series.names[partly.any(axis=0)], "variables have missing values")
+
+    subjects, pairs = len(np.unique(panel.subject)), int(panel.follows.sum())
+    audit.count(alignment, subjects, "subjects have complete visits")
+    audit.count(alignment, (np.bincount(panel.subject) >= 5).sum(), "subjects have 5 or more")
+    audit.count(alignment, len(panel.values), "visits are complete")
+    if np.isfinite(series.step):
+        audit.count(alignment, series.step, f"is one step, in '{series.clock}'")
+    audit.count(alignment, pairs, "lagged pairs are usable")
+    if unpaired := len(panel.values) - subjects - pairs:
+        audit.count(alignment, unpaired, "gaps are not 0.5 to 1.5 steps long, and give no pair")
+    paired = series.complete().subjects[panel.subject[panel.follows]]
+    audit.name(alignment, {*series.subjects} - {*paired}, "subjects have no lagged pair")
+    if pairs:
+        constant = series.names[np.ptp(panel.values, axis=0) == 0]
+        audit.name(alignment, constant, "variables are constant, and get no edges")
