@@ -10,11 +10,10 @@ from cohorts import raw_study
 
 import metalica_grid as mg
 from metalica_grid.analysis.known import enrichment
+from metalica_grid.api import power
 from metalica_grid.api.power import evidence_in, with_truth
 from metalica_grid.cli.text import results_text
 from metalica_grid.core.names import Finder
-from metalica_grid.engine.assess import assess
-from metalica_grid.results.evidence import Evidence
 from metalica_grid.results.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8}
@@ -22,7 +21,7 @@ NULL = SMALL | {"chains": 0, "confounders": 0}
 
 
 def evidence_of(cohort, **sections):
-    return Evidence(assess(mg.plan(raw_study(cohort, **sections))))
+    return power.evidence_of(mg.plan(raw_study(cohort, **sections)))
 
 
 def test_null_cohorts_seldom_give_a_link():
@@ -167,23 +166,23 @@ def test_smoothed_series_get_no_q_for_lagged_links():
 
 def test_the_papers_own_series_beat_no_chance(published):
     study = mg.load_study("experiments/paper.toml", published)
-    verdict = verdict_on(Evidence(assess(replace(mg.plan(study), omics=("TGM",), swaps=range(0)))))
+    verdict = verdict_on(power.evidence_of(mg.plan(replace(study, omics=("TGM",), swaps=0))))
     assert verdict.state == "nothing" and "smoothed" in verdict.notes[0]
 
 
 def test_warped_time_alone_gets_no_q(published):
     file = "Data/AllSubjects/filtered_ibd_t_g_m_alignment_sr7d.tsv"
     study = mg.load_study({"series": {"aligned": file}, "grid": {"omics": "TG"}}, published)
-    evidence = Evidence(assess(mg.plan(study)))
+    evidence = power.evidence_of(mg.plan(study))
     assert next(evidence.links(["TG"]))["q"].isna().all()
     assert "unaligned" in verdict_on(evidence).headline
 
 
 def test_ihmp_ties_e_coli_to_its_pathways(raw):
-    plan = mg.plan(mg.load_study("experiments/ihmp_taxa_rna.toml", raw))
-    evidence = Evidence(assess(replace(plan, omics=("TG",), swaps=range(1, 2))))
+    study = mg.load_study("experiments/ihmp_taxa_rna.toml", raw)
+    evidence = power.evidence_of(mg.plan(replace(study, omics=("TG",), swaps=1)))
     found = next(evidence.links(["TG"])).query("q <= 0.1")
-    assert len(found) >= 20 and evidence.counts("TG")["swapped"][0]["links"] == 0
+    assert len(found) >= 20 and evidence.counts("TG")["n_links"][1] == 0
     assert found.query("source == 'Escherichia coli'")["target"].str.contains("GLYOXYLATE").any()
 
 
@@ -195,7 +194,7 @@ def test_known_links_are_marked_and_never_change_q():
         raw_study(cohort, evidence={"known": known.rename(columns=str.title), "swaps": 0})
     )
     assert "known links: 1 names match no variable (nobody)" in plan.remarks
-    evidence = Evidence(assess(plan))
+    evidence = power.evidence_of(plan)
     marked = next(evidence.links(["TGM"]))
     pd.testing.assert_frame_equal(
         marked.drop(columns="known"), next(evidence_in(cohort).links(["TGM"]))

@@ -1,6 +1,7 @@
 """The link tests, against brute force, least squares and planted truth."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metalica_grid.analysis.rates import local_risks, mean_risks
+from metalica_grid.analysis.links import rated_links
+from metalica_grid.analysis.rates import genomic_control, local_fdr, tail_fdr
 from metalica_grid.core.pairs import previous_visits
 from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import donor_rows
 from metalica_grid.methods.links.design import _blind_to_feedback
-from metalica_grid.methods.links.inference import against_the_bulk, flip_p
-from metalica_grid.methods.links.testing import assess_links
+from metalica_grid.methods.links.inference import flip_p
+from metalica_grid.methods.links.testing import LinkTests
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -32,7 +34,14 @@ def links_of(cohort, *links):
     variables = len(cohort.layer)
     allowed = np.zeros((2, variables, variables), dtype=bool)
     allowed[tuple(np.transpose(links))] = True
-    return assess_links(cohort, allowed, np.ones(variables, dtype=bool))
+    listed = pd.DataFrame(np.argwhere(allowed), columns=["lag", "source", "target"])
+    method, rule = LinkTests(), ["lag", cohort.layer[listed.source], cohort.layer[listed.target]]
+    prepared = method.prepare(cohort, allowed)
+    tests = pd.concat(
+        own.assign(**method.test(cohort, allowed, prepared, own.to_numpy()))
+        for _, own in listed.groupby(rule)
+    ).sort_index()
+    return SimpleNamespace(**rated_links({key: tests[key].values for key in tests}, cohort.layer))
 
 
 def process(rng, subjects, visits, variables, links, memory=0.7):
@@ -149,21 +158,21 @@ def test_a_pair_is_one_step_apart_whatever_lies_between():
     assert previous_visits(subject, time, consecutive=True).tolist() == [-1, -1, 1, -1, -1]
 
 
-def test_local_risks_add_up_to_the_false_links():
+def test_local_fdr_add_up_to_the_false_links():
     rng = np.random.default_rng(1)
     false = np.arange(20_000) >= 1000
     p = np.where(false, rng.random(len(false)), rng.beta(0.08, 1, len(false)))
-    risks = local_risks(p)
+    risks = local_fdr(p)
     assert (np.diff(risks[np.argsort(p)]) >= 0).all()
-    assert false[mean_risks(risks) <= 0.1].mean() == pytest.approx(0.1, abs=0.025)
+    assert false[tail_fdr(risks) <= 0.1].mean() == pytest.approx(0.1, abs=0.025)
 
 
 def test_a_bias_that_all_links_share_widens_the_null():
     from scipy.stats import norm
 
     p = 2 * norm.sf(np.abs(np.random.default_rng(1).normal(0, 1.5, 5000)))
-    assert (against_the_bulk(p) <= 0.05).mean() == pytest.approx(0.05, abs=0.01)
-    np.testing.assert_allclose(against_the_bulk(p**0.1), p**0.1)  # but never narrows it
+    assert (genomic_control(p) <= 0.05).mean() == pytest.approx(0.05, abs=0.01)
+    np.testing.assert_allclose(genomic_control(p**0.1), p**0.1)  # but never narrows it
 
 
 @given(seeds, st.integers(3, 20))

@@ -7,7 +7,7 @@ from cohorts import write_study
 from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
-from metalica_grid.engine.tasks import tasks_for
+from metalica_grid.engine.schedule import tasks_for
 
 
 def planned(tmp_path, settings="", **options):

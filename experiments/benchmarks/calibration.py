@@ -11,9 +11,7 @@ from truth import average_precision, cohorts, possible
 
 import metalica_grid as mg
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.api.power import evidence_in, recall_and_false_share, with_truth
-from metalica_grid.engine.assess import assess
-from metalica_grid.results.evidence import Evidence
+from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
 
 RUNS = 200
 GOALS = {  # false share, recall, AP
@@ -90,11 +88,11 @@ def nothing_real(data: Path, held: list[bool]) -> Iterator[list[object]]:
         ("Crohn's series, swapped", "paper.toml", data),
         ("iHMP taxa and RNA, swapped", "ihmp_taxa_rna.toml", data.parent / "raw"),
     ):
-        plan = mg.plan(mg.load_study(EXPERIMENTS / study, folder))
-        richest = plan.omics[-1]
-        evidence = Evidence(assess(replace(plan, omics=(richest,), swaps=range(1, RUNS + 1))))
-        swaps = evidence.counts(richest)["swapped"]
-        tested = [one["links"] for one in swaps if one["tested"]]
+        loaded = mg.load_study(EXPERIMENTS / study, folder)
+        richest = mg.plan(loaded).omics[-1]
+        evidence = evidence_of(mg.plan(replace(loaded, omics=(richest,), swaps=RUNS)))
+        swaps = evidence.counts(richest).loc[1:]
+        tested = swaps.query("n_tested > 0")["n_links"].tolist()
         yield row(name, tested, len(swaps) - len(tested))
     found = next(evidence.links([richest])).query(f"q <= {LEVEL}")
     coli = found["source"].eq("Escherichia coli").sum()

@@ -21,7 +21,7 @@ from metalica_grid.analysis.networks import Axes, settings_of
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.layers import CLINICAL, layers_in
 from metalica_grid.core.panel import Panel
-from metalica_grid.engine.plan import View
+from metalica_grid.engine.tasks import View
 from metalica_grid.methods.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
 from metalica_grid.methods.dbn import Dbn, DbnSettings
 from metalica_grid.methods.tsgfci.learner import TsGfci, TsGfciSettings

@@ -14,7 +14,7 @@ from simple_series import simulate_series
 
 import metalica_grid as mg
 from metalica_grid.engine.estimate import estimate
-from metalica_grid.engine.tasks import tasks_for
+from metalica_grid.engine.schedule import tasks_for
 
 CROHNS = {"subjects": 11, "visits": 39, "per_layer": 27}
 COHORTS = {

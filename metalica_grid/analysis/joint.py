@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from metalica_grid.analysis.findings import Kind
-from metalica_grid.analysis.rates import mean_risks
-from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.methods.links.testing import Links
+from metalica_grid.analysis.rates import tail_fdr
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 
 # A finding with a link outside these bounds gets q = 1. They keep the family small enough to list.
 _LARGEST_P = 0.05
@@ -19,22 +18,22 @@ _HOPELESS = 0.99  # findings above it tie at 1, and so are ranked by their score
 class LinkGraph:
     """One subset's links by `[source, target]`. Where both lags are allowed, the surer counts."""
 
-    def __init__(self, links: Links, variables: int) -> None:
+    def __init__(self, links: Arrays, variables: int) -> None:
         self.links, self._variables = links, variables
 
     @cached_property
     def row(self) -> Ints:
         """The position among the links, or -1 where none is allowed."""
         links, rows = self.links, np.full((self._variables,) * 2, -1, dtype=np.int32)
-        surest = np.lexsort((links.p, links.risk))
-        ends = links.source[surest].astype(np.int64) * self._variables + links.target[surest]
+        surest = np.lexsort((links["p"], links["local_fdr"]))
+        ends = links["source"][surest].astype(np.int64) * self._variables + links["target"][surest]
         distinct, first = np.unique(ends, return_index=True)
         rows.flat[distinct] = surest[first]
         return rows
 
     @cached_property
     def plausible(self) -> Bools:
-        p, most = self.links.p, _LINKS_FOR_EACH_VARIABLE * self._variables
+        p, most = self.links["p"], _LINKS_FOR_EACH_VARIABLE * self._variables
         bar = np.fmin(np.sort(p)[most], _LARGEST_P) if len(p) > most else _LARGEST_P
         return self._at(p, self.row) <= bar
 
@@ -55,26 +54,28 @@ class Family:
         new = np.isin(np.arange(len(base)), np.concatenate(added))
         # A direct link does not make a chain false, so it is hidden from the search.
         self.nodes = kind.find(base, richer.plausible & (new | new[:, None]), list(added))
-        self._risks = np.sort(self.risk(self.nodes))
-        self._rates = mean_risks(self._risks)
+        self._local = np.sort(self.local_fdr(self.nodes))
+        self._rates = tail_fdr(self._local)
 
-    def risk(self, nodes: Ints) -> Floats:
+    def local_fdr(self, nodes: Ints) -> Floats:
         """The chance that some link of each finding is false."""
-        risks = self._richer.along(self._richer.links.risk, self._kind, nodes)
+        of_links = self._richer.along(self._richer.links["local_fdr"], self._kind, nodes)
         with np.errstate(divide="ignore"):
-            return np.asarray(0.0 - np.expm1(np.log1p(-risks).sum(axis=1)))
+            return np.asarray(0.0 - np.expm1(np.log1p(-of_links).sum(axis=1)))
 
     def q(self, nodes: Ints) -> Floats:
         """The false share of the findings that are as sure as each. NaN if a link has no test.
 
         It is never below a link's own q. What returns to its source is in no family, and has none.
         """
-        richer, risk = self._richer, self.risk(nodes)
-        rate = risk
-        if len(self._risks):
-            rate = np.where(risk > self._risks[-1], risk, np.interp(risk, self._risks, self._rates))
+        richer, local = self._richer, self.local_fdr(nodes)
+        rate = local
+        if len(self._local):
+            rate = np.where(
+                local > self._local[-1], local, np.interp(local, self._local, self._rates)
+            )
         rate = np.where(richer.plausible[self._kind.ends(nodes)].all(axis=1), rate, 1.0)
-        weakest = richer.along(richer.links.q, self._kind, nodes).max(axis=1)
+        weakest = richer.along(richer.links["q"], self._kind, nodes).max(axis=1)
         q = np.maximum(rate, weakest)
         q[q > _HOPELESS] = 1.0
         return np.where(nodes[:, 0] == nodes[:, -1], np.nan, q)

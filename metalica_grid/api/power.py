@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,9 @@ from metalica_grid.analysis.networks import listed
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import InputError, TooFewPairsError
 from metalica_grid.core.simulation import Cohort, simulate
-from metalica_grid.engine.assess import assess
-from metalica_grid.engine.plan import plan
+from metalica_grid.engine.plan import Plan, plan
+from metalica_grid.engine.reduce_evidence import reduce_to_evidence
+from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.results.evidence import Evidence
 from metalica_grid.study import load_study
 
@@ -60,7 +63,18 @@ def evidence_in(cohort: Cohort) -> Evidence:
         "methods": {"dbn": {"bootstraps": 0}},
         "evidence": {"swaps": 0},
     }
-    return Evidence(assess(plan(load_study(study))))
+    return evidence_of(plan(load_study(study)))
+
+
+def evidence_of(planned: Plan) -> Evidence:
+    """Do a plan's link tests in this process."""
+    with TemporaryDirectory() as scratch:
+        files = TaskFiles(Path(scratch))
+        for task in (task for one in planned.assessments for task in one.tasks):
+            data = planned.data[task.problem.view].take(task.problem.variables)
+            for reason in task.job.perform(data, task.problem.allowed, files).errors.values():
+                raise RuntimeError(f"A link test failed: {reason}")
+        return Evidence(reduce_to_evidence(planned, files, {}))
 
 
 def with_truth(found: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:

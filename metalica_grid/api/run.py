@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metalica_grid.core.errors import FailedExperimentsWarning, InputError
-from metalica_grid.engine.assess import assess
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
 from metalica_grid.engine.plan import plan
 from metalica_grid.engine.progress import Monitor, plain_console
 from metalica_grid.engine.reduce import reduce_to_cube
+from metalica_grid.engine.reduce_evidence import reduce_to_evidence
+from metalica_grid.engine.schedule import tasks_for
 from metalica_grid.engine.status import RunRecord
 from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Task, tasks_for
+from metalica_grid.engine.tasks import Task
 from metalica_grid.exports.tables import write_tables
 from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES, Folder
 from metalica_grid.io.series import series_dataset
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from metalica_grid.engine.clusters.base import Cluster
     from metalica_grid.engine.clusters.profile import Profile
 
-_LAST_STAGE = "Testing the links, and writing the cube, the tables and the report"
+_LAST_STAGE = "Writing the cube, the tables and the report"
 
 
 def run(
@@ -73,7 +74,7 @@ def run(
         if cancelled := clear_jobs(folder):
             console.print(f"Cancelled {cancelled} jobs that an earlier run left behind")
         files = TaskFiles(folder.tasks)
-        wanted = {name for experiment in planned.everything for name in experiment.blocks}
+        wanted = {name for experiment in planned.work for name in experiment.blocks}
         finished = files.intact(wanted)
         tasks = tasks_for(planned, finished)
         controls = f" and {len(planned.controls)} on swapped layers" * bool(planned.controls)
@@ -98,7 +99,9 @@ def run(
             series.attrs = format_attributes("series") | dict(planned.facts)
             series.to_zarr(fresh / SERIES, consolidated=False)
             seal(fresh / SERIES)
-            assess(planned).to_zarr(fresh / EVIDENCE, consolidated=False)
+            reduce_to_evidence(planned, files, record.errors).to_zarr(
+                fresh / EVIDENCE, consolidated=False
+            )
             seal(fresh / EVIDENCE)
             reduce_to_cube(planned, files, record.errors, fresh / CUBE)
         results = open_results(folder.path)

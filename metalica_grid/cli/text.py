@@ -10,10 +10,11 @@ from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import some
 from metalica_grid.core.layers import CLINICAL
 from metalica_grid.engine.estimate import estimate
+from metalica_grid.engine.learning import LearnerJob
 from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.progress import duration
+from metalica_grid.engine.schedule import tasks_for
 from metalica_grid.engine.status import Status
-from metalica_grid.engine.tasks import tasks_for
 from metalica_grid.io.folder import CUBE, REPORT, TABLES
 from metalica_grid.results.contrast import comparison, enrichment_lines
 from metalica_grid.results.results import Results
@@ -28,7 +29,10 @@ _ADVICE = {
 
 def plan_text(plan: Plan) -> str:
     every_task = tasks_for(plan)
-    tasks = Counter(task.job.learner.name for task in every_task if not task.problem.view.swap)
+    learning = [task for task in every_task if isinstance(task.job, LearnerJob)]
+    tasks = Counter(
+        task.job.label.partition("_")[0] for task in learning if not task.problem.view.swap
+    )
     rows = {}
     for method in plan.study.methods:
         own = [one for one in plan.experiments if one.learner.name == method]
@@ -42,9 +46,10 @@ def plan_text(plan: Plan) -> str:
     if plan.controls:
         heading.append(
             f"negative control: the DBN runs again on {len(plan.swaps)} cohorts with swapped "
-            f"layers, in {len(every_task) - tasks.total()} more tasks"
+            f"layers, in {len(learning) - tasks.total()} more tasks"
         )
     heading += [
+        f"link tests: {len(every_task) - len(learning)} more tasks",
         f"estimate: {duration(cost.cpu_seconds)} of CPU time, {cost.files:,} files, and memory of "
         f"{cost.worker_bytes / 1e9:.1f} GB for each worker and {cost.driver_bytes / 1e9:.1f} GB "
         "for the driver",

@@ -9,3 +9,4 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Names = NDArray[np.object_]
+Arrays = dict[str, NDArray[Any]]  # by name, as core/schema.py declares them

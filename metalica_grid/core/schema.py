@@ -54,3 +54,28 @@ EXPERIMENT_ARRAYS = {
     "error": Array((), "why the experiment failed", ""),
     "fingerprint": Array((), "equal for cells that are the very same experiment", ""),
 }
+
+_LINK = ("source", "target")
+LINK_ARRAYS = {
+    "effect": Array(_LINK, "the slope of the target on the source, given the controls"),
+    "low": Array(_LINK, "the lower end of the effect's 95% interval"),
+    "high": Array(_LINK, "the upper end of the effect's 95% interval"),
+    "p": Array(_LINK, "the two-sided p-value"),
+    "q": Array(_LINK, "the false discovery rate of the links that are at least as sure"),
+    "local_fdr": Array(_LINK, "the chance that this very link is false"),
+    "subjects": Array(_LINK, "subjects in which both ends vary", 0),
+    "known": Array(_LINK, "whether the table of known links has it", False),
+}
+CHAIN_ARRAYS = {
+    "node": Array(("chain", "position"), "its variables, from source to target", ""),
+    "lag": Array(("chain", "step"), "the lag of each link", -1),
+    "q": Array(("chain",), "the false discovery rate of the chains that are at least as sure"),
+    "direct_effect": Array(("chain",), "the source's effect on the target"),
+    "direct_given_via": Array(("chain",), "the same, given the intermediaries"),
+    "shrink_p": Array(("chain",), "one-sided, that it moves against the chain's net sign"),
+}
+COUNT_ARRAYS = {
+    "n_tested": Array(("swap",), "links between two omic layers that have a q"),
+    "n_links": Array(("swap",), "those of them that are found"),
+    "n_chains": Array(("swap",), "chains that are found"),
+}

@@ -82,6 +82,11 @@ class Series:
         """Mark the visits at which a layer was sampled."""
         return np.asarray(self.sampled[:, np.argmax(self.layer == layer)])
 
+    def contents(self) -> list[Any]:
+        """List all that a method's answer can depend on."""
+        arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
+        return [*arrays, self.layer.tolist(), self.step, self.trend_degree]
+
     def take(self, variables: Ints) -> Self:
         """Keep some variables."""
         keys = (*_BY_CELL, *_BY_VARIABLE)

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.layers import nested_pairs, richest
+from metalica_grid.core.layers import nested_pairs
 from metalica_grid.engine.plan import Experiment, Plan
 from metalica_grid.engine.tasks import Task
 
@@ -18,7 +18,6 @@ _START_SECONDS = 12.0  # importing the libraries, in the driver and two workers
 _TASK_SECONDS, _FILE_SECONDS, _EXPERIMENT_SECONDS = 0.01, 0.002, 0.012
 _CUBE_CELL_SECONDS = 5e-8  # to write it, and to read it for each table
 _FINDING_SECONDS, _FINDING_BYTES = 1.5e-5, 200.0
-_LINK_SECONDS, _LINK_VISIT_SECONDS, _VISIT_PAIR_SECONDS = 2e-5, 4e-8, 1.2e-6
 _LINK_BYTES = 400.0
 
 
@@ -35,8 +34,8 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     blocks = sum(len(task.job.names) for task in tasks)
     findings = sum(_findings(plan))
     seconds = _START_SECONDS + sum(task.seconds + _TASK_SECONDS for task in tasks)
-    links, testing = _testing(plan)
-    seconds += testing + blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
+    links = sum(one.tasks[0].problem.allowed.sum() for one in plan.assessments if not one.swap)
+    seconds += blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
     seconds += len(plan.everything) * (_EXPERIMENT_SECONDS + cells * _CUBE_CELL_SECONDS)
     learning = max(
         method.learner.memory(panel)
@@ -53,20 +52,8 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
         driver_bytes=_IDLE_PROCESS_BYTES
         + analysing
         + 3 * sum(one.values.nbytes for one in plan.series.values()),
-        files=blocks + chunks + 40 * len(plan.study.methods) + 22 * len(plan.omics) + 40,
+        files=blocks + chunks + 40 * len(plan.study.methods) + 60 * len(plan.omics) + 40,
     )
-
-
-def _testing(plan: Plan) -> tuple[int, float]:
-    """Count the links of every subset, and the seconds that their tests take."""
-    links = dict.fromkeys(plan.omics, 0)
-    for one in plan.experiments:
-        links[one.cell["omics"]] = max(links[one.cell["omics"]], int(one.problem.allowed.sum()))
-    visits = np.bincount(next(iter(plan.series.values())).subject)
-    each_link = _LINK_SECONDS + _LINK_VISIT_SECONDS * visits.sum()
-    each_subset = _VISIT_PAIR_SECONDS * (visits**2).sum()
-    tested = [*plan.omics, *richest(plan.omics) * len(plan.swaps)]
-    return sum(links.values()), sum(links[one] * each_link + each_subset for one in tested)
 
 
 def _findings(plan: Plan) -> Iterator[float]:

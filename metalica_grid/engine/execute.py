@@ -18,7 +18,7 @@ from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.progress import Monitor
 from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Outcome, Task, describe_error, perform
+from metalica_grid.engine.tasks import Outcome, Task, describe_error
 
 _DIED = "its worker died each time it ran, probably for lack of memory or time"
 _TEND_SECONDS, _NAP_SECONDS, _FETCH_SECONDS = 1.0, 0.05, 10.0
@@ -31,12 +31,12 @@ class _Opaque:
         self.value = value
 
 
-def _perform(order: _Opaque, inputs: _Opaque) -> Outcome:
+def _perform(order: _Opaque, inputs: _Opaque, *_earlier: Outcome) -> Outcome:
     job, problem_number, files, expected = order.value
     expected.check()  # a worker can join at any time
-    panels, problems = inputs.value
+    data, problems = inputs.value
     problem = problems[problem_number]
-    return perform(job, panels[problem.view], problem.variables, problem.allowed, files)
+    return job.perform(data[problem.view].take(problem.variables), problem.allowed, files)
 
 
 class Execution:
@@ -86,21 +86,24 @@ class Execution:
             # Held until now, since the dashboard stops counting a task that is let go.
             with suppress(OSError, RuntimeError):  # the scheduler may be gone
                 client.cancel(futures)
-        return suspects
+        return [task for task in tasks if any(task is one for one in suspects)]
 
     def _graph(self, tasks: Sequence[Task]) -> list[Any]:
         run = uuid.uuid4().hex  # or a long-lived cluster could answer from an earlier run
         # One input for all tasks reaches each worker once, and leaves the order to priority.
         problems = {id(task.problem): task.problem for task in tasks}
-        inputs = delayed(_Opaque((self._plan.panels, problems)), name=f"series-{run}")
-        graph = []
+        inputs = delayed(_Opaque((self._plan.data, problems)), name=f"series-{run}")
+        graph: list[Any] = []
+        writers: dict[str, Any] = {}
         for rank, task in enumerate(tasks):
             order = _Opaque((task.job, id(task.problem), self._files, self._expected))
             # Dask hands out a group's tasks as workers come free, instead of all at the start.
-            label = task.job.learner.label(task.job.settings[0])
-            key = (f"{label}{'_swapped' * bool(task.problem.view.swap)}-{run}", rank)
+            label = f"{task.job.label}_swapped" if task.problem.view.swap else task.job.label
+            earlier = [writers[name] for name in task.job.needs if name in writers]
             with dask.annotate(priority=-rank):
-                graph.append(delayed(_perform)(order, inputs, dask_key_name=key))
+                key = (f"{label}-{run}", rank)
+                graph.append(delayed(_perform)(order, inputs, *earlier, dask_key_name=key))
+            writers |= dict.fromkeys(task.job.names, graph[-1])
         return graph
 
     def _pause(self, open_tasks: Mapping[Any, Task]) -> None:

@@ -1,26 +1,36 @@
 """Expanding a study into experiments, each with the names of its saved blocks."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from metalica_grid.analysis.known import known_pairs
-from metalica_grid.core.arrays import Bools, Ints, Names
+from metalica_grid.core.arrays import Bools, Names
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, TooFewPairsError
-from metalica_grid.core.layers import CLINICAL, every_subset, layers_in, nested_pairs, subset_named
+from metalica_grid.core.layers import (
+    CLINICAL,
+    every_subset,
+    layers_in,
+    nested_pairs,
+    richest,
+    subset_named,
+)
 from metalica_grid.core.names import labels_for
 from metalica_grid.core.panel import Panel, learned_values, panel_of
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Settings
 from metalica_grid.core.swaps import swapped
+from metalica_grid.core.trends import detrended
+from metalica_grid.engine.task_files import digest
+from metalica_grid.engine.tasks import Problem, View
+from metalica_grid.engine.testing import Assessment, assessment_tasks
 from metalica_grid.io.cube import SWAPPED, experiment_name
+from metalica_grid.methods.links.smoothing import looks_smoothed
 from metalica_grid.methods.protocol import Learner
 from metalica_grid.preprocess.inputs import load_series, provenance
 from metalica_grid.preprocess.visit_audit import audit_visits
@@ -33,23 +43,6 @@ _PAIRS_FOR_A_LEVEL = 8
 MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 
 _CONTROL_METHOD = "dbn"
-
-
-class View(NamedTuple):
-    """Names one of the cohorts that are made from a study's series."""
-
-    alignment: str
-    swap: int = 0  # counted from 1, if the layers are swapped between subjects
-
-
-@dataclass(frozen=True)
-class Problem:
-    """The data and the mask of an experiment."""
-
-    view: View
-    variables: Ints  # positions in the series
-    allowed: Bools
-    digest: str
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ class Experiment:
 
     @property
     def fingerprint(self) -> str:
-        return _digest(list(self.blocks))
+        return digest(list(self.blocks))
 
 
 @dataclass(frozen=True)
@@ -86,6 +79,8 @@ class Plan:
     letters: Mapping[str, str]  # of the layers in the series
     omics: tuple[str, ...]
     panels: Mapping[View, Panel]
+    smoothed: bool
+    assessments: tuple[Assessment, ...]
     experiments: tuple[Experiment, ...]
     controls: tuple[Experiment, ...]  # the DBN's experiments again, on swapped cohorts
     swaps: range
@@ -103,6 +98,16 @@ class Plan:
     @property
     def everything(self) -> tuple[Experiment, ...]:
         return self.experiments + self.controls
+
+    @property
+    def work(self) -> tuple[Experiment | Assessment, ...]:
+        return self.everything + self.assessments
+
+    @property
+    def data(self) -> dict[View, Panel | Series]:
+        """What workers need."""
+        whole = {View(name, complete=False): one for name, one in self.series.items()}
+        return {**self.panels, **whole}
 
     def panel(self, problem: Problem) -> Panel:
         return self.panels[problem.view].take(problem.variables)
@@ -158,11 +163,14 @@ def plan(study: Study) -> Plan:
             identity = [learner.name, learner.identity(settings), study.seed]
             for subset in omics:
                 problem = problems[view, subset, point["constraint"]]
-                stem = _digest(identity, problem.digest)
-                named = {_digest(stem, [block.start, block.stop]): block for block in blocks}
+                stem = digest(identity, problem.digest)
+                named = {digest(stem, [block.start, block.stop]): block for block in blocks}
                 cell = {"alignment": view.alignment, "omics": subset, **point}
                 cell |= {"swap": view.swap} if view.swap else {}
                 experiments.append(Experiment(learner, cell, settings, problem, named))
+    real_time = series.get("unaligned")
+    smoothed = study.preprocess.recipe == "paper"
+    smoothed = smoothed or (real_time is not None and looks_smoothed(detrended(real_time)))
     return Plan(
         study,
         series,
@@ -170,12 +178,41 @@ def plan(study: Study) -> Plan:
         letters,
         omics,
         panels,
+        smoothed,
+        tuple(_assessments(study, series, letters, omics, swaps, smoothed)),
         experiments=tuple(one for one in experiments if not one.problem.view.swap),
         controls=tuple(one for one in experiments if one.problem.view.swap),
         swaps=swaps,
         known=known,
         remarks=tuple(dict.fromkeys(remarks)),
     )
+
+
+def _assessments(
+    study: Study,
+    series: Mapping[str, Series],
+    letters: Mapping[str, str],
+    omics: Sequence[str],
+    swaps: range,
+    smoothed: bool,
+) -> Iterator[Assessment]:
+    """Test every subset's links, and the richest ones' chains and swapped cohorts too."""
+    alignment = "unaligned" if "unaligned" in series else "aligned"
+    # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
+    lags = [] if alignment == "aligned" else [0] if smoothed else [0, 1]
+    for subset in omics:
+        layers = layers_in(subset, letters)
+        variables = np.flatnonzero(np.isin(series[alignment].layer, layers))
+        own = series[alignment].take(variables)
+        allowed = np.any([one.mask(list(own.layer)) for one in study.constraints.values()], axis=0)
+        view = View(alignment, complete=False)
+        problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
+        chains = len(subset) > 1 and subset in richest(omics)
+        for swap in [0, *swaps] if chains else [0]:
+            tasks = assessment_tasks(
+                own, problem, layers[1:], swap=swap, seed=study.seed, lags=lags, chains=chains
+            )
+            yield Assessment(subset, swap, tasks)
 
 
 def _problems(
@@ -188,9 +225,9 @@ def _problems(
             name: rules.mask(list(layer_of[variables])) for name, rules in study.constraints.items()
         }
         for view, panel in panels.items():
-            data = _digest(panel.values[:, variables], panel.subject, panel.follows)
+            data = digest(panel.values[:, variables], panel.subject, panel.follows)
             for name, allowed in masks.items():
-                problem = Problem(view, variables, allowed, _digest(data, allowed))
+                problem = Problem(view, variables, allowed, digest(data, allowed))
                 problems[view, subset, name] = problem
     return problems
 
@@ -269,13 +306,3 @@ def _blocks(
     except InputError as error:
         where = f"{study.path}: [methods.{learner.name}] on {study.source(alignment)}"
         raise InputError(f"{where}: {error}") from None
-
-
-def _digest(*parts: Any) -> str:
-    digest = sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            digest.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
-        else:
-            digest.update(json.dumps(part, sort_keys=True).encode())
-    return digest.hexdigest()[:32]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.core.schema import DONE, FAILED
+from metalica_grid.engine.learning import Tally, is_directed
 from metalica_grid.engine.plan import Experiment, Plan
-from metalica_grid.engine.task_files import Tally, TaskFiles
-from metalica_grid.engine.tasks import is_directed
+from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.io.cube import SWAPPED, Cell, Method, write_cube
 
 
@@ -66,10 +66,10 @@ def _cell(experiment: Experiment, files: TaskFiles, errors: Mapping[str, str]) -
     facts: dict[str, Any] = {"fingerprint": experiment.fingerprint}
     tallies = []
     for name in experiment.blocks:
-        if (records := files.read(name)) is None:
+        if (saved := files.read(name)) is None:
             facts |= {"status": FAILED, "error": errors.get(name, "a task file is missing")}
             break
-        tallies.append(records)
+        tallies.append(saved["tally"])
     else:
         replicates = sum(map(len, experiment.blocks.values()))
         edges |= _averages(experiment, np.concatenate(tallies), replicates)

@@ -29,7 +29,7 @@ class RunRecord:
             "errors": self.errors,
             "experiments": [
                 {"method": one.node, "name": one.name, "blocks": list(one.blocks)}
-                for one in plan.everything
+                for one in plan.work
             ],
         }
         folder.record(self._manifest)

@@ -1,41 +1,28 @@
-"""The unit of saved work: how often one block of replicates found each edge."""
+"""The unit of saved work: an immutable file of arrays, named by all that decides them."""
 
-from collections.abc import Sequence
+import json
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from numpy.typing import NDArray
 
+from metalica_grid.core.arrays import Arrays
 from metalica_grid.io.files import replacing
-from metalica_grid.methods.protocol import MARKS, Edges
-
-# One record for each edge and mark that some replicate found. `position` is a flat index into
-# (lag, source, target), and `weight` is summed over the `found` replicates.
-RECORD = np.dtype([("position", "<i4"), ("mark", "i1"), ("found", "<i4"), ("weight", "<f8")])
-Tally = NDArray[Any]
 
 
-def tally(networks: Sequence[Edges]) -> Tally:
-    """Count the edges of a block's replicates."""
-    keys = [
-        edges.position.astype(np.int64) * len(MARKS) + (0 if edges.mark is None else edges.mark)
-        for edges in networks
-    ]
-    distinct, which, found = np.unique(
-        np.concatenate(keys), return_inverse=True, return_counts=True
-    )
-    records = np.empty(len(distinct), dtype=RECORD)
-    records["position"], records["mark"] = np.divmod(distinct, len(MARKS))
-    records["found"] = found
-    records["weight"] = np.bincount(which, np.concatenate([edges.weight for edges in networks]))
-    return records
+def digest(*parts: Any) -> str:
+    hashed = sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hashed.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        else:
+            hashed.update(json.dumps(part, sort_keys=True).encode())
+    return hashed.hexdigest()[:32]
 
 
 class TaskFiles:
-    """A folder of immutable tallies, each named by a hash of all that decides its content."""
-
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -55,14 +42,14 @@ class TaskFiles:
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.npz"
 
-    def write(self, name: str, records: Tally) -> None:
+    def write(self, name: str, arrays: Arrays) -> None:
         with replacing(self._path(name)) as file:
-            np.savez(file, tally=records)
+            np.savez(file, allow_pickle=False, **arrays)
 
-    def read(self, name: str) -> Tally | None:
-        """Return a tally, or None if its file is absent or fails its checksum."""
+    def read(self, name: str) -> Arrays | None:
+        """Return a file's arrays, or None if it is absent or fails its checksum."""
         try:
             with self._path(name).open("rb") as file, np.load(file) as archive:
-                return archive["tally"]
+                return dict(archive)
         except (OSError, BadZipFile, EOFError, KeyError, ValueError, NotImplementedError):
             return None

@@ -1,48 +1,57 @@
-"""Batching unfinished blocks into tasks, and what a worker does with one."""
+"""What a worker is given, and what it reports."""
 
-import time
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
+from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.engine.task_files import TaskFiles
 
-from metalica_grid.core.arrays import Bools, Ints
-from metalica_grid.core.panel import Panel
-from metalica_grid.core.settings import Settings
-from metalica_grid.engine.plan import Experiment, Plan, Problem
-from metalica_grid.engine.task_files import Tally, TaskFiles, tally
-from metalica_grid.methods.protocol import DIRECTED_MARKS, Learner
 
-# Long enough to hide the scheduler's overhead, and short enough to spread over many workers.
-TASK_SECONDS = 3.0
+class View(NamedTuple):
+    """Names a cohort that is made from a study's series."""
+
+    alignment: str
+    swap: int = 0  # counted from 1, if the layers are swapped between subjects
+    complete: bool = True  # only the visits with every layer, as the learners' panel
 
 
 @dataclass(frozen=True)
-class Job:
-    """Settings that are computed together, over some blocks of replicates."""
+class Problem:
+    """The data and the mask that a method is given."""
 
-    learner: Learner[Any]
-    settings: tuple[Settings, ...]
-    blocks: tuple[range, ...]
-    files: tuple[tuple[str, ...], ...]  # by block, then by setting
-    seed: int
+    view: View
+    variables: Ints  # positions in the series
+    allowed: Bools
+    digest: str
 
-    def only(self, setting: int) -> "Job":
-        files = tuple((names[setting],) for names in self.files)
-        return Job(self.learner, (self.settings[setting],), self.blocks, files, self.seed)
 
-    def unsaved(self, files: TaskFiles) -> "Job":
-        """Leave out what an earlier try saved before its worker was lost."""
-        todo = [at for at, names in enumerate(self.files) if not all(map(files.has, names))]
-        blocks, names = tuple(self.blocks[at] for at in todo), tuple(self.files[at] for at in todo)
-        return Job(self.learner, self.settings, blocks, names, self.seed)
+@dataclass
+class Outcome:
+    errors: dict[str, str] = field(default_factory=dict)  # by the name of the unwritten file
+    learning_seconds: float = 0.0
+
+    def save(self, files: TaskFiles, name: str, arrays: Arrays) -> None:
+        try:
+            files.write(name, arrays)
+        except OSError as error:
+            self.errors[name] = f"its result could not be saved: {error.strerror}"
+
+
+class Job(Protocol):
+    @property
+    def label(self) -> str:
+        """Its progress bar in the dashboard."""
 
     @property
-    def names(self) -> list[str]:
-        return list(chain.from_iterable(self.files))
+    def names(self) -> Sequence[str]:
+        """The files that it writes."""
+
+    @property
+    def needs(self) -> Sequence[str]:
+        """The files that it reads."""
+
+    def perform(self, data: Any, allowed: Bools, files: TaskFiles) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -52,92 +61,5 @@ class Task:
     seconds: float  # estimated
 
 
-@dataclass
-class Outcome:
-    errors: dict[str, str] = field(default_factory=dict)  # by the name of the unwritten file
-    learning_seconds: float = 0.0
-
-
-def tasks_for(plan: Plan, finished: Collection[str] = ()) -> list[Task]:
-    """Batch every block that is not finished into tasks, longest first."""
-    families: dict[Hashable, list[Experiment]] = defaultdict(list)
-    for experiment in plan.everything:
-        learner = experiment.learner
-        key = (learner.name, experiment.problem.digest, learner.family(experiment.settings))
-        families[key].append(experiment)
-    tasks = chain.from_iterable(_batch(plan, family, finished) for family in families.values())
-    return sorted(tasks, key=lambda task: -task.seconds)
-
-
-def _batch(plan: Plan, family: list[Experiment], finished: Collection[str]) -> Iterator[Task]:
-    wanted: dict[range, dict[str, Settings]] = defaultdict(dict)
-    for experiment in family:
-        for name, block in experiment.blocks.items():
-            if name not in finished:
-                wanted[block].setdefault(name, experiment.settings)
-    blocks_of: dict[tuple[Settings, ...], list[range]] = defaultdict(list)
-    for block, files in wanted.items():
-        blocks_of[tuple(files.values())].append(block)
-
-    learner, problem = family[0].learner, family[0].problem
-    for settings, blocks in blocks_of.items():
-        panel = plan.panel(problem)
-        each = learner.cost(panel, problem.allowed, settings)
-        size = max(1, int(TASK_SECONDS / (each * len(blocks[0]))))
-        for first in range(0, len(blocks), size):
-            batch = tuple(blocks[first : first + size])
-            names = tuple(tuple(wanted[block]) for block in batch)
-            job = Job(learner, settings, batch, names, plan.study.seed)
-            yield Task(job, problem, each * sum(map(len, batch)))
-
-
-def perform(job: Job, panel: Panel, variables: Ints, allowed: Bools, files: TaskFiles) -> Outcome:
-    """Learn and save a job's blocks. A setting that fails does not take the others with it."""
-    outcome = Outcome()
-    panel = panel.take(variables)
-    attempts = [job]
-    while attempts:
-        attempt = attempts.pop().unsaved(files)
-        try:
-            _learn_and_save(attempt, panel, allowed, files, outcome)
-        except Exception as error:
-            if len(attempt.settings) > 1:
-                attempts += map(attempt.only, range(len(attempt.settings)))
-            else:
-                outcome.errors |= dict.fromkeys(attempt.names, describe_error(error))
-    return outcome
-
-
 def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
-
-
-def _learn_and_save(
-    job: Job, panel: Panel, allowed: Bools, files: TaskFiles, outcome: Outcome
-) -> None:
-    replicates = list(chain.from_iterable(job.blocks))
-    learned = job.learner.learn(panel, allowed, job.settings, replicates, job.seed)
-    for block, names in zip(job.blocks, job.files, strict=True):
-        start = time.perf_counter()
-        rows = list(islice(learned, len(block)))
-        outcome.learning_seconds += time.perf_counter() - start
-        if len(rows) < len(block):
-            raise RuntimeError("the learner skipped a replicate")
-        for name, networks in zip(names, zip(*rows, strict=True), strict=True):
-            records = tally(networks)
-            _check(job.learner, records, allowed)
-            try:
-                files.write(name, records)
-            except OSError as error:
-                outcome.errors[name] = f"its result could not be saved: {error.strerror}"
-
-
-def _check(learner: Learner[Any], records: Tally, allowed: Bools) -> None:
-    directed = is_directed(learner)[records["mark"]]
-    if not allowed.ravel()[records["position"][directed]].all():
-        raise RuntimeError("the learner returned an edge that the constraint forbids")
-
-
-def is_directed(learner: Learner[Any]) -> Bools:
-    """Say, for each of a learner's mark numbers, whether it counts as a directed edge."""
-    return np.isin(learner.marks or "-->", DIRECTED_MARKS).reshape(-1)

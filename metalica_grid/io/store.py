@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from metalica_grid.core.errors import InputError
 
-FORMAT_VERSIONS = {"series": 1, "cube": 1, "evidence": 1, "run": 1}
+FORMAT_VERSIONS = {"series": 1, "cube": 1, "evidence": 2, "run": 1}
 
 
 def labels(words: Iterable[Any]) -> NDArray[Any]:

@@ -86,7 +86,7 @@ def _testing(results: Results) -> Iterator[str]:
         "subjects' scores, with the Benjamini-Hochberg correction within each subset. A chain's q "
         "combined its links' local false discovery rates."
     )
-    if swaps := len(evidence.counts(evidence.headline[0]).get("swapped", [])):
+    if swaps := len(evidence.counts(evidence.headline[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
 
 

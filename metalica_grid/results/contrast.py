@@ -28,9 +28,9 @@ def comparison(evidence: Evidence, control: pd.DataFrame | None) -> list[Contras
     rows = []
     for subset in evidence.headline:
         counts = evidence.counts(subset)
-        if counts.get("swapped") and counts["real"]["tested"]:
+        if len(counts) > 1 and counts["n_tested"].get(0):
             for what in ("links", "chains"):
-                real, swapped = counts["real"][what], [one[what] for one in counts["swapped"]]
+                real, *swapped = counts[f"n_{what}"]
                 title = f"{subset}: {what} at q ≤ {LEVEL}"
                 rows.append(_contrast(title, real, swapped, "{:,.4g}"))
         if control is not None:

@@ -1,7 +1,6 @@
 """The stored evidence as labelled tables, and as the q of the grid's findings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -15,14 +14,13 @@ from metalica_grid.analysis.networks import Axes
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.layers import richest
-from metalica_grid.methods.links.testing import Links
+from metalica_grid.io.evidence import Tested, read_tested
 
 _NUMBERS = ("effect", "low", "high", "p", "q", "subjects")
 
 
 class Evidence:
     def __init__(self, tree: Any) -> None:
-        """Take the DataTree that `assess` makes."""
         self.facts = tree.attrs
         self.layer_of = tree["layer"].values
         self.axes = Axes.over(
@@ -31,72 +29,62 @@ class Evidence:
         self._tree = tree
 
     @cached_property
-    def graphs(self) -> dict[str, LinkGraph]:
-        def links(subset: str) -> Links:
-            node = self._tree[f"{subset}/links"]
-            return Links(*(node[field.name].values for field in fields(Links)))
-
-        return {one: LinkGraph(links(one), len(self.layer_of)) for one in self.axes.subsets}
+    def tested(self) -> dict[str, Tested]:
+        return {subset: read_tested(self._tree, subset) for subset in self.axes.subsets}
 
     @cached_property
-    def _known(self) -> dict[str, Any]:
-        nodes = {one: self._tree[f"{one}/links"] for one in self.axes.subsets}
-        return {one: node["known"].values for one, node in nodes.items() if "known" in node}
+    def graphs(self) -> dict[str, LinkGraph]:
+        return {one: LinkGraph(own.links, len(self.layer_of)) for one, own in self.tested.items()}
 
     @property
     def headline(self) -> list[str]:
         """The subsets that no other one contains."""
         return richest(self.axes.subsets)
 
-    def counts(self, subset: str) -> dict[str, Any]:
-        """Links and chains that reach the level, in the `real` and in each `swapped` cohort."""
-        return dict(self._tree[subset].attrs)
+    def counts(self, subset: str) -> pd.DataFrame:
+        """Count the links and chains that reach the level, by swap. The real cohort is swap 0."""
+        counts = self.tested[subset].counts
+        return pd.DataFrame(counts.values(), list(counts), ["n_tested", "n_links", "n_chains"])
 
     def links(self, subsets: Sequence[str], rows: int | None = None) -> Iterator[pd.DataFrame]:
         """List the subsets' links, surest first, `rows` at a time or else whole."""
-        parts = [self.graphs[one].links for one in subsets]
+        parts = [self.tested[one].links for one in subsets]
+        widest = max(parts, key=len)
         joined = {
-            field.name: np.concatenate([getattr(part, field.name) for part in parts])
-            for field in fields(Links)
+            key: np.concatenate([one.get(key, widest[key][:0]) for one in parts]) for key in widest
         }
-        owner = np.repeat(np.arange(len(parts)), [len(part.p) for part in parts])
-        marks = (
-            {"known": np.concatenate([self._known[one] for one in subsets])} if self._known else {}
-        )
+        owner = np.repeat(np.arange(len(parts)), [len(part["p"]) for part in parts])
         order = np.lexsort((joined["p"], joined["q"]))
         for page in np.split(order, range(rows, len(order), rows) if rows else []):
             yield pd.DataFrame(
                 {"omics": np.array(subsets, dtype=object)[owner[page]]}
                 | {end: self.axes.names[joined[end][page]] for end in ("source", "target")}
-                | {name: joined[name][page] for name in ("lag", *_NUMBERS)}
-                | {name: values[page] for name, values in marks.items()}
+                | {key: joined[key][page] for key in ("lag", *_NUMBERS, "known") if key in joined}
             )
 
     def test_of(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
         """One link's figures, at the surer lag unless one is given. Empty if it is not allowed."""
         links, row = self.graphs[subset].links, self.graphs[subset].row[source, target]
-        if row >= 0 and lag not in (None, links.lag[row]):
-            same = (links.source == source) & (links.target == target) & (links.lag == lag)
+        if row >= 0 and lag not in (None, links["lag"][row]):
+            same = (links["source"] == source) & (links["target"] == target) & (links["lag"] == lag)
             row = np.append(np.flatnonzero(same), -1)[0]
-        return {key: getattr(links, key)[row].item() for key in ("lag", *_NUMBERS) if row >= 0}
+        return {key: links[key][row].item() for key in ("lag", *_NUMBERS) if row >= 0}
 
     def chain_links(self, subset: str) -> Ints:
         """Each chain's links, as positions among the subset's."""
-        if len(subset) == 1:
-            return np.empty((0, 2), dtype=np.int64)
-        return np.asarray(self._tree[f"{subset}/chains"]["link"].values)
+        return self.tested[subset].chains.get("link", np.empty((0, 2), dtype=np.int64))
 
     def chain_nodes(self, subset: str) -> Ints:
         links, rows = self.graphs[subset].links, self.chain_links(subset)
-        return np.column_stack([links.source[rows], links.target[rows[:, -1]]])
+        return np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
 
     def chains(self, subset: str) -> pd.DataFrame:
         """List the chains of one of the `headline` subsets, surest first."""
         links, rows = self.graphs[subset].links, self.chain_links(subset)
-        names, effects = self.axes.names[self.chain_nodes(subset)], links.effect[rows]
+        names, effects = self.axes.names[self.chain_nodes(subset)], links["effect"][rows]
 
         def stored(name: str) -> Floats:
-            return self._tree[f"{subset}/chains"][name].values if len(rows) else np.empty(0)
+            return self.tested[subset].chains.get(name, np.empty(0))
 
         direct = {name: stored(name) for name in ("direct_effect", "direct_given_via", "shrink_p")}
         smaller = np.abs(direct["direct_given_via"]) < np.abs(direct["direct_effect"])
@@ -112,23 +100,22 @@ class Evidence:
             "shrinks": shrinks.mask(np.isnan(direct["shrink_p"])),
             **direct,
             "omics": subset,
-            "subjects": links.subjects[rows].min(axis=1),
+            "subjects": links["subjects"][rows].min(axis=1),
         }
-        if self._known:
-            columns["known_links"] = self._known[subset][rows].sum(axis=1)
+        if "known" in links:
+            columns["known_links"] = links["known"][rows].sum(axis=1)
         for step, own in enumerate(rows.T, start=1):
-            columns |= {
-                f"{name}_{step}": getattr(links, name)[own] for name in ("effect", "q", "lag")
-            }
+            columns |= {f"{name}_{step}": links[name][own] for name in ("effect", "q", "lag")}
         return pd.DataFrame(columns)
 
     def enrichment(self) -> pd.DataFrame:
         """For each subset, the known links among those found, against chance."""
         rows, layer = [], pd.factorize(self.layer_of)[0]
-        for subset, known in self._known.items():
-            links = self.graphs[subset].links
-            tested, found = np.isfinite(links.q), links.q <= LEVEL
-            rule = (layer[links.source] << 16) + (layer[links.target] << 8) + links.lag
+        for subset, (links, *_) in self.tested.items():
+            if (known := links.get("known")) is None:
+                continue
+            tested, found = np.isfinite(links["q"]), links["q"] <= LEVEL
+            rule = (layer[links["source"]] << 16) + (layer[links["target"]] << 8) + links["lag"]
             counts = (one.sum() for one in (tested, tested & known, found, found & known))
             rows.append((subset, *counts, *enrichment(known[tested], found[tested], rule[tested])))
         columns = ["omics", "tested", "known", "found", "known_found", "expected", "p"]

@@ -25,6 +25,7 @@ from metalica_grid.core.schema import EXPERIMENT_ARRAYS, FAILED
 from metalica_grid.io.cube import SWAPPED, experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
+from metalica_grid.io.migrations import current_evidence
 from metalica_grid.io.readers.pairs import read_labels
 from metalica_grid.io.store import open_store
 from metalica_grid.results.evidence import Evidence
@@ -51,7 +52,7 @@ class Results:
         self.layers = next(iter(self.cube.children.values())).dataset["source_layer"].values
         self.evidence: Evidence | None = None
         if (stored := self._store.with_name(EVIDENCE)).exists():
-            self.evidence = Evidence(open_store(stored, "evidence"))
+            self.evidence = Evidence(current_evidence(open_store(stored, "evidence")))
         for node in self.cube.subtree:
             for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
                 node.variables[name].load()
@@ -94,13 +95,13 @@ class Results:
     @cached_property
     def failures(self) -> dict[str, str]:
         """The reason for each failed experiment, by its name."""
-        failures = {}
+        failures: dict[str, str] = {}
         for node in self.cube.descendants:
             for index in np.argwhere(node["status"].values == FAILED):
                 error = node.dataset["error"][tuple(index)]
                 cell = {str(dim): error[dim].item() for dim in node["error"].dims}
                 failures[experiment_name(node.path.lstrip("/"), cell)] = error.item()
-        return failures
+        return failures | (self.evidence.facts["failures"] if self.evidence else {})
 
     def audit(self) -> pd.DataFrame:
         """What became of the input: each row counts something, and names those affected."""

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.analysis.rates import FEWEST_SUBJECTS, LEVEL
 from metalica_grid.core.layers import CLINICAL
-from metalica_grid.methods.links.testing import FEWEST_SUBJECTS
 from metalica_grid.results.evidence import Evidence
 
 
@@ -35,15 +34,21 @@ def verdict_on(evidence: Evidence) -> Verdict:
             "No error rates: warped time is a fit, not an observation. Give the unaligned series.",
             [],
         )
+    for subset in evidence.headline:
+        if reason := evidence.facts["failures"].get(f"links omics={subset}"):
+            headline = (
+                f"Not tested, because the link tests of {subset} failed ({reason}). Run again."
+            )
+            return Verdict("withheld", headline, [])
     subsets, layer_of = evidence.headline, evidence.layer_of
     between = any(len(subset) > 1 for subset in subsets)
     lag, q, subjects = [], [], []
     for links in (evidence.graphs[subset].links for subset in subsets):
-        source, target = layer_of[links.source], layer_of[links.target]
+        source, target = layer_of[links["source"]], layer_of[links["target"]]
         counted = (source != CLINICAL) & ((source != target) == between)
-        lag += links.lag[counted].tolist()
-        q += links.q[counted].tolist()
-        subjects += links.subjects[counted].tolist()
+        lag += links["lag"][counted].tolist()
+        q += links["q"][counted].tolist()
+        subjects += links["subjects"][counted].tolist()
     return _verdict(evidence, np.array(lag), np.array(q), np.array(subjects), between=between)
 
 
@@ -78,9 +83,9 @@ def _verdict(
             "However high their scores, the unrollings and de-confoundings may be noise.",
             notes,
         )
-    counts = [evidence.counts(one) for one in evidence.headline if len(one) > 1]
-    chains = sum(one["real"]["chains"] for one in counts)
-    swapped = sum(np.mean([swap["links"] for swap in one["swapped"]] or 0) for one in counts)
+    counts = [evidence.counts(one) for one in evidence.headline]
+    chains = sum(int(one["n_chains"].get(0, 0)) for one in counts)
+    swapped = np.nansum([one["n_links"].loc[1:].mean() for one in counts])
     if swapped > max(1, 2 * LEVEL * found):
         notes.append(
             f"Beware: cohorts with swapped layers give {swapped:.0f} links on average, so q is "

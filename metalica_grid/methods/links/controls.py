@@ -11,19 +11,18 @@ from metalica_grid.methods.links.parents import MOST_PARENTS, searches
 _MOST_CONTROLS = 3 * MOST_PARENTS + 2
 
 
-def columns_for(series: Series, allowed: Bools, links: Ints) -> Ints:
+def columns_for(series: Series, allowed: Bools, chosen: Ints, links: Ints) -> Ints:
     """For each (lag, source, target): its controls, padded with -1, its source and its target.
 
     There are two such tables: one to test the links, and one to estimate their effects.
     """
     variables = len(series.layer)
-    search = {
-        one.target: one for layer in series.layers for one in searches(series, allowed, layer)
-    }
+    search = {one.target: one for one in searches(series, allowed, series.layer[links[0, 2]])}
 
     @cache
     def parents(variable: int, withheld: int = -1) -> list[int]:
-        return [variables + variable, *search[variable].choose(withheld=withheld)[0].tolist()]
+        own = chosen[variable] if withheld < 0 else search[variable].choose(withheld=withheld)[0]
+        return [variables + variable, *own[own >= 0].tolist()]
 
     @cache
     def lineage(variable: int) -> set[int]:

@@ -1,13 +1,12 @@
 """From subjects' scores to an effect, its interval and a p-value."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, stdtrit
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.methods.links.kernels.flips import flip_deviates, flip_exactly
 
 _MOST_ENUMERATED = 14  # subjects, for which every change of sign is tried
-_FEWEST_FOR_A_BULK = 100
 
 
 def flip_p(scores: Floats) -> Floats:
@@ -25,23 +24,15 @@ def flip_p(scores: Floats) -> Floats:
     return np.asarray(2 * ndtr(-flip_deviates(sizes, totals)))
 
 
-def link_p(scores: Floats, shuffled: Floats, heard: Ints) -> Floats:
+def link_p(scores: Floats, shuffled: Floats, n_subjects: Ints) -> Floats:
     """Take the larger p-value of two references.
 
     Changing signs allows for any dependence within a subject, but is fooled by two rare features,
     whose spikes miss each other in every subject. Shuffling visits is not.
     """
     deviate = np.abs(scores.sum(axis=1)) / np.sqrt(np.where(shuffled > 0, shuffled, np.inf))
-    least = 2.0 ** (1 - np.clip(heard, 1, 1000))
+    least = 2.0 ** (1 - np.clip(n_subjects, 1, 1000))
     return np.max([flip_p(scores), 2 * ndtr(-deviate), least], axis=0)
-
-
-def against_the_bulk(p: Floats) -> Floats:
-    """Widen the null to the spread of most links, which a faint common bias may have raised."""
-    if len(p) < _FEWEST_FOR_A_BULK:
-        return p
-    deviates = -ndtri(p / 2)
-    return np.asarray(2 * ndtr(-deviates / max(1.0, np.median(deviates) / ndtri(0.75))))
 
 
 def leave_one_out(scores: Floats, slopes: Floats) -> tuple[Floats, Floats]:
@@ -52,9 +43,9 @@ def leave_one_out(scores: Floats, slopes: Floats) -> tuple[Floats, Floats]:
         return effect[:, 0], (scores - effect * slopes) / (slope - slopes)
 
 
-def effects(scores: Floats, slopes: Floats, heard: Ints) -> tuple[Floats, Floats]:
+def effects(scores: Floats, slopes: Floats, n_subjects: Ints) -> tuple[Floats, Floats]:
     """Return each effect, and half the width of the jackknife's 95% interval."""
     effect, changes = leave_one_out(scores, slopes)
-    subjects = np.maximum(heard, 2)
-    error = np.sqrt((changes**2).sum(axis=1) * (subjects - 1) / subjects)
-    return effect, stdtrit(subjects - 1, 0.975) * error
+    n = np.maximum(n_subjects, 2)
+    error = np.sqrt((changes**2).sum(axis=1) * (n - 1) / n)
+    return effect, stdtrit(n - 1, 0.975) * error

@@ -1,29 +1,21 @@
 """Whether a chain's direct effect shrinks once its intermediaries are given."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import stdtr
 
-from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.core.constraints import Rule
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links import design
 from metalica_grid.methods.links.inference import leave_one_out
 from metalica_grid.methods.links.kernels.scores import subject_scores
-from metalica_grid.methods.links.testing import FEWEST_SUBJECTS
 
 
-class Mediation(NamedTuple):
-    direct_effect: Floats
-    direct_given_via: Floats
-    shrink_p: Floats  # one-sided, that it moves against the chain's net sign
-
-
-def mediation(series: Series, nodes: Ints, lags: Ints, sign: Floats) -> Mediation:
+def mediation(series: Series, nodes: Ints, lags: Ints, sign: Floats, fewest: int) -> Arrays:
     """Fit source to target with and without the intermediaries, on the same visits.
 
-    `lags` has a column for each link. A chain that spans more than one step gets NaN.
+    `lags` has a column for each link. A chain gets NaN if it spans more than one step, or shows in
+    under the `fewest` subjects.
     """
     found, variables = np.full((3, len(nodes)), np.nan), len(series.layer)
     before = np.cumsum(lags[:, ::-1], axis=1)[:, ::-1]  # steps from each node to the target
@@ -41,12 +33,12 @@ def mediation(series: Series, nodes: Ints, lags: Ints, sign: Floats) -> Mediatio
             for via in (causes[:, :0], causes[:, 1:])
         ]
         (alone, first), (given, second) = fits
-        if (subjects := first.shape[1]) >= FEWEST_SUBJECTS:
+        if (subjects := first.shape[1]) >= fewest:
             error = np.sqrt(((first - second) ** 2).sum(axis=1) * (subjects - 1) / subjects)
             with np.errstate(divide="ignore", invalid="ignore"):
                 p = stdtr(subjects - 1, sign[own] * (given - alone) / error)
             found[:, own] = alone, given, p
-    return Mediation(*found)
+    return dict(zip(("direct_effect", "direct_given_via", "shrink_p"), found, strict=True))
 
 
 def _fit(tables: design.Design, columns: Ints) -> tuple[Floats, Floats]:

@@ -46,6 +46,15 @@ def searches(series: Series, allowed: Bools, layer: str) -> Iterator[Search]:
         yield Search(design, target, offered[offered != variables + target])
 
 
+def parents_of(series: Series, allowed: Bools) -> Ints:
+    """List each variable's parents as columns of a design, padded with -1."""
+    parents = np.full((len(series.layer), MOST_PARENTS), -1)
+    for search in (one for layer in series.layers for one in searches(series, allowed, layer)):
+        chosen = search.choose()[0]
+        parents[search.target, : len(chosen)] = chosen
+    return parents
+
+
 def less_sample_shifts(series: Series, allowed: Bools) -> Series:
     """Measure relative abundances against what their parents leave unexplained.
 

@@ -113,7 +113,7 @@ def subject_scores(
     """
     count, subjects = len(links), len(starts) - 1
     scores, slopes = np.zeros((count, subjects)), np.zeros((count, subjects))
-    shuffled, heard = np.zeros(count), np.zeros(count, dtype=np.int64)
+    shuffled, n_subjects = np.zeros(count), np.zeros(count, dtype=np.int64)
     for link in range(count):
         columns = links[link][links[link] >= 0]
         probe, cause, result, influence = _score(
@@ -130,5 +130,5 @@ def subject_scores(
             slopes[link, k] = dot(probe[a:b], cause[a:b])
             sizes = dot(probe[a:b], probe[a:b]) * dot(result[a:b], result[a:b])
             shuffled[link] += sizes / max(b - a - 1, 1)
-            heard[link] += dot(source[a:b], source[a:b]) * dot(target[a:b], target[a:b]) > 0
-    return scores, slopes, shuffled, heard
+            n_subjects[link] += dot(source[a:b], source[a:b]) * dot(target[a:b], target[a:b]) > 0
+    return scores, slopes, shuffled, n_subjects

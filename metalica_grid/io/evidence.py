@@ -1,0 +1,92 @@
+"""The layout of evidence.zarr: for each subset, a node for each rule, and one for its chains."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from metalica_grid.core.arrays import Arrays, Names
+from metalica_grid.core.schema import CHAIN_ARRAYS, COUNT_ARRAYS, LINK_ARRAYS, declared
+from metalica_grid.io.store import format_attributes
+
+_KEYS = ("lag", "source", "target")
+
+
+class Tested(NamedTuple):
+    """One subset's evidence. Variables are positions in the series."""
+
+    links: Arrays  # LINK_ARRAYS, sorted by their lag, source and target
+    chains: Arrays  # CHAIN_ARRAYS, but with rows of links, padded with -1, as `link`; or empty
+    counts: dict[int, Mapping[str, Any]]  # COUNT_ARRAYS, by swap
+
+
+def evidence_tree(
+    subsets: Mapping[str, Tested], names: Names, layer: Names, facts: Mapping[str, Any]
+) -> xr.DataTree:
+    attributes = {**facts, **format_attributes("evidence"), "omics": list(subsets)}
+    variables = {"variable": names, "layer": ("variable", layer)}
+    nodes = {"/": xr.Dataset(coords=variables, attrs=attributes)}
+    for subset, (links, chains, counts) in subsets.items():
+        by_swap = pd.DataFrame.from_dict(counts, orient="index").astype(int)
+        nodes[subset] = declared(COUNT_ARRAYS, dict(by_swap), swap=by_swap.index.astype(int))
+        rules = [layer[links["source"]], layer[links["target"]], links["lag"]]
+        for (source, target, lag), rows in pd.Series(links["p"]).groupby(rules).indices.items():
+            own = {name: values[rows] for name, values in links.items()}
+            nodes[f"{subset}/{source}-{target}-lag{lag}"] = _matrices(own, names)
+        if chains:
+            rows = chains["link"]
+            ends = np.column_stack([links["source"][rows[:, 0]], links["target"][rows]])
+            arrays = {name: chains[name] for name in chains.keys() - {"link"}}
+            arrays["lag"] = np.where(rows < 0, -1, links["lag"][rows])
+            arrays["node"] = np.where(np.column_stack([rows[:, 0], rows]) < 0, "", names[ends])
+            nodes[f"{subset}/chains"] = declared(CHAIN_ARRAYS, arrays)
+    return xr.DataTree.from_dict(nodes)
+
+
+def _matrices(links: Arrays, names: Names) -> xr.Dataset:
+    (sources, row), (targets, column) = (
+        np.unique(links[end], return_inverse=True) for end in ("source", "target")
+    )
+    matrices = {}
+    for name in (name for name in LINK_ARRAYS if name in links):
+        matrices[name] = np.full((len(sources), len(targets)), LINK_ARRAYS[name].no_answer)
+        matrices[name][row, column] = links[name]
+    coords = {"source": names[sources], "target": names[targets], "lag": links["lag"][0]}
+    return declared(LINK_ARRAYS, matrices, **coords)
+
+
+def read_tested(tree: Any, subset: str) -> Tested:
+    """Undo `evidence_tree` for one subset."""
+    node, place = tree[subset], pd.Index(tree["variable"].values).get_indexer
+    rules = [_listed(own, place) for name, own in node.children.items() if name != "chains"]
+    blank = {key: np.empty(0, int) for key in _KEYS} | {
+        name: np.full(0, array.no_answer) for name, array in LINK_ARRAYS.items() if name != "known"
+    }
+    links = (
+        {name: np.concatenate([own[name] for own in rules]) for name in rules[0]}
+        if rules
+        else blank
+    )
+    order = np.lexsort([links[key] for key in reversed(_KEYS)])
+    links = {name: values[order] for name, values in links.items()}
+    chains = {}
+    if "chains" in node.children:
+        chains = {name: node["chains"][name].values for name in node["chains"].data_vars}
+        nodes, lag = chains.pop("node"), chains.pop("lag")
+        nodes = place(nodes.ravel()).reshape(nodes.shape)
+        steps = pd.MultiIndex.from_arrays(
+            [one.ravel() for one in (lag, nodes[:, :-1], nodes[:, 1:])]
+        )
+        listed = pd.MultiIndex.from_arrays([links[key] for key in _KEYS])
+        chains["link"] = listed.get_indexer(steps).reshape(lag.shape)
+    counts = pd.DataFrame({name: node[name].values for name in node.data_vars}, node["swap"].values)
+    return Tested(links, chains, counts.to_dict("index"))
+
+
+def _listed(rule: Any, place: Any) -> Arrays:
+    source, target = np.meshgrid(*(place(rule[end].values) for end in _KEYS[1:]), indexing="ij")
+    arrays = {"lag": np.full(source.shape, rule["lag"].item()), "source": source, "target": target}
+    arrays |= {name: rule[name].values for name in rule.data_vars}
+    return {name: values[source != target] for name, values in arrays.items()}
