@@ -1,6 +1,8 @@
 """Queries, figures and exports."""
 
+import inspect
 import json
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -50,6 +52,10 @@ def test_chains_can_be_scored_by_some_settings_only(demo):
     ("query", "asked", "message"),
     [
         ("chains", {"max_q": 10}, "max_q is 10"),
+        ("chains", {"min_support": 0}, "min_support is 0"),
+        ("chains", {"omics": "TM"}, "only in TGM"),
+        ("links", {"omics": []}, "no subset"),
+        ("edges", {"maxparents": None}, "Did you mean 'max_parents'"),
         ("links", {"top": 0}, "top is 0"),
         ("ranked_unrollings", {"top": -1}, "top is -1"),
         ("unrollings", {"base": "TGM", "richer": "T"}, "Try T in TG"),
@@ -236,3 +242,23 @@ def test_shortened_names_stay_distinct():
     ]
     shown = readable(names, {"m1": "leucine", "m2": "leucine"})
     assert shown == ["Prevotella copri", *names[1:3], "leucine (m1)", "leucine (m2)"]
+
+
+TABLES = "links chains edges unrollings deconfoundings ranked_unrollings bidirected experiments"
+
+
+@pytest.mark.parametrize("query", [*TABLES.split(), "ranked_deconfoundings", "unrolled_share"])
+def test_none_is_no_filter(odd, query):
+    ask = getattr(odd, query)
+    nothing = dict.fromkeys(inspect.signature(ask).parameters)
+    if "settings" in nothing:
+        nothing["max_parents"] = nothing.pop("settings")
+    pd.testing.assert_frame_equal(ask(**nothing), ask())
+
+
+def test_a_column_has_one_type_in_every_table(demo):
+    kinds = defaultdict(set)
+    for query in TABLES.split():
+        for name, column in getattr(demo[0], query)().items():
+            kinds[name] |= {isinstance(value, str) for value in column.dropna().unique()}
+    assert kinds["lag_1"] == {True} and all(len(own) < 2 for own in kinds.values())

@@ -47,9 +47,6 @@ class Selection(NamedTuple):
         return kept if self.max_q is None else kept & (group.q <= self.max_q)
 
 
-EVERYTHING = Selection()
-
-
 def groups_of(
     kind: Kind, labels: Mapping[str, Any], found: Mapping[Pair, Findings], rate: Rate
 ) -> list[Group]:

@@ -1,6 +1,6 @@
 """Walking the cube one setting at a time, with each network thresholded."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -119,8 +119,8 @@ class Setting:
         return Network(present, np.fmax(*support), known, lags, state, allowed, fingerprint)
 
 
-def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> Iterator[Setting]:
-    """Yield the settings whose labels are among the wanted ones, each a value or a list."""
+def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> list[Setting]:
+    """List the settings whose labels are among the wanted ones: a value, a list, or None."""
     nodes = {method: child.to_dataset() for method, child in cube.children.items()}
     choices = {
         method: {"method": [method]}
@@ -131,13 +131,18 @@ def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> Iterator[Settin
         for method, node in nodes.items()
     }
     accepted = {key: _known(key, value, choices) for key, value in wanted.items()}
+    accepted = {key: labels for key, labels in accepted.items() if wanted[key] is not None}
+    found = []
     for method, node in nodes.items():
         own = choices[method]
         for values in product(*own.values()):
             labels = dict(zip(own, values, strict=True))
             if all(key in labels and labels[key] in accepted[key] for key in accepted):
                 index = {key: own[key].index(labels[key]) for key in own if key in node.dims}
-                yield Setting(labels, node, index)
+                found.append(Setting(labels, node, index))
+    if not found:
+        raise InputError("No experiment has all of those settings. Leave some out.")
+    return found
 
 
 def listed(value: Any) -> list[Any]:
@@ -149,7 +154,7 @@ def _known(key: str, value: Any, choices: Mapping[str, Mapping[str, list[Any]]])
     if not known:
         keys = [other for own in choices.values() for other in own]
         raise InputError(f"These results have no setting '{key}'. {suggest(key, keys)}")
-    for label in listed(value):
+    for label in [] if value is None else listed(value):
         if label not in known:
             advice = "Leave out the quotes." if label in map(str, known) else suggest(label, known)
             raise InputError(f"These results have no {key} {label!r}. {advice}")

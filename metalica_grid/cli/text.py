@@ -29,10 +29,10 @@ _ADVICE = {
 
 def plan_text(plan: Plan) -> str:
     every_task = tasks_for(plan)
-    learning = [task for task in every_task if isinstance(task.job, LearnerJob)]
-    tasks = Counter(
-        task.job.label.partition("_")[0] for task in learning if not task.problem.view.swap
-    )
+    learning = [
+        (job, problem.view) for job, problem, _ in every_task if isinstance(job, LearnerJob)
+    ]
+    tasks = Counter(job.learner.name for job, view in learning if not view.swap)
     rows = {}
     for method in plan.study.methods:
         own = [one for one in plan.experiments if one.learner.name == method]
@@ -109,13 +109,13 @@ def results_text(results: Results) -> str:
         node = results.cube.children["imported"].dataset
         if len(clinical := node["source"].values[node["source_layer"].values == CLINICAL]):
             lines.append(f"Taken as clinical, having no layer prefix: {some(clinical)}")
-    if results.evidence:
+    if results.has_tests:
         control = _table(results, "negative_control") if "negative_control.csv" in written else None
-        if rows := comparison(results.evidence, control):
+        if rows := comparison(results, control):
             table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
             lines += ["", "Against swapped layers, where no link can be real:", table]
         lines += _surest(results)
-        lines += ["", *enrichment_lines(results.evidence)] * ("enrichment.csv" in written)
+        lines += ["", *enrichment_lines(results)] if "enrichment" in results.tables else []
     return "\n".join([*lines, "", str(results.verdict)])
 
 
@@ -155,8 +155,8 @@ def _surest(results: Results) -> list[str]:
         rows = _table(results, "chains", _SHOWN).query(f"q <= {LEVEL}").to_dict("records")
         shown = [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
         return ["", "Top chains (q, signs of the links):", *shown]
-    if results.verdict.state == "links" and results.evidence:
-        rows = next(results.evidence.links(results.evidence.headline, _SHOWN)).to_dict("records")
+    if results.verdict.state == "links":
+        rows = results.links(omics=results.richest, top=_SHOWN).to_dict("records")
         shown = [
             f"  {_q(row)}  {row['effect']:+.2f}  {row['source']} > {row['target']}"
             for row in rows

@@ -22,8 +22,6 @@ def check_limits(top: int | None = None, **shares: float | None) -> None:
 
 
 def require_one(cells: list[dict[str, Any]]) -> None:
-    if not cells:
-        raise InputError("No experiment has all of those settings. Leave some out.")
     values = {key: list(dict.fromkeys(cell.get(key) for cell in cells)) for key in cells[0]}
     keys = ["method"] if len(values["method"]) > 1 else values
     if choices := [f"{key} from {values[key]}" for key in keys if len(values[key]) > 1]:

@@ -54,8 +54,7 @@ class Job(Protocol):
     def perform(self, data: Any, allowed: Bools, files: TaskFiles) -> Outcome: ...
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     job: Job
     problem: Problem
     seconds: float  # estimated

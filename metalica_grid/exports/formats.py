@@ -31,9 +31,28 @@ def export(
     *,
     min_support: float | None = None,
 ) -> list[Path]:
-    """Write "graphml", "csv", "xlsx" and "netcdf", or some of them, by default into `export`.
+    """Write results in other programs' formats. Nothing is overwritten.
 
-    Returns the files and folders made. Raises InputError, and writes nothing, if one exists.
+    Parameters
+    ----------
+    results : Results or path
+        The results, or their folder.
+    out : path, optional
+        The folder to write into. By default, `export` among the results.
+    formats : str or list of str, optional
+        Of "graphml", "csv", "xlsx" and "netcdf". By default, all.
+    min_support : float, optional
+        The support at which an edge is present. By default, the study's.
+
+    Returns
+    -------
+    list of Path
+        The files and folders made.
+
+    Examples
+    --------
+    >>> [path.name for path in mg.export(results, "for_cytoscape", "graphml")]
+    ['networks']
     """
     results = as_results(results)
     folder = results.path / "export" if out is None else user_path(out).absolute()
@@ -45,7 +64,7 @@ def export(
         if (path := folder / _FORMATS[name][0]).exists():
             raise InputError(f"{path} already exists. Remove it, or name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    chosen = {folder / name: write for name, write in map(_FORMATS.__getitem__, asked)}
+    chosen = {folder / _FORMATS[name][0]: _FORMATS[name][1] for name in asked}
     for path, write in chosen.items():
         write(results, path, threshold)
     return list(chosen)
@@ -64,7 +83,7 @@ def _xml_safe(value: Any) -> Any:
 
 def _graphs(results: Results, threshold: float) -> Iterator[tuple[str, nx.MultiDiGraph]]:
     finished = set()
-    for setting in results.settings({}):
+    for setting in results.settings():
         for subset in (results.axes.subsets[code] for code in setting.finished()):
             finished.add(subset)
             graph = results.network(omics=subset, min_support=threshold, **setting.labels)
@@ -72,7 +91,7 @@ def _graphs(results: Results, threshold: float) -> Iterator[tuple[str, nx.MultiD
     for subset in results.axes.subsets:
         if subset in finished:
             yield f"{subset}_consensus", results.consensus(omics=subset, min_support=threshold)
-        if results.evidence:
+        if results.has_tests:
             links = results.links(omics=subset, max_q=LEVEL).drop(columns="omics")
             yield f"{subset}_links", results.graph(subset, links)
 
@@ -99,7 +118,7 @@ def _write_graphml(results: Results, folder: Path, threshold: float) -> None:
 
 
 def _write_csv(results: Results, folder: Path, threshold: float) -> None:
-    for setting in results.settings({}):
+    for setting in results.settings():
         (own := folder / _file_name(setting)).mkdir(parents=True)
         for query in (results.edges, results.unrollings, results.deconfoundings):
             table = query(min_support=threshold, **setting.labels)
@@ -113,10 +132,10 @@ def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
     about = [results.verdict.headline, *results.verdict.notes]
     about += [f"Each sheet has the best {MOST_SHEET_ROWS:,} rows at most. The CSV files have all."]
     sheets = {"about": pd.DataFrame({"Verdict": about})}
-    if evidence := results.evidence:
-        sheets["chains"] = results.chains()[:MOST_SHEET_ROWS]
-        sheets["links"] = next(evidence.links(results.axes.subsets, MOST_SHEET_ROWS))
-    best = {"min_support": threshold, "top": MOST_SHEET_ROWS}
+    if results.has_tests:
+        sheets["chains"] = results.chains(top=MOST_SHEET_ROWS)
+        sheets["links"] = results.links(top=MOST_SHEET_ROWS)
+    best: dict[str, Any] = {"min_support": threshold, "top": MOST_SHEET_ROWS}
     sheets["unrollings"] = results.ranked_unrollings(**best)
     sheets["deconfoundings"] = results.ranked_deconfoundings(**best)
     if len(bidirected := results.bidirected(min_support=threshold)):

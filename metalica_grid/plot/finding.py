@@ -20,14 +20,26 @@ class _Finding:
         self.edges = figures.edges_of(self.nodes, confounded=self.confounded)
         self.base = row.get("base", "T" if len(self.nodes) > 2 else None)
         self.richer = row.get("richer") or row["omics"]
-        self.tests = [
-            results.evidence.test_of(self.richer, *edge, row.get("lag")) if results.evidence else {}
-            for edge in self.edges
-        ]
+        self.tests = [results.link(self.richer, *edge, row.get("lag")) for edge in self.edges]
 
 
 def chain(results: Results, row: Mapping[str, Any]) -> Figure:
-    """Draw a finding as in the paper's Figure 4: the base edge above what replaces it."""
+    """Draw a finding as in the paper's Figure 4: the base edge above what replaces it.
+
+    Parameters
+    ----------
+    results : Results
+    row : pandas.Series
+        One row of their chains, links, unrollings or de-confoundings.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.chain(results, results.chains().iloc[0])
+    """
     found = _Finding(results, row)
     drawn, last = figure(2.4 * len(found.nodes), 2.6), len(found.nodes) - 1
     axes = drawn.subplots()
@@ -67,7 +79,22 @@ def _direct_edge(results: Results, found: _Finding) -> str:
 
 
 def points(results: Results, row: Mapping[str, Any]) -> Figure:
-    """Draw the visits behind each link, as distances from their subject's mean."""
+    """Draw the visits behind each link, as distances from their subject's mean.
+
+    Parameters
+    ----------
+    results : Results
+    row : pandas.Series
+        One row of their chains, links, unrollings or de-confoundings.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.points(results, results.chains().iloc[0])
+    """
     found = _Finding(results, row)
     if "unaligned" not in results.series["alignment"]:
         raise InputError(f"{results.path} has no unaligned series to draw.")
@@ -79,9 +106,8 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
         lag, colour = test.get("lag", 1), sign_colour(test.get("effect", 0))
         x, y = values[:, lag * len(cohort.layer) + source], values[:, target]
         axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
-        axes.set_xlabel(
-            plain(results.labels[source], 30, 2) + "\n(SD" + ", a step earlier" * lag + ")"
-        )
+        unit = "(SD, a step earlier)" if lag else "(SD)"
+        axes.set_xlabel(f"{plain(results.labels[source], 30, 2)}\n{unit}")
         axes.set_ylabel(plain(results.labels[target], 26, 2) + " (SD)")
         tested = np.isfinite(test.get("q", np.nan))
         title = f"effect {test['effect']:.2g}, q {test['q']:.2g}" if tested else "not tested"
@@ -90,7 +116,22 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
 
 
 def settings(results: Results, row: Mapping[str, Any]) -> Figure:
-    """Draw the support of a finding's edges in every setting."""
+    """Draw the support of a finding's edges in every setting.
+
+    Parameters
+    ----------
+    results : Results
+    row : pandas.Series
+        One row of their chains, links, unrollings or de-confoundings.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.settings(results, results.chains().iloc[0])
+    """
     found = _Finding(results, row)
     label = [plain(name, 30) for name in results.labels]
     key = [f"link {k + 1}: {label[a]} → {label[b]}" for k, (a, b) in enumerate(found.edges)]
@@ -108,6 +149,6 @@ def _supports(results: Results, found: _Finding) -> pd.DataFrame:
             name: setting.read("support", subsets.index(subset))[:, source, target].max()
             for name, (subset, (source, target)) in columns.items()
         }
-        for setting in results.settings({})
+        for setting in results.settings()
     }
     return pd.DataFrame(table).T

@@ -7,9 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis import queries
-from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
-from metalica_grid.analysis.frames import Selection
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.io.series import stored_series
@@ -45,21 +42,19 @@ def script_data(results: Results) -> dict[str, Any]:
         "minSupport": results.cube.attrs["min_support"],
         "tables": tables,
         **_networks(results),
-        **(_series(results, shown) if results.evidence else {}),
+        **(_series(results, shown) if results.has_tests else {}),
     }
 
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
-    if evidence := results.evidence:
+    if results.has_tests:
         chains = results.chains(top=MOST_ROWS)
         # Chains that were chosen from noise tend to shrink too.
         yield "chains", chains.assign(shrinks=chains["shrinks"].where(chains["q"] <= LEVEL))
-        yield "links", next(evidence.links(evidence.headline, MOST_ROWS)).dropna(subset="q")
-    methods, threshold = list(results.cube.children), results.cube.attrs["min_support"]
-    selection = Selection(top=_MOST_FINDINGS, top_of_each=ROWS_FOR_EACH_PAIR)
-    for name, kind in (("unrollings", UNROLLING), ("deconfoundings", DECONFOUNDING)):
-        asked = (kind, results.axes, results.settings({}), results.rate, methods, threshold)
-        yield name, next(queries.ranked(*asked, selection))
+        yield "links", results.links(omics=results.richest, top=MOST_ROWS).dropna(subset="q")
+    best: dict[str, Any] = {"top": _MOST_FINDINGS, "top_of_each": ROWS_FOR_EACH_PAIR}
+    yield "unrollings", results.ranked_unrollings(**best)
+    yield "deconfoundings", results.ranked_deconfoundings(**best)
 
 
 def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -75,11 +70,8 @@ def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _link(results: Results, subset: str, source: int, target: int, lag: Any) -> dict[str, Any]:
-    test = results.evidence.test_of(subset, source, target, lag) if results.evidence else {}
-    return {key: _plain(value) for key, value in test.items()} | {
-        "source": source,
-        "target": target,
-    }
+    test = results.link(subset, source, target, lag) | {"source": source, "target": target}
+    return {key: _plain(value) for key, value in test.items()}
 
 
 def _plain(value: Any) -> Any:
@@ -90,7 +82,7 @@ def _plain(value: Any) -> Any:
 
 def _networks(results: Results) -> dict[str, Any]:
     """Embed whole settings, from each method in turn, while their edges fit."""
-    by_method = [list(results.settings({"method": method})) for method in results.cube.children]
+    by_method = [results.settings(method) for method in results.cube.children]
     every = [one for one in chain.from_iterable(zip_longest(*by_method)) if one]
     networks: list[dict[str, Any]] = []
     numbers: dict[str, int] = {}
@@ -132,7 +124,7 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
         {
             "name": name,
             "times": own["time"].round(3).tolist(),
-            "complete": (1 * own["complete"]).tolist(),
+            "complete": own["complete"].astype(int).tolist(),
         }
         for name, own in _whole_subjects(visits, _MOST_VISITS).groupby("subject", sort=False)
     ]

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from metalica_grid.analysis.bidirected import SUSPECTED, can_mark
+from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.folder import REPORT
@@ -27,7 +27,24 @@ _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 def write_report(
     results: Results | str | PathLike[str], out: str | PathLike[str] | None = None
 ) -> Path:
-    """Write the report, by default into the results' folder, and return its path."""
+    """Write the report.
+
+    Parameters
+    ----------
+    results : Results or path
+        The results, or their folder.
+    out : path, optional
+        The file. By default, report.html among the results.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> mg.write_report(results, "to_share.html").name
+    'to_share.html'
+    """
     results = as_results(results)
     page, given = files(__package__) / "page", data.script_data(results)
     script = "\n".join((page / name).read_text("utf-8") for name in _SCRIPTS)
@@ -56,15 +73,15 @@ def write_report(
 
 
 def _prose(results: Results) -> dict[str, Any]:
-    shares, evidence, audit = results.unrolled_share(), results.evidence, results.audit()
+    shares, audit = results.unrolled_share(), results.audit()
     control = results.negative_control()
     return {
         "title": results.path.name,
         "verdict": results.verdict,
         "experiments": len(results.experiments()),
         "letters": results.cube.attrs["letters"],
-        "contrasts": comparison(evidence, control) if evidence else [],
-        "enrichment": enrichment_lines(evidence) if evidence else [],
+        "contrasts": comparison(results, control) if results.has_tests else [],
+        "enrichment": enrichment_lines(results) if results.has_tests else [],
         "shares": [_heat(figures.share_table(shares, by_setting=by)) for by in (False, True)],
         "audit": audit.assign(names=[names[:_MOST_NAMES] for names in audit["names"]]).to_dict(
             "records"
@@ -77,7 +94,7 @@ def _prose(results: Results) -> dict[str, Any]:
 
 
 def _suspected(results: Results) -> dict[str, Any] | None:
-    if not any(map(can_mark, results.settings({}))):
+    if "bidirected" not in results.tables:
         return None
     edges = results.bidirected()
     suspected = edges[edges["verdict"] == SUSPECTED]

@@ -18,7 +18,7 @@ def methods_paragraph(results: Results) -> str:
         f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
         "implementation of METALICA."
     ]
-    if results.evidence:
+    if results.has_tests:
         sentences += [*_data(results), *_learning(results)]
     else:
         sentences.append(f"Networks of {_listed(results.axes.subsets)} were learned elsewhere.")
@@ -50,7 +50,9 @@ def _data(results: Results) -> Iterator[str]:
     if used["recipe"] == "paper":
         yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
         return
-    covariates = f", and the effects of {_listed(used['covariates'])}," * bool(used["covariates"])
+    covariates = (
+        f", and the effects of {_listed(used['covariates'])}," if used["covariates"] else ""
+    )
     yield (
         "Untransformed values were logged, and relative ones set against each sample's median "
         f"change. Subjects' levels and a shared trend of degree {used['trend_degree']}{covariates} "
@@ -69,7 +71,7 @@ def _learning(results: Results) -> Iterator[str]:
         f"A network was learned for each of the subsets {_listed(results.axes.subsets)} "
         f"({letters}), on {_listed(experiments['alignment'].unique().tolist())} time, with "
         f"{_listed(methods)}: "
-        f"{len(experiments):,} experiments{f', of which {failed} failed' * bool(failed)}, with "
+        f"{len(experiments):,} experiments{f', of which {failed} failed' if failed else ''}, with "
         f"seed {attributes['seed']}."
     )
     for name, alignment, key, value in attributes["derived"]:
@@ -77,16 +79,15 @@ def _learning(results: Results) -> Iterator[str]:
 
 
 def _testing(results: Results) -> Iterator[str]:
-    if not (evidence := results.evidence) or results.verdict.state == "withheld":
+    if results.verdict.state == "withheld":
         yield "No error rates could be estimated."
         return
-    which = "same-time link" if evidence.facts["smoothed"] else "link"
     yield (
-        f"Each allowed {which} was tested given the other parents by changing the signs of "
+        "Allowed links were tested given the other parents by changing the signs of "
         "subjects' scores, with the Benjamini-Hochberg correction within each subset. A chain's q "
         "combined its links' local false discovery rates."
     )
-    if swaps := len(evidence.counts(evidence.headline[0]).loc[1:]):
+    if swaps := len(results.counts(results.richest[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
 
 

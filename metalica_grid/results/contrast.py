@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.results.evidence import Evidence
+from metalica_grid.results.results import Results
 
 _GRID_MEASURES = {
     "share": ("edges that unroll", "{:.0%}"),
@@ -23,11 +23,11 @@ class Contrast(NamedTuple):
     swapped: str  # the mean, and the range
 
 
-def comparison(evidence: Evidence, control: pd.DataFrame | None) -> list[Contrast]:
+def comparison(results: Results, control: pd.DataFrame | None) -> list[Contrast]:
     """Compare what the richest subsets give. `control` is the table of the DBN's unrollings."""
     rows = []
-    for subset in evidence.headline:
-        counts = evidence.counts(subset)
+    for subset in results.richest:
+        counts = results.counts(subset)
         if len(counts) > 1 and counts["n_tested"].get(0):
             for what in ("links", "chains"):
                 real, *swapped = counts[f"n_{what}"]
@@ -44,7 +44,7 @@ def _grid_rows(control: pd.DataFrame) -> Iterator[Contrast]:
     base = min(control["base"], key=lambda subset: (subset != "T", len(subset)))
     for alignment, own in control[control["base"] == base].groupby("alignment"):
         real, swapped = own[own["swap"] == 0], own[own["swap"] > 0]
-        named = f", {alignment}" * (control["alignment"].nunique() > 1)
+        named = f", {alignment}" if control["alignment"].nunique() > 1 else ""
         for column, (what, style) in _GRID_MEASURES.items() if len(real) and len(swapped) else ():
             title = f"DBN{named}, {base} in {own['richer'].iloc[0]}: {what}"
             yield _contrast(title, real[column].item(), swapped[column].dropna().tolist(), style)
@@ -58,10 +58,10 @@ def _contrast(what: str, real: float, swapped: Sequence[float], style: str) -> C
     )
 
 
-def enrichment_lines(evidence: Evidence) -> list[str]:
-    table = evidence.enrichment()
+def enrichment_lines(results: Results) -> list[str]:
+    table = results.enrichment()
     return [
         f"Known links in {row.omics}: {row.known_found} of the {row.found} found are among the "
         f"{row.known} known ones tested. Chance gives {row.expected:.1f} (p = {row.p:.2g})."
-        for row in table[table["omics"].isin(evidence.headline)].itertuples()
+        for row in table[table["omics"].isin(results.richest)].itertuples()
     ]

@@ -105,7 +105,9 @@ class Evidence:
         if "known" in links:
             columns["known_links"] = links["known"][rows].sum(axis=1)
         for step, own in enumerate(rows.T, start=1):
-            columns |= {f"{name}_{step}": links[name][own] for name in ("effect", "q", "lag")}
+            columns |= {f"{name}_{step}": links[name][own] for name in ("effect", "q")}
+            # Text, as in the grid's tables, where it can also be "both".
+            columns[f"lag_{step}"] = links["lag"][own].astype(str).astype(object)
         return pd.DataFrame(columns)
 
     def enrichment(self) -> pd.DataFrame:

@@ -97,7 +97,7 @@ def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
 
 def visit_table(series: xr.Dataset) -> pd.DataFrame:
     """One row for each visit, on real time if there is any."""
-    chosen = series.sel(alignment=max(series["alignment"].values, key="unaligned".__eq__))
+    chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
     subject, visit = np.nonzero(chosen["time"].notnull().values)
     return pd.DataFrame(
         {

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.analysis.rates import FEWEST_SUBJECTS, LEVEL
+from metalica_grid.core.errors import counted
 from metalica_grid.core.layers import CLINICAL
 from metalica_grid.results.evidence import Evidence
 
@@ -45,10 +46,10 @@ def verdict_on(evidence: Evidence) -> Verdict:
     lag, q, subjects = [], [], []
     for links in (evidence.graphs[subset].links for subset in subsets):
         source, target = layer_of[links["source"]], layer_of[links["target"]]
-        counted = (source != CLINICAL) & ((source != target) == between)
-        lag += links["lag"][counted].tolist()
-        q += links["q"][counted].tolist()
-        subjects += links["subjects"][counted].tolist()
+        own = (source != CLINICAL) & ((source != target) == between)
+        lag += links["lag"][own].tolist()
+        q += links["q"][own].tolist()
+        subjects += links["subjects"][own].tolist()
     return _verdict(evidence, np.array(lag), np.array(q), np.array(subjects), between=between)
 
 
@@ -91,14 +92,16 @@ def _verdict(
             f"Beware: cohorts with swapped layers give {swapped:.0f} links on average, so q is "
             "too small here. Look for a batch or a course that subjects share."
         )
-    links = f"{found:,} link{'s' * (found > 1)}"
+    links = counted(found, "link")
     rate = f"at q ≤ {LEVEL}. Expect up to {LEVEL:.0%} of each list to be false."
     if chains:
         return Verdict(
-            "chains", f"{chains:,} chain{'s' * (chains > 1)} and {links} beat chance {rate}", notes
+            "chains", f"{counted(chains, 'chain')} and {links} beat chance {rate}", notes
         )
-    headline = f"{links} beat{'s' * (found == 1)} chance {rate.replace('each list', 'them')}"
-    return Verdict("links", headline + " No whole chain does." * between, notes)
+    headline = (
+        f"{links} {'beats' if found == 1 else 'beat'} chance {rate.replace('each list', 'them')}"
+    )
+    return Verdict("links", f"{headline} No whole chain does." if between else headline, notes)
 
 
 def _untested(evidence: Evidence, lag: np.ndarray, tested: np.ndarray) -> Iterator[str]:

@@ -1,0 +1,100 @@
+"""What a folder of results holds, and finding its variables, subsets and settings by name."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
+from metalica_grid.core.arguments import check_limits, check_min_support
+from metalica_grid.core.arrays import Ints
+from metalica_grid.core.errors import InputError, some, suggest
+from metalica_grid.core.layers import richest
+from metalica_grid.core.names import Finder, labels_for, readable
+from metalica_grid.core.schema import EXPERIMENT_ARRAYS
+from metalica_grid.io.files import user_path
+from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
+from metalica_grid.io.migrations import current_evidence
+from metalica_grid.io.readers.pairs import read_labels
+from metalica_grid.io.store import open_store
+from metalica_grid.results.evidence import Evidence
+
+
+class Catalogue:
+    def __init__(self, path: Path, labels: Any = None) -> None:
+        self.path = path
+        self._store = (path / CUBE).resolve()
+        self.cube: xr.DataTree = open_store(self._store, "cube")
+        self._evidence: Evidence | None = None
+        if (stored := self._store.with_name(EVIDENCE)).exists():
+            self._evidence = Evidence(current_evidence(open_store(stored, "evidence")))
+        self.has_tests = self._evidence is not None
+        self.axes = Axes.of(self.cube)
+        self.richest = richest(self.axes.subsets)  # the subsets that no other one contains
+        self.layers = next(iter(self.cube.children.values())).dataset["source_layer"].values
+        for node in self.cube.subtree:
+            for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
+                node.variables[name].load()
+        self.given_labels = dict(self.series.attrs["labels"]) if self.has_tests else {}
+        self.given_labels |= {} if labels is None else self._matched(labels)
+        self.labels = readable(self.axes.names.tolist(), self.given_labels)  # for figures
+
+    def _matched(self, table: Any) -> dict[str, str]:
+        names = self.axes.names.tolist()
+        if not isinstance(table, Mapping | pd.Series):
+            table = read_labels(user_path(table) if isinstance(table, str | PathLike) else table)
+        if given := labels_for(names, dict(table)):
+            return given
+        raise InputError(f"No label's ID is a variable. Names are like {some(names, most=3)}.")
+
+    @cached_property
+    def series(self) -> xr.Dataset:
+        """The series that the cube was learned from."""
+        if not self.has_tests:
+            raise InputError(f"{self.path} has no series: its networks were learned elsewhere.")
+        return open_store(self._store.with_name(SERIES), "series").to_dataset()
+
+    def variables(self, asked: Any) -> Ints:
+        """Find variables' positions by name or label, in any case and with any separators."""
+        names = self.axes.names.tolist()
+        find = Finder(names, dict(zip(names, self.labels, strict=True)))
+        found: list[int] = []
+        for name in listed(asked):
+            if not (matches := find(str(name))):
+                raise InputError(f"These results have no variable {name!r}. {suggest(name, names)}")
+            found += matches
+        return np.array(found, dtype=np.int64)
+
+    def settings(self, method: Any = None, alignment: Any = None, **settings: Any) -> list[Setting]:
+        """List the settings that have these labels."""
+        return settings_of(self.cube, {"method": method, "alignment": alignment, **settings})
+
+    def threshold(self, min_support: float | None) -> float:
+        """Check a threshold of support, or give the study's."""
+        default = self.cube.attrs["min_support"]
+        return check_min_support(default if min_support is None else min_support)
+
+    def _subsets(self, asked: Any) -> list[str]:
+        known = self.axes.subsets
+        spelled = {frozenset(subset): subset for subset in known}
+        for word in (words := list(known) if asked is None else listed(asked) or [asked]):
+            if frozenset(str(word).upper()) not in spelled:
+                raise InputError(f"These results have no subset {word!r}. {suggest(word, known)}")
+        return [spelled[frozenset(word.upper())] for word in words]
+
+    def _optional(self, variable: Any) -> Ints | None:
+        return None if variable is None else self.variables(variable)
+
+    def _filtered(
+        self, frame: pd.DataFrame, variable: Any, max_q: float | None = None, top: int | None = None
+    ) -> pd.DataFrame:
+        check_limits(top, max_q=max_q)
+        if (variables := self._optional(variable)) is not None:
+            frame = frame[frame[["source", "target"]].isin(self.axes.names[variables]).any(axis=1)]
+        frame = frame if max_q is None else frame[frame["q"] <= max_q]
+        return frame[:top].reset_index(drop=True)

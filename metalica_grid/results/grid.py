@@ -1,0 +1,496 @@
+"""Querying the learners' networks, and what comparing them finds."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.analysis import queries
+from metalica_grid.analysis.bidirected import bidirected
+from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
+from metalica_grid.analysis.frames import Rate, Selection, unrated
+from metalica_grid.analysis.networks import Setting, settings_of
+from metalica_grid.core.arguments import check_limits, require_one
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.layers import CLINICAL, nested_pairs
+from metalica_grid.results.catalogue import Catalogue
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class GridQueries(Catalogue):
+    def experiments(
+        self, *, method: Any = None, alignment: Any = None, **settings: Any
+    ) -> pd.DataFrame:
+        """List how each experiment ended.
+
+        Parameters
+        ----------
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each experiment: its status, its replicates, and any error.
+
+        Examples
+        --------
+        >>> set(results.experiments(method="dbn")["status"])
+        {'done'}
+        """
+        return queries.experiments(self.axes, self.settings(method, alignment, **settings))
+
+    def edges(
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """List the edges that the learners found.
+
+        Parameters
+        ----------
+        omics : str or list of str, optional
+            Subsets of layers, such as "TGM".
+        variable : str or list of str, optional
+            Keep the rows in which one of these takes part. Names and labels match in any case.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each edge of each experiment, as in edges.csv.
+
+        Examples
+        --------
+        >>> steady = results.edges(omics="TM", max_parents=3, min_support=0.9)
+        """
+        subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
+        chosen = self.settings(method, alignment, **settings)
+        (frame,) = queries.edges(self.axes, chosen, subsets, self.threshold(min_support))
+        return self._filtered(frame, variable)
+
+    def unrollings(
+        self,
+        *,
+        base: Any = None,
+        richer: Any = None,
+        variable: Any = None,
+        min_score: float | None = None,
+        max_q: float | None = None,
+        top: int | None = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """List each setting's unrollings. Own lags are flagged, and come last.
+
+        Parameters
+        ----------
+        base, richer : str or list of str, optional
+            The two subsets that are compared.
+        variable : str or list of str, optional
+            Keep the rows in which one of these takes part. Names and labels match in any case.
+        min_score : float, optional
+            The least score.
+        max_q : float, optional
+            The largest q.
+        top : int, optional
+            Keep only this many rows, the best.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each chain of each setting, with every edge's support and lag.
+
+        Examples
+        --------
+        >>> found = results.unrollings(method="dbn", min_score=0.2)
+        """
+        chosen, threshold = (
+            self.settings(method, alignment, **settings),
+            self.threshold(min_support),
+        )
+        selection = self._selection(base, richer, variable, min_score, max_q, top)
+        return queries.per_setting(UNROLLING, self.axes, chosen, self._rate, threshold, selection)
+
+    def deconfoundings(
+        self,
+        *,
+        base: Any = None,
+        richer: Any = None,
+        variable: Any = None,
+        min_score: float | None = None,
+        max_q: float | None = None,
+        top: int | None = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """List each setting's de-confoundings.
+
+        Parameters
+        ----------
+        base, richer : str or list of str, optional
+            The two subsets that are compared.
+        variable : str or list of str, optional
+            Keep the rows in which one of these takes part. Names and labels match in any case.
+        min_score : float, optional
+            The least score.
+        max_q : float, optional
+            The largest q.
+        top : int, optional
+            Keep only this many rows, the best.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each triple of each setting, with every edge's support and lag.
+
+        Examples
+        --------
+        >>> found = results.deconfoundings(max_parents=3, min_support=0.5)
+        """
+        chosen, threshold = (
+            self.settings(method, alignment, **settings),
+            self.threshold(min_support),
+        )
+        selection = self._selection(base, richer, variable, min_score, max_q, top)
+        return queries.per_setting(
+            DECONFOUNDING, self.axes, chosen, self._rate, threshold, selection
+        )
+
+    def ranked_unrollings(
+        self,
+        *,
+        base: Any = None,
+        richer: Any = None,
+        variable: Any = None,
+        min_score: float | None = None,
+        max_q: float | None = None,
+        top: int | None = None,
+        top_of_each: int | None = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """Score each distinct unrolling across the settings.
+
+        Parameters
+        ----------
+        base, richer : str or list of str, optional
+            The two subsets that are compared.
+        variable : str or list of str, optional
+            Keep the rows in which one of these takes part. Names and labels match in any case.
+        min_score : float, optional
+            The least score.
+        max_q : float, optional
+            The largest q.
+        top : int, optional
+            Keep only this many rows, the best.
+        top_of_each : int, optional
+            Keep only this many rows of each pair of subsets.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each chain and pair of subsets, as in unrollings.csv.
+
+        Examples
+        --------
+        >>> len(results.ranked_unrollings(base="T", richer="TGM", top=3))
+        3
+        """
+        chosen = self.settings(method, alignment, **settings)
+        selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
+        return next(self._ranked(UNROLLING, chosen, min_support, selection))
+
+    def ranked_deconfoundings(
+        self,
+        *,
+        base: Any = None,
+        richer: Any = None,
+        variable: Any = None,
+        min_score: float | None = None,
+        max_q: float | None = None,
+        top: int | None = None,
+        top_of_each: int | None = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """Score each distinct de-confounding across the settings.
+
+        Parameters
+        ----------
+        base, richer : str or list of str, optional
+            The two subsets that are compared.
+        variable : str or list of str, optional
+            Keep the rows in which one of these takes part. Names and labels match in any case.
+        min_score : float, optional
+            The least score.
+        max_q : float, optional
+            The largest q.
+        top : int, optional
+            Keep only this many rows, the best.
+        top_of_each : int, optional
+            Keep only this many rows of each pair of subsets.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each triple and pair of subsets, as in deconfoundings.csv.
+
+        Examples
+        --------
+        >>> found = results.ranked_deconfoundings(max_q=0.1)
+        """
+        chosen = self.settings(method, alignment, **settings)
+        selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
+        return next(self._ranked(DECONFOUNDING, chosen, min_support, selection))
+
+    def bidirected(
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """List the edges that a learner puts down to a common cause.
+
+        Parameters
+        ----------
+        omics : str or list of str, optional
+            Subsets of layers, such as "TGM".
+        variable : str or list of str, optional
+            Keep the rows in which one of these takes part. Names and labels match in any case.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As in bidirected.csv. The verdict is "hidden confounder suspected" if no measured
+            layer explains the edge.
+
+        Examples
+        --------
+        >>> found = results.bidirected(omics="TGM")
+        """
+        chosen = self.settings(method, alignment, **settings)
+        frame = bidirected(self.axes, chosen, self.threshold(min_support))
+        return self._filtered(frame[frame["omics"].isin(self._subsets(omics))], variable)
+
+    def unrolled_share(
+        self,
+        *,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """Count the base edges that unroll.
+
+        Parameters
+        ----------
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each setting and pair of subsets, as in unrolled_share.csv.
+
+        Examples
+        --------
+        >>> shares = results.unrolled_share(method="dbn")
+        """
+        chosen = self.settings(method, alignment, **settings)
+        return queries.unrolled_share(self.axes, chosen, self.threshold(min_support))
+
+    def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
+        """Set the DBN's unrollings beside those of cohorts with swapped layers.
+
+        Parameters
+        ----------
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each cohort and pair of subsets. The real cohort is swap 0.
+
+        Examples
+        --------
+        >>> int(results.negative_control()["swap"].max())
+        5
+        """
+        threshold = self.threshold(min_support)
+        tested = {name: node for name, node in self.cube.children.items() if node.children}
+        real = (one for name in tested for one in self.settings(name))
+        swapped = (one for node in tested.values() for one in settings_of(node, {}))
+        shares = (queries.unrolled_share(self.axes, one, threshold) for one in (real, swapped))
+        return queries.negative_control(*shares)
+
+    def network(
+        self,
+        *,
+        omics: Any = None,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> "nx.MultiDiGraph":
+        """Give one experiment's network. Every label with several values must be given.
+
+        Parameters
+        ----------
+        omics : str or list of str, optional
+            Subsets of layers, such as "TGM".
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        networkx.MultiDiGraph
+            An edge's key is its lag, and nodes carry their layer.
+
+        Examples
+        --------
+        >>> graph = results.network(omics="TGM", max_parents=3, constraint="skeleton")
+        """
+        cells = list(product(self.settings(method, alignment, **settings), self._subsets(omics)))
+        require_one([queries.cell_labels(*cell) for cell in cells])
+        ((setting, subset),) = cells
+        code = self.axes.subsets.index(subset)
+        if code not in setting.finished():
+            raise InputError(f"That experiment failed ({setting.read('error', code)}). Run again.")
+        (found,) = queries.edges(self.axes, [setting], [code], self.threshold(min_support))
+        return self.graph(subset, found.loc[:, "source":], **queries.cell_labels(setting, subset))
+
+    def consensus(
+        self,
+        *,
+        omics: Any = None,
+        min_share: float | None = 0.5,
+        min_support: float | None = None,
+        method: Any = None,
+        alignment: Any = None,
+        **settings: Any,
+    ) -> "nx.MultiDiGraph":
+        """Give the edges on which one subset's experiments agree.
+
+        Parameters
+        ----------
+        omics : str or list of str, optional
+            Subsets of layers, such as "TGM".
+        min_share : float, optional
+            The least share of the experiments that allow an edge which must have it.
+        min_support : float, optional
+            The support at which an edge is present. By default, the study's.
+        method, alignment, **settings : optional
+            Use only these settings of the grid. Each is a value or a list.
+
+        Returns
+        -------
+        networkx.MultiDiGraph
+            Each edge has that `share`, its mean `support`, and as `weight` the mean of its signs.
+
+        Examples
+        --------
+        >>> graph = results.consensus(omics="TGM", min_share=0.5)
+        """
+        require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
+        check_limits(min_share=min_share)
+        chosen, (subset,) = self.settings(method, alignment, **settings), self._subsets(omics)
+        code = self.axes.subsets.index(subset)
+        edges = queries.consensus(self.axes, chosen, code, self.threshold(min_support))
+        return self.graph(subset, edges[edges["share"] >= (min_share or 0)], omics=subset)
+
+    def graph(self, subset: str, edges: pd.DataFrame, /, **facts: Any) -> "nx.MultiDiGraph":
+        """Make a graph of a subset's variables from a table with source, target and lag."""
+        import networkx as nx
+
+        graph = nx.MultiDiGraph(**facts)
+        inside = self.axes.members(self.axes.subsets.index(subset)) | (self.layers == CLINICAL)
+        for at in np.flatnonzero(inside):
+            graph.add_node(self.axes.names[at], layer=str(self.layers[at]), label=self.labels[at])
+        for edge in edges.to_dict("records"):
+            graph.add_edge(edge.pop("source"), edge.pop("target"), key=edge["lag"], **edge)
+        return graph
+
+    @property
+    def _rate(self) -> Rate:
+        return self._evidence.rate if self._evidence else unrated
+
+    def _ranked(
+        self,
+        kind: Kind,
+        chosen: list[Setting],
+        min_support: float | None,
+        selection: Selection,
+        rows: int | None = None,
+    ) -> Iterator[pd.DataFrame]:
+        grid = self.axes, chosen, self._rate, list(self.cube.children)
+        return queries.ranked(kind, *grid, self.threshold(min_support), selection, rows)
+
+    def _selection(
+        self,
+        base: Any,
+        richer: Any,
+        variable: Any,
+        min_score: float | None,
+        max_q: float | None,
+        top: int | None,
+        top_of_each: int | None = None,
+    ) -> Selection:
+        subsets, nested = self.axes.subsets, nested_pairs(self.axes.subsets)
+        sides = (map(subsets.index, self._subsets(one)) for one in (base, richer))
+        pairs = [pair for pair in product(*sides) if pair in nested]
+        if not pairs and (base or richer):
+            choices = some(f"{subsets[small]} in {subsets[large]}" for small, large in nested)
+            raise InputError(f"No such base is part of such a richer subset. Try {choices}.")
+        for rows in (top, top_of_each):
+            check_limits(rows, min_score=min_score, max_q=max_q)
+        return Selection(pairs, self._optional(variable), min_score or 0.0, max_q, top, top_of_each)
