@@ -12,7 +12,7 @@ from scipy.special import expit, xlogy
 from scipy.stats import spearmanr
 
 from metalica_grid.methods.miic.binning import best_bins, column_of, equal_bins
-from metalica_grid.methods.miic.counting import Cells, costs_for
+from metalica_grid.methods.miic.counting import Partition, costs_for
 from metalica_grid.methods.miic.information import Information
 from metalica_grid.methods.miic.orientation import Triple, orient
 
@@ -86,7 +86,7 @@ def test_the_best_bins_beat_every_other_set_of_cuts(seed):
     every = (cuts for count in range(atoms) for cuts in combinations(range(1, atoms), count))
     best = max(worth(np.searchsorted(cuts, values, side="right")) for cuts in every)
     found = best_bins(
-        column, equal_bins(column, 4), Cells(target, 2, 2.0), Cells(strata, 2, 2.0), costs
+        column, equal_bins(column, 4), Partition(target, 2, 2.0), Partition(strata, 2, 2.0), costs
     )
     assert worth(found.labels) == pytest.approx(best, abs=1e-4)
 

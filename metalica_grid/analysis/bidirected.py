@@ -77,7 +77,7 @@ def _edges_of(
         checked, edges = ", ".join(axes.subsets[one] for one in richer), {}
         allowed = setting.read("allowed", base)[0] if "allowed" in setting.node else None
         for lag, source, target in np.argwhere(support >= min_support).tolist():
-            ways = [(source, target), (target, source)][: 2 - lag]
+            ways = [(source, target)] if lag else [(source, target), (target, source)]
             # A same-time edge is stored both ways. List the one that the constraint allows.
             if ways[0] == min(ways, key=lambda way: (allowed is None or not allowed[way], way)):
                 cause = max(best.get(way, (0.0, "")) for way in ways)

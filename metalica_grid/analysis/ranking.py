@@ -141,8 +141,8 @@ def rank(
 def _rows(findings: Findings, method: Bools, *, counted: bool) -> dict[str, Any]:
     """A repeated comparison adds nothing to the sums, but may add a supporting subset."""
     return findings.arrays() | {
-        "score": findings.score * counted,
-        "supports": findings.supports * counted,
+        "score": np.where(counted, findings.score, 0),
+        "supports": np.where(counted, findings.supports, 0),
         "settings": np.full(len(findings), int(counted)),
         "best_score": findings.score,
         "methods": np.tile(method, (len(findings), 1)),

@@ -12,7 +12,7 @@ from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
 from metalica_grid.core.schema import DONE
 from metalica_grid.exports.tables import write_tables
-from metalica_grid.io.cube import Cell, Method, write_cube
+from metalica_grid.io.cube import Cell, CubeNode, write_cube
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder import CUBE, SERIES, Folder
 from metalica_grid.io.readers.graphml import ImportedNetwork, read_graphml
@@ -31,10 +31,26 @@ def analyze(
     *,
     min_support: float = 0.1,
 ) -> Results:
-    """Unroll and de-confound GraphML networks, given by subset: `{"T": a, "TM": b}`.
+    """Unroll and de-confound GraphML networks that were learned elsewhere.
 
-    Names that start with s__, g__ or m__ are taxa, genes or metabolites; others are clinical.
-    The cube has one method, "imported". Raises InputError for bad input.
+    Parameters
+    ----------
+    networks : dict
+        A file for each subset. Names that start with s__, g__ or m__ are taxa, genes or
+        metabolites, and others are clinical.
+    out : path
+        The folder for the results.
+    min_support : float
+        The support at which an edge is present.
+
+    Returns
+    -------
+    Results
+        Their cube has one method, "imported".
+
+    Examples
+    --------
+    >>> mg.analyze({"T": "t.graphml", "TM": "tm.graphml"}, "imported")  # doctest: +SKIP
     """
     check_min_support(min_support)
     paths = {subset_named(key, _LETTERS): user_path(path) for key, path in networks.items()}
@@ -59,7 +75,7 @@ def analyze(
             )
     names = sorted(frozenset().union(*(network.variables for network in read.values())))
     marks = [mark for mark in MARKS if any(mark in network.support for network in read.values())]
-    method = Method(
+    method = CubeNode(
         "imported",
         {"alignment": [_ALIGNMENT], "omics": list(read)},
         marks=[] if marks == ["-->"] else marks,
@@ -101,7 +117,7 @@ def _check_layers(subset: str, network: ImportedNetwork, path: Path) -> None:
         )
 
 
-def _cell(method: Method, subset: str, network: ImportedNetwork, names: list[str]) -> Cell:
+def _cell(method: CubeNode, subset: str, network: ImportedNetwork, names: list[str]) -> Cell:
     place = {name: at for at, name in enumerate(sorted(network.variables))}
     shape = (2, len(place), len(place))
     by_mark, weight = {mark: np.zeros(shape) for mark in MARKS}, np.full(shape, np.nan)

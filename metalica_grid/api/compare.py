@@ -24,11 +24,27 @@ def compare(
     second: Results | str | PathLike[str],
     table: str = "links",
 ) -> pd.DataFrame:
-    """Join two runs' "links", "chains", "unrollings" or "deconfoundings" by their names.
+    """Join a table of two runs by its names.
 
-    Columns end in `_first` and `_second`, and are blank where a run lacks the row. Being found in
-    one run alone does not show that the two differ. Links therefore also get the `difference` of
-    their effects, with its `difference_q`, which holds if no subject is in both runs.
+    Being found in one run alone does not show that the two differ. Links therefore also get the
+    `difference` of their effects, with its `difference_q`, which holds if no subject is in both.
+
+    Parameters
+    ----------
+    first, second : Results or path
+        The two runs.
+    table : str
+        "links", "chains", "unrollings" or "deconfoundings".
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns end in `_first` and `_second`, and are blank where a run lacks the row.
+
+    Examples
+    --------
+    >>> float(mg.compare("out", "out")["difference"].abs().max())
+    0.0
     """
     if table not in _KEYS:
         raise InputError(f"There is no table '{table}' to compare. {suggest(table, _KEYS)}")
@@ -51,8 +67,8 @@ def _with_differences(both: pd.DataFrame) -> pd.DataFrame:
     freedom, variance = [], 0.0
     for run in ("first", "second"):
         freedom.append(both[f"subjects_{run}"].astype(float) - 1)
-        reach = (both[f"high_{run}"] - both[f"low_{run}"]) / 2
-        variance += (reach / stdtrit(freedom[-1], 0.975)) ** 2
+        ci_half_width = (both[f"high_{run}"] - both[f"low_{run}"]) / 2
+        variance += (ci_half_width / stdtrit(freedom[-1], 0.975)) ** 2
     difference = both["effect_second"] - both["effect_first"]
     p = 2 * stdtr(np.minimum(*freedom), -difference.abs() / np.sqrt(variance))
     q = p.dropna().groupby(both["omics"]).transform(lambda own: q_values(own.to_numpy()))

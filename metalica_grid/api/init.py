@@ -38,11 +38,31 @@ def init(
     time: str | None = None,
     date_format: str | None = None,
 ) -> Plan:
-    """Write a commented study file for a sample sheet and its tables, given by layer.
+    """Write a commented study file for a sample sheet and its tables.
 
-    The subject and time columns are found by their names unless given, and each table's ID column
-    by its samples. The study is planned first, and that plan is returned. Raises InputError, and
-    writes nothing, if it could not run or if `out` exists.
+    Raises InputError, and writes nothing, if the study could not run or if `out` exists.
+
+    Parameters
+    ----------
+    samples : path
+        The sample sheet.
+    layers : dict
+        A table's path for each layer. Its ID column is found by its samples.
+    out : path
+        The new study file.
+    subject, time : str, optional
+        The sheet's columns. By default they are found by their names.
+    date_format : str, optional
+        Such as "%d/%m/%Y".
+
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
+    >>> mg.init("samples.tsv", {"taxa": "taxa.tsv"}, "mine.toml").omics
+    ('T',)
     """
     out, sheet_path = user_path(out), user_path(samples)
     if out.exists():
@@ -143,5 +163,5 @@ def _id_column(sheet: Cells, layer: str, path: Path) -> str | None:
         for column in range(first, len(sheet.header.cells))
         if sheet.is_distinct(column)
     }
-    best = max(matches, key=matches.__getitem__, default=first)
+    best = max(matches, key=lambda column: matches[column], default=first)
     return sheet.header.cells[best] if best != first else None

@@ -32,13 +32,32 @@ def miic(
     seed: int = 1,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Learn a network from a DataFrame or a file whose rows are samples. Each row is a kept edge.
+    """Learn a network from one table whose rows are samples (Verny et al. 2017).
 
-    `categorical` names numeric columns that are codes, and `contextual` those that nothing in the
-    table can cause. `n_eff` is what the rows are worth if they are not independent. The settings
-    are latent, complexity, propagation, min_odds, max_contributors, shuffles and confidence_cut.
+    Parameters
+    ----------
+    table : DataFrame or path
+        Constant and ID-like columns are left out with a LeftOutWarning.
+    categorical, contextual, ignore : list of str
+        Numeric columns that are codes; those that nothing in the table can cause; and those to
+        leave out.
+    worksheet : str, optional
+        Of a workbook with several.
+    n_eff : float, optional
+        What the rows are worth if they are not independent.
+    seed : int
+        Decides the shuffles.
+    **settings
+        latent, complexity, propagation, min_odds, max_contributors, shuffles and confidence_cut.
 
-    Constant and ID-like columns are left out with a LeftOutWarning. Raises InputError.
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each kept edge.
+
+    Examples
+    --------
+    >>> edges = mg.miic("table.csv", contextual=["sex"])  # doctest: +SKIP
     """
     options = _options(settings)
     source = user_path(table) if isinstance(table, str | PathLike) else table

@@ -32,10 +32,33 @@ def power(
     seed: int = 1,
     **mechanism: Any,
 ) -> pd.DataFrame:
-    """Simulate `cohorts` of each design, and average what their link and chain tests find.
+    """Simulate cohorts of each design, and average what their link and chain tests find.
 
-    Other keywords go to `simulate`. There is one row for each design and kind of finding.
-    `withheld` is the share of cohorts in which some true ones could not be tested at all.
+    Parameters
+    ----------
+    subjects, visits : int or list of int
+        Every combination is a design.
+    effect : float
+        Each link's slope on the log scale.
+    chains : int
+        True chains in each cohort.
+    cohorts : int
+        Simulated for each design.
+    seed : int
+        Decides the cohorts.
+    **mechanism
+        Other keywords of `simulate`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each design and kind of finding. `withheld` is the share of cohorts in which
+        some true ones could not be tested at all.
+
+    Examples
+    --------
+    >>> mg.power(20, 10, cohorts=1)["finding"].tolist()
+    ['links', 'chains']
     """
     designs = list(product(listed(subjects), listed(visits)))
     if cohorts < 1 or not designs or max(map(np.prod, designs)) > MOST_VISITS:

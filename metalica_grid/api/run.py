@@ -46,15 +46,35 @@ def run(
     client: "Client | None" = None,
     quiet: bool = False,
 ) -> Results:
-    """Run whatever of a study is not yet saved in `out`, and write the cube and the tables.
+    """Run whatever of a study is not yet saved in `out`, and write its results.
 
-    It runs on local `workers`, by default one for each core and GB of memory; or in the batch jobs
-    that a `cluster` profile describes; or on an existing Dask cluster, given its `scheduler`
-    address or a `client`. Failed experiments give a warning, are listed in the result's
-    `failures`, and are tried again by the next run.
+    Failed experiments give a warning, are listed in the result's `failures`, and are tried again
+    by the next run. Bad input raises InputError. Its subclass ClusterError says that the cluster
+    cannot do the work.
 
-    Raises InputError for bad input, and if `out` holds something else or is in use. Its subclass
-    ClusterError says that the cluster cannot do the work.
+    Parameters
+    ----------
+    study : Study or path
+        The study, or its file.
+    out : path
+        A new or empty folder, or that of an earlier run.
+    workers : int, optional
+        Local processes. By default, one for each core and GB of memory.
+    cluster : path, optional
+        A profile of batch jobs to run in instead.
+    scheduler, client : optional
+        The address of an existing Dask cluster to run on instead, or a client of it.
+    quiet : bool
+        Whether to print nothing.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> mg.run("study.toml", "out", quiet=True).failures
+    {}
     """
     if sum(one is not None for one in (workers, cluster, scheduler, client)) > 1:
         raise InputError("Give only one of workers, cluster, scheduler and client.")
@@ -77,7 +97,7 @@ def run(
         wanted = {name for experiment in planned.work for name in experiment.blocks}
         finished = files.intact(wanted)
         tasks = tasks_for(planned, finished)
-        controls = f" and {len(planned.controls)} on swapped layers" * bool(planned.controls)
+        controls = f" and {len(planned.controls)} on swapped layers" if planned.controls else ""
         console.print(
             f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "
             f"{len(finished)} of {len(wanted)} blocks already saved"

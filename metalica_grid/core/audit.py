@@ -14,10 +14,9 @@ class Entry(NamedTuple):
     names: list[str]
 
     def __str__(self) -> str:
+        counted = f"{self.scope}: {self.number:,.10g} {self.what}"
         examples = some((_shortened(name) for name in self.names), most=2)
-        return f"{self.scope}: {self.number:,.10g} {self.what}" + (
-            f" ({examples})" * bool(examples)
-        )
+        return f"{counted} ({examples})" if examples else counted
 
 
 @dataclass

@@ -84,19 +84,43 @@ def simulate(
 ) -> Cohort:
     """Simulate a cohort as a lab would get it: counts of taxa and genes, and intensities.
 
-    In each of `chains`, a taxon drives a gene, which drives a metabolite, which feeds another
-    taxon a week later. Each of `confounders` is a metabolite that feeds two taxa, and each of
-    `hidden` an unmeasured one. No variable has two such roles. `extra` further links of each of the
-    three kinds let chains branch and merge. Without `lagged`, no link leads into a taxon.
+    Parameters
+    ----------
+    subjects, visits : int
+        Subjects have levels of their own and share a trend. Visits are weekly, up to a day off.
+    taxa, genes, metabolites : int
+        The layers' sizes. Metabolites are diluted by sample, and 0 below detection.
+    chains : int
+        In each, a taxon drives a gene, which drives a metabolite, which feeds another taxon a week
+        later.
+    confounders, hidden : int
+        Metabolites, and unmeasured ones, that feed two taxa. No variable has two such roles.
+    extra : int
+        Further links of each of the three kinds, which let chains branch and merge.
+    lagged : bool
+        Whether any link leads into a taxon.
+    effect, saturating
+        Effects have a random sign. They are linear on the log scale, which flatters linear
+        learners, unless they are saturating.
+    memory : float
+        The share of last week's value that a variable keeps, so that effects add up.
+    heavy_tails : bool
+        Whether a variable's own noise is Student's t with 3 degrees of freedom, or else normal.
+    missed : float
+        The chance of missing a visit. A third as often, one layer's sample is lost.
+    depth : int
+        The usual number of reads in a sample.
+    seed : int
+        Decides everything.
 
-    Effects have a random sign, and are linear on the log scale, which flatters linear learners,
-    unless they are `saturating`. A variable keeps the share `memory` of last week's value, so
-    effects add up over the weeks. Its own noise is normal, or with `heavy_tails` Student's t with 3
-    degrees of freedom.
+    Returns
+    -------
+    Cohort
 
-    Subjects have levels of their own and share a trend. Each of their weekly `visits` is up to a
-    day off, and is `missed` with that probability; a third as often, one layer's sample is lost.
-    Samples have about `depth` reads. Metabolites are diluted by sample, and 0 below detection.
+    Examples
+    --------
+    >>> len(mg.simulate(subjects=10, chains=2).chains)
+    2
     """
     sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites}
     needed = (2 * (chains + confounders + hidden), chains, chains + confounders)
@@ -213,6 +237,6 @@ def _measure(rng: np.random.Generator, logs: Floats, depth: int | None) -> Float
     amounts, size = np.exp(logs), rng.lognormal(0, 0.3, len(logs))
     if depth is None:
         intensities = (1e4 * amounts * size[:, None]).round()
-        return np.asarray(intensities * (intensities >= 200))
+        return np.where(intensities >= 200, intensities, 0.0)
     shares = amounts / amounts.sum(axis=1, keepdims=True)
     return rng.multinomial(np.ceil(depth * size).astype(int), shares)

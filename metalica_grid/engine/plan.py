@@ -58,7 +58,7 @@ class Experiment:
     @property
     def node(self) -> str:
         """Its place in the cube."""
-        return self.learner.name + f"/{SWAPPED}" * bool(self.problem.view.swap)
+        return f"{self.learner.name}/{SWAPPED}" if self.problem.view.swap else self.learner.name
 
     @property
     def name(self) -> str:
@@ -116,7 +116,19 @@ class Plan:
 def plan(study: Study) -> Plan:
     """Read a study's data and expand its grid. Nothing is run or written.
 
-    Raises InputError if the data is unreadable or cannot support the settings.
+    Parameters
+    ----------
+    study : Study
+        Raises InputError if its data is unreadable or cannot support its settings.
+
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
+    >>> len(mg.plan(mg.load_study("study.toml")).experiments)
+    16
     """
     audit = Audit()
     series = load_series(study, audit)
@@ -143,7 +155,7 @@ def plan(study: Study) -> Plan:
         remarks.append("no subset contains another, so there will be networks but no findings")
 
     swappable = 1 < len(letters) <= min(panel.subjects for panel in real.values())
-    swaps = range(1, 1 + study.swaps * swappable)
+    swaps = range(1, 1 + study.swaps) if swappable else range(0)
     panels = {View(alignment): panel for alignment, panel in real.items()}
     if _CONTROL_METHOD in study.methods and nested_pairs(omics):
         for (alignment, one), swap in product(complete.items(), swaps):

@@ -10,7 +10,7 @@ from metalica_grid.core.schema import DONE, FAILED
 from metalica_grid.engine.learning import Tally, is_directed
 from metalica_grid.engine.plan import Experiment, Plan
 from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.io.cube import SWAPPED, Cell, Method, write_cube
+from metalica_grid.io.cube import SWAPPED, Cell, CubeNode, write_cube
 
 
 def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
@@ -22,13 +22,13 @@ def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path
 
     shared = {"alignment": study.alignments, "omics": plan.omics}
     methods = [
-        (Method(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks), cells(name))
+        (CubeNode(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks), cells(name))
         for name, grid in study.methods.items()
     ]
     for node in {one.node for one in plan.controls}:
         real = next(method for method, _ in methods if node == f"{method.name}/{SWAPPED}")
         grid = {**real.grid, "swap": list(plan.swaps)}
-        methods.append((Method(node, grid, real.fixed, arrays=["support"]), cells(node)))
+        methods.append((CubeNode(node, grid, real.fixed, arrays=["support"]), cells(node)))
     constraints = {
         name: {"rules": sorted(constraint.rules), "project": constraint.project}
         for name, constraint in study.constraints.items()

@@ -65,7 +65,22 @@ class Status:
 
 
 def status(out: str | PathLike[str]) -> Status:
-    """Say how far the latest run in a folder has come. It is safe to ask during the run."""
+    """Say how far the latest run in a folder has come. It is safe to ask during the run.
+
+    Parameters
+    ----------
+    out : path
+        The run's folder.
+
+    Returns
+    -------
+    Status
+
+    Examples
+    --------
+    >>> mg.status("out").state
+    'finished'
+    """
     folder = Folder(Path(out))
     manifest = folder.manifest()
     if manifest is None:

@@ -20,7 +20,7 @@ _LIBRARIES = ("metalica-grid", "numpy", "scipy", "numba", "tigramite", "causal-l
 
 
 @dataclass(frozen=True)
-class Method:
+class CubeNode:
     """The layout of one node of the cube."""
 
     name: str
@@ -46,7 +46,7 @@ def experiment_name(method: str, cell: Mapping[str, Any]) -> str:
 
 def write_cube(
     path: Path,
-    methods: Iterable[tuple[Method, Iterable[Cell]]],
+    methods: Iterable[tuple[CubeNode, Iterable[Cell]]],
     *,
     layer_of: Mapping[str, str],
     attributes: Mapping[str, Any],
@@ -64,7 +64,7 @@ def write_cube(
 def _write_method(
     path: Path,
     group: zarr.Group,
-    method: Method,
+    method: CubeNode,
     cells: Iterable[Cell],
     layer_of: Mapping[str, str],
 ) -> None:
@@ -103,7 +103,7 @@ def _write_method(
     node.to_zarr(path, group=method.name, mode="a", consolidated=False)
 
 
-def _create_edge_arrays(group: zarr.Group, method: Method, variables: int) -> dict[str, Any]:
+def _create_edge_arrays(group: zarr.Group, method: CubeNode, variables: int) -> dict[str, Any]:
     sizes = {dim: len(values) for dim, values in method.grid.items()}
     sizes |= {"lag": 2, "source": variables, "target": variables}
     layouts = dict.fromkeys(method.arrays, sizes)

@@ -14,7 +14,20 @@ _MOST_NAMED = 70
 
 
 def visits(results: Results) -> Figure:
-    """Draw each subject's visits on a time line."""
+    """Draw each subject's visits on a time line.
+
+    Parameters
+    ----------
+    results : Results
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.visits(results)
+    """
     table = figures.visit_table(results.series)
     rows, subjects = pd.factorize(table["subject"])
     drawn = figure(9, 1.4 + 0.15 * min(len(subjects), _MOST_NAMED))
@@ -37,7 +50,22 @@ def visits(results: Results) -> Figure:
 
 
 def alignment(results: Results, variable: str | None = None) -> Figure:
-    """Draw every subject's curve of one variable, before and after alignment."""
+    """Draw every subject's curve of one variable, before and after alignment.
+
+    Parameters
+    ----------
+    results : Results
+    variable : str, optional
+        By default, the taxon that varies most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.alignment(results, "E. coli")  # doctest: +SKIP
+    """
     series = results.series
     if series.sizes["alignment"] < 2:
         raise InputError(f"{results.path} does not have both unaligned and aligned series.")

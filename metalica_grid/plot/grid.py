@@ -11,7 +11,24 @@ from metalica_grid.results.results import Results
 
 
 def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any) -> Figure:
-    """Draw the paper's Figure 3, or `by_setting` its Figure 2. Keywords choose settings."""
+    """Draw the share of edges that unroll, as in the paper's Figure 3.
+
+    Parameters
+    ----------
+    results : Results
+    by_setting : bool
+        Whether to split each method by its main setting, as in its Figure 2.
+    **wanted
+        Keywords of `Results.unrolled_share`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.unrolled_share(results, by_setting=True)
+    """
     shares = results.unrolled_share(**wanted)
     return heat_map(
         figures.share_table(shares, by_setting=by_setting),
@@ -20,7 +37,20 @@ def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any)
 
 
 def negative_control(results: Results) -> Figure:
-    """Draw the DBN's unrollings on the real cohort beside those on swapped layers."""
+    """Draw the DBN's unrollings on the real cohort beside those on swapped layers.
+
+    Parameters
+    ----------
+    results : Results
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.negative_control(results)
+    """
     control = results.negative_control()
     if control.empty:
         raise InputError("There is no negative control. It needs the DBN, and swaps above 0.")

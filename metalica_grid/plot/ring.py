@@ -25,10 +25,27 @@ def network(
     min_support: float | None = None,
     **wanted: Any,
 ) -> Figure:
-    """Draw a consensus or other graph, a table of links, or else `results.network(**wanted)`.
+    """Draw a network. Shape is layer, colour sign, width weight and opacity support.
 
-    Shape is layer, colour sign, width weight and opacity support. Own lags are hidden, and so is
-    what follows the `top` edges.
+    Parameters
+    ----------
+    results : Results
+    graph : networkx graph or DataFrame, optional
+        A consensus, a network or a table of links. By default, `results.network(**wanted)`.
+    top : int, optional
+        Draw only this many edges, the best. Own lags are never drawn.
+    min_support : float, optional
+        The support at which an edge is present. By default, the study's.
+    **wanted
+        Keywords of `Results.network`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.network(results, results.links(omics="TGM", top=20))
     """
     check_limits(top, min_support=min_support)
     if graph is None:
@@ -63,7 +80,10 @@ def network(
         for name, angle in zip(names, np.pi + offsets if lag else -offsets, strict=True):
             place[lag, name] = at = radius * np.array([np.cos(angle), np.sin(angle)])
             axes.plot(*at, marker(nodes[name]["layer"]), color=INK, ms=5)
-            turn = {"rotation": np.degrees(angle) + 180 * (at[0] < 0), "rotation_mode": "anchor"}
+            turn = {
+                "rotation": np.degrees(angle) + (180 if at[0] < 0 else 0),
+                "rotation_mode": "anchor",
+            }
             anchor = {"ha": "right" if at[0] < 0 else "left", "va": "center", "size": 7.5}
             axes.text(*at * (1 + 0.15 / radius), plain(nodes[name]["label"], 28), **turn, **anchor)
     heavy = edges["weight"].abs().quantile(0.9) or 1.0

@@ -58,7 +58,8 @@ def _tabulate(curves: Curves, step: float) -> _Tabulated:
     first, last = curves.times[[0, -1]]
     points = np.linspace(first, last, int((last - first) / step * _POINTS_PER_STEP) + 2)
     seen = curves.at(curves.times)
-    variance = seen.var(axis=0) * (seen.mean(axis=0) >= _LEAST_MEAN) * (np.ptp(seen, axis=0) > 0)
+    usable = (seen.mean(axis=0) >= _LEAST_MEAN) & (np.ptp(seen, axis=0) > 0)
+    variance = np.where(usable, seen.var(axis=0), 0.0)
     return _Tabulated(curves.at(points).clip(max=1), (first / step, last / step), variance)
 
 

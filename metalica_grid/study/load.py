@@ -26,10 +26,23 @@ _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 def load_study(
     path: str | PathLike[str] | Mapping[str, Any], data: str | PathLike[str] | None = None
 ) -> Study:
-    """Read and validate a study file. Its paths are relative to it, or to `data` if given.
+    """Read and validate a study file. InputError names the key at fault and the remedy.
 
-    A dictionary of the same sections will do for the file. There, a `file` may be a DataFrame.
-    Raises InputError, naming the key at fault and the remedy.
+    Parameters
+    ----------
+    path : path or dict
+        The file, or a dictionary of the same sections, in which a `file` may be a DataFrame.
+    data : path, optional
+        The folder that its paths are relative to. By default, the file's.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> mg.load_study("study.toml").seed
+    1
     """
     if isinstance(path, Mapping):
         return study_from(path, Path("study"), user_path(data or "."))
@@ -71,7 +84,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         )
     preprocess = validated(PreprocessTable, file.preprocess, "preprocess")
     series, samples, tables = sources(file, layers, preprocess, folder)
-    available = list(series) or ["unaligned", *["aligned"] * (preprocess.recipe == "paper")]
+    made = ["unaligned", "aligned"] if preprocess.recipe == "paper" else ["unaligned"]
+    available = list(series) or made
     for alignment in grid.alignment or ():
         if alignment not in available:
             remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'

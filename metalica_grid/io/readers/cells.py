@@ -108,7 +108,7 @@ def _numbered(records: Iterable[Iterable[Any]]) -> list[Row]:
 def _frame_rows(frame: Any) -> list[Row]:
     # Row numbers are no labels, also after rows have been filtered out.
     labelled = frame.index.name is not None or frame.index.dtype.kind not in "iu"
-    header = [frame.index.name] * labelled + list(frame.columns)
+    header = [frame.index.name, *frame.columns] if labelled else list(frame.columns)
     return _numbered([header, *frame.itertuples(index=labelled, name=None)])
 
 

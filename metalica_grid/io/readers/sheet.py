@@ -84,7 +84,9 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
         time=time,
         dated=dated,
         clock=cells.header.cells[clock],
-        ids={k: [x * (not is_missing(x)) for x in cells.values(at)] for k, at in columns.items()},
+        ids={
+            k: ["" if is_missing(x) else x for x in cells.values(at)] for k, at in columns.items()
+        },
         known_ids=known,
         covariates={name: _covariate(cells, name) for name in samples.covariates},
         columns=frozenset(map(str.lower, [*needed, *samples.covariates, *id_names])),

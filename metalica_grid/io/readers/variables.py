@@ -105,7 +105,7 @@ def _split_frame(frame: Any) -> tuple[Cells, dict[int, Floats]]:
                 raise InputError(f"Column '{name}' has an infinite value. Correct it, or use NaN.")
         else:
             # A prefix keeps numbers that were declared to be categories from being read as numbers.
-            prefix = "#" * isinstance(column.dtype, pd.CategoricalDtype)
+            prefix = "#" if isinstance(column.dtype, pd.CategoricalDtype) else ""
             text = prefix + column.astype(object).map(str).astype(object).map(str.strip)
             texts[:, at] = text.where(column.notna(), "")
     rows = [Row(line, cells) for line, cells in enumerate(texts.tolist(), start=2)]

@@ -83,7 +83,9 @@ def _blind_to_feedback(wanted: Bools, lead: Floats, rates: tuple[float, ...]) ->
     any strength that fades with `lead`, the steps past the wanted visit, at a mixture of rates.
     """
     steps = np.rint(lead)
-    courses = [_centred((steps > 0) * rate ** (steps - 1).clip(0)).ravel() for rate in rates]
+    courses = [
+        _centred(np.where(steps > 0, rate ** (steps - 1).clip(0), 0)).ravel() for rate in rates
+    ]
     basis, weights = np.transpose(courses).round(12), _centred(wanted).ravel()
     weights -= basis @ np.linalg.lstsq(basis, weights, rcond=1e-9)[0]
     return weights.reshape(wanted.shape).round(9)

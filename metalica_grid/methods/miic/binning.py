@@ -7,7 +7,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel
-from metalica_grid.methods.miic.counting import Cells, Costs, counts_of, crossed
+from metalica_grid.methods.miic.counting import Costs, Partition, counts_of, crossed
 
 MOST_BINS = 50
 TOLERANCE = 1e-5
@@ -16,7 +16,7 @@ TOLERANCE = 1e-5
 class Column(NamedTuple):
     """One variable on the rows in use. A discrete one has no `order` or `atoms`."""
 
-    values: Cells  # distinct values, numbered upwards
+    values: Partition  # distinct values, numbered upwards
     continuous: bool
     order: Ints  # the rows, by value
     atoms: Ints  # along that order: the runs of values that no cut may split
@@ -26,10 +26,10 @@ class Column(NamedTuple):
 def column_of(ranks: Ints, levels: int, continuous: bool) -> Column:
     """Recount the levels of some rows' ranks."""
     rows = len(ranks)
-    counts = counts_of(Cells(ranks, levels, 1.0))
+    counts = counts_of(Partition(ranks, levels, 1.0))
     number = (np.cumsum(counts > 0) - 1).astype(np.int32)
     distinct = int(number[-1]) + 1
-    values = Cells(ranks if distinct == levels else number[ranks], distinct, float(distinct))
+    values = Partition(ranks if distinct == levels else number[ranks], distinct, float(distinct))
     order = np.empty(rows * continuous, dtype=np.int32)
     atoms = np.empty_like(order)
     if continuous:
@@ -42,7 +42,7 @@ def column_of(ranks: Ints, levels: int, continuous: bool) -> Column:
 
 
 @kernel
-def equal_bins(column: Column, bins: int) -> Cells:
+def equal_bins(column: Column, bins: int) -> Partition:
     """Cut into about equally many rows, never inside a tie."""
     if not column.continuous:
         return column.values
@@ -54,12 +54,12 @@ def equal_bins(column: Column, bins: int) -> Cells:
             count += 1
         labels[row] = count - 1
     if count == 1 and column.values.size > 1:  # a tie at the top, such as a detection limit
-        return Cells((values == column.values.size - 1).astype(np.int32), 2, 2.0)
-    return Cells(labels, count, float(count))
+        return Partition((values == column.values.size - 1).astype(np.int32), 2, 2.0)
+    return Partition(labels, count, float(count))
 
 
 @kernel
-def cut_cost(column: Column, bins: Cells) -> float:
+def cut_cost(column: Column, bins: Partition) -> float:
     """Return the nats that it takes to say where the cuts are."""
     if not column.continuous:
         return 0.0
@@ -72,7 +72,9 @@ def _log_choose(n: int, k: int) -> float:
 
 
 @kernel
-def best_bins(column: Column, previous: Cells, target: Cells, strata: Cells, costs: Costs) -> Cells:
+def best_bins(
+    column: Column, previous: Partition, target: Partition, strata: Partition, costs: Costs
+) -> Partition:
     """Find the cuts that best predict the target within the strata, for their cost."""
     if not column.continuous or previous.size == 1:
         return previous
@@ -92,11 +94,11 @@ def best_bins(column: Column, previous: Cells, target: Cells, strata: Cells, cos
     for at, row in enumerate(column.order):
         labels[np.uint32(row)] = bin_of[np.uint32(column.atoms[at])]
     count = int(bin_of[-1]) + 1
-    return Cells(labels, count, float(count))
+    return Partition(labels, count, float(count))
 
 
 @kernel
-def _add_steps(steps: Floats, column: Column, cells: Cells, value: Floats) -> None:
+def _add_steps(steps: Floats, column: Column, cells: Partition, value: Floats) -> None:
     """Add what makes `steps[a:b, a:b].sum()` the sum of `value[count]` over a run's cells.
 
     A cell's count changes only at atoms that hold it, so the work is the square of their number,

@@ -24,7 +24,7 @@ class Costs(NamedTuple):
     bic: bool
 
 
-class Cells(NamedTuple):
+class Partition(NamedTuple):
     """A partition of the rows. Some labels may be unused."""
 
     labels: Ints
@@ -60,12 +60,12 @@ def _exact_normalisers() -> Floats:
 
 
 @kernel
-def one_cell(rows: int) -> Cells:
-    return Cells(np.zeros(rows, dtype=np.int32), 1, 1.0)
+def one_cell(rows: int) -> Partition:
+    return Partition(np.zeros(rows, dtype=np.int32), 1, 1.0)
 
 
 @kernel
-def crossed(first: Cells, second: Cells) -> Cells:
+def crossed(first: Partition, second: Partition) -> Partition:
     """Partition by both."""
     if first.size == 1:
         return second
@@ -82,11 +82,11 @@ def crossed(first: Cells, second: Cells) -> Cells:
                 size += 1
                 number[cell] = size
             labels[row] = number[cell] - 1
-    return Cells(labels, size, first.levels * second.levels)
+    return Partition(labels, size, first.levels * second.levels)
 
 
 @kernel
-def counts_of(cells: Cells) -> Ints:
+def counts_of(cells: Partition) -> Ints:
     counts = np.zeros(cells.size, dtype=np.int32)
     for label in cells.labels:
         counts[np.uint32(label)] += 1  # unsigned indices spare numba a check
@@ -102,7 +102,7 @@ def total(table: Floats, counts: Ints) -> float:
 
 
 @kernel
-def fit(target: Cells, given: Cells, costs: Costs) -> tuple[float, float]:
+def fit(target: Partition, given: Partition, costs: Costs) -> tuple[float, float]:
     """Return the log likelihood of a column within another's cells, and its penalty."""
     counts = counts_of(given)
     likelihood = total(costs.h, counts_of(crossed(given, target))) - total(costs.h, counts)
@@ -110,14 +110,14 @@ def fit(target: Cells, given: Cells, costs: Costs) -> tuple[float, float]:
 
 
 @kernel
-def _penalty(target: Cells, given: Cells, counts: Ints, costs: Costs) -> float:
+def _penalty(target: Partition, given: Partition, counts: Ints, costs: Costs) -> float:
     if costs.bic:
         return 0.5 * (target.size - 1) * given.levels * np.log(len(given.labels) * costs.weight)
     return total(costs.log_c[target.size], counts)
 
 
 @kernel
-def discrete_information(x: Cells, y: Cells, given: Cells, costs: Costs) -> float:
+def discrete_information(x: Partition, y: Partition, given: Partition, costs: Costs) -> float:
     """Return I(X;Y|U) less its complexity. It may be negative."""
     with_x, with_y = crossed(given, x), crossed(given, y)
     n_u, n_xu, n_yu = counts_of(given), counts_of(with_x), counts_of(with_y)

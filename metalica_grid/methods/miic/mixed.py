@@ -6,8 +6,8 @@ from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
 from metalica_grid.methods.miic.binning import TOLERANCE, Column, best_bins, cut_cost, equal_bins
 from metalica_grid.methods.miic.counting import (
-    Cells,
     Costs,
+    Partition,
     crossed,
     discrete_information,
     fit,
@@ -102,7 +102,7 @@ def _start_range(columns: list[Column]) -> tuple[int, int]:
 
 
 @kernel
-def _best_start(columns: list[Column], costs: Costs) -> list[Cells]:
+def _best_start(columns: list[Column], costs: Costs) -> list[Partition]:
     start, below = _start_range(columns)
     highest = -np.inf
     whole = one_cell(len(columns[0].values.labels))
@@ -119,8 +119,8 @@ def _best_start(columns: list[Column], costs: Costs) -> list[Cells]:
 
 @kernel
 def _fitted(
-    given: list[Column], start: list[Cells], target: Cells, beside: Cells, costs: Costs
-) -> Cells:
+    given: list[Column], start: list[Partition], target: Partition, beside: Partition, costs: Costs
+) -> Partition:
     """Bin the given columns to predict the target together with another, and cross them."""
     bins = start
     for _ in range(_SWEEPS if len(given) > 1 else 1):
@@ -136,7 +136,7 @@ def _fitted(
 
 
 @kernel
-def _all_but(parts: list[Cells], left_out: int, cells: Cells) -> Cells:
+def _all_but(parts: list[Partition], left_out: int, cells: Partition) -> Partition:
     for at, part in enumerate(parts):
         if at != left_out and part.size > 1:
             cells = crossed(cells, part)
@@ -144,7 +144,7 @@ def _all_but(parts: list[Cells], left_out: int, cells: Cells) -> Cells:
 
 
 @kernel
-def _same(first: Cells, second: Cells) -> bool:
+def _same(first: Partition, second: Partition) -> bool:
     return first.size == second.size and np.array_equal(first.labels, second.labels)
 
 

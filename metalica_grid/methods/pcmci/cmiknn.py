@@ -12,7 +12,7 @@ from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel
 from metalica_grid.methods.pcmci.shuffles import (
     TIE,
-    Verdict,
+    PValue,
     below,
     budget,
     counted,
@@ -54,8 +54,8 @@ def _block_lengths(ranks: Ints) -> Ints:
 
 @kernel
 def evaluate(
-    test: CmiKnn, x: int, y: int, z: Ints, key: Any, alpha: float, known: Verdict
-) -> Verdict:
+    test: CmiKnn, x: int, y: int, z: Ints, key: Any, alpha: float, known: PValue
+) -> PValue:
     if is_settled(known, alpha):
         return known
     # The estimate is symmetric in X and Y. The one that is shuffled takes the part of Y.

@@ -12,7 +12,7 @@ from metalica_grid.methods.pcmci.gaussian_process import residuals
 from metalica_grid.methods.pcmci.likelihood import squared_distances
 from metalica_grid.methods.pcmci.shuffles import (
     TIE,
-    Verdict,
+    PValue,
     budget,
     counted,
     is_settled,
@@ -51,9 +51,7 @@ def _null(rows: int, draws: int, key: Any) -> Floats:
 
 
 @kernel
-def evaluate(
-    test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known: Verdict
-) -> Verdict:
+def evaluate(test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known: PValue) -> PValue:
     """Ranks without ties share one null, and keep `drawn` at 0. Others are permuted themselves."""
     if known.drawn == 0:
         return _against_null(known.statistic, test.null)
@@ -82,9 +80,9 @@ def evaluate(
 
 
 @kernel
-def _against_null(statistic: float, null: Floats) -> Verdict:
+def _against_null(statistic: float, null: Floats) -> PValue:
     exceeded = len(null) - np.searchsorted(null, statistic - TIE)
-    return Verdict(statistic, (1 + exceeded) / (1 + len(null)), 0, 0)
+    return PValue(statistic, (1 + exceeded) / (1 + len(null)), 0, 0)
 
 
 @kernel

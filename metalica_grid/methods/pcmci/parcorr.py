@@ -7,7 +7,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
-from metalica_grid.methods.pcmci.shuffles import Verdict
+from metalica_grid.methods.pcmci.shuffles import PValue
 
 # With less variance left than this, the correlation matrix has lost too many digits.
 _ILL_CONDITIONED = 1e-4
@@ -27,14 +27,14 @@ def prepare(standardised: Floats) -> ParCorr:
 
 @kernel
 def evaluate(
-    test: ParCorr, x: int, y: int, z: Ints, key: Any, alpha: float, known: Verdict
-) -> Verdict:
+    test: ParCorr, x: int, y: int, z: Ints, key: Any, alpha: float, known: PValue
+) -> PValue:
     if known.drawn >= 0:
         return known
     r = test.correlation[x, y] if len(z) == 0 else _from_correlations(test.correlation, x, y, z)
     if not abs(r) < 1.0 - _ILL_CONDITIONED:
         r = _from_columns(test.columns, x, y, z)
-    return Verdict(r, two_sided_p(r, test.columns.shape[1] - 2 - len(z)), 0, 0)
+    return PValue(r, two_sided_p(r, test.columns.shape[1] - 2 - len(z)), 0, 0)
 
 
 @kernel

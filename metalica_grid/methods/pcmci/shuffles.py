@@ -13,7 +13,7 @@ TIE = 1e-12  # a shuffle that equals the observed statistic up to rounding count
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Verdict(NamedTuple):
+class PValue(NamedTuple):
     """What is known of one test. A later, smaller alpha carries on from here."""
 
     statistic: float
@@ -30,15 +30,15 @@ def budget(alpha: float) -> tuple[int, int]:
 
 
 @kernel
-def is_settled(known: Verdict, alpha: float) -> bool:
+def is_settled(known: PValue, alpha: float) -> bool:
     shuffles, tolerated = budget(alpha)
     return known.drawn >= shuffles or known.exceeded > tolerated
 
 
 @kernel
-def counted(statistic: float, drawn: int, exceeded: int) -> Verdict:
+def counted(statistic: float, drawn: int, exceeded: int) -> PValue:
     """A test that stopped early has too many exceedances, and so a p above alpha."""
-    return Verdict(statistic, (1 + exceeded) / (1 + drawn), drawn, exceeded)
+    return PValue(statistic, (1 + exceeded) / (1 + drawn), drawn, exceeded)
 
 
 @kernel

@@ -11,10 +11,10 @@ from numba.typed import Dict
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.jit import kernel
 from metalica_grid.methods.pcmci import cmiknn, gpdc, parcorr
-from metalica_grid.methods.pcmci.shuffles import Verdict, scramble
+from metalica_grid.methods.pcmci.shuffles import PValue, scramble
 
 _MOST_REMEMBERED = 4_000_000  # about 400 MB; a forgotten test gives the same answer again
-_KEY, _VERDICT = types.uint64, typeof(Verdict(0.0, 0.0, 0, 0))
+_KEY, _VERDICT = types.uint64, typeof(PValue(0.0, 0.0, 0, 0))
 _EVALUATE: dict[type, Any] = {
     parcorr.ParCorr: parcorr.evaluate,
     gpdc.Gpdc: gpdc.evaluate,
@@ -55,7 +55,7 @@ def testers(
 
 def standardise(table: Floats) -> Floats:
     """Return the table's columns as rows, with mean 0 and SD 1. A constant one is all zero."""
-    centred = (table - table.mean(axis=0)) * (table.min(axis=0) < table.max(axis=0))
+    centred = np.where(table.min(axis=0) < table.max(axis=0), table - table.mean(axis=0), 0.0)
     spread = centred.std(axis=0)
     return np.ascontiguousarray((centred / np.where(spread > 0, spread, np.inf)).T)
 
@@ -91,7 +91,7 @@ def ask(tester: Tester, x: int, y: int, z: Ints) -> tuple[float, float]:
     key = scramble(scramble(tester.key, x), y)
     for place in range(given):
         key = scramble(key, z[place])
-    known = tester.memory[key] if key in tester.memory else Verdict(0.0, 1.0, -1, 0)
+    known = tester.memory[key] if key in tester.memory else PValue(0.0, 1.0, -1, 0)
     verdict = _evaluate(tester.test, x, y, z[:given], key, tester.alpha, known)
     if verdict.drawn != known.drawn and len(tester.memory) < _MOST_REMEMBERED:
         tester.memory[key] = verdict

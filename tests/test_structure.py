@@ -1,0 +1,46 @@
+"""What holds for the package as a whole."""
+
+import ast
+import doctest
+import inspect
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import metalica_grid as mg
+
+QUERIES = (
+    *("audit", "links", "chains", "enrichment", "experiments", "edges", "unrollings"),
+    *("deconfoundings", "ranked_unrollings", "ranked_deconfoundings", "bidirected"),
+    *("unrolled_share", "negative_control", "network", "consensus"),
+)
+PUBLIC = [
+    *filter(inspect.isfunction, (getattr(mg, name) for name in mg.__all__)),
+    *(getattr(mg.plot, name) for name in mg.plot.__all__),
+    *(getattr(mg.Results, name) for name in QUERIES),
+]
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_bytes()) for path in Path(mg.__file__).parent.rglob("*.py"))
+    names = Counter(one.name for tree in trees for one in tree.body if type(one) is ast.ClassDef)
+    assert [name for name, times in names.items() if times > 1] == []
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__qualname__)
+def test_a_public_function_explains_each_parameter_and_its_example_runs(
+    function, demo, tmp_path, monkeypatch
+):
+    text = inspect.getdoc(function)
+    described = text.partition("Parameters\n")[2].partition("Returns\n")[0]
+    heads = [line.partition(" :")[0] for line in described.splitlines() if line[:1] != " "]
+    named = {name.strip("* ") for head in heads for name in head.split(",")}
+    assert set(inspect.signature(function).parameters) - {"self"} <= named
+
+    shutil.copytree(demo[0].path.parent / "cohort", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(demo[0].path, tmp_path / "out")
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(text, {"mg": mg, "results": demo[0]}, "", "", 0)
+    assert example.examples and not doctest.DocTestRunner().run(example).failed
