@@ -70,9 +70,9 @@ def test_the_tables_carry_q_and_sort_by_it(demo):
     links, chains = tables["links"], with_truth(tables["chains"], cohort.chains)
     assert links.groupby("omics").size().to_dict() == {
         "T": 24 * 23,
-        "TG": 2 * 24 * 24 + 24 * 23,  # `augmented` lets taxa feed taxa, by way of metabolites
+        "TG": 2 * 24 * 24,
         "TM": 2 * 24 * 16,
-        "TGM": 24 * 24 + 24 * 16 + 16 * 24 + 24 * 16,  # the last from `augmented`
+        "TGM": 24 * 24 + 24 * 16 + 16 * 24,
     }
     true = links[links["omics"] == "TGM"].merge(cohort.links, on=["source", "target", "lag"])
     assert len(true) == len(cohort.links) and (true["q"] < 0.001).all()
@@ -248,3 +248,18 @@ def test_names_that_differ_in_their_numbers_or_their_hand_stay_apart():
     find = Finder(["2.7.1.11", "2.7.11.1", "(+)-catechin", "(-)-catechin", "AB", "ab"])
     asked = ["2_7_1_11", "2-7-11-1", "27111", "(+) Catechin", "(−)-catechin", "ab", "Ab"]
     assert list(map(find, asked)) == [[0], [1], [], [2], [3], [5], [4, 5]]
+
+
+def test_q_follows_the_constraint_of_the_tests_and_never_the_methods():
+    cohort = mg.simulate(subjects=12, chains=2, **SMALL)
+
+    def links(**sections):
+        return next(evidence_of(cohort, grid={"omics": "TGM"}, **sections).links(["TGM"]))
+
+    mine = {"mine": {"lagged": "taxa -> taxa"}}
+    swept = {"dbn": {"constraint": ["augmented", "mine"]}, "pcmci": {}}
+    pd.testing.assert_frame_equal(links(), links(methods=swept, constraints=mine))
+    wider = links(evidence={"constraint": ["augmented", "mine"], "swaps": 0}, constraints=mine)
+    assert len(wider) == len(links()) + 12 * 8 + 12 * 11
+    with pytest.raises(mg.InputError, match=r"\[evidence\] constraint.*Did you mean 'augmented'"):
+        links(evidence={"constraint": "augment"})

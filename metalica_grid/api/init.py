@@ -115,6 +115,9 @@ _REST = """
 recipe = "observed"  # or "paper", which smooths and aligns, and so invents evidence
 # step = 7  # the gap that makes a lagged pair; by default the median one
 
+[evidence]
+# constraint = "augmented"  # the links that are tested; by default those of "skeleton"
+
 [methods.dbn]  # a list is swept; there are also tsgfci and pcmci
 max_parents = [3, 4]
 constraint = "skeleton"

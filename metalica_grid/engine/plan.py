@@ -151,6 +151,11 @@ def plan(study: Study) -> Plan:
     known = None if study.known is None else known_pairs(study.known, names, labels, audit)
     remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
+    if study.constraints.keys() != study.tested.keys():
+        remarks.append(
+            f"links are tested under {' and '.join(study.tested)}, whatever the methods use; "
+            "[evidence] constraint chooses another"
+        )
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
@@ -216,7 +221,7 @@ def _assessments(
         layers = layers_in(subset, letters)
         variables = np.flatnonzero(np.isin(series[alignment].layer, layers))
         own = series[alignment].take(variables)
-        allowed = np.any([one.mask(list(own.layer)) for one in study.constraints.values()], axis=0)
+        allowed = np.any([one.mask(list(own.layer)) for one in study.tested.values()], axis=0)
         view = View(alignment, complete=False)
         problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
         chains = len(subset) > 1 and subset in richest(omics)
@@ -295,7 +300,7 @@ def _check_blocks(study: Study, blocks: int) -> None:
 
 
 def _unconnected_layers(study: Study, letters: Mapping[str, str]) -> Iterator[str]:
-    for name, constraint in study.constraints.items():
+    for name, constraint in {**study.constraints, **study.tested}.items():
         rules = constraint.rules_on([CLINICAL, *letters])
         connected = {layer for rule in rules for layer in (rule.source, rule.target)}
         for layer in letters:

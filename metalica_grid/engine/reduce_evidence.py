@@ -32,6 +32,7 @@ def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) 
     series = next(iter(plan.series.values()))
     facts = {
         "letters": dict(plan.letters),
+        "constraint": list(plan.study.tested),
         "real_time": "unaligned" in plan.series,
         "smoothed": plan.smoothed,
         "subjects": len(series.subjects),

@@ -76,7 +76,11 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         for name, table in (file.methods or _QUICK_GRID).items()
     }
     used = [name for method in methods.values() for name in method.axes["constraint"]]
-    if file.constraints and not any("constraint" in table for table in file.methods.values()):
+    evidence = validated(schema.EvidenceTable, file.evidence, "evidence")
+    tested = evidence.constraint or [_default_for_tests(constraints, layers.keys() - LETTERS)]
+    _check_known(tested, constraints, "evidence")
+    chosen = evidence.constraint or any("constraint" in table for table in file.methods.values())
+    if file.constraints and not chosen:
         name = next(iter(file.constraints))
         raise InputError(
             f'no method uses [constraints.{name}]. Add constraint = "{name}" under [methods.dbn] '
@@ -90,7 +94,6 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         if alignment not in available:
             remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'
             raise InputError(f"[grid] asks for '{alignment}' series. {remedy}.")
-    evidence = validated(schema.EvidenceTable, file.evidence, "evidence")
     known = table_at(evidence.known, folder, "[evidence] known")
     labels = table_at(
         validated(schema.ReportTable, file.report, "report").labels, folder, "[report] labels"
@@ -108,10 +111,29 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         min_support=grid.min_support,
         methods=methods,
         constraints={name: constraints[name] for name in used},
+        tested={name: constraints[name] for name in tested},
         swaps=evidence.swaps,
         known=None if known is None else read_known(known),
         labels={} if labels is None else read_labels(labels),
     )
+
+
+def _default_for_tests(constraints: Mapping[str, Constraint], own_layers: set[str]) -> str:
+    """The skeleton, unless it lacks a layer of the user's own. No method has a say in it."""
+    covered = {
+        name: len(own_layers & {layer for rule in one.rules for layer in rule[:2]})
+        for name, one in constraints.items()
+    }
+    return max(covered, key=lambda name: covered[name])
+
+
+def _check_known(chosen: list[Any], constraints: Collection[str], section: str) -> None:
+    for name in chosen:
+        if not isinstance(name, str) or name not in constraints:
+            raise InputError(
+                f"[{section}] constraint {name!r} is not known. {suggest(name, constraints)} "
+                "Define your own under [constraints.NAME]."
+            )
 
 
 def _letters(layers: Mapping[str, LayerTable]) -> dict[str, str]:
@@ -171,12 +193,7 @@ def _method(name: str, table: Mapping[str, Any], constraints: Collection[str]) -
             raise InputError(f"[{section}] {key} is an empty list. Give at least one value.")
     given = dict(table)
     chosen = as_list(given.pop("constraint", "skeleton"))
-    for constraint in chosen:
-        if not isinstance(constraint, str) or constraint not in constraints:
-            raise InputError(
-                f"[{section}] constraint {constraint!r} is not known. "
-                f"{suggest(constraint, constraints)} Define your own under [constraints.NAME]."
-            )
+    _check_known(chosen, constraints, section)
 
     def cleaned(key: str, value: Any) -> Any:
         return getattr(validated(learner.settings, {key: value}, section, also=["constraint"]), key)

@@ -27,6 +27,7 @@ class Study(Inputs):
     min_support: float
     methods: Mapping[str, MethodGrid]
     constraints: Mapping[str, Constraint]  # those that a method uses
+    tested: Mapping[str, Constraint]  # links that any of these allows are tested
     swaps: int
     known: Sequence[tuple[str, str]] | None  # links, by source and target
     labels: Mapping[str, str]  # by ID

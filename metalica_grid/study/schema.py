@@ -42,6 +42,7 @@ class GridTable(Settings):
 
 class EvidenceTable(Settings):
     swaps: Annotated[int, Field(ge=0, le=1000)] = 5
+    constraint: Annotated[OneOrMany[str], Field(min_length=1)] | None = None
     known: Any = None  # a path, or from Python a DataFrame
 
 
