@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import metalica_grid as mg
 from metalica_grid.analysis import paths, ranking
 from metalica_grid.core.layers import every_subset
-from metalica_grid.io.cube import Cell, Method, write_cube
+from metalica_grid.io.cube import Cell, CubeNode, write_cube
 
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "proteins": "P"}
 LAYERS = {"c": "clinical"} | {letter.lower(): layer for layer, letter in LETTERS.items()}
@@ -38,7 +38,7 @@ def results_of(folder, names, grids):
 
     write_cube(
         Path(folder) / "cube.zarr",
-        [(Method(method, layout(grid)), cells(grid)) for method, grid in grids.items()],
+        [(CubeNode(method, layout(grid)), cells(grid)) for method, grid in grids.items()],
         layer_of={name: LAYERS[name[0]] for name in names},
         attributes={"letters": LETTERS, "min_support": 0.1},
     )

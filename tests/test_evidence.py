@@ -153,7 +153,7 @@ def test_too_few_subjects_get_no_q():
     evidence = evidence_of(mg.simulate(subjects=7, chains=2, **SMALL))
     assert next(evidence.links(evidence.axes.subsets))[["p", "q"]].isna().all(axis=None)
     assert evidence.chains("TGM").empty
-    assert "Too few subjects for any valid q" in verdict_on(evidence).headline
+    assert "Not tested, because there are too few subjects" in verdict_on(evidence).headline
 
 
 def test_smoothed_series_get_no_q_for_lagged_links():

@@ -67,7 +67,9 @@ def _edges_of(
         for subset in richer:
             network, gone = networks[subset], marked[base] & ~marked[subset]
             for kind, words in ((DECONFOUNDING, "common cause"), (UNROLLING, "path through")):
-                nodes = kind.find(gone, network.present, axes.added(base, subset))
+                if not (layers := kind.layers(axes, (base, subset))):
+                    continue
+                nodes = kind.find(gone, network.present, layers)
                 scores = network.support[kind.ends(nodes)].prod(axis=1)
                 order = np.argsort(-scores, kind="stable")
                 for at in order[np.unique(nodes[order][:, [0, -1]], axis=0, return_index=True)[1]]:

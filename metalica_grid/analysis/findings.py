@@ -20,6 +20,10 @@ class Kind(NamedTuple):
     find: Callable[[Bools, Bools, list[Ints]], Ints]  # rows of (source, ..., target)
     # Given such rows' width: the columns of each replacement edge's tail and head.
     edges: Callable[[int], list[tuple[int, int]]]
+    letters: Callable[[Axes, int, int], list[str]]  # of the layers that hold its middle nodes
+
+    def layers(self, axes: Axes, pair: tuple[int, int]) -> list[Ints]:
+        return [axes.layers[letter] for letter in self.letters(axes, *pair)]
 
     def ends(self, nodes: Ints) -> tuple[Ints, Ints]:
         """Return the tails and the heads of each row's replacement edges."""
@@ -27,10 +31,11 @@ class Kind(NamedTuple):
         return nodes[:, tails], nodes[:, heads]
 
 
-UNROLLING = Kind(paths.unroll, lambda width: list(pairwise(range(width))))
+UNROLLING = Kind(paths.unroll, lambda width: list(pairwise(range(width))), Axes.crossed)
 DECONFOUNDING = Kind(
     lambda base, richer, added: paths.deconfound(base, richer, np.concatenate(added)),
     lambda width: [(1, 0), (1, 2)],
+    Axes.added,
 )
 
 
@@ -66,19 +71,20 @@ def findings_of(
     return {
         pair: _compare(kind, axes, networks, pair)
         for pair in pairs or nested_pairs(axes.subsets)
-        if all(subset in networks for subset in pair)
+        if all(subset in networks for subset in pair) and kind.letters(axes, *pair)
     }
 
 
 def between(axes: Axes, pair: Pair) -> list[int]:
     """List the subsets that could hold a pair's chains: above the base, up to the richer."""
     base, richer = (set(axes.subsets[subset]) for subset in pair)
-    return [code for code, subset in enumerate(axes.subsets) if base < set(subset) <= richer]
+    above = (code for code, subset in enumerate(axes.subsets) if base < set(subset) <= richer)
+    return [code for code in above if axes.crossed(pair[0], code)]
 
 
 def _compare(kind: Kind, axes: Axes, networks: Mapping[int, Network], pair: Pair) -> Findings:
     base, richer = networks[pair[0]], networks[pair[1]]
-    nodes = kind.find(base.present, richer.present, axes.added(*pair))
+    nodes = kind.find(base.present, richer.present, kind.layers(axes, pair))
     count, width = nodes.shape
     # Filled an edge or a subset at a time, and so stored transposed.
     supports, lags = np.empty((width, count)), np.empty((width, count), dtype=np.uint8)

@@ -1,7 +1,7 @@
 """Walking the cube one setting at a time, with each network thresholded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -26,12 +26,19 @@ class Axes:
     names: Any  # of the variables
     layers: Mapping[str, Ints]  # each letter's variables
     subsets: tuple[str, ...]
+    closed: str = ""  # letters of the layers that no constraint lets a path both enter and leave
 
     @classmethod
     def of(cls, cube: xr.DataTree) -> "Axes":
         node = next(iter(cube.children.values())).dataset
         variables = node["source"].values, node["source_layer"].values
-        return cls.over(*variables, cube.attrs["letters"], node["omics"].values.tolist())
+        axes = cls.over(*variables, cube.attrs["letters"], node["omics"].values.tolist())
+        rules = [
+            rule for one in cube.attrs.get("constraints", {}).values() for rule in one["rules"]
+        ]
+        crossed = {a for a, b, _ in rules if a != b} & {b for a, b, _ in rules if a != b}
+        closed = [x for layer, x in cube.attrs["letters"].items() if layer not in crossed]
+        return replace(axes, closed="".join(closed)) if "constraints" in cube.attrs else axes
 
     @classmethod
     def over(
@@ -44,9 +51,13 @@ class Axes:
     def place(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
 
-    def added(self, base: int, richer: int) -> list[Ints]:
-        """Return the variables of each layer that the richer subset adds."""
-        return [self.layers[x] for x in self.subsets[richer] if x not in self.subsets[base]]
+    def added(self, base: int, richer: int) -> list[str]:
+        """List the letters that the richer subset adds."""
+        return [x for x in self.subsets[richer] if x not in self.subsets[base]]
+
+    def crossed(self, base: int, richer: int) -> list[str]:
+        """List those of them that an unrolling passes through."""
+        return [x for x in self.added(base, richer) if x not in self.closed]
 
     def members(self, subset: int) -> Bools:
         """Mark the subset's omic variables."""
@@ -100,11 +111,12 @@ class Setting:
         """List the subsets that have an answer."""
         return list(np.flatnonzero(self.read("status") == DONE))
 
-    def networks(self, min_support: float) -> dict[int, Network]:
+    def networks(self, min_support: float, only: Sequence[int] = ()) -> dict[int, Network]:
         """Load the finished networks. A failed one is left out, never taken for empty."""
         prints = self.read("fingerprint")
         masks = self.read("allowed").any(axis=1) if "allowed" in self.node else [None] * len(prints)
-        return {at: self._network(at, min_support, masks[at], prints[at]) for at in self.finished()}
+        subsets = [at for at in only if at in self.finished()] if only else self.finished()
+        return {at: self._network(at, min_support, masks[at], prints[at]) for at in subsets}
 
     def _network(
         self, subset: int, min_support: float, allowed: Bools | None, fingerprint: str

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis import frames
-from metalica_grid.analysis.findings import UNROLLING, Kind, Pair, findings_of, follow_ups
+from metalica_grid.analysis.findings import UNROLLING, Kind, findings_of, follow_ups
 from metalica_grid.analysis.frames import Rate, Selection, labelled
 from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.analysis.paths import check_count
 from metalica_grid.analysis.ranking import rank
-from metalica_grid.core.arrays import Ints
 from metalica_grid.core.errors import InputError
 
 
@@ -153,31 +152,6 @@ def negative_control(real: pd.DataFrame, swapped: pd.DataFrame) -> pd.DataFrame:
     pooled[["edges", "unrolled", "unrollings"]] = groups[["edges", "unrolled", "unrollings"]].mean()
     pooled = pooled.assign(best_score=groups["best_score"].max(), settings=groups.size())
     return pooled.sort_index().reset_index()
-
-
-def standing(
-    axes: Axes,
-    settings: Iterable[Setting],
-    methods: Sequence[str],
-    min_support: float,
-    pair: Pair,
-    nodes: Ints,
-) -> dict[str, Any]:
-    """Say how the grid fared with some chains: NaN if it made no such comparison."""
-    found = rank(UNROLLING, axes, settings, methods, min_support, [pair])[0] if len(nodes) else {}
-    if pair not in found:
-        return dict.fromkeys(("score", "settings_share", "methods_share"), np.nan) | {
-            "found_by": ""
-        }
-    ranked = found[pair]
-    rows = pd.MultiIndex.from_arrays(ranked.nodes.T).get_indexer(pd.MultiIndex.from_arrays(nodes.T))
-    by_method = np.vstack([ranked.methods, np.zeros(len(methods), dtype=bool)])[rows]
-    return {
-        "score": np.append(ranked.score.round(frames.DECIMALS), np.nan)[rows],
-        "settings_share": np.append(ranked.settings / ranked.possible, 0.0)[rows],
-        "methods_share": by_method.mean(axis=1),
-        "found_by": [", ".join(np.array(methods)[row]) for row in by_method],
-    }
 
 
 def experiments(axes: Axes, settings: Iterable[Setting]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools
+from metalica_grid.core.arrays import Arrays, Bools, Names
 from metalica_grid.core.layers import CLINICAL
 
 
@@ -14,6 +14,14 @@ class Rule(NamedTuple):
     source: str
     target: str
     lag: int
+
+
+def rules_of(links: Arrays, layer: Names, rows: Bools | slice = slice(None)) -> set[Rule]:
+    """Give the rules that some rows of links fall under."""
+    names, code = np.unique(layer, return_inverse=True)
+    seen = np.zeros((len(names), len(names), 2), dtype=bool)
+    seen[code[links["source"][rows]], code[links["target"][rows]], links["lag"][rows]] = True
+    return {Rule(names[a], names[b], lag) for a, b, lag in np.argwhere(seen).tolist()}
 
 
 @dataclass(frozen=True)

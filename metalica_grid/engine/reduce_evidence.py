@@ -5,8 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from metalica_grid.analysis.chains import routes
 from metalica_grid.analysis.links import rated_links
 from metalica_grid.core.arrays import Arrays
+from metalica_grid.core.constraints import rules_of
+from metalica_grid.core.layers import richest
 from metalica_grid.core.schema import COUNT_ARRAYS
 from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.task_files import TaskFiles
@@ -37,6 +40,10 @@ def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) 
         "smoothed": plan.smoothed,
         "subjects": len(series.subjects),
         "failures": failures,
+        "routes": {
+            one: list(routes(rules_of(subsets[one].links, series.layer)))
+            for one in richest(plan.omics)
+        },
     }
     return evidence_tree(subsets, series.names, series.layer, facts)
 

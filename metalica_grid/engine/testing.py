@@ -7,11 +7,11 @@ from itertools import product
 
 import numpy as np
 
-from metalica_grid.analysis.chains import rated_chains
+from metalica_grid.analysis.chains import joined, rated_chains, routes
 from metalica_grid.analysis.links import between_layers, rated_links
 from metalica_grid.analysis.rates import FEWEST_SUBJECTS, LEVEL
 from metalica_grid.core.arrays import Arrays, Bools, Ints
-from metalica_grid.core.constraints import Rule
+from metalica_grid.core.constraints import Rule, rules_of
 from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
@@ -151,14 +151,17 @@ def _rate(
     links = rated_links(tests, series.layer)
     if not chains:
         return links
-    found, q = rated_chains(links, series.layer), links["q"][between_layers(links, series.layer)]
-    counts = np.isfinite(q), q <= LEVEL, found["q"] <= LEVEL
+    found = [
+        rated_chains(links, series.layer, one) for one in routes(rules_of(links, series.layer))
+    ]
+    q = links["q"][between_layers(links, series.layer)]
+    counts = np.isfinite(q), q <= LEVEL, np.array([(one["q"] <= LEVEL).sum() for one in found], int)
     answer = dict(zip(("n_tested", "n_links", "n_chains"), map(np.sum, counts), strict=True))
-    if counts_only:
-        return answer
-    rows = found["link"]
-    nodes = np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
-    sign = np.sign(links["effect"][rows]).prod(axis=1)
-    series = LINK_TESTS.adjusted(series, prepared)
-    found |= mediation(series, nodes, links["lag"][rows], sign, FEWEST_SUBJECTS)
-    return links | answer | {f"chain_{name}": values for name, values in found.items()}
+    if counts_only or not found:
+        return answer if counts_only else links | answer
+    for one in found:
+        rows = one["link"]
+        nodes = np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
+        path = nodes, links["lag"][rows], np.sign(links["effect"][rows]).prod(axis=1)
+        one |= mediation(LINK_TESTS.adjusted(series, prepared), *path, FEWEST_SUBJECTS)
+    return links | answer | {f"chain_{name}": values for name, values in joined(found).items()}

@@ -4,6 +4,7 @@ from typing import Any
 
 import xarray as xr
 
+from metalica_grid.core.layers import CLINICAL, layers_in, richest
 from metalica_grid.io.evidence import Tested, evidence_tree
 
 
@@ -22,5 +23,10 @@ def current_evidence(tree: Any) -> xr.DataTree:
         cohorts = [node.attrs["real"], *node.attrs["swapped"]] if node.attrs else []
         counts = [{f"n_{name}": count for name, count in one.items()} for one in cohorts]
         subsets[subset] = Tested(links, chains, dict(enumerate(counts)))
-    facts = tree.attrs | {"failures": {}}
+    # Its chains started at the taxa, and crossed every other layer.
+    routes = {}
+    for subset in richest(tree.attrs["omics"]):
+        crossed = set(layers_in(subset, tree.attrs["letters"])) - {CLINICAL, "taxa"}
+        routes[subset] = [["taxa", *sorted(crossed)]] if crossed else []
+    facts = tree.attrs | {"failures": {}, "routes": routes}
     return evidence_tree(subsets, tree["variable"].values, tree["layer"].values, facts)

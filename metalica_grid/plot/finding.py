@@ -18,9 +18,10 @@ class _Finding:
         self.nodes = figures.nodes_of(results.axes, row)
         self.confounded = "confounder" in row
         self.edges = figures.edges_of(self.nodes, confounded=self.confounded)
-        self.base = row.get("base", "T" if len(self.nodes) > 2 else None)
+        self.base = row.get("base")
         self.richer = row.get("richer") or row["omics"]
-        self.tests = [results.link(self.richer, *edge, row.get("lag")) for edge in self.edges]
+        subset = row.get("omics") or self.richer
+        self.tests = [results.link(subset, *edge, row.get("lag")) for edge in self.edges]
 
 
 def chain(results: Results, row: Mapping[str, Any]) -> Figure:

@@ -62,7 +62,7 @@ def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
     for record in frame.to_dict("records"):
         nodes = figures.nodes_of(results.axes, record)
         edges = figures.edges_of(nodes, confounded="confounder" in record)
-        subset = record.get("richer") or record["omics"]
+        subset = record.get("omics") or record["richer"]
         row = {key: _plain(record[key]) for key in _COLUMNS if key in record}
         links = [_link(results, subset, *edge, record.get("lag")) for edge in edges]
         rows.append(row | {"nodes": nodes, "links": links})

@@ -70,21 +70,27 @@ class Evidence:
             row = np.append(np.flatnonzero(same), -1)[0]
         return {key: links[key][row].item() for key in ("lag", *_NUMBERS) if row >= 0}
 
-    def chain_links(self, subset: str) -> Ints:
-        """Each chain's links, as positions among the subset's."""
-        return self.tested[subset].chains.get("link", np.empty((0, 2), dtype=np.int64))
-
-    def chain_nodes(self, subset: str) -> Ints:
-        links, rows = self.graphs[subset].links, self.chain_links(subset)
-        return np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
+    def routes(self, subset: str) -> Iterator[tuple[Ints, pd.DataFrame]]:
+        """Give the nodes and the table of a `headline` subset's chains, by the layers crossed."""
+        links, chains, _ = self.tested[subset]
+        rows = chains.get("link", np.empty((0, 2), dtype=np.int64))
+        layers = np.where(rows < 0, "", self.layer_of[links["target"][rows]]).tolist()
+        groups = pd.Series(rows[:, 0]).groupby(list(map(str, layers))).indices.values()
+        for own in groups or [np.empty(0, dtype=int)]:
+            steps = rows[own][:, (rows[own] >= 0).all(axis=0)]
+            nodes = np.column_stack([links["source"][steps], links["target"][steps[:, -1]]])
+            yield nodes, self._chain_table(subset, own, steps, nodes).set_index(own)
 
     def chains(self, subset: str) -> pd.DataFrame:
         """List the chains of one of the `headline` subsets, surest first."""
-        links, rows = self.graphs[subset].links, self.chain_links(subset)
-        names, effects = self.axes.names[self.chain_nodes(subset)], links["effect"][rows]
+        return pd.concat(table for _, table in self.routes(subset)).sort_index()
+
+    def _chain_table(self, subset: str, chosen: Ints, rows: Ints, nodes: Ints) -> pd.DataFrame:
+        links = self.tested[subset].links
+        names, effects = self.axes.names[nodes], links["effect"][rows]
 
         def stored(name: str) -> Floats:
-            return self.tested[subset].chains.get(name, np.empty(0))
+            return self.tested[subset].chains.get(name, np.empty(0))[chosen]
 
         direct = {name: stored(name) for name in ("direct_effect", "direct_given_via", "shrink_p")}
         smaller = np.abs(direct["direct_given_via"]) < np.abs(direct["direct_effect"])
@@ -123,11 +129,13 @@ class Evidence:
         columns = ["omics", "tested", "known", "found", "known_found", "expected", "p"]
         return pd.DataFrame(rows, columns=columns)
 
-    def rate(self, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
+    def rate(self, axes: Axes, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
         """Give the q of findings between two subsets."""
         base, richer = (self.graphs[self.axes.subsets[one]] for one in pair)
         if (kind, pair) not in self._families:
-            self._families[kind, pair] = Family(kind, base.row >= 0, richer, self.axes.added(*pair))
+            self._families[kind, pair] = Family(
+                kind, base.row >= 0, richer, kind.layers(axes, pair)
+            )
         return self._families[kind, pair].q(nodes)
 
     @cached_property

@@ -15,6 +15,7 @@ from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Selection
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.analysis.standing import standing
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.schema import FAILED
@@ -135,7 +136,7 @@ class Results(GridQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List the chains from taxon to taxon, surest first.
+        """List the chains from one taxon, through other layers, to another, surest first.
 
         Given a method or settings, it keeps the chains that those unrolled, and scores by them.
 
@@ -179,14 +180,12 @@ class Results(GridQueries):
         return self._filtered(frame[kept].drop(columns="nodes"), None, max_q, top)
 
     def _scored_chains(self, chosen: list[Setting], threshold: float) -> pd.DataFrame:
-        evidence, subsets, frames = self._tested(), self.axes.subsets, []
-        grid = self.axes, chosen, list(self.cube.children), threshold
+        frames, grid = [], (self.axes, chosen, list(self.cube.children), threshold)
         for subset in self.richest:
-            frame, nodes = evidence.chains(subset), evidence.chain_nodes(subset)
-            pair = (subsets.index("T") if "T" in subsets else -1, subsets.index(subset))
-            for name, values in queries.standing(*grid, pair, nodes).items():
-                frame.insert(frame.columns.get_loc("shrinks"), name, values)
-            frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), dtype=object)))
+            for nodes, frame in self._tested().routes(subset):
+                for name, values in standing(*grid, subset, nodes).items():
+                    frame.insert(frame.columns.get_loc("shrinks"), name, values)
+                frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), frame.index, object)))
         filled = [frame for frame in frames if len(frame)] or frames[:1]
         return pd.concat(filled).sort_values("q", kind="stable", ignore_index=True)
 

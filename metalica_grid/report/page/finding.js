@@ -1,7 +1,7 @@
 // One finding, opened: its drawing, the points behind each link, and the settings that found it.
 
 const isConfounded = (row) => row.nodes.length === 3 && row.links[0].source !== row.nodes[0];
-const subsetsOf = (row) => [row.base ?? (row.nodes.length > 2 ? "T" : null), row.richer ?? row.omics];
+const subsetsOf = (row) => [row.base ?? null, row.richer ?? row.omics];
 
 function describe(row) {
   const names = row.nodes.map(label);

@@ -1,0 +1,60 @@
+"""How the learners' grid fared with the chains that the link tests rated."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.analysis.findings import UNROLLING, Pair
+from metalica_grid.analysis.frames import DECIMALS
+from metalica_grid.analysis.networks import Axes, Setting
+from metalica_grid.core.arrays import Ints
+from metalica_grid.core.layers import nested_pairs
+
+
+def standing(
+    axes: Axes,
+    settings: Iterable[Setting],
+    methods: Sequence[str],
+    min_support: float,
+    subset: str,
+    nodes: Ints,
+) -> dict[str, Any]:
+    """Score some chains of one route as their unrollings are. NaN if nothing was compared."""
+    letter = {at: x for x, own in axes.layers.items() for at in own.tolist()}
+    start, *via, _ = [letter[at] for at in nodes[0]] if len(nodes) else ["T", "T"]
+    pair, seen = _comparison(axes, start, set(via), subset), set()
+    total, unrolled, possible = np.zeros((3, len(nodes)))
+    by_method = np.zeros((len(nodes), len(methods)), dtype=bool)
+    ends, steps = (nodes[:, 0], nodes[:, -1]), UNROLLING.ends(nodes)
+    for setting in settings if pair else ():
+        if len(networks := setting.networks(min_support, pair or ())) < 2:
+            continue
+        base, richer = networks.values()
+        found = base.present[ends] & ~richer.present[ends] & richer.present[steps].all(axis=1)
+        by_method[:, methods.index(setting.labels["method"])] |= found
+        if (prints := (base.fingerprint, richer.fingerprint)) not in seen:
+            seen.add(prints)
+            total += np.where(found, richer.support[steps].prod(axis=1), 0)
+            unrolled += found
+            if base.allowed is not None and richer.allowed is not None:
+                possible += base.allowed[ends] & richer.allowed[steps].all(axis=1)
+    return {
+        "score": np.where(unrolled > 0, total / possible.clip(1), np.nan).round(DECIMALS),
+        "settings_share": unrolled / possible.clip(1) if seen else np.nan,
+        "methods_share": by_method.mean(axis=1) if seen else np.nan,
+        "found_by": [", ".join(np.array(methods)[row]) for row in by_method],
+        "base": axes.subsets[pair[0]] if pair else start,
+        "richer": axes.subsets[pair[1]] if pair else subset,
+    }
+
+
+def _comparison(axes: Axes, start: str, via: set[str], subset: str) -> Pair | None:
+    """Choose the smallest base, and its richest partner, between which the route unrolls."""
+    names = axes.subsets
+    fitting = [
+        (base, richer)
+        for base, richer in nested_pairs(names)
+        if start in names[base] and via and set(axes.crossed(base, richer)) == via
+    ]
+    return min(fitting, key=lambda one: (len(names[one[0]]), names[one[1]] != subset), default=None)
