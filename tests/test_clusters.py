@@ -128,6 +128,7 @@ def test_task_groups_are_named_by_method_and_test_and_the_series_are_one_input(t
     with get_task_stream(client) as stream:
         mg.run(write_study(tmp_path, settings, swaps=3), tmp_path / "out", client=client)
     groups = Counter(key_split(task["key"]) for task in stream.data)
+    assert groups.pop("links_swapped") > 3 and groups.pop("links") > 3
     assert groups == {"series": 1, "dbn": 2, "dbn_swapped": 3, "pcmci_parcorr": 2, "pcmci_gpdc": 2}
 
 
@@ -218,16 +219,18 @@ def test_workers_must_see_the_folder_and_run_the_same_versions(tmp_path, client)
 def test_a_result_that_cannot_be_saved_costs_only_its_experiment(tmp_path, client):
     study = write_study(tmp_path, '[grid]\nomics = ["T", "TGM"]\n[methods.dbn]')
     whole = mg.run(study, tmp_path / "whole", client=client)
-    sizes = sorted(path.stat().st_size for path in Folder(whole.path).tasks.iterdir())
+    blocks = mg.plan(mg.load_study(study)).experiments[0].blocks
+    largest = max((Folder(whole.path).tasks / f"{name}.npz").stat().st_size for name in blocks)
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)
-    client.run(resource.setrlimit, resource.RLIMIT_FSIZE, (sizes[1], limit[1]))
+    client.run(resource.setrlimit, resource.RLIMIT_FSIZE, (largest, limit[1]))
     try:
         with pytest.warns(mg.FailedExperimentsWarning, match="could not be saved"):
             results = mg.run(study, tmp_path / "out", client=client)
     finally:
         client.run(resource.setrlimit, resource.RLIMIT_FSIZE, limit)
     assert results.experiments().status.tolist() == ["done", "failed"]
-    assert len(list(Folder(results.path).tasks.iterdir())) == 2
+    assert results.verdict.headline.startswith("Not tested, because the link tests of TGM failed")
+    assert not list(Folder(results.path).tasks.glob("*.partial"))
     assert_same_cube(mg.run(study, tmp_path / "out", client=client), whole)
 
 

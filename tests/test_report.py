@@ -170,6 +170,6 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
     with opened(browser, tmp_path / "out" / "report.html") as page:
         assert page.locator("#alignment polyline").count() == 12
         assert planned.experiments[-1].name in page.inner_text("#input")
-        assert page.inner_text("#verdict").startswith("Too few subjects")
+        assert page.inner_text("#verdict").startswith("Not tested, because there are too few")
         page.locator("#unrollings tbody tr").first.click()
         assert "failed" in page.inner_text("dialog table")

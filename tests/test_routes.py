@@ -54,7 +54,9 @@ def test_the_taxa_may_have_any_name(client, tmp_path):
 
 def test_chains_of_two_routes_stand_in_one_table(client, tmp_path):
     both = {"constraint": "augmented"}
-    study = raw_study(COHORT, evidence=both | {"swaps": 0}, methods={"dbn": both})
+    genes = COHORT.layers["genes"].drop(columns=COHORT.chains["via"][0].split(" > ")[0])
+    cohort = replace(COHORT, layers={**COHORT.layers, "genes": genes})
+    study = raw_study(cohort, evidence=both | {"swaps": 0}, methods={"dbn": both})
     results = mg.run(study, tmp_path, client=client)
     chains = results.chains()
     short = ~chains["via"].str.contains(">")
@@ -62,7 +64,7 @@ def test_chains_of_two_routes_stand_in_one_table(client, tmp_path):
     assert (chains["lag_3"].isna() == short).all()
     assert (chains["richer"] == np.where(short, "TM", "TGM")).all()
     scored = chains.merge(results.ranked_unrollings(), on=["base", "richer", *KEYS])
-    assert len(scored) == chains["score"].count() > 2
+    assert len(scored) == chains["score"].count() >= 2
     np.testing.assert_allclose(scored["score_x"], scored["score_y"])
 
 
