@@ -8,9 +8,9 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
-from metalica_grid.analysis.kernels import extend, replaced
+from metalica_grid.analysis.kernels import extend, lengthened, replaced
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import TooManyError
 
 MOST_FINDINGS = 10_000_000  # in one table; merging this many takes about 3 GB
 
@@ -43,9 +43,25 @@ def deconfound(base: Bools, richer: Bools, added: Ints) -> Ints:
     return extend(ends, parents, added, children, count)
 
 
+def path_totals(support: Floats, added: Sequence[Ints], ends: Bools) -> Floats:
+    """For each pair of `ends`: how many paths `unroll` would list, their total score, and the best.
+
+    Nothing is listed, so there is no limit. An absent edge has a `support` of 0.
+    """
+    sources, targets = np.flatnonzero(ends.any(axis=1)), np.flatnonzero(ends.any(axis=0))
+    totals = np.zeros((3, len(sources), len(targets)))
+    for layers in permutations(added):
+        first, *steps = (support[np.ix_(*step)] for step in pairwise([sources, *layers, targets]))
+        paths = np.array([first > 0, first, first])
+        for step in steps:
+            paths = lengthened(paths, step)
+        totals = np.array([*(totals + paths)[:2], np.maximum(totals[2], paths[2])])
+    return totals[:, ends[np.ix_(sources, targets)]]
+
+
 def check_count(count: int, what: str = "findings") -> None:
     if count > MOST_FINDINGS:
-        raise InputError(
+        raise TooManyError(
             f"There are over {MOST_FINDINGS:,} {what}, too many to list. Raise min_support, or "
             "ask for fewer settings; no network needs to be learned again."
         )

@@ -10,9 +10,10 @@ from metalica_grid.analysis import frames
 from metalica_grid.analysis.findings import UNROLLING, Kind, findings_of, follow_ups
 from metalica_grid.analysis.frames import Rate, Selection, labelled
 from metalica_grid.analysis.networks import Axes, Setting
-from metalica_grid.analysis.paths import check_count
+from metalica_grid.analysis.paths import check_count, path_totals
 from metalica_grid.analysis.ranking import rank
 from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import nested_pairs
 
 
 def edges(
@@ -96,18 +97,18 @@ def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) 
     labels, rows = [], []
     for setting in settings:
         networks = setting.networks(min_support)
-        for (base, richer), findings in findings_of(UNROLLING, axes, networks).items():
-            members = axes.members(base) & networks[richer].known
+        for base, richer in filter(set(networks).issuperset, nested_pairs(axes.subsets)):
+            if not (layers := UNROLLING.layers(axes, (base, richer))):
+                continue
+            network, members = networks[richer], axes.members(base) & networks[richer].known
             counted = networks[base].present & np.outer(members, members)
             np.fill_diagonal(counted, False)
-            ends = findings.nodes[:, 0], findings.nodes[:, -1]
-            unrolled = np.zeros_like(counted)
-            unrolled[ends] = counted[ends]
-            scores = findings.score[counted[ends]]
-            mean, best = (scores.mean(), scores.max()) if len(scores) else (np.nan, np.nan)
+            supports = np.where(network.present, network.support, 0.0)
+            paths, total, best = path_totals(supports, layers, counted & ~network.present)
+            scores = (total.sum() / paths.sum(), best.max()) if paths.any() else (np.nan, np.nan)
             labels.append(setting.labels)
-            counts = counted.sum(), unrolled.sum(), len(scores)
-            rows.append((axes.subsets[base], axes.subsets[richer], *counts, mean, best))
+            counts = counted.sum(), np.count_nonzero(paths), int(paths.sum())
+            rows.append((axes.subsets[base], axes.subsets[richer], *counts, *scores))
     columns = ["base", "richer", "edges", "unrolled", "unrollings", "mean_score", "best_score"]
     body = pd.DataFrame(rows, columns=columns)
     body.insert(4, "share", body["unrolled"] / body["edges"])

@@ -12,6 +12,10 @@ class TooFewPairsError(InputError):
     """The series cannot support lagged edges."""
 
 
+class TooManyError(InputError):
+    """A table would be past its limit of rows."""
+
+
 class ClusterError(InputError):
     """The cluster cannot run the work. Finished work is kept."""
 
@@ -29,7 +33,7 @@ class FailedExperimentsWarning(UserWarning):
 
 
 class LeftOutWarning(UserWarning):
-    """Some columns of a table cannot be variables. The others are used."""
+    """Some columns of an input, or some tables of a run, are left out. The others are kept."""
 
 
 def suggest(word: object, known: Iterable[object]) -> str:
