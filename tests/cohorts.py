@@ -88,3 +88,10 @@ def assert_same_cube(first, second):
     assert list(first) == list(second)
     for method, node in first.items():
         xr.testing.assert_identical(node, second[method])
+
+
+def answers(results):
+    """All that results can say, as text."""
+    tables = {name: next(results.pages(name, 10**6)).to_csv() for name in results.tables}
+    values = results.series["value"].values.tobytes()
+    return tables | {"verdict": str(results.verdict), "series": values}

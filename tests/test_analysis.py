@@ -16,6 +16,7 @@ import metalica_grid as mg
 from metalica_grid.analysis import paths, ranking
 from metalica_grid.core.layers import every_subset
 from metalica_grid.io.cube import Cell, CubeNode, write_cube
+from metalica_grid.io.store import seal
 
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "proteins": "P"}
 LAYERS = {"c": "clinical"} | {letter.lower(): layer for layer, letter in LETTERS.items()}
@@ -42,6 +43,7 @@ def results_of(folder, names, grids):
         layer_of={name: LAYERS[name[0]] for name in names},
         attributes={"letters": LETTERS, "min_support": 0.1},
     )
+    seal([Path(folder) / "cube.zarr"])
     return mg.open_results(folder)
 
 
@@ -96,6 +98,20 @@ def test_both_operations_equal_brute_force(seed, letters, density, min_support):
                 assert row.score == pytest.approx(sum(s for _, s in scores[key]) / answered)
                 assert row.settings == len(scores[key])
                 assert row.methods == len({method for method, _ in scores[key]})
+
+        between = results.unrollings(min_support=min_support).query("source != target")
+        between = between[(between.source != "c0") & (between.target != "c0")]
+        for row in results.unrolled_share(min_support=min_support).itertuples():
+            keys = ["method", "k", "base", "richer"]
+            own = between[(between[keys] == [getattr(row, key) for key in keys]).all(axis=1)]
+            listed = (
+                len(own),
+                len(own.groupby(["source", "target"])),
+                own.score.mean(),
+                own.score.max(),
+            )
+            counted = row.unrollings, row.unrolled, row.mean_score, row.best_score
+            assert counted == pytest.approx(listed, nan_ok=True)
 
 
 NAMES = ["c0", "g0", "m0", "m1", "t0", "t1", "t2"]

@@ -1,13 +1,15 @@
 """The commands, as separate processes."""
 
+import os
+import signal
 import subprocess
 import sys
 
 import pandas as pd
 import psutil
 import pytest
-from cohorts import assert_same_cube, write_study
-from processes import COMMAND, command, is_alive, wait_until
+from cohorts import answers, assert_same_cube, write_study
+from processes import COMMAND, command, is_alive, started, wait_until
 
 import metalica_grid as mg
 from metalica_grid.io.folder import Folder
@@ -28,7 +30,7 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
         [best.source, best.target]
     )
     assert "lagged pairs are usable" in (out / "audit.csv").read_text()
-    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "96", "0", "0", "0"]
+    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "105", "0", "0", "0"]
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
 
 
@@ -61,6 +63,31 @@ def test_a_killed_run_resumes_to_the_same_cube(tmp_path, client, workers):
     assert {path: path.stat().st_mtime_ns for path in before} == before
     assert_same_cube(mg.open_results(out), unbroken)
     assert (out / "unrollings.csv").read_bytes() == (unbroken.path / "unrollings.csv").read_bytes()
+
+
+def test_a_run_killed_during_the_link_tests_resumes_to_the_same_tables(tmp_path, client):
+    study = mg.simulate(subjects=20).write(tmp_path / "in")
+    study.write_text(study.read_text() + "bootstraps = 5\n")
+    tests = {name for one in mg.plan(mg.load_study(study)).assessments for name in one.blocks}
+    unbroken, out = mg.run(study, tmp_path / "unbroken", client=client), tmp_path / "out"
+
+    def saved():
+        paths = Folder(out).tasks.glob("*.npz")
+        return {path: path.stat().st_mtime_ns for path in paths if path.stem in tests}
+
+    with started(tmp_path / "log", "run", study, "--out", out, "--workers", 1) as driver:
+        wait_until(lambda: len(saved()) >= 3)
+        os.killpg(driver.pid, signal.SIGSTOP)
+        children = driver.children(recursive=True)
+        for process in (driver, *children):
+            process.kill()
+    wait_until(lambda: not any(map(is_alive, children)))
+    before = saved()
+    assert len(before) < len(tests)
+    assert answers(mg.run(study, out, client=client)) == answers(unbroken)
+    assert before.items() < saved().items()
+    after = saved()
+    assert "0 tasks to run" in command("run", study, "--out", out).stderr and saved() == after
 
 
 def test_a_script_may_call_run_at_its_top_level(tmp_path):

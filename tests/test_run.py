@@ -66,7 +66,7 @@ def test_the_cube_opens_in_plain_xarray_and_tells_no_answer_from_no_edge(run):
     assert (dbn.replicates == 60).all()
     assert (cube["pcmci"].replicates == 6).all()
     assert cube["pcmci"].mark_support.dims == ("mark", *cube["pcmci"].support.dims)
-    assert cube.attrs["format_version"] == 1
+    assert cube.attrs["format_version"] == 2
     assert cube.attrs["settings"]["dbn"]["max_parents"] == [2, 3]
 
     tm = dbn.sel(omics="TM", max_parents=3).squeeze()
@@ -125,23 +125,27 @@ def test_changed_input_is_never_answered_from_old_results(run):
     first = run()
     before, old = saved(first), loaded(run(out="copy"))
     changed = run(cohort=edited(nudged))
-    assert len(saved(changed)) == 1.5 * len(before)  # T holds no metabolite, and is reused
+    kept = saved(changed).items() & before.items()
+    assert 0.4 < len(kept) / len(before) < 0.6  # T holds no metabolite, and is reused
     assert_same_cube(changed, run(out="fresh", cohort=edited(nudged)))
     assert not loaded(changed)["dbn"].weight.equals(old["dbn"].weight)
     # Results that were opened earlier still give the earlier answer.
     xr.testing.assert_identical(loaded(first)["dbn"], old["dbn"])
 
 
-def test_another_seed_mask_or_step_is_computed_anew(run, client):
+def test_another_seed_mask_or_step_is_computed_anew(run, client, tmp_path):
     dbn = '[grid]\nomics = "T"\n[methods.dbn]\nbootstraps = 5\nconstraint = "a"\n[constraints.a]\n'
-    results = run(dbn)
-    assert len(saved(run(dbn + 'lagged = ["taxa -> taxa"]'))) == 2
-    study = write_study(results.path.parent / "in", dbn)
+    study = write_study(tmp_path / "in", dbn)
     study.write_text("seed = 2\n" + study.read_text())
-    assert len(saved(mg.run(mg.load_study(study), results.path, client=client))) == 3
-    gap = edited(lambda table: table.drop(index=7))
-    assert len(saved(run(dbn, cohort=gap))) == 4
-    assert len(saved(run(dbn + "[preprocess]\nstep = 1.5", cohort=gap))) == 5
+    other_seed, gap = mg.load_study(study), edited(lambda table: table.drop(index=7))
+    runs = [
+        run(dbn),
+        run(dbn + 'lagged = ["taxa -> taxa"]'),
+        mg.run(other_seed, tmp_path / "out", client=client),
+        run(dbn, cohort=gap),
+        run(dbn + "[preprocess]\nstep = 1.5", cohort=gap),
+    ]
+    assert len({results.cube["dbn"].fingerprint.item() for results in runs}) == len(runs)
 
 
 def test_the_order_of_rows_and_columns_changes_nothing(run):
@@ -268,7 +272,7 @@ def test_a_folder_in_use_is_refused(run, tmp_path):
         run()
 
 
-def test_a_folder_copied_without_its_links_opens_and_resumes(run, tmp_path):
+def test_a_copied_folder_opens_and_resumes(run, tmp_path):
     first = run()
     shutil.copytree(first.path, tmp_path / "copy")
     assert_same_cube(first, mg.open_results(tmp_path / "copy"))
@@ -281,9 +285,9 @@ def test_a_newer_format_is_refused_by_readers_and_by_runs(run):
     content = json.loads(metadata.read_text())
     content["attributes"]["format_version"] += 1
     metadata.write_text(json.dumps(content))
-    with pytest.raises(mg.InputError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(mg.InputError, match=r"format version 3.*Upgrade"):
         mg.open_results(results.path)
-    with pytest.raises(mg.InputError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(mg.InputError, match=r"format version 3.*Upgrade"):
         run()
 
 
@@ -336,13 +340,14 @@ def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
     assert (results.ranked_deconfoundings().deconfounded_by != "").sum() > 7
 
 
-def test_a_query_reads_only_its_own_chunks(run):
+def test_a_query_of_a_large_cube_reads_only_its_own_chunks(run, monkeypatch):
     results = run()
     expected = results.edges(method="dbn", omics="TM", max_parents=3)
     for chunk in (results.path / "cube.zarr").glob("*/*/c.*"):
         if not (chunk.parts[-3] == "dbn" and chunk.name.startswith("c.0.1.1.")):
-            chunk.write_bytes(b"unreadable")
+            chunk.write_bytes(bytes(chunk.stat().st_size))
+    monkeypatch.setattr("metalica_grid.io.store._HELD_BYTES", 0)
     again = mg.open_results(results.path)
     assert again.edges(method="dbn", omics="TM", max_parents=3).equals(expected)
-    with pytest.raises(RuntimeError, match="decompression"):
+    with pytest.raises(mg.InputError, match="has been changed"):
         again.edges(method="dbn", omics="TM", max_parents=2)

@@ -89,10 +89,13 @@ class Setting:
     index: Mapping[Any, int]
 
     @property
+    def varying(self) -> list[str]:
+        return [key for key in list(self.labels)[2:] if self.node.sizes.get(key, 1) > 1]
+
+    @property
     def title(self) -> str:
         """The method, the alignment, and the settings that vary."""
-        varying = [key for key in list(self.labels)[2:] if self.node.sizes.get(key, 1) > 1]
-        named = (f"{key} {self.labels[key]}" for key in varying)
+        named = (f"{key} {self.labels[key]}" for key in self.varying)
         return ", ".join([self.labels["method"], self.labels["alignment"], *named])
 
     def read(self, array: str, subset: int | slice = slice(None)) -> Any:

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from metalica_grid.api.publish import publish
 from metalica_grid.core.arguments import check_min_support
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
 from metalica_grid.core.schema import DONE
-from metalica_grid.exports.tables import write_tables
+from metalica_grid.engine.progress import plain_console
 from metalica_grid.io.cube import Cell, CubeNode, write_cube
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder import CUBE, SERIES, Folder
 from metalica_grid.io.readers.graphml import ImportedNetwork, read_graphml
 from metalica_grid.methods.protocol import DIRECTED_MARKS, MARKS
-from metalica_grid.report.html import write_report
-from metalica_grid.results.results import Results, open_results
+from metalica_grid.results.results import Results
 
 _PREFIXES = {"s__": "taxa", "g__": "genes", "m__": "metabolites"}
 _LETTERS = {layer: LETTERS[layer] for layer in _PREFIXES.values()}
@@ -82,25 +82,20 @@ def analyze(
         arrays=("support", "weight"),
     )
     digests = {subset: sha256(path.read_bytes()).hexdigest() for subset, path in paths.items()}
+
+    def write(fresh: Path) -> None:
+        write_cube(
+            fresh / CUBE,
+            [(method, (_cell(method, subset, read[subset], names) for subset in read))],
+            layer_of={name: _layer(name) for name in names},
+            attributes={"min_support": min_support, "letters": _LETTERS, "input_sha256": digests},
+        )
+
     folder = Folder(Path(out))
     with folder.claimed():
         if folder.manifest() is not None or (folder.path / SERIES).exists():
             raise InputError(f"{folder.path} holds a run's results. Choose another output folder.")
-        with folder.new_stores() as fresh:
-            write_cube(
-                fresh / CUBE,
-                [(method, (_cell(method, subset, read[subset], names) for subset in read))],
-                layer_of={name: _layer(name) for name in names},
-                attributes={
-                    "min_support": min_support,
-                    "letters": _LETTERS,
-                    "input_sha256": digests,
-                },
-            )
-        results = open_results(folder.path)
-        write_tables(results)
-        write_report(results)
-    return results
+        return publish(folder, write, plain_console().print)
 
 
 def _layer(name: str) -> str:

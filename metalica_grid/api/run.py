@@ -3,28 +3,25 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from metalica_grid.api.publish import publish
 from metalica_grid.core.errors import FailedExperimentsWarning, InputError
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
 from metalica_grid.engine.plan import plan
 from metalica_grid.engine.progress import Monitor, plain_console
-from metalica_grid.engine.reduce import reduce_to_cube
-from metalica_grid.engine.reduce_evidence import reduce_to_evidence
+from metalica_grid.engine.reduce import reduce
 from metalica_grid.engine.schedule import tasks_for
 from metalica_grid.engine.status import RunRecord
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Task
-from metalica_grid.exports.tables import write_tables
-from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES, Folder
-from metalica_grid.io.series import series_dataset
-from metalica_grid.io.store import format_attributes, seal
-from metalica_grid.report.html import write_report
-from metalica_grid.results.results import Results, open_results
+from metalica_grid.io.folder import Folder
+from metalica_grid.results.results import Results
 from metalica_grid.study import Study, load_study
 
 if TYPE_CHECKING:
@@ -102,32 +99,22 @@ def run(
             f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "
             f"{len(finished)} of {len(wanted)} blocks already saved"
         )
-        record = RunRecord(folder, planned)
-        if tasks:
-            from metalica_grid.engine.execute import Execution
+        with RunRecord(folder, planned) as record:
+            if tasks:
+                from metalica_grid.engine.execute import Execution
 
-            opening = _open_cluster(folder, tasks, workers, profile, scheduler, client)
-            with folder.token() as token, opening as opened:
-                console.print("\n".join(opened.greeting()))
-                expected = Expected(versions(), str(token))
-                with Monitor(console, record, tasks) as monitor:
-                    Execution(planned, files, expected, opened, monitor).complete(tasks)
-        record.beat([], None, [_LAST_STAGE])
-        console.print(_LAST_STAGE)
-        with folder.new_stores() as fresh:
-            series = series_dataset(planned.series)
-            series.attrs = format_attributes("series") | dict(planned.facts)
-            series.to_zarr(fresh / SERIES, consolidated=False)
-            seal(fresh / SERIES)
-            reduce_to_evidence(planned, files, record.errors).to_zarr(
-                fresh / EVIDENCE, consolidated=False
-            )
-            seal(fresh / EVIDENCE)
-            reduce_to_cube(planned, files, record.errors, fresh / CUBE)
-        results = open_results(folder.path)
-        write_tables(results)
-        write_report(results)
-        record.finish()
+                opening = _open_cluster(folder, tasks, workers, profile, scheduler, client)
+                with folder.token() as token, opening as opened:
+                    console.print("\n".join(opened.greeting()))
+                    expected = Expected(versions(), str(token))
+                    with Monitor(console, record, tasks) as monitor:
+                        Execution(planned, files, expected, opened, monitor).complete(tasks)
+            record.beat([], None, [_LAST_STAGE])
+            console.print(_LAST_STAGE)
+            results = publish(folder, partial(reduce, planned, files, record.errors), console.print)
+            if record.follows_other_data:
+                files.keep_only(wanted)
+            record.finish()
     if failures := results.failures:
         listed = "".join(f"\n  {name}: {error}" for name, error in failures.items())
         message = f"{len(failures)} experiments failed and have no answer:{listed}"

@@ -102,6 +102,7 @@ def run(
             _say(_job_script(cluster, out))
             return
         with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
+            warnings.simplefilter("ignore", mg.LeftOutWarning)  # both are printed below
             results = mg.run(loaded, out, workers=workers, cluster=cluster, scheduler=scheduler)
     except KeyboardInterrupt as stop:
         command = shlex.join(["metalica-grid", *sys.argv[1:]])
@@ -114,6 +115,7 @@ def run(
         _say(f"failed: {name}: {error}", err=True)
     if results.failures:
         _say("Finished work is kept. Run again to retry only what failed.", err=True)
+    if results.failures or results.omitted:
         raise typer.Exit(1)
 
 
@@ -122,7 +124,9 @@ def status(folder: RunFolder) -> None:
     """Show how far the run in a folder has come."""
     from metalica_grid.cli.text import status_text
 
-    _say(status_text(mg.status(folder)))
+    _say(status_text(found := mg.status(folder)))
+    if found.state == "damaged":
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -137,7 +141,11 @@ def analyze(
     from metalica_grid.cli.text import results_text
 
     paths = _named_files(networks, "SUBSET", "TM=network.graphml")
-    _say(results_text(mg.analyze(paths, out, min_support=min_support)))
+    with warnings.catch_warnings(action="ignore", category=mg.LeftOutWarning):
+        results = mg.analyze(paths, out, min_support=min_support)
+    _say(results_text(results))
+    if results.omitted:
+        raise typer.Exit(1)
 
 
 @app.command()

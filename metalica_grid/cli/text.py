@@ -23,7 +23,9 @@ _SHOWN = 5
 _ADVICE = {
     "running": "The run is in progress.",
     "stopped": "The run has stopped. Give the same command again to resume it.",
+    "failed": "The run failed. Mend the cause below before you resume it.",
     "finished": "The run has finished.",
+    "damaged": "The run finished, but its folder is no longer as it left it.",
 }
 
 
@@ -62,10 +64,10 @@ def status_text(status: Status) -> str:
         method: {ending: counts[ending] for ending in ("done", "running", "failed", "waiting")}
         for method, counts in status.experiments.items()
     }
-    lines = [_ADVICE[status.state], f"{status.saved_blocks} of {status.blocks} blocks are saved."]
+    lines = [_ADVICE[status.state], *status.news]
+    lines += [f"{status.saved_blocks} of {status.blocks} blocks are saved."]
     if status.seconds_left is not None:
         lines.append(f"About {duration(status.seconds_left)} left.")
-    lines += status.news
     failures = [f"failed: {name}: {error}" for name, error in status.failures.items()]
     return "\n".join([*lines, "", _with_total(rows), *failures])
 
@@ -96,7 +98,8 @@ def miic_text(edges: pd.DataFrame) -> str:
 
 def results_text(results: Results) -> str:
     """Show the head of each table, read back from the files, and last the verdict."""
-    written = [name for name in (REPORT, CUBE, *TABLES) if (results.path / name).exists()]
+    tables = {f"{name}.csv" for name in results.tables if name not in results.omitted}
+    written = [REPORT, CUBE, *(name for name in TABLES if name in tables)]
     lines = ["", f"Results in {results.path}: {', '.join(written)}"]
     if len(_table(results, "unrolled_share", rows=1)):
         lines += _top(results, "unrollings", "unrollings")
@@ -105,6 +108,7 @@ def results_text(results: Results) -> str:
         lines += ["", "Nothing was compared: no two finished networks have nested subsets."]
     if "bidirected.csv" in written:
         lines += _suspected(results)
+    lines += [results.omitted[name] for name in ("edges", "bidirected") if name in results.omitted]
     if "imported" in results.cube:
         node = results.cube.children["imported"].dataset
         if len(clinical := node["source"].values[node["source_layer"].values == CLINICAL]):
@@ -126,6 +130,8 @@ def _table(results: Results, table: str, rows: int | None = None) -> pd.DataFram
 
 
 def _top(results: Results, table: str, title: str) -> list[str]:
+    if table in results.omitted:
+        return ["", results.omitted[table]]
     rows = [
         row for row in _table(results, table, _SHOWN).to_dict("records") if not row.get("own_lag")
     ]

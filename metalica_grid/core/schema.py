@@ -1,16 +1,23 @@
 """Every stored array, declared once with its dimensions and its meaning."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 
 class Array(NamedTuple):
     dims: tuple[str, ...]  # in the cube, those that follow the grid's
     meaning: str
     no_answer: Any = np.nan
+
+
+def labels(words: Iterable[Any]) -> NDArray[Any]:
+    """Make a coordinate. Text is kept as objects, since Zarr cuts fixed-width strings short."""
+    listed = list(words)
+    return np.array(listed, dtype=object if isinstance(listed[0], str) else None)
 
 
 def declared(schema: Mapping[str, Array], arrays: Mapping[str, Any], **coords: Any) -> xr.Dataset:

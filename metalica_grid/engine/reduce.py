@@ -1,4 +1,4 @@
-"""Reducing a plan's task files into the cube."""
+"""Reducing a plan's task files into its stores."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,11 +9,23 @@ import numpy as np
 from metalica_grid.core.schema import DONE, FAILED
 from metalica_grid.engine.learning import Tally, is_directed
 from metalica_grid.engine.plan import Experiment, Plan
+from metalica_grid.engine.reduce_evidence import reduce_to_evidence
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.io.cube import SWAPPED, Cell, CubeNode, write_cube
+from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
+from metalica_grid.io.formats import format_attributes
+from metalica_grid.io.series import series_dataset
 
 
-def reduce_to_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
+def reduce(plan: Plan, files: TaskFiles, errors: Mapping[str, str], folder: Path) -> None:
+    series = series_dataset(plan.series)
+    series.attrs = format_attributes("series") | dict(plan.facts)
+    series.to_zarr(folder / SERIES, consolidated=False)
+    reduce_to_evidence(plan, files, errors).to_zarr(folder / EVIDENCE, consolidated=False)
+    _write_cube(plan, files, errors, folder / CUBE)
+
+
+def _write_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
     """Write the cube. An experiment that lacks any block is failed, and has no support at all."""
     study = plan.study
 

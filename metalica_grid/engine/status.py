@@ -7,13 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.engine.plan import Plan
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Outcome
+from metalica_grid.engine.task_files import TaskFiles, digest
+from metalica_grid.engine.tasks import Outcome, describe_error
+from metalica_grid.io.contents import CONTENTS
 from metalica_grid.io.files import read_json, replacing
+from metalica_grid.io.finished import faults_in
 from metalica_grid.io.folder import Folder
 
 
@@ -23,7 +25,12 @@ class RunRecord:
     def __init__(self, folder: Folder, plan: Plan) -> None:
         self.errors: dict[str, str] = {}
         self._folder = folder
+        parts = (part for one in plan.series.values() for part in one.contents())
+        self._data = digest(*parts)
+        # Saved work of other data may hold an excluded subject. That stays known until it is gone.
+        self.follows_other_data = (folder.manifest() or {}).get("data") != self._data
         self._manifest: dict[str, Any] = {
+            "data": None if self.follows_other_data else self._data,
             "finished": False,
             "learning_seconds": 0.0,
             "errors": self.errors,
@@ -33,6 +40,15 @@ class RunRecord:
             ],
         }
         folder.record(self._manifest)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, Exception):
+            reason = str(error) if isinstance(error, InputError) else describe_error(error)
+            with suppress(OSError):
+                self._folder.record(self._manifest | {"failure": reason})
 
     def add(self, outcome: Outcome) -> None:
         self._manifest["learning_seconds"] += outcome.learning_seconds
@@ -48,20 +64,18 @@ class RunRecord:
             file.write(json.dumps(pulse).encode())
 
     def finish(self) -> None:
-        self._folder.record(self._manifest | {"finished": True})
+        self._folder.record(self._manifest | {"finished": True, "data": self._data})
 
 
 @dataclass(frozen=True)
 class Status:
-    state: str  # "running", "stopped" or "finished"
-    experiments: dict[
-        str, Counter[str]
-    ]  # by method: how many are done, running, failed and waiting
+    state: str  # "running", "stopped", "failed", "finished" or "damaged"
+    experiments: dict[str, Counter[str]]  # by method: those done, running, failed and waiting
     saved_blocks: int
     blocks: int
     failures: dict[str, str]  # the reason, by experiment
     seconds_left: float | None
-    news: list[str]  # of the cluster, such as why jobs are pending
+    news: list[str]  # such as why jobs are pending, why the run failed, or what is damaged
 
 
 def status(out: str | PathLike[str]) -> Status:
@@ -84,7 +98,10 @@ def status(out: str | PathLike[str]) -> Status:
     folder = Folder(Path(out))
     manifest = folder.manifest()
     if manifest is None:
-        raise InputError(f"{folder.path} holds no run. Name the folder that you gave to run --out.")
+        raise InputError(
+            f"{folder.path} holds no run: work/run.json is missing or unreadable. Name the folder "
+            "that you gave to run --out."
+        )
     saved, errors = TaskFiles(folder.tasks).names(), manifest["errors"]
     state = "finished" if manifest["finished"] else "running" if folder.is_claimed() else "stopped"
     pulse = (read_json(folder.pulse) if state == "running" else None) or {}
@@ -96,8 +113,14 @@ def status(out: str | PathLike[str]) -> Status:
         if reasons := [errors[name] for name in missing if name in errors]:
             failures[experiment["name"]] = reasons[0]
         unfinished = "running" if running.intersection(missing) else "waiting"
-        ending = "failed" if reasons else unfinished if missing else "done"
+        ending = "failed" if reasons else unfinished if missing and state != "finished" else "done"
         counts.setdefault(experiment["method"], Counter())[ending] += 1
     blocks = {name for experiment in manifest["experiments"] for name in experiment["blocks"]}
     left, news = pulse.get("seconds_left"), pulse.get("news", [])
+    if state == "finished":
+        faults = list(faults_in(folder.path))
+        omitted = (read_json(folder.path / CONTENTS) or {}).get("omitted", {})
+        state, news = "damaged" if faults else state, faults or list(omitted.values())
+    elif state == "stopped" and "failure" in manifest:
+        state, news = "failed", [manifest["failure"]]
     return Status(state, counts, len(blocks & saved), len(blocks), failures, left, news)

@@ -39,6 +39,10 @@ class TaskFiles:
             self._path(name).unlink(missing_ok=True)
         return saved - damaged
 
+    def keep_only(self, names: set[str]) -> None:
+        for name in self.names() - names:
+            self._path(name).unlink()
+
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.npz"
 

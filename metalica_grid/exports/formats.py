@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
@@ -17,10 +19,13 @@ from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.exports.tables import write_csv
-from metalica_grid.io.files import replacing, user_path
+from metalica_grid.io.files import PARTIAL, user_path
+from metalica_grid.io.folder import EXPORT, EXPORTS, Folder
+from metalica_grid.io.handover import note_exports
 from metalica_grid.results.results import Results, as_results
 
 MOST_SHEET_ROWS = 20_000
+_LONGEST_NAME = 200
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -55,23 +60,35 @@ def export(
     ['networks']
     """
     results = as_results(results)
-    folder = results.path / "export" if out is None else user_path(out).absolute()
-    asked = [str(name).lower() for name in listed(formats or list(_FORMATS))]
+    folder = results.place_for(EXPORT) if out is None else user_path(out).absolute()
+    asked = list(EXPORTS) if formats is None else [str(one).lower() for one in listed(formats)]
     threshold = results.threshold(min_support)
     for name in asked:
-        if name not in _FORMATS:
-            raise InputError(f"There is no format '{name}'. {suggest(name, _FORMATS)}")
-        if (path := folder / _FORMATS[name][0]).exists():
+        if name not in EXPORTS:
+            raise InputError(f"There is no format '{name}'. {suggest(name, EXPORTS)}")
+        if (path := folder / EXPORTS[name]).exists():
             raise InputError(f"{path} already exists. Remove it, or name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    chosen = {folder / _FORMATS[name][0]: _FORMATS[name][1] for name in asked}
-    for path, write in chosen.items():
-        write(results, path, threshold)
-    return list(chosen)
+    made = {name: folder / EXPORTS[name] for name in asked}
+    # Nothing appears until all is written, so that a failure leaves nothing in the way.
+    with TemporaryDirectory(PARTIAL, ".", folder) as scratch:
+        for name, path in made.items():
+            _WRITERS[name](results, Path(scratch, path.name), threshold)
+        for path in made.values():
+            Path(scratch, path.name).rename(path)
+    note_exports(Folder(results.path), list(made.values()))
+    return list(made.values())
 
 
-def _file_name(setting: Setting) -> str:
-    return quote(setting.title.replace(", ", "_").replace(" ", "="), safe="=+")
+def _named_settings(results: Results) -> Iterator[tuple[str, Setting]]:
+    """Give each setting a file name of its own, also where the file system ignores case."""
+    uses: Counter[str] = Counter()
+    for setting in results.settings():
+        values = (f"{key}={quote(str(setting.labels[key]), safe='+')}" for key in setting.varying)
+        name = "_".join([setting.labels["method"], setting.labels["alignment"], *values])
+        name = name.replace("~", "%7E")[:_LONGEST_NAME]
+        uses[name.lower()] += 1
+        yield (f"{name}~{uses[name.lower()]}" if uses[name.lower()] > 1 else name), setting
 
 
 def _xml_safe(value: Any) -> Any:
@@ -83,11 +100,11 @@ def _xml_safe(value: Any) -> Any:
 
 def _graphs(results: Results, threshold: float) -> Iterator[tuple[str, nx.MultiDiGraph]]:
     finished = set()
-    for setting in results.settings():
+    for name, setting in _named_settings(results):
         for subset in (results.axes.subsets[code] for code in setting.finished()):
             finished.add(subset)
             graph = results.network(omics=subset, min_support=threshold, **setting.labels)
-            yield f"{subset}_{_file_name(setting)}", graph
+            yield f"{subset}_{name}", graph
     for subset in results.axes.subsets:
         if subset in finished:
             yield f"{subset}_consensus", results.consensus(omics=subset, min_support=threshold)
@@ -113,13 +130,12 @@ def _write_graphml(results: Results, folder: Path, threshold: float) -> None:
             }
             # Cytoscape needs every edge's ID to be its own.
             styled.add_edge(_xml_safe(source), _xml_safe(target), f"e{number}", **facts, **style)
-        with replacing(folder / f"{name}.graphml", durable=False) as file:
-            nx.write_graphml(styled, file)
+        nx.write_graphml(styled, folder / f"{name}.graphml")
 
 
 def _write_csv(results: Results, folder: Path, threshold: float) -> None:
-    for setting in results.settings():
-        (own := folder / _file_name(setting)).mkdir(parents=True)
+    for name, setting in _named_settings(results):
+        (own := folder / name).mkdir(parents=True)
         for query in (results.edges, results.unrollings, results.deconfoundings):
             table = query(min_support=threshold, **setting.labels)
             write_csv([table], own / f"{query.__name__}.csv")
@@ -160,8 +176,7 @@ def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
             sheet.column_dimensions[letter].width = min(longest + 2, 50)
         for row in [list(frame), *frame.astype(object).itertuples(index=False)]:
             sheet.append([cell(value) for value in row])
-    with replacing(path) as file:
-        book.save(file)
+    book.save(path)
 
 
 def _write_netcdf(results: Results, path: Path, threshold: float) -> None:
@@ -183,13 +198,13 @@ def _write_netcdf(results: Results, path: Path, threshold: float) -> None:
             for key, value in own.attrs.items()
         }
         nodes[node.path] = own
-    with replacing(path) as file, dask.config.set(scheduler="synchronous"):
-        xr.DataTree.from_dict(nodes).to_netcdf(file.name, engine="h5netcdf")
+    with dask.config.set(scheduler="synchronous"):
+        xr.DataTree.from_dict(nodes).to_netcdf(path, engine="h5netcdf")
 
 
-_FORMATS: dict[str, tuple[str, Callable[[Results, Path, float], None]]] = {
-    "graphml": ("networks", _write_graphml),
-    "csv": ("settings", _write_csv),
-    "xlsx": ("findings.xlsx", _write_xlsx),
-    "netcdf": ("cube.nc", _write_netcdf),
+_WRITERS = {
+    "graphml": _write_graphml,
+    "csv": _write_csv,
+    "xlsx": _write_xlsx,
+    "netcdf": _write_netcdf,
 }

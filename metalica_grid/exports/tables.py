@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from metalica_grid.core.errors import TooManyError
 from metalica_grid.io.files import replacing
 from metalica_grid.results.results import Results
 
@@ -12,12 +13,18 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PAGE_ROWS = 200_000
 
 
-def write_tables(results: Results) -> None:
+def write_tables(results: Results, folder: Path) -> dict[str, str]:
+    """Return the reason for each table that is too long to write."""
+    omitted = {}
     for name in results.tables:
-        pages = results.pages(name, _PAGE_ROWS)
-        if name == "audit":
-            pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
-        write_csv(pages, results.path / f"{name}.csv")
+        try:
+            pages = results.pages(name, _PAGE_ROWS)
+            if name == "audit":
+                pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
+            write_csv(pages, folder / f"{name}.csv")
+        except TooManyError as error:
+            omitted[name] = f"{name}.csv was not written. {error}"
+    return omitted
 
 
 def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:

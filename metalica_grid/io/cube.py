@@ -11,8 +11,8 @@ import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
-from metalica_grid.core.schema import EDGE_ARRAYS, EXPERIMENT_ARRAYS
-from metalica_grid.io.store import format_attributes, labels, seal
+from metalica_grid.core.schema import EDGE_ARRAYS, EXPERIMENT_ARRAYS, labels
+from metalica_grid.io.formats import format_attributes
 
 SWAPPED = "swapped"  # the node, under a method's own, of its negative control
 
@@ -58,7 +58,6 @@ def write_cube(
     )
     for method, cells in methods:
         _write_method(path, root.create_group(method.name), method, cells, layer_of)
-    seal(path)
 
 
 def _write_method(

@@ -9,7 +9,7 @@ import xarray as xr
 
 from metalica_grid.core.arrays import Arrays, Names
 from metalica_grid.core.schema import CHAIN_ARRAYS, COUNT_ARRAYS, LINK_ARRAYS, declared
-from metalica_grid.io.store import format_attributes
+from metalica_grid.io.formats import format_attributes
 
 _KEYS = ("lag", "source", "target")
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,8 +21,22 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 def read_json(path: Path) -> dict[str, Any] | None:
     try:
         return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError):
+    except (OSError, TypeError, ValueError):
         return None
+
+
+def remove(path: Path) -> None:
+    """Delete a file, a link or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def set_aside(path: Path, word: str) -> Path:
+    """Rename a file or a folder to a free name with this word in it."""
+    names = (f"{path.stem}.{word}-{number}{path.suffix}" for number in count(1))
+    return path.rename(next(free for free in map(path.with_name, names) if not free.exists()))
 
 
 @contextmanager

@@ -1,8 +1,7 @@
-"""The output folder: who may write to it, and how new results replace the old."""
+"""The output folder: its layout, and who may write to it."""
 
 import fcntl
 import json
-import shutil
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -11,11 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.core.errors import InputError, some
+from metalica_grid.io.contents import CONTENTS
 from metalica_grid.io.files import PARTIAL, read_json, replacing, user_path
-from metalica_grid.io.store import check_format, format_attributes
+from metalica_grid.io.formats import format_attributes, refuse_newer
+from metalica_grid.io.store import root_attributes
 
 CUBE, SERIES, EVIDENCE = "cube.zarr", "series.zarr", "evidence.zarr"
+STORES = {CUBE: "cube", SERIES: "series", EVIDENCE: "evidence"}
 REPORT = "report.html"
+EXPORT = "export"
+EXPORTS = {"graphml": "networks", "csv": "settings", "xlsx": "findings.xlsx", "netcdf": "cube.nc"}
 TABLES = (
     "chains.csv",
     "links.csv",
@@ -31,7 +35,7 @@ TABLES = (
 
 
 class Folder:
-    """A folder of results. Everything but the stores' links and the tables lives in `work`."""
+    """A folder of results. What is needed only to run lives in `work`."""
 
     def __init__(self, path: Path) -> None:
         self.path = user_path(path).absolute()
@@ -41,7 +45,9 @@ class Folder:
         self.keys = self.work / "keys"  # private, and there only while jobs may start
         self.launches = self.work / "launches"  # names the runs that may have jobs
         self.pulse = self.work / "pulse.json"
-        self._stores = self.work / "stores"
+        self.next = self.work / "next"  # results that are being written
+        self.ready = self.work / "ready"  # whole results that are being moved into place
+        self.exports = self.work / "exports.json"
         self._manifest = self.work / "run.json"
         self._lock = self.work / "metalica-grid.lock"  # also marks the folder as ours
 
@@ -81,13 +87,17 @@ class Folder:
             path.unlink(missing_ok=True)
 
     def is_claimed(self) -> bool:
+        if not self._lock.exists():
+            return False
         with self._lock.open() as lock:
             return not _take(lock, fcntl.LOCK_SH)
 
     def _check_ours(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Name a new or empty folder for the output.")
-        if self._lock.exists() or not self.path.exists():
+        kind = (read_json(self.path / CONTENTS) or {}).get("format")
+        marked = self._lock.exists() or kind == format_attributes("results")["format"]
+        if marked or not self.path.exists():
             return
         if others := sorted(item.name for item in self.path.iterdir() if not _ignorable(item)):
             raise InputError(
@@ -98,48 +108,19 @@ class Folder:
     def _check_formats(self) -> None:
         """Refuse to write over the work of a newer release."""
         self.manifest()
-        for name, kind in ((CUBE, "cube"), (SERIES, "series"), (EVIDENCE, "evidence")):
-            if metadata := read_json(self.path / name / "zarr.json"):
-                check_format(metadata["attributes"], kind, self.path / name)
+        refuse_newer(read_json(self.path / CONTENTS) or {}, "results", self.path)
+        for name, kind in STORES.items():
+            root_attributes(self.path / name, kind)
 
     def manifest(self) -> dict[str, Any] | None:
         """Return what the latest run recorded about itself, if there is such a record."""
         if manifest := read_json(self._manifest):
-            check_format(manifest, "run", self._manifest)
+            refuse_newer(manifest, "run", self._manifest)
         return manifest
 
     def record(self, manifest: Mapping[str, Any]) -> None:
         with replacing(self._manifest) as file:
             file.write(json.dumps({**format_attributes("run"), **manifest}).encode())
-
-    @contextmanager
-    def new_stores(self) -> Iterator[Path]:
-        """Give a fresh directory to write stores in, and then point the links at them.
-
-        The previous stores are kept for whoever still has them open.
-        """
-        previous = (self.path / CUBE).resolve().parent
-        fresh = self._stores / str(time.time_ns())
-        fresh.mkdir(parents=True)
-        try:
-            yield fresh
-        except BaseException:
-            shutil.rmtree(fresh, ignore_errors=True)
-            raise
-        # Tables of the old cube must never stand beside the new one.
-        for table in (*TABLES, REPORT):
-            (self.path / table).unlink(missing_ok=True)
-        for name in (SERIES, EVIDENCE, CUBE):
-            link = self.path / name
-            if link.is_dir() and not link.is_symlink():  # the folder was copied without its links
-                shutil.rmtree(link)
-            if (fresh / name).exists():
-                partial = self.path / f".{name}{PARTIAL}"
-                partial.symlink_to((fresh / name).relative_to(self.path))
-                partial.replace(link)
-        for older in self._stores.iterdir():
-            if older.name not in (fresh.name, previous.name):
-                shutil.rmtree(older, ignore_errors=True)
 
 
 def _take(lock: Any, kind: int, *, after: float = 0.0) -> bool:

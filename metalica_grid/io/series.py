@@ -9,10 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.core.panel import learned_values
-from metalica_grid.core.schema import SERIES_ARRAYS, declared
+from metalica_grid.core.schema import SERIES_ARRAYS, declared, labels
 from metalica_grid.core.series import Series
 from metalica_grid.core.trends import detrended
-from metalica_grid.io.store import labels
 
 
 def series_dataset(aligned: Mapping[str, Series]) -> xr.Dataset:

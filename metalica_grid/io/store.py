@@ -1,56 +1,105 @@
-"""Stores on disk: format versions, and writes that a reader never sees half done."""
+"""Zarr stores that know their own files, and never give what another run or damage put there."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+import zarr
+from zarr.buffer.cpu import Buffer
+from zarr.storage import MemoryStore
 
 from metalica_grid.core.errors import InputError
+from metalica_grid.io import contents, migrations
+from metalica_grid.io.contents import CONTENTS, Listing, damaged, fault_of, read_contents
+from metalica_grid.io.files import read_json
+from metalica_grid.io.formats import format_attributes, refuse_newer
 
-FORMAT_VERSIONS = {"series": 1, "cube": 1, "evidence": 2, "run": 1}
-
-
-def labels(words: Iterable[Any]) -> NDArray[Any]:
-    """Make a coordinate. Text is kept as objects, since Zarr cuts fixed-width strings short."""
-    listed = list(words)
-    return np.array(listed, dtype=object if isinstance(listed[0], str) else None)
+_HELD_BYTES = 256e6  # a store up to this size is read at once, and so outlasts later runs
 
 
-def format_attributes(kind: str) -> dict[str, Any]:
-    return {"format": f"metalica-grid {kind}", "format_version": FORMAT_VERSIONS[kind]}
+def seal(paths: Sequence[Path]) -> str:
+    """Index and list the finished stores of a run. Return its ID, which their values decide."""
+    listings = {path: contents.listing(path) for path in paths}
+    run = contents.signature(list(listings.values()))
+    for path, files in listings.items():
+        with warnings.catch_warnings():
+            # Zarr warns that the index can go stale. Ours cannot, as stores are never changed.
+            warnings.filterwarnings("ignore", message="Consolidated metadata")
+            zarr.consolidate_metadata(path)
+        files |= contents.listing(path, path.rglob("zarr.json"))
+        contents.write_contents(path, {"run": run, "files": files})
+    return run
 
 
-def check_format(attributes: Any, kind: str, path: Path) -> None:
-    """Refuse anything but a store of this kind that this release can read."""
-    if attributes.get("format") != format_attributes(kind)["format"]:
-        raise InputError(f"{path} is not a metalica-grid {kind}. Check the path.")
-    if attributes["format_version"] > FORMAT_VERSIONS[kind]:
-        raise InputError(
-            f"{path} has format version {attributes['format_version']}, and this release reads "
-            f"up to {FORMAT_VERSIONS[kind]}. Upgrade metalica-grid."
-        )
+def run_of(store: Path) -> str | None:
+    """Give the ID of the run that wrote a store. Format version 1 has none."""
+    return (read_json(store / CONTENTS) or {}).get("run")
+
+
+def root_attributes(store: Path, kind: str) -> dict[str, Any]:
+    """Read what can be read of them, and refuse the work of a newer release."""
+    attributes = dict((read_json(store / "zarr.json") or {}).get("attributes", {}))
+    refuse_newer(attributes, kind, store)
+    return attributes
+
+
+class _CheckedFiles(Mapping[str, Buffer]):
+    def __init__(self, path: Path, files: Listing) -> None:
+        self._path, self._files, self._run = path, files, run_of(path)
+        self._held: dict[str, bytes] = {}
+        for key, entry in files.items():
+            if fault := fault_of(path / key, entry, read=False):
+                raise self._error(key, fault)
+        if sum(size for size, _ in files.values()) <= _HELD_BYTES:
+            self._held = {key: self._read(key) for key in files}
+
+    def __getitem__(self, key: str) -> Buffer:
+        return Buffer.from_bytes(self._held.get(key) or self._read(key))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def _read(self, key: str) -> bytes:
+        _, checksum = self._files[key]
+        try:
+            data = (self._path / key).read_bytes()
+        except FileNotFoundError:
+            raise self._error(key, "is missing") from None
+        if sha256(data).hexdigest() != checksum:
+            raise self._error(key, "has been changed")
+        return data
+
+    def _error(self, key: str, fault: str) -> InputError:
+        if run_of(self._path) != self._run or not self._path.exists():
+            return InputError(f"A later run has replaced {self._path}. Open the results again.")
+        return damaged(self._path / key, fault)
 
 
 def open_store(path: Path, kind: str) -> xr.DataTree:
-    """Open a store lazily. A link is resolved now, so that later runs cannot change the answer."""
-    try:
-        tree = xr.open_datatree(path.resolve(), engine="zarr", chunks=None, consolidated=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot open {path} ({error}). Run the study again.") from None
-    check_format(tree.attrs, kind, path)
+    """Open a store of any format version so far. Arrays are decoded only when they are used."""
+    attributes = root_attributes(path, kind)
+    if listed := read_contents(path):
+        files = listed["files"]
+    elif attributes.get("format_version") == 1:
+        files = migrations.listing_of_version_1(path)
+    else:
+        raise damaged(path / (CONTENTS if attributes else "zarr.json"), "is missing or unreadable")
+    checked: Any = _CheckedFiles(path, files)
+    if attributes.get("format") != format_attributes(kind)["format"]:
+        raise InputError(f"{path} is not a metalica-grid {kind}. Check the path.")
+    store: Any = MemoryStore(checked, read_only=True)
+    groups = xr.open_groups(store, engine="zarr", chunks=None, consolidated=True)
+    if not listed:
+        migrations.check_chunks_of_version_1(path, groups, files)
+    tree = xr.DataTree.from_dict(groups)
     tree.children = dict(sorted(tree.children.items()))  # Zarr lists them in no fixed order
     return tree
-
-
-def seal(path: Path) -> None:
-    """Index a finished store, which lets plain xarray open it quickly and without a warning."""
-    import zarr
-
-    with warnings.catch_warnings():
-        # Zarr warns that the index can go stale. Ours cannot, as stores are never changed.
-        warnings.filterwarnings("ignore", message="Consolidated metadata")
-        zarr.consolidate_metadata(path)

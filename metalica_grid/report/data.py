@@ -53,8 +53,12 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
         yield "chains", chains.assign(shrinks=chains["shrinks"].where(chains["q"] <= LEVEL))
         yield "links", results.links(omics=results.richest, top=MOST_ROWS).dropna(subset="q")
     best: dict[str, Any] = {"top": _MOST_FINDINGS, "top_of_each": ROWS_FOR_EACH_PAIR}
-    yield "unrollings", results.ranked_unrollings(**best)
-    yield "deconfoundings", results.ranked_deconfoundings(**best)
+    queries = {
+        "unrollings": results.ranked_unrollings,
+        "deconfoundings": results.ranked_deconfoundings,
+    }
+    for name, query in queries.items():
+        yield name, pd.DataFrame() if name in results.omitted else query(**best)
 
 
 def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -65,7 +65,7 @@ def write_report(
         most_of_each=data.ROWS_FOR_EACH_PAIR,
         **_prose(results),
     )
-    path = results.path / REPORT if out is None else user_path(out).absolute()
+    path = results.place_for(REPORT) if out is None else user_path(out).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(html.encode())
@@ -88,13 +88,15 @@ def _prose(results: Results) -> dict[str, Any]:
         ),
         "suspected": _suspected(results),
         "failures": list(results.failures.items())[:_MOST_FAILURES],
+        "omitted": results.omitted,
+        "lacking": results.lacking,
         "failed": len(results.failures),
         "methods": methods_paragraph(results),
     }
 
 
 def _suspected(results: Results) -> dict[str, Any] | None:
-    if "bidirected" not in results.tables:
+    if "bidirected" not in results.tables or "bidirected" in results.omitted:
         return None
     edges = results.bidirected()
     suspected = edges[edges["verdict"] == SUSPECTED]

@@ -18,8 +18,8 @@ def methods_paragraph(results: Results) -> str:
         f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
         "implementation of METALICA."
     ]
-    if results.has_tests:
-        sentences += [*_data(results), *_learning(results)]
+    if "settings" in attributes:
+        sentences += [*(_data(results) if results.has_tests else ()), *_learning(results)]
     else:
         sentences.append(f"Networks of {_listed(results.axes.subsets)} were learned elsewhere.")
     sentences.append(
@@ -80,7 +80,7 @@ def _learning(results: Results) -> Iterator[str]:
 
 def _testing(results: Results) -> Iterator[str]:
     if results.verdict.state == "withheld":
-        yield "No error rates could be estimated."
+        yield results.verdict.headline
         return
     yield (
         "Allowed links were tested given the other parents by changing the signs of "

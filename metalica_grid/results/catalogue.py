@@ -1,7 +1,6 @@
 """What a folder of results holds, and finding its variables, subsets and settings by name."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,22 +17,20 @@ from metalica_grid.core.layers import richest
 from metalica_grid.core.names import Finder, labels_for, readable
 from metalica_grid.core.schema import EXPERIMENT_ARRAYS
 from metalica_grid.io.files import user_path
-from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
-from metalica_grid.io.migrations import current_evidence
+from metalica_grid.io.finished import Stores
 from metalica_grid.io.readers.pairs import read_labels
-from metalica_grid.io.store import open_store
 from metalica_grid.results.evidence import Evidence
 
 
 class Catalogue:
-    def __init__(self, path: Path, labels: Any = None) -> None:
-        self.path = path
-        self._store = (path / CUBE).resolve()
-        self.cube: xr.DataTree = open_store(self._store, "cube")
-        self._evidence: Evidence | None = None
-        if (stored := self._store.with_name(EVIDENCE)).exists():
-            self._evidence = Evidence(current_evidence(open_store(stored, "evidence")))
-        self.has_tests = self._evidence is not None
+    def __init__(self, path: Path, stores: Stores, labels: Any = None) -> None:
+        self.path, self._stores, self.cube = path, stores, stores.cube
+        self.has_tests, self.lacking, self.omitted = (
+            not stores.lacking,
+            stores.lacking,
+            stores.omitted,
+        )
+        self._evidence = None if stores.lacking else Evidence(stores.evidence)
         self.axes = Axes.of(self.cube)
         self.richest = richest(self.axes.subsets)  # the subsets that no other one contains
         self.layers = next(iter(self.cube.children.values())).dataset["source_layer"].values
@@ -52,12 +49,18 @@ class Catalogue:
             return given
         raise InputError(f"No label's ID is a variable. Names are like {some(names, most=3)}.")
 
-    @cached_property
+    @property
     def series(self) -> xr.Dataset:
         """The series that the cube was learned from."""
-        if not self.has_tests:
-            raise InputError(f"{self.path} has no series: its networks were learned elsewhere.")
-        return open_store(self._store.with_name(SERIES), "series").to_dataset()
+        if self._stores.series is None:
+            raise InputError(f"{self.path} has no series: {self.lacking}.")
+        return self._stores.series
+
+    def place_for(self, name: str) -> Path:
+        """Give a path among the results, unless a later run has taken their folder."""
+        if not self._stores.are_current():
+            raise InputError(f"A later run has replaced {self.path}. Open the results again.")
+        return self.path / name
 
     def variables(self, asked: Any) -> Ints:
         """Find variables' positions by name or label, in any case and with any separators."""

@@ -21,10 +21,11 @@ from metalica_grid.core.errors import InputError
 from metalica_grid.core.schema import FAILED
 from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
+from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE
 from metalica_grid.results.evidence import Evidence
 from metalica_grid.results.grid import GridQueries
-from metalica_grid.results.verdict import NO_SERIES, Verdict, verdict_on
+from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
@@ -56,7 +57,7 @@ class Results(GridQueries):
     @cached_property
     def verdict(self) -> Verdict:
         """Whether anything beats chance, in plain words."""
-        return verdict_on(self._evidence) if self._evidence else NO_SERIES
+        return verdict_on(self._evidence) if self._evidence else without_tests(self.lacking)
 
     @cached_property
     def failures(self) -> dict[str, str]:
@@ -235,7 +236,7 @@ class Results(GridQueries):
 
     def _tested(self) -> Evidence:
         if self._evidence is None:
-            raise InputError(f"{self.path} has no tests: its networks were learned elsewhere.")
+            raise InputError(f"{self.path} has no tests: {self.lacking}.")
         return self._evidence
 
 
@@ -244,12 +245,12 @@ def as_results(results: "Results | str | PathLike[str]") -> Results:
 
 
 def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
-    """Open the results in a folder. A later run there does not change what they say.
+    """Open the results in a folder. They never answer from a later run there.
 
     Parameters
     ----------
     out : path
-        The folder of a run that has ended.
+        The folder of a run that has ended, or one that holds its cube.zarr alone.
     labels : path, DataFrame or dict, optional
         Names to show in figures, by the variables' IDs.
 
@@ -263,6 +264,5 @@ def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
     'chains'
     """
     path = user_path(out).absolute()
-    if not (path / CUBE).exists():
-        raise InputError(f"{path} holds no {CUBE}. Name the output folder of a run that has ended.")
-    return Results(path, labels)
+    path = path.parent if path.name == CUBE else path
+    return Results(path, Stores(path), labels)

@@ -26,11 +26,8 @@ class Verdict(NamedTuple):
         return "\n".join([*self.notes, self.headline])
 
 
-NO_SERIES = Verdict(
-    "withheld",
-    "Not tested, because these networks came without their data. Noise scores highly too.",
-    [],
-)
+def without_tests(reason: str) -> Verdict:
+    return Verdict("withheld", f"No error rates, because {reason}. Noise scores highly too.", [])
 
 
 def verdict_on(evidence: Evidence) -> Verdict:
