@@ -9,6 +9,7 @@ from cohorts import raw_study
 
 import metalica_grid as mg
 from metalica_grid.api.power import evidence_of
+from metalica_grid.cli.text import results_text
 from metalica_grid.results.verdict import verdict_on
 
 COHORT = mg.simulate(subjects=30, taxa=10, genes=8, metabolites=6, chains=2, confounders=0)
@@ -41,6 +42,24 @@ def test_a_layer_that_no_path_crosses_costs_no_chain(client, tmp_path):
     assert len(found(results).merge(COHORT.chains)) == 2 and (found(results)["score"] > 0.5).all()
     assert len(results.ranked_unrollings(base="T", max_q=0.1).merge(COHORT.chains)) == 2
     assert set(results.unrolled_share()["richer"]) == {"TGMH"}  # nothing can unroll through H
+
+    through = {"same_time": ["taxa -> genes", "genes -> metabolites", "metabolites -> host_genes"]}
+    wider = raw_study(
+        cohort,
+        grid={"omics": ["T", "TH", "TGMH"]},
+        constraints={"host": through | {"lagged": "host_genes -> taxa", "project": True}},
+        methods={"dbn": {"max_parents": [3, 4], "constraint": ["skeleton", "host"]}},
+    )
+    widened = mg.run(wider, tmp_path, client=client)
+    pd.testing.assert_frame_equal(widened.unrollings(constraint="skeleton"), results.unrollings())
+    assert set(widened.ranked_unrollings(base="T", richer="TGMH")["via"].str.count(">")) == {1, 2}
+
+
+@pytest.mark.parametrize("omics", [["T"], ["T", "GM"]])
+def test_a_richest_subset_of_one_layer_runs_to_its_report(client, tmp_path, omics):
+    results = mg.run(raw_study(COHORT, grid={"omics": omics}), tmp_path, client=client)
+    assert results.verdict.headline in results_text(results)
+    assert ("they need two layers" in str(results.verdict)) == (omics == ["T"])
 
 
 def test_the_taxa_may_have_any_name(client, tmp_path):

@@ -67,9 +67,9 @@ def _edges_of(
         for subset in richer:
             network, gone = networks[subset], marked[base] & ~marked[subset]
             for kind, words in ((DECONFOUNDING, "common cause"), (UNROLLING, "path through")):
-                if not (layers := kind.layers(axes, (base, subset))):
+                if not (letters := kind.letters(axes, base, subset, network.allowed)):
                     continue
-                nodes = kind.find(gone, network.present, layers)
+                nodes = kind.find(gone, network.present, axes.of_layers(letters))
                 scores = network.support[kind.ends(nodes)].prod(axis=1)
                 order = np.argsort(-scores, kind="stable")
                 for at in order[np.unique(nodes[order][:, [0, -1]], axis=0, return_index=True)[1]]:

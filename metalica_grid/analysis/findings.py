@@ -20,10 +20,8 @@ class Kind(NamedTuple):
     find: Callable[[Bools, Bools, list[Ints]], Ints]  # rows of (source, ..., target)
     # Given such rows' width: the columns of each replacement edge's tail and head.
     edges: Callable[[int], list[tuple[int, int]]]
-    letters: Callable[[Axes, int, int], list[str]]  # of the layers that hold its middle nodes
-
-    def layers(self, axes: Axes, pair: tuple[int, int]) -> list[Ints]:
-        return [axes.layers[letter] for letter in self.letters(axes, *pair)]
+    # Given two subsets and the richer one's mask: the layers that hold its middle nodes.
+    letters: Callable[[Axes, int, int, Bools | None], str]
 
     def ends(self, nodes: Ints) -> tuple[Ints, Ints]:
         """Return the tails and the heads of each row's replacement edges."""
@@ -35,7 +33,7 @@ UNROLLING = Kind(paths.unroll, lambda width: list(pairwise(range(width))), Axes.
 DECONFOUNDING = Kind(
     lambda base, richer, added: paths.deconfound(base, richer, np.concatenate(added)),
     lambda width: [(1, 0), (1, 2)],
-    Axes.added,
+    lambda axes, base, richer, allowed: axes.added(base, richer),
 )
 
 
@@ -61,30 +59,43 @@ class Findings:
         return replace(self, **{name: array[rows] for name, array in self.arrays().items()})
 
 
-Pair = tuple[int, int]  # base and richer subset
+Pair = tuple[int, int, str]  # base and richer subset, and the letters of the findings' middle nodes
 
 
 def findings_of(
-    kind: Kind, axes: Axes, networks: Mapping[int, Network], pairs: Sequence[Pair] | None = None
+    kind: Kind,
+    axes: Axes,
+    networks: Mapping[int, Network],
+    pairs: Sequence[tuple[int, int]] | None = None,
 ) -> dict[Pair, Findings]:
     """Compare these pairs of a setting's finished networks, or else every nested one."""
     return {
-        pair: _compare(kind, axes, networks, pair)
-        for pair in pairs or nested_pairs(axes.subsets)
-        if all(subset in networks for subset in pair) and kind.letters(axes, *pair)
+        pair: _compare(kind, axes, networks, pair) for pair in compared(kind, axes, networks, pairs)
     }
+
+
+def compared(
+    kind: Kind,
+    axes: Axes,
+    networks: Mapping[int, Network],
+    pairs: Sequence[tuple[int, int]] | None = None,
+) -> Iterator[Pair]:
+    """Keep the pairs whose networks are finished, and could have such a finding."""
+    for base, richer in filter(set(networks).issuperset, pairs or nested_pairs(axes.subsets)):
+        if letters := kind.letters(axes, base, richer, networks[richer].allowed):
+            yield base, richer, letters
 
 
 def between(axes: Axes, pair: Pair) -> list[int]:
     """List the subsets that could hold a pair's chains: above the base, up to the richer."""
-    base, richer = (set(axes.subsets[subset]) for subset in pair)
+    base, richer = (set(axes.subsets[subset]) for subset in pair[:2])
     above = (code for code, subset in enumerate(axes.subsets) if base < set(subset) <= richer)
-    return [code for code in above if axes.crossed(pair[0], code)]
+    return [code for code in above if set(axes.subsets[code]) & set(pair[2])]
 
 
 def _compare(kind: Kind, axes: Axes, networks: Mapping[int, Network], pair: Pair) -> Findings:
     base, richer = networks[pair[0]], networks[pair[1]]
-    nodes = kind.find(base.present, richer.present, kind.layers(axes, pair))
+    nodes = kind.find(base.present, richer.present, axes.of_layers(pair[2]))
     count, width = nodes.shape
     # Filled an edge or a subset at a time, and so stored transposed.
     supports, lags = np.empty((width, count)), np.empty((width, count), dtype=np.uint8)

@@ -32,7 +32,7 @@ class Group(NamedTuple):
 class Selection(NamedTuple):
     """Which findings to list. By default, all."""
 
-    pairs: Collection[Pair] | None = None
+    pairs: Collection[tuple[int, int]] | None = None
     variables: Ints | None = None  # any of which takes part
     min_score: float = 0.0
     max_q: float | None = None
@@ -41,7 +41,7 @@ class Selection(NamedTuple):
 
     def of(self, group: Group) -> Bools:
         kept = group.findings.score.round(DECIMALS) >= self.min_score
-        kept &= self.pairs is None or group.pair in self.pairs
+        kept &= self.pairs is None or group.pair[:2] in self.pairs
         if self.variables is not None:
             kept &= np.isin(group.findings.nodes, self.variables).any(axis=1)
         return kept if self.max_q is None else kept & (group.q <= self.max_q)
@@ -52,7 +52,7 @@ def groups_of(
 ) -> list[Group]:
     """A ranking has no labels."""
     groups = [Group(labels, pair, one, rate(kind, pair, one.nodes)) for pair, one in found.items()]
-    return groups or [Group(labels, (0, 0), _no_findings(ranked=not labels), np.empty(0))]
+    return groups or [Group(labels, (0, 0, ""), _no_findings(ranked=not labels), np.empty(0))]
 
 
 def unrated(kind: Kind, pair: Pair, nodes: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """Walking the cube one setting at a time, with each network thresholded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -26,19 +26,12 @@ class Axes:
     names: Any  # of the variables
     layers: Mapping[str, Ints]  # each letter's variables
     subsets: tuple[str, ...]
-    closed: str = ""  # letters of the layers that no constraint lets a path both enter and leave
 
     @classmethod
     def of(cls, cube: xr.DataTree) -> "Axes":
         node = next(iter(cube.children.values())).dataset
         variables = node["source"].values, node["source_layer"].values
-        axes = cls.over(*variables, cube.attrs["letters"], node["omics"].values.tolist())
-        rules = [
-            rule for one in cube.attrs.get("constraints", {}).values() for rule in one["rules"]
-        ]
-        crossed = {a for a, b, _ in rules if a != b} & {b for a, b, _ in rules if a != b}
-        closed = [x for layer, x in cube.attrs["letters"].items() if layer not in crossed]
-        return replace(axes, closed="".join(closed)) if "constraints" in cube.attrs else axes
+        return cls.over(*variables, cube.attrs["letters"], node["omics"].values.tolist())
 
     @classmethod
     def over(
@@ -51,13 +44,22 @@ class Axes:
     def place(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
 
-    def added(self, base: int, richer: int) -> list[str]:
-        """List the letters that the richer subset adds."""
-        return [x for x in self.subsets[richer] if x not in self.subsets[base]]
+    def added(self, base: int, richer: int) -> str:
+        """Give the letters that the richer subset adds."""
+        return "".join(x for x in self.subsets[richer] if x not in self.subsets[base])
 
-    def crossed(self, base: int, richer: int) -> list[str]:
-        """List those of them that an unrolling passes through."""
-        return [x for x in self.added(base, richer) if x not in self.closed]
+    def crossed(self, base: int, richer: int, allowed: Bools | None) -> str:
+        """Give those of them that the richer network's mask lets a path both enter and leave."""
+
+        def is_open(own: Ints) -> bool:
+            others = np.setdiff1d(np.flatnonzero(self.members(richer)), own)
+            ways = np.ix_(others, own), np.ix_(own, others)
+            return allowed is None or all(allowed[way].any() for way in ways)
+
+        return "".join(x for x in self.added(base, richer) if is_open(self.layers[x]))
+
+    def of_layers(self, letters: str) -> list[Ints]:
+        return [self.layers[letter] for letter in letters]
 
     def members(self, subset: int) -> Bools:
         """Mark the subset's omic variables."""

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis import frames
-from metalica_grid.analysis.findings import UNROLLING, Kind, findings_of, follow_ups
+from metalica_grid.analysis.findings import UNROLLING, Kind, compared, findings_of, follow_ups
 from metalica_grid.analysis.frames import Rate, Selection, labelled
 from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.analysis.paths import check_count, path_totals
 from metalica_grid.analysis.ranking import rank
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.layers import nested_pairs
 
 
 def edges(
@@ -97,9 +96,8 @@ def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) 
     labels, rows = [], []
     for setting in settings:
         networks = setting.networks(min_support)
-        for base, richer in filter(set(networks).issuperset, nested_pairs(axes.subsets)):
-            if not (layers := UNROLLING.layers(axes, (base, richer))):
-                continue
+        for base, richer, letters in compared(UNROLLING, axes, networks):
+            layers = axes.of_layers(letters)
             network, members = networks[richer], axes.members(base) & networks[richer].known
             counted = networks[base].present & np.outer(members, members)
             np.fill_diagonal(counted, False)

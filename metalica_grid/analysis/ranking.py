@@ -117,7 +117,7 @@ def rank(
     settings: Iterable[Setting],
     methods: Sequence[str],
     min_support: float,
-    pairs: Sequence[Pair] | None = None,
+    pairs: Sequence[tuple[int, int]] | None = None,
 ) -> tuple[dict[Pair, Ranked], list[tuple[Pair, Pair, Ints]]]:
     """Merge findings across settings. Also return the links that `follow_ups` makes in any."""
     mergers: dict[Pair, _Merger] = defaultdict(_Merger)

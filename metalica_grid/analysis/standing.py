@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.analysis.findings import UNROLLING, Pair
+from metalica_grid.analysis.findings import UNROLLING
 from metalica_grid.analysis.frames import DECIMALS
 from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.core.arrays import Ints
@@ -23,14 +23,16 @@ def standing(
     """Score some chains of one route as their unrollings are. NaN if nothing was compared."""
     letter = {at: x for x, own in axes.layers.items() for at in own.tolist()}
     start, *via, _ = [letter[at] for at in nodes[0]] if len(nodes) else ["T", "T"]
-    pair, seen = _comparison(axes, start, set(via), subset), set()
+    pair, seen = _comparison(axes, start, set(via)), set()
     total, unrolled, possible = np.zeros((3, len(nodes)))
     by_method = np.zeros((len(nodes), len(methods)), dtype=bool)
     ends, steps = (nodes[:, 0], nodes[:, -1]), UNROLLING.ends(nodes)
-    for setting in settings if pair else ():
-        if len(networks := setting.networks(min_support, pair or ())) < 2:
+    for setting in settings:
+        if not pair or len(networks := setting.networks(min_support, pair)) < 2:
             continue
         base, richer = networks.values()
+        if set(axes.crossed(*pair, richer.allowed)) != set(via):
+            continue
         found = base.present[ends] & ~richer.present[ends] & richer.present[steps].all(axis=1)
         by_method[:, methods.index(setting.labels["method"])] |= found
         if (prints := (base.fingerprint, richer.fingerprint)) not in seen:
@@ -49,12 +51,12 @@ def standing(
     }
 
 
-def _comparison(axes: Axes, start: str, via: set[str], subset: str) -> Pair | None:
-    """Choose the smallest base, and its richest partner, between which the route unrolls."""
+def _comparison(axes: Axes, start: str, via: set[str]) -> tuple[int, int] | None:
+    """Choose the subsets that differ most nearly in the route's layers, with the smallest base."""
     names = axes.subsets
     fitting = [
         (base, richer)
         for base, richer in nested_pairs(names)
-        if start in names[base] and via and set(axes.crossed(base, richer)) == via
+        if start in names[base] and via and via <= set(axes.added(base, richer))
     ]
-    return min(fitting, key=lambda one: (len(names[one[0]]), names[one[1]] != subset), default=None)
+    return min(fitting, key=lambda one: (len(axes.added(*one)), len(names[one[0]])), default=None)

@@ -14,6 +14,7 @@ from metalica_grid.analysis.networks import Axes
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.layers import richest
+from metalica_grid.core.schema import COUNT_ARRAYS
 from metalica_grid.io.evidence import Tested, read_tested
 
 _NUMBERS = ("effect", "low", "high", "p", "q", "subjects")
@@ -44,7 +45,7 @@ class Evidence:
     def counts(self, subset: str) -> pd.DataFrame:
         """Count the links and chains that reach the level, by swap. The real cohort is swap 0."""
         counts = self.tested[subset].counts
-        return pd.DataFrame(counts.values(), list(counts), ["n_tested", "n_links", "n_chains"])
+        return pd.DataFrame(counts.values(), pd.Index(list(counts), dtype=int), list(COUNT_ARRAYS))
 
     def links(self, subsets: Sequence[str], rows: int | None = None) -> Iterator[pd.DataFrame]:
         """List the subsets' links, surest first, `rows` at a time or else whole."""
@@ -129,12 +130,12 @@ class Evidence:
         columns = ["omics", "tested", "known", "found", "known_found", "expected", "p"]
         return pd.DataFrame(rows, columns=columns)
 
-    def rate(self, axes: Axes, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
+    def rate(self, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
         """Give the q of findings between two subsets."""
-        base, richer = (self.graphs[self.axes.subsets[one]] for one in pair)
+        base, richer = (self.graphs[self.axes.subsets[one]] for one in pair[:2])
         if (kind, pair) not in self._families:
             self._families[kind, pair] = Family(
-                kind, base.row >= 0, richer, kind.layers(axes, pair)
+                kind, base.row >= 0, richer, self.axes.of_layers(pair[2])
             )
         return self._families[kind, pair].q(nodes)
 

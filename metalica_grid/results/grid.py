@@ -1,7 +1,6 @@
 """Querying the learners' networks, and what comparing them finds."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -463,7 +462,7 @@ class GridQueries(Catalogue):
 
     @property
     def _rate(self) -> Rate:
-        return partial(self._evidence.rate, self.axes) if self._evidence else unrated
+        return self._evidence.rate if self._evidence else unrated
 
     def _ranked(
         self,
