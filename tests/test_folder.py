@@ -180,6 +180,7 @@ def test_a_finished_folder_is_ordinary_files_and_survives_a_zip(finished, tmp_pa
             archive.writestr(name, data)
     shutil.unpack_archive(tmp_path / "sent.zip", tmp_path / "sent")
     assert answers(mg.open_results(tmp_path / "sent")) == finished[1]
+    assert status_text(mg.status(tmp_path / "sent")) == "The run has finished."
 
 
 def test_the_cube_alone_opens_and_says_what_it_lacks(finished, tmp_path):
@@ -197,18 +198,20 @@ def test_the_cube_alone_opens_and_says_what_it_lacks(finished, tmp_path):
 
 def test_nothing_of_an_excluded_subject_remains(out, rerun, client, tmp_path, monkeypatch):
     mg.export(out)
-    fewer = {"file": COHORT.samples.query("subject != 'P01'"), "subject": "subject", "time": "day"}
+    fewer = {"file": COHORT.samples, "subject": "subject", "time": "day"}
+    fewer["exclude"] = {"subject": "P01"}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("metalica_grid.api.run.publish", lambda *_: 1 / 0)
         rerun(samples=fewer)
     assert "P01" not in rerun(samples=fewer).series["subject"]
     fresh = mg.run(study(samples=fewer), tmp_path / "fresh", client=client)
     assert files_in(out).keys() == files_in(fresh.path).keys()
+    assert not [name for name, data in shown(out).items() if b"P01" in data]
 
 
 def test_a_rerun_clears_its_own_exports_and_keeps_the_users_files(out, rerun):
     mg.export(out)
-    mg.export(out, out / "more", "xlsx")
+    mg.export(out, out / "more", ["xlsx", "netcdf"])[0].write_text("edited")
     mine = ["enrichment.csv", "export/notes.txt", "export/networks/styled.graphml", "links.csv"]
     for name in mine:
         (out / name).write_text(name)
@@ -219,7 +222,8 @@ def test_a_rerun_clears_its_own_exports_and_keeps_the_users_files(out, rerun):
         "export/notes.txt": mine[1],
         "export/networks.old-1/styled.graphml": mine[2],
     }
-    assert not (out / "more").exists() and (out / "enrichment.csv").read_text() == mine[0]
+    assert [path.name for path in (out / "more").iterdir()] == ["findings.old-1.xlsx"]
+    assert (out / "enrichment.csv").read_text() == mine[0]
     rerun(evidence={"swaps": 0, "known": COHORT.links})
     assert len(pd.read_csv(out / "enrichment.csv")) == 2
     assert [path.read_text() for path in sorted(out.glob("*.kept-1.csv"))] == [mine[0], mine[3]]

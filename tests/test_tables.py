@@ -201,4 +201,4 @@ def test_samples_are_selected_and_the_undated_are_audited(tmp_path):
     audit = Audit()
     sheet = sheet_of(saved(tmp_path, SHEET + "011,X,\n"), audit, select={"subject": "x"})
     assert (sheet.ids["taxa"], sheet.known_ids["taxa"]) == (["010"], IDS | {"011"})
-    assert [entry.names for entry in audit.entries[1:]] == [["001", "002"], ["011"]]
+    assert [(entry.number, entry.names) for entry in audit.entries[1:]] == [(2, []), (1, ["011"])]

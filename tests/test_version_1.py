@@ -63,7 +63,7 @@ def test_a_missing_or_truncated_piece_is_named(out):
     stores = (out / "cube.zarr").resolve().parent
     pieces = [path for path in sorted(stores.rglob("*")) if path.is_file()]
     # Without checksums, nothing tells a lost `known` from one without any known link.
-    pieces = [path for path in pieces if "known" not in path.parts][::5]
+    pieces = [path for path in pieces if not {"known", "referenced"} & {*path.parts}][::5]
     assert len(pieces) > 40
     for number, path in enumerate(pieces):
         whole = path.read_bytes()
@@ -73,3 +73,14 @@ def test_a_missing_or_truncated_piece_is_named(out):
         with pytest.raises(mg.InputError, match=path.relative_to(stores).as_posix()):
             mg.open_results(out)
         path.write_bytes(whole)
+
+
+def test_a_store_without_relative_values_is_not_taken_for_damaged(out):
+    shutil.rmtree(out / "series.zarr" / "referenced" / "c")  # all False, and so never written
+    assert len(mg.open_results(out).links())
+
+
+def test_a_rerun_keeps_a_file_of_the_users_under_a_tables_name(out, client):
+    (out / "links.csv").write_text("mine")
+    mg.run(out.parent / "study" / "study.toml", out, client=client)
+    assert [path.read_text() for path in out.glob("*.kept-*")] == ["mine"]

@@ -65,6 +65,8 @@ def status_text(status: Status) -> str:
         for method, counts in status.experiments.items()
     }
     lines = [_ADVICE[status.state], *status.news]
+    if not rows:
+        return "\n".join(lines)
     lines += [f"{status.saved_blocks} of {status.blocks} blocks are saved."]
     if status.seconds_left is not None:
         lines.append(f"About {duration(status.seconds_left)} left.")

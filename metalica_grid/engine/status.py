@@ -97,11 +97,10 @@ def status(out: str | PathLike[str]) -> Status:
     """
     folder = Folder(Path(out))
     manifest = folder.manifest()
+    if manifest is None and (folder.path / CONTENTS).exists():  # shared without `work`
+        manifest = {"finished": True, "errors": {}, "experiments": []}
     if manifest is None:
-        raise InputError(
-            f"{folder.path} holds no run: work/run.json is missing or unreadable. Name the folder "
-            "that you gave to run --out."
-        )
+        raise InputError(f"{folder.path} holds no run. Name the folder that you gave to run --out.")
     saved, errors = TaskFiles(folder.tasks).names(), manifest["errors"]
     state = "finished" if manifest["finished"] else "running" if folder.is_claimed() else "stopped"
     pulse = (read_json(folder.pulse) if state == "running" else None) or {}

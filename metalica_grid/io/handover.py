@@ -67,8 +67,7 @@ def _ours(path: Path) -> list[str]:
     if listed := (read_json(path / CONTENTS) or {}).get("files"):
         tables = [one for one in tables if one in listed and not fault_of(path / one, listed[one])]
     else:
-        ran = (path / REPORT).exists() or (path / CUBE).exists()
-        tables = [name for name in tables if ran and wrote_in_version_1(path / name)]
+        tables = [name for name in tables if wrote_in_version_1(path / name)]
     return [*tables, REPORT, *STORES]
 
 
@@ -84,18 +83,25 @@ def note_exports(folder: Folder, made: list[Path]) -> None:
 
 def _clear_exports(folder: Folder) -> list[str]:
     """Delete the old results' exports. Those that we cannot vouch for are renamed instead."""
-    remarks, default = [], folder.path / EXPORT
+    outdated, default = [], folder.path / EXPORT
     for litter in default.glob(f".*{PARTIAL}"):
         remove(litter)
     for name, entry in (read_json(folder.exports) or {}).items():
         # The record came with the folder, and so is trusted with nothing outside it.
         path = folder.path / name
-        if path.resolve().is_relative_to(folder.path.resolve()) and not fault_of(path, entry):
+        if not path.is_file() or not path.resolve().is_relative_to(folder.path.resolve()):
+            continue
+        if fault_of(path, entry):
+            outdated.append(path)
+        else:
             path.unlink()
             with suppress(OSError):  # the first folder that holds more ends it
                 for parent in path.parents:
                     parent.rmdir()
-    for path in filter(Path.exists, (default / name for name in EXPORTS.values())):
-        remarks.append(f"{path} is of the earlier results, and now {set_aside(path, 'old').name}")
+    remarks = [
+        f"{path} is of the earlier results, and is now {set_aside(path, 'old').name}"
+        for path in [*(default / name for name in EXPORTS.values()), *outdated]
+        if path.exists()
+    ]
     remove(folder.exports)
     return remarks

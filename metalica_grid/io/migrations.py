@@ -16,7 +16,14 @@ from metalica_grid.io.evidence import Tested, evidence_tree
 from metalica_grid.io.files import read_json
 
 _CHUNK = re.compile(r"/c([./]\d+)*$")
-_OPTIONAL_HEADERS = {
+_HEADERS = {
+    "chains.csv": b"source,via,target,q,signs,",
+    "links.csv": b"omics,source,target,lag,effect,",
+    "unrollings.csv": b"base,richer,source,via,",
+    "deconfoundings.csv": b"base,richer,confounder,",
+    "edges.csv": b"method,alignment,",
+    "unrolled_share.csv": b"method,alignment,",
+    "audit.csv": b"scope,number,what,",
     "enrichment.csv": b"omics,tested,known,",
     "negative_control.csv": b"alignment,base,richer,swap,",
     "bidirected.csv": b"verdict,method,omics,",
@@ -66,9 +73,9 @@ def stores_of_version_1(folder: Path) -> Path | None:
 
 
 def wrote_in_version_1(table: Path) -> bool:
-    """Without a list of its files, a folder's optional tables are known by their headers."""
+    """Without a list of its files, a folder's tables are known by their headers."""
     with table.open("rb") as file:
-        return file.read(100).startswith(_OPTIONAL_HEADERS.get(table.name, b""))
+        return file.read(100).startswith(_HEADERS[table.name])
 
 
 def listing_of_version_1(store: Path) -> Listing:
@@ -136,5 +143,7 @@ def _may_be_blank(array: str, part: xr.Dataset, root: Any, *, split: bool) -> bo
         if name == "subjects":
             return bool(part["effect"].isnull().all())
         return name == "known" or not (part["subjects"] >= (2 if name == "effect" else 8)).any()
+    if name == "referenced":
+        return True
     neighbour = _BLANK_TOGETHER.get(name)
     return bool(part[neighbour].isnull().all()) if neighbour in part else split

@@ -264,5 +264,7 @@ def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
     'chains'
     """
     path = user_path(out).absolute()
+    if (path / "zarr.json").exists() and path.name != CUBE:
+        raise InputError(f"{path} is a store. Name its folder, and call the cube {CUBE}.")
     path = path.parent if path.name == CUBE else path
     return Results(path, Stores(path), labels)

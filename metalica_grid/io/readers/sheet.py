@@ -49,11 +49,13 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
     known = {layer: _distinct_ids(whole, column) for layer, column in columns.items()}
     audit.count("sheet", len(whole.rows), "samples")
 
-    def only(cells: Cells, keep: Any, why: str) -> Cells:
+    def only(cells: Cells, keep: Any, why: str, *, named: bool = True) -> Cells:
         pairs = list(zip(cells.rows, keep, strict=True))
-        audit.name(
-            "sheet", [row.cells[main] or f"line {row.line}" for row, k in pairs if not k], why
-        )
+        dropped = [row.cells[main] or f"line {row.line}" for row, k in pairs if not k]
+        if named:
+            audit.name("sheet", dropped, why)
+        elif dropped:  # a subject who has withdrawn must leave no trace
+            audit.count("sheet", len(dropped), why)
         if not any(keep):
             raise InputError(f"{cells.name}: all samples {why.partition(' ')[2]}. Check [samples].")
         return replace(cells, rows=[row for row, kept in pairs if kept])
@@ -64,12 +66,14 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
             cells,
             _matching(whole, cells, name, values, "select"),
             f"samples are not selected by {name}",
+            named=name.lower() != samples.subject.lower(),
         )
     for name, values in samples.exclude.items():
         cells = only(
             cells,
             ~_matching(whole, cells, name, values, "exclude"),
             f"samples are excluded by {name}",
+            named=name.lower() != samples.subject.lower(),
         )
     for column, lacking in ((subject, "subject"), (clock, "time")):
         cells = only(
