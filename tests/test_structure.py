@@ -12,7 +12,17 @@ import pytest
 import metalica_grid as mg
 
 QUERIES = (
-    *("audit", "links", "chains", "enrichment", "experiments", "edges", "unrollings"),
+    *(
+        "audit",
+        "explain",
+        "factors",
+        "links",
+        "chains",
+        "enrichment",
+        "experiments",
+        "edges",
+        "unrollings",
+    ),
     *("deconfoundings", "ranked_unrollings", "ranked_deconfoundings", "bidirected"),
     *("unrolled_share", "negative_control", "network", "consensus"),
 )

@@ -25,7 +25,7 @@ class LinkGraph:
     def row(self) -> Ints:
         """The position among the links, or -1 where none is allowed."""
         links, rows = self.links, np.full((self._variables,) * 2, -1, dtype=np.int32)
-        surest = np.lexsort((links["p"], links["local_fdr"]))
+        surest = np.lexsort((links["p"], links["local_fdr"], -links["grade"]))
         ends = links["source"][surest].astype(np.int64) * self._variables + links["target"][surest]
         distinct, first = np.unique(ends, return_index=True)
         rows.flat[distinct] = surest[first]
@@ -33,9 +33,13 @@ class LinkGraph:
 
     @cached_property
     def plausible(self) -> Bools:
-        p, most = self.links["p"], _LINKS_FOR_EACH_VARIABLE * self._variables
-        bar = np.fmin(np.sort(p)[most], _LARGEST_P) if len(p) > most else _LARGEST_P
-        return self._at(p, self.row) <= bar
+        return self.among_surest(self.links["p"], _LARGEST_P)
+
+    def among_surest(self, values: Floats, bar: float) -> Bools:
+        """Mark the links whose value is below the bar, but no more than can be listed."""
+        most = _LINKS_FOR_EACH_VARIABLE * self._variables
+        bar = np.fmin(np.sort(values)[most], bar) if len(values) > most else bar
+        return self._at(values, self.row) <= bar
 
     def along(self, values: Floats, kind: Kind, nodes: Ints) -> Floats:
         """Look up a value of each link of each finding."""

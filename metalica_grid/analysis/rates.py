@@ -1,32 +1,67 @@
 """Error rates over many tests."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.special import ndtr, ndtri
+from scipy.optimize import brentq, isotonic_regression
+from scipy.special import digamma, ndtri, polygamma
 from scipy.stats import false_discovery_control
 
-from metalica_grid.core.arrays import Floats
+from metalica_grid.core.arrays import Floats, Ints
 
 LEVEL = 0.1  # the q at which a finding is reported
-# With 7 subjects no p-value is below 1 in 64, and a sixth of all links would have to reach that.
-FEWEST_SUBJECTS = 8
-_FEWEST_FOR_A_BULK = 100
+_ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
+FEWEST_SUBJECTS = 3  # from which their spread can be judged
 
 
-def genomic_control(p: Floats) -> Floats:
-    """Widen the null to the spread of most links, which a faint common bias may have raised.
+def moderated(error: Floats, model_error: Floats, subjects: int) -> tuple[Floats, float]:
+    """Steady links' errors by each other, as limma does (Smyth 2004). Also give the freedom gained.
 
-    This is genomic control (Devlin and Roeder 1999).
+    What is shrunk is the design effect, which is the ratio of the two variances. The other links
+    never count for more than twice a link's own subjects, and the model's error is the least.
     """
-    if len(p) < _FEWEST_FOR_A_BULK:
-        return p
-    deviates = -ndtri(p / 2)
-    return np.asarray(2 * ndtr(-deviates / max(1.0, np.median(deviates) / ndtri(0.75))))
+    freedom, ratio = subjects - 1, (error / model_error) ** 2
+    logs = np.log(ratio.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
+    spread = logs.var() - polygamma(1, freedom / 2)
+    prior = min(2 * freedom, len(ratio) - 1)
+    if prior and spread > polygamma(1, prior / 2):
+        prior = 2 * brentq(lambda half: polygamma(1, half) - spread, 1e-6, prior / 2)
+    usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
+    shrunk = (prior * usual + freedom * ratio) / (prior + freedom)
+    return model_error * np.sqrt(shrunk.clip(1)), prior
+
+
+def leak_size(correlation: Floats, error: Floats) -> float:
+    """Estimate the spread that most links have beyond their error, as in Efron's (2004) null.
+
+    Their median must be one standard error too large, so that a few links show little.
+    """
+    usual = ndtri(0.75) * (1 + _ERROR_OF_A_MEDIAN / np.sqrt(len(error)))
+
+    def excess(spread: float) -> float:
+        return float(np.median(np.abs(correlation) / np.hypot(error, spread)) - usual)
+
+    widest = 2 * np.abs(correlation).max()
+    return float(brentq(excess, 0, widest)) if excess(0) > 0 else 0.0
 
 
 def q_values(p: Floats) -> Floats:
     """Adjust p-values as Benjamini and Hochberg (1995) do."""
     return false_discovery_control(p) if len(p) else p
+
+
+def across_families(q: Floats, families: Sequence[Ints]) -> Floats:
+    """Hold back a family's findings until its best one survives Holm's (1979) test among all.
+
+    Each has its own q, so a hopeless one costs the others next to nothing. Without this gate, every
+    family would add its own chance of a finding in pure noise.
+    """
+    gated, least = q.copy(), 0.0
+    ordered = sorted(families, key=lambda own: q[own].min())
+    for place, own in enumerate(ordered):
+        least = max(least, min(q[own].min() * (len(ordered) - place), 1))
+        gated[own] = np.maximum(q[own], least)
+    return gated
 
 
 def local_fdr(p: Floats) -> Floats:

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from metalica_grid.engine.plan import Plan, plan
 from metalica_grid.io.files import user_path
 from metalica_grid.io.readers.abundances import count_matches, open_table
 from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.sheet import is_batch
 from metalica_grid.io.readers.text import is_missing
 from metalica_grid.io.readers.times import unreadable
 from metalica_grid.study.load import study_from
@@ -71,6 +73,11 @@ def init(
     subject = subject or _guess(sheet, _SUBJECT, "subject")
     time = time or _guess(sheet, _TIME, "time")
     tables = {layer_named(name): user_path(path) for name, path in layers.items()}
+    batches = [
+        name
+        for at, name in enumerate(sheet.header.cells)
+        if is_batch(name, sheet.values(at)) and name.lower() not in (subject.lower(), time.lower())
+    ]
 
     def relative(path: Path) -> str:
         return _quoted(os.path.relpath(path.resolve(), out.resolve().parent))
@@ -84,7 +91,8 @@ def init(
         f"subject = {_quoted(subject)}",
         f"time = {_quoted(time)}  # numbers or dates",
         *([f"date_format = {_quoted(date_format)}"] if date_format else []),
-        "covariates = []  # columns whose effects are removed, such as antibiotics",
+        f"covariates = [{', '.join(map(_quoted, batches))}]  # columns whose effects are removed, "
+        "such as batches or antibiotics",
         '# select = { diagnosis = ["CD"] }  # use only these samples',
         *([] if date_format else _exclusions(sheet, time)),
     ]
@@ -101,7 +109,8 @@ def init(
     text = "\n".join([*lines, _REST])
     planned = plan(study_from(tomllib.loads(text), out, out.parent))
     out.write_text(text, encoding="utf-8")
-    return planned
+    proposed = [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
+    return replace(planned, remarks=(*planned.remarks, *proposed))
 
 
 _DEFAULT = LayerTable()
@@ -113,7 +122,7 @@ keep = []  # features to keep whatever those two say"""
 _REST = """
 [preprocess]
 recipe = "observed"  # or "paper", which smooths and aligns, and so invents evidence
-# step = 7  # the gap that makes a lagged pair; by default the median one
+# step = 7  # the gap that makes a lagged pair; by default each layer's usual one
 
 [evidence]
 # constraint = "augmented"  # the links that are tested; by default those of "skeleton"

@@ -30,7 +30,7 @@ def power(
     chains: int = 8,
     cohorts: int = 20,
     seed: int = 1,
-    **mechanism: Any,
+    **options: Any,
 ) -> pd.DataFrame:
     """Simulate cohorts of each design, and average what their link and chain tests find.
 
@@ -39,15 +39,15 @@ def power(
     subjects, visits : int or list of int
         Every combination is a design.
     effect : float
-        Each link's slope on the log scale.
+        Each link's slope on the log scale, or else its share of the target's supply.
     chains : int
         True chains in each cohort.
     cohorts : int
         Simulated for each design.
     seed : int
         Decides the cohorts.
-    **mechanism
-        Other keywords of `simulate`.
+    **options
+        Other keywords of `simulate`, such as its `mechanism` and nuisances.
 
     Returns
     -------
@@ -63,12 +63,12 @@ def power(
     designs = list(product(listed(subjects), listed(visits)))
     if cohorts < 1 or not designs or max(map(np.prod, designs)) > MOST_VISITS:
         raise InputError(f"Ask for one cohort or more, each of at most {MOST_VISITS:,} visits.")
-    mechanism = {"confounders": 0, "effect": effect, "chains": chains} | mechanism
+    options = {"confounders": 0, "effect": effect, "chains": chains} | options
     rows = [
         {"subjects": people, "visits": times, **row}
         for (people, times), number in product(designs, range(cohorts))
         for row in _scores(
-            simulate(subjects=people, visits=times, seed=seed * cohorts + number, **mechanism)
+            simulate(subjects=people, visits=times, seed=seed * cohorts + number, **options)
         )
     ]
     groups = pd.DataFrame(rows).groupby(["subjects", "visits", "finding"], sort=False)

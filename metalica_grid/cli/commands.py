@@ -186,14 +186,24 @@ def power(
     metabolites: int = 16,
     chains: Annotated[int, typer.Option(min=1, help="True chains in each cohort.")] = 8,
     cohorts: Annotated[int, typer.Option(min=1, help="Simulated for each design.")] = 20,
+    mechanism: Annotated[str, typer.Option(help="Or consumer-resource.")] = "log-linear",
+    water: Annotated[float, typer.Option(help="A hidden factor of each stool, like 0.3.")] = 0.0,
+    batch: Annotated[float, typer.Option(help="Unnamed batches' shifts, like 0.3.")] = 0.0,
+    flare: Annotated[bool, typer.Option(help="One unrecorded flare in each subject.")] = False,
+    irregular: Annotated[bool, typer.Option(help="Visits are days to weeks apart.")] = False,
+    measured: Annotated[
+        tuple[float, float, float], typer.Option(help="Shares of visits with each layer.")
+    ] = (1, 1, 1),
     seed: Annotated[int, typer.Option(min=0)] = 1,
 ) -> None:
     """Simulate a planned study, and report the recall and false share to expect."""
     from metalica_grid.cli.text import power_text
 
     sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites, "chains": chains}
-    table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **sizes)
-    _say(power_text(table, effect))
+    lab = {"water": water, "batch": batch, "flare": flare, "irregular": irregular}
+    options: dict[str, Any] = {**sizes, **lab, "measured": measured, "mechanism": mechanism}
+    table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **options)
+    _say(power_text(table, effect, mechanism))
 
 
 @app.command()

@@ -20,6 +20,11 @@ from metalica_grid.results.contrast import comparison, enrichment_lines
 from metalica_grid.results.results import Results
 
 _SHOWN = 5
+_LINK_LISTS = (
+    ("direct", "direct links", "q", "effect"),
+    ("one of a set", "members of sets", "set_q", "association_effect"),
+    ("associated", "associations, which may be indirect", "association_q", "association_effect"),
+)
 _ADVICE = {
     "running": "The run is in progress.",
     "stopped": "The run has stopped. Give the same command again to resume it.",
@@ -74,13 +79,17 @@ def status_text(status: Status) -> str:
     return "\n".join([*lines, "", _with_total(rows), *failures])
 
 
-def power_text(table: pd.DataFrame, effect: float) -> str:
+def power_text(table: pd.DataFrame, effect: float, mechanism: str) -> str:
     shown = table.round(2).to_string(index=False, na_rep="-")
+    model = f"Each link gives a share of up to {effect:g} of its target's supply."
+    if mechanism == "log-linear":
+        model = (
+            f"Each link has a slope of {effect:g} on the log scale, and takes just one visit's "
+            "time,\nso real studies will find less. --mechanism consumer-resource is less kind."
+        )
     return (
-        f"{shown}\n\nMeans at q ≤ {LEVEL}; recall_error is the standard error. Each link has a "
-        f"slope of {effect:g} on the log scale.\nwithheld is the share of cohorts in which some "
-        "true ones could not be tested at all.\nThe simulation is linear, and its effects take "
-        "just one visit's time, so real studies will find less."
+        f"{shown}\n\nMeans of direct findings at q ≤ {LEVEL}; recall_error is the standard error.\n"
+        f"withheld is the share of cohorts in which some true ones could not be tested.\n{model}"
     )
 
 
@@ -159,19 +168,22 @@ def _suspected(results: Results) -> list[str]:
 
 
 def _surest(results: Results) -> list[str]:
-    if results.verdict.state == "chains":
-        rows = _table(results, "chains", _SHOWN).query(f"q <= {LEVEL}").to_dict("records")
-        shown = [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
-        return ["", "Top chains (q, signs of the links):", *shown]
-    if results.verdict.state == "links":
-        rows = results.links(omics=results.richest, top=_SHOWN).to_dict("records")
-        shown = [
-            f"  {_q(row)}  {row['effect']:+.2f}  {row['source']} > {row['target']}"
-            for row in rows
-            if row["q"] <= LEVEL
-        ]
-        return ["", "Top links (q, effect):", *shown]
-    return []
+    lines: list[str] = []
+    if results.verdict.state in ("nothing", "withheld"):
+        return lines
+    for grade, title in (("direct", "chains"), ("lead", "leads, which are not findings yet")):
+        if rows := results.chains(grade=grade, top=_SHOWN).to_dict("records"):
+            lines += ["", f"Top {title} (q, signs of the links):"]
+            lines += [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
+    for grade, title, q, effect in _LINK_LISTS:
+        links = results.links(omics=results.richest, grade=grade, top=_SHOWN)
+        if rows := links.assign(q=links[q]).to_dict("records"):
+            lines += ["", f"Top {title} (q, effect):"]
+            lines += [
+                f"  {_q(row)}  {row[effect]:+.2f}  {row['source']} > {row['target']}"
+                for row in rows
+            ]
+    return lines
 
 
 def _q(row: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Array type names shared by every module."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,3 +11,13 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Names = NDArray[np.object_]
 Arrays = dict[str, NDArray[Any]]  # by name, as core/schema.py declares them
+
+
+def joined(parts: Iterable[Arrays]) -> Arrays:
+    """Put arrays of the same names end to end."""
+    filled = [part for part in parts if part]
+    return (
+        {name: np.concatenate([part[name] for part in filled]) for name in filled[0]}
+        if filled
+        else {}
+    )

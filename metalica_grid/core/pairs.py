@@ -5,22 +5,28 @@ import numpy as np
 from metalica_grid.core.arrays import Bools, Floats, Ints
 
 
-def previous_visits(
-    subject: Ints, time: Floats, offered: Bools | None = None, *, consecutive: bool = False
-) -> Ints:
-    """For each visit, find the offered one that is nearest to one step earlier, or else -1.
+def earlier_visits(subject: Ints, time: Floats, offered: Bools, lag: float) -> Ints:
+    """For each visit, find the subject's offered visit that is nearest to `lag` earlier, or -1.
 
-    `time` is in steps, and a pair is 0.5 to 1.5 steps apart. Learners follow unbroken runs of
-    visits, so for them a pair must also be `consecutive`.
+    It is never later than the visit, and is the visit itself only if `lag` is 0.
     """
-    rows = np.arange(len(time)) if offered is None else np.flatnonzero(offered)
-    if not len(rows):
+    if not len(rows := np.flatnonzero(offered)):
         return np.full(len(time), -1)
-    # Subjects are laid end to end on one clock, too far apart to pair.
-    clock = time + subject * (np.ptp(time) + 3)
-    after = np.searchsorted(clock[rows], clock if consecutive else clock - 1)
-    either = np.append(rows, -1)[[after - 1, after]]
-    # Rounded, so that a gap of exactly half a step is not lost.
-    miss = np.where(either < 0, np.inf, np.abs(clock - clock[either] - 1)).round(9)
-    nearest = np.where(miss[0] < miss[1], either[0], either[1])
-    return np.where(miss.min(axis=0) <= 0.5, nearest, -1)
+    # Subjects are laid end to end on one clock.
+    clock = time + subject * (np.ptp(time) + lag + 1)
+    last = np.searchsorted(rows, np.arange(len(time)), side="left" if lag else "right") - 1
+    after = np.searchsorted(clock[rows], clock - lag)
+    either = np.append(rows, -1)[np.minimum([after - 1, after], last)]
+    usable = (either >= 0) & (subject[either] == subject)
+    miss = np.where(usable, np.abs(clock - clock[either] - lag), np.inf).round(9)
+    return np.where(usable.any(axis=0), np.where(miss[0] < miss[1], *either), -1)
+
+
+def pair_weights(gap: Floats, age: Floats) -> Floats:
+    """How much of an earlier value's effect is left, against that of a pair one step apart.
+
+    The target's `gap` and the source's `age` at its start are in steps. Past one step, an effect
+    fades as in two compartments in a row. A source keeps half of its value for each step.
+    """
+    late = np.maximum(gap, 1)
+    return np.asarray(late * np.exp(1 - late) * 0.5**age)

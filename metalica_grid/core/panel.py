@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.pairs import previous_visits
 from metalica_grid.core.series import Series
-from metalica_grid.core.trends import detrended, less_level
+from metalica_grid.core.trends import detrended, subject_means, without
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,31 @@ class Panel:
 
 
 def learned_values(series: Series) -> Floats:
-    """Ready series are learned as they are. Others lose their trend and their subjects' levels."""
+    """Ready series are learned as they are. Others lose their trend and their subjects' levels.
+
+    A subject's mean holds its future, so subtracting it invents lagged edges (Nickell 1981). The
+    mean of half of its visits does not: moments then equal those of the half-panel jackknife
+    (Dhaene and Jochmans 2015). Subjects take turns at each half, which cancels what the ends add.
+    """
     if series.ready:
         return series.values
-    changes = less_level(detrended(series).values, series.subject)
-    return np.where(series.sampled, changes, np.nan)
+    values, complete = detrended(series).values, series.sampled.all(axis=1)
+    levels = subject_means(values, series.subject)
+    for subject in np.unique(series.subject[complete]):
+        own = values[complete & (series.subject == subject)]
+        half = len(own) // 2
+        levels[subject] = own.mean(axis=0)
+        if half:
+            contrast = own[:half].mean(axis=0) - own[half:].mean(axis=0)
+            levels[subject] += (
+                (-1) ** subject * contrast * np.sqrt(half * (len(own) - half)) / len(own)
+            )
+    return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
 
 
 def panel_of(complete: Series) -> Panel:
-    """Pair each visit of a series without gaps with the one before it."""
-    earlier = previous_visits(complete.subject, complete.time / complete.step, consecutive=True)
-    return Panel(complete.values, complete.subject, earlier >= 0)
+    """Pair each visit of a series without gaps with the one before, if 0.5 to 1.5 steps apart."""
+    steps = np.diff(complete.time, prepend=np.nan) / complete.step
+    # Rounded, so that a gap of exactly half a step is not lost.
+    follows = (np.diff(complete.subject, prepend=-1) == 0) & (np.abs(steps - 1).round(9) <= 0.5)
+    return Panel(complete.values, complete.subject, follows)

@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS
+
 
 class Array(NamedTuple):
     dims: tuple[str, ...]  # in the cube, those that follow the grid's
@@ -54,35 +56,60 @@ EDGE_ARRAYS = {
     "allowed": Array(_EDGE, "whether the edge was a candidate", False),
     "mark_support": Array(_EDGE, "share of replicates in which the edge has this mark"),
 }
-DONE, FAILED = "done", "failed"
+DONE, FAILED, SKIPPED = "done", "failed", "skipped"
 EXPERIMENT_ARRAYS = {
-    "status": Array((), "how the experiment ended: done or failed", FAILED),
+    "status": Array((), "how the experiment ended: done, failed or skipped", FAILED),
     "replicates": Array((), "bootstrap draws or subjects behind the support", 0),
-    "error": Array((), "why the experiment failed", ""),
+    "error": Array((), "why the experiment failed or was skipped", ""),
     "fingerprint": Array((), "equal for cells that are the very same experiment", ""),
 }
+
+
+def _coded(meaning: str, words: Iterable[str]) -> str:
+    return f"{meaning}: " + ", ".join(f"{code} {word or 'none'}" for code, word in enumerate(words))
+
 
 _LINK = ("source", "target")
 LINK_ARRAYS = {
     "effect": Array(_LINK, "the slope of the target on the source, given the controls"),
     "low": Array(_LINK, "the lower end of the effect's 95% interval"),
     "high": Array(_LINK, "the upper end of the effect's 95% interval"),
-    "p": Array(_LINK, "the two-sided p-value"),
-    "q": Array(_LINK, "the false discovery rate of the links that are at least as sure"),
-    "local_fdr": Array(_LINK, "the chance that this very link is false"),
-    "subjects": Array(_LINK, "subjects in which both ends vary", 0),
+    "p": Array(_LINK, "the two-sided p-value, given the controls"),
+    "q": Array(_LINK, "the false discovery rate of the claim that this very link is direct"),
+    "local_fdr": Array(_LINK, "the chance that this very link is not direct"),
+    "subjects": Array(_LINK, "subjects that add to the evidence", 0),
+    "grade": Array(_LINK, _coded("the strongest claim that holds", LINK_GRADES), 0),
+    "association_effect": Array(_LINK, "the slope given only time and covariates"),
+    "association_q": Array(_LINK, "the false discovery rate of the association"),
+    "set": Array(_LINK, "the number of its set of sources, one of which is direct; 0 if none", 0),
+    "set_q": Array(_LINK, "the false discovery rate of the claim that its set has a direct source"),
+    "within_effect": Array(_LINK, "the slope within subjects, in the test behind its grade"),
+    "between_effect": Array(_LINK, "the slope between subjects, in the test behind its grade"),
+    "rests_on": Array(_LINK, _coded("the evidence behind its grade", BASES), 0),
+    "why_not_direct": Array(_LINK, _coded("the reason", REASONS), 0),
+    "explained_by": Array(_LINK, "the position of the variable that explains it; -1 if none", -1),
     "known": Array(_LINK, "whether the table of known links has it", False),
 }
 CHAIN_ARRAYS = {
     "node": Array(("chain", "position"), "its variables, from source to target", ""),
     "lag": Array(("chain", "step"), "the lag of each link", -1),
-    "q": Array(("chain",), "the false discovery rate of the chains that are at least as sure"),
+    "q": Array(("chain",), "the false discovery rate of the claim that all its links are direct"),
+    "grade": Array(("chain",), _coded("the strongest claim that holds", CHAIN_GRADES), 0),
     "direct_effect": Array(("chain",), "the source's effect on the target"),
     "direct_given_via": Array(("chain",), "the same, given the intermediaries"),
     "shrink_p": Array(("chain",), "one-sided, that it moves against the chain's net sign"),
 }
+FACTOR_ARRAYS = {
+    "loading": Array(("factor", "variable"), "its correlation with what the parents leave"),
+    "varies": Array(("factor",), "whether it varies within or between subjects", ""),
+    "resembles": Array(("factor",), "the sheet's columns that explain some of it", ""),
+}
 COUNT_ARRAYS = {
-    "n_tested": Array(("swap",), "links between two omic layers that have a q"),
-    "n_links": Array(("swap",), "those of them that are found"),
-    "n_chains": Array(("swap",), "chains that are found"),
+    "n_tested": Array(("swap",), "links between two omic layers that have any q"),
+    "n_links": Array(("swap",), "those of them that are direct"),
+    "n_sets": Array(("swap",), "sets of them in which one is direct"),
+    "n_associated": Array(("swap",), "those of them that are only associated"),
+    "n_chains": Array(("swap",), "chains of direct links"),
+    "n_set_chains": Array(("swap",), "chains in which some link is one of a set"),
+    "n_leads": Array(("swap",), "chains in which one link is only associated"),
 }

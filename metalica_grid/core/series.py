@@ -4,18 +4,23 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.pairs import previous_visits
+from metalica_grid.core.pairs import earlier_visits, pair_weights
 
 _BY_CELL = ("values", "sampled", "detected")
 _BY_VISIT = (*_BY_CELL, "time", "elapsed", "covariates")
 _BY_VARIABLE = ("names", "layer", "relative")
+
+
+class Past(NamedTuple):
+    visit: Ints  # (visit,), or -1 where there is none
+    weight: Floats  # (visit,)
 
 
 @dataclass(frozen=True)
@@ -34,17 +39,19 @@ class Series:
     relative: Bools  # (variable,): measured against its sample's reference
     subjects: Names
     clock: str  # the name of the time column
-    step: float
+    step: float  # of the learners
+    chosen_step: float | None = None
     terms: tuple[str, ...] = ()  # the covariates' names
     trend_degree: int = 3
     ready: bool = True  # given or resampled series, which learners take as they are
+    sheet: pd.DataFrame = field(default_factory=pd.DataFrame)  # its other columns, by visit
     warps: pd.DataFrame = field(default_factory=pd.DataFrame)  # of aligned series, by subject
 
     @classmethod
     def of(cls, table: pd.DataFrame, clock: str, step: float | None = None, **given: Any) -> Self:
         """Lay out a table with (subject, time) rows and (layer, name) columns, in any order.
 
-        Other fields may be `given`, and those that are DataFrames are labelled in the same way.
+        Other fields may be `given`. Those that have a value for each cell are labelled alike.
         """
         name_of = _unique_names(list(table))
         table = table.sort_index()[sorted(name_of, key=lambda variable: name_of[variable])]
@@ -60,8 +67,6 @@ class Series:
         } | given
         for key in fields.keys() & _BY_CELL & given.keys():
             fields[key] = given[key].reindex_like(table).eq(True).to_numpy()
-        complete = fields["sampled"].all(axis=1)
-        gaps = np.diff(time[complete])[np.diff(subject[complete]) == 0]
         return cls(
             values=table.to_numpy(float),
             subject=subject,
@@ -70,7 +75,8 @@ class Series:
             layer=layer,
             subjects=subjects.to_numpy(object),
             clock=clock,
-            step=step or (float(np.median(gaps)) if len(gaps) else np.nan),
+            step=step or _usual_gap(subject, time, fields["sampled"].all(axis=1)) or np.nan,
+            chosen_step=step,
             **fields,
         )
 
@@ -85,7 +91,7 @@ class Series:
     def contents(self) -> list[Any]:
         """List all that a method's answer can depend on."""
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
-        return [*arrays, self.layer.tolist(), self.step, self.trend_degree]
+        return [*arrays, self.layer.tolist(), self.chosen_step, self.trend_degree]
 
     def take(self, variables: Ints) -> Self:
         """Keep some variables."""
@@ -108,19 +114,29 @@ class Series:
         }
         return replace(self, **arrays)
 
-    @cached_property
-    def previous(self) -> Mapping[str, Ints]:
-        """For each layer, the visit with it that is one step before each visit, or else -1."""
-        time = self.time / self.step
-        return {one: previous_visits(self.subject, time, self.has(one)) for one in self.layers}
+    def step_of(self, layer: str) -> float:
+        """The step of the links into a layer: the study's, or else the layer's usual gap."""
+        return self.chosen_step or _usual_gap(self.subject, self.time, self.has(layer)) or 1.0
 
-    def with_past(self, values: Floats) -> Floats:
-        """Put each visit's values beside their past: column `lag * variables + variable`."""
-        past = np.full_like(values, np.nan)
-        for layer, earlier in self.previous.items():
-            rows, columns = np.flatnonzero(earlier >= 0), np.flatnonzero(self.layer == layer)
-            past[np.ix_(rows, columns)] = values[np.ix_(earlier[rows], columns)]
-        return np.hstack([values, past])
+    def past(self, target: str) -> Mapping[str, Past]:
+        """For each layer, the samples that came before each visit of the `target` layer.
+
+        They are the latest ones at the target's own visit of about a step earlier.
+        """
+        step = self.step_of(target)
+        start = earlier_visits(self.subject, self.time, self.has(target), step)
+        found = {}
+        for layer in self.layers:
+            latest = earlier_visits(self.subject, self.time, self.has(layer), 0)
+            visit = np.where(start < 0, -1, latest[start])
+            gap, age = self.time - self.time[start], np.abs(self.time[start] - self.time[visit])
+            found[layer] = Past(visit, np.where(visit < 0, 0, pair_weights(gap / step, age / step)))
+        return found
+
+
+def _usual_gap(subject: Ints, time: Floats, rows: Bools) -> float | None:
+    gaps = np.diff(time[rows])[np.diff(subject[rows]) == 0]
+    return float(np.median(gaps)) if len(gaps) else None
 
 
 def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:

@@ -1,8 +1,7 @@
 """Seeded raw cohorts with a known mechanism."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
 from os import PathLike
 from pathlib import Path
 
@@ -10,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.mechanisms import BURN_IN, as_shares, consumer_resource, log_linear, planted
 
-_BURN_IN = 20
-_SPREAD = 0.4  # of a week's own noise, on the log scale
+MECHANISMS = ("log-linear", "consumer-resource")
+_BATCHES, _FLARE_DAYS = 6, 25
 _STUDY = """\
 # A simulated cohort. links.csv, chains.csv and confounded.csv hold the truth.
 seed = 1
@@ -80,6 +80,12 @@ def simulate(
     heavy_tails: bool = False,
     missed: float = 0.1,
     depth: int = 50_000,
+    mechanism: str = "log-linear",
+    water: float = 0.0,
+    batch: float = 0.0,
+    flare: bool = False,
+    irregular: bool = False,
+    measured: Sequence[float] = (1, 1, 1),
     seed: int = 1,
 ) -> Cohort:
     """Simulate a cohort as a lab would get it: counts of taxa and genes, and intensities.
@@ -110,6 +116,19 @@ def simulate(
         The chance of missing a visit. A third as often, one layer's sample is lost.
     depth : int
         The usual number of reads in a sample.
+    mechanism : str
+        "log-linear", or "consumer-resource", in which taxa grow on metabolites and use them up.
+        There an effect is the source's share of the target's supply, and `memory`, `saturating`
+        and `heavy_tails` do not apply.
+    water : float
+        The spread of features' responses, on the log scale, to a hidden factor of each stool.
+    batch : float
+        The spread of features' shifts in each of six batches, which the sheet records.
+    flare, irregular : bool
+        Whether each subject has one unrecorded flare that moves every layer, and whether visits
+        are two days to several weeks apart. Both need the consumer-resource mechanism.
+    measured : three floats
+        The shares of visits at which taxa, genes and metabolites are measured.
     seed : int
         Decides everything.
 
@@ -135,63 +154,52 @@ def simulate(
             raise InputError(
                 f"That mechanism needs {least} {layer}. Add some, or ask for fewer chains."
             )
-    rng = np.random.default_rng(seed)
+    if mechanism not in MECHANISMS:
+        raise InputError(f"There is no mechanism '{mechanism}'. {suggest(mechanism, MECHANISMS)}")
+    linear = mechanism == MECHANISMS[0]
+    if (flare or irregular) if linear else (saturating or heavy_tails or memory != 0.4):
+        raise InputError(
+            "flare and irregular need the consumer-resource mechanism, and memory, saturating and "
+            "heavy_tails the log-linear one."
+        )
+    if min(water, batch) < 0 or len(measured) != 3 or not all(0 < one <= 1 for one in measured):
+        raise InputError("water and batch cannot be negative, and measured is three shares.")
+    # The lab has a stream of its own, so that a nuisance changes nothing else.
+    rng, lab = np.random.default_rng(seed), np.random.default_rng([seed, 1])
     stems = {"taxon": taxa, "gene": genes, "metabolite": metabolites, "hidden": hidden}
     names = {
         stem: [f"{stem}_{k + 1:0{len(str(n))}}" for k in range(n)] for stem, n in stems.items()
     }
-    links, confounded = _mechanism(rng, names, chains, confounders, extra, effect)
+    links, confounded = planted(rng, names, chains, confounders, extra, effect)
     if not lagged:
         links, confounded = links[links["lag"] == 0], confounded[:0]
-    shape = (_BURN_IN + visits, subjects, sum(stems.values()))
-    noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
-    logs = _dynamics(rng, names, links, noise, memory, saturating)
-
+    if linear:
+        shape = (BURN_IN + visits, subjects, sum(stems.values()))
+        noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
+        logs = log_linear(rng, names, links, noise, memory, saturating)
     who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
     day = 7 * week + rng.integers(0, 3, len(week))
+    if irregular:
+        day = (2 + lab.geometric(0.2, (subjects, visits))).cumsum(axis=1)[who, week]
+    if not linear:
+        since = np.arange(day.max(initial=0) + 1) - lab.uniform(0, 7 * visits, (subjects, 1))
+        links, flaring = as_shares(links), flare & (since >= 0) & (since < _FLARE_DAYS)
+        logs = consumer_resource(rng, names, links, flaring)
     people = [f"P{k + 1:0{len(str(subjects))}}" for k in who]
     ids = pd.Index([f"{p}.D{d}" for p, d in zip(people, day, strict=True)], name="sample")
-    layers = {}
-    for layer, stem in zip(sizes, names, strict=False):
-        measured = _measure(rng, logs[stem][who, week], depth if layer != "metabolites" else None)
-        table = pd.DataFrame(measured, ids, names[stem])
-        layers[layer] = table[rng.random(len(ids)) >= missed / 3]
+    layers, wetness, plate = {}, lab.normal(size=len(ids)), lab.integers(_BATCHES, size=len(ids))
+    for (layer, size), stem, share in zip(sizes.items(), names, measured, strict=False):
+        amounts = (
+            logs[stem][who, week if linear else day] + lab.normal(0, batch, (_BATCHES, size))[plate]
+        )
+        amounts += np.outer(wetness, lab.normal(0, water, size))
+        seen = _measure(rng, amounts, depth if layer != "metabolites" else None)
+        kept = (rng.random(len(ids)) >= missed / 3) & (lab.random(len(ids)) < share)
+        layers[layer] = pd.DataFrame(seen, ids, names[stem])[kept]
     samples = pd.DataFrame({"sample": ids, "subject": people, "day": day})
+    samples = samples.assign(batch=[f"B{one + 1}" for one in plate]) if batch else samples
     visible = links[~links["source"].isin(names["hidden"])].reset_index(drop=True)
     return Cohort(samples, layers, visible, chains_of(visible, names["taxon"]), confounded)
-
-
-def _mechanism(
-    rng: np.random.Generator,
-    names: Mapping[str, list[str]],
-    chains: int,
-    confounders: int,
-    extra: int,
-    effect: float,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    unused = {stem: rng.permutation(own).tolist() for stem, own in names.items()}
-    links, confounded = [], []
-    for _ in range(chains):
-        source, gene, made, target = (
-            unused[s].pop() for s in ("taxon", "gene", "metabolite", "taxon")
-        )
-        links += [(source, gene, 0), (gene, made, 0), (made, target, 1)]
-    for stem in ["metabolite"] * confounders + ["hidden"] * len(names["hidden"]):
-        cause, pair = unused[stem].pop(), sorted(unused["taxon"].pop() for _ in range(2))
-        links += [(cause, taxon, 1) for taxon in pair]
-        confounded.append((cause, *pair, stem == "hidden"))
-    # No taxon both drives and is driven, so there is no loop that could run away.
-    driven = sorted({target for _, target, lag in links if lag} | set(unused["taxon"][::2]))
-    drivers = sorted(set(names["taxon"]) - set(driven))
-    layers = [drivers, names["gene"], names["metabolite"], driven]
-    for (sources, targets), lag in zip(pairwise(layers), (0, 0, 1), strict=True) if extra else ():
-        free = [link for link in product(sources, targets, [lag]) if link not in links]
-        links += [free[at] for at in rng.permutation(len(free))[:extra]]
-    effects = effect * rng.choice([-1, 1], len(links))
-    return (
-        pd.DataFrame(links, columns=["source", "target", "lag"]).assign(effect=effects),
-        pd.DataFrame(confounded, columns=["confounder", "first", "second", "hidden"]),
-    )
 
 
 def chains_of(links: pd.DataFrame, taxa: list[str]) -> pd.DataFrame:
@@ -206,31 +214,6 @@ def chains_of(links: pd.DataFrame, taxa: list[str]) -> pd.DataFrame:
     return pd.DataFrame(
         [row for row in rows if row[0] != row[2]], columns=["source", "via", "target"]
     )
-
-
-def _dynamics(
-    rng: np.random.Generator,
-    names: Mapping[str, list[str]],
-    links: pd.DataFrame,
-    noise: Floats,
-    memory: float,
-    saturating: bool,
-) -> dict[str, Floats]:
-    """Return each kind's log abundances, as `[subject, week, variable]`."""
-    every = [name for own in names.values() for name in own]
-    state, weeks, subjects = noise.copy(), len(noise) - _BURN_IN, noise.shape[1]
-    steps = [(every.index(s), every.index(t), lag, size) for s, t, lag, size in links.to_numpy()]
-    steps.sort(key=lambda step: step[1])  # taxa first, so each source is final before it is used
-    for week in range(1, len(state)):
-        state[week] += memory * state[week - 1]
-        for source, target, lag, size in steps:
-            cause = state[week - lag, :, source]
-            state[week, :, target] += size * (1.5 * np.tanh(cause) if saturating else cause)
-    trend = np.linspace(-0.5, 0.5, weeks)[:, None] * rng.normal(0, 0.5, len(every))
-    levels = rng.normal(0, 1, len(every)) + rng.normal(0, 0.7, (subjects, 1, len(every)))
-    logs = _SPREAD * state[_BURN_IN:].swapaxes(0, 1) + trend + levels
-    ends = np.cumsum([len(own) for own in names.values()])
-    return dict(zip(names, np.split(logs, ends[:-1], axis=2), strict=True))
 
 
 def _measure(rng: np.random.Generator, logs: Floats, depth: int | None) -> Floats | Ints:

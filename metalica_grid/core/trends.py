@@ -3,59 +3,87 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.series import Series
 
+_VISITS_FOR_EACH_KNOT = 8
+
+
+def subject_means(values: Floats, subject: Ints) -> Floats:
+    """Average rows that are sorted by subject. It is NaN where a subject has no value."""
+    means = np.full((subject.max(initial=-1) + 1, *values.shape[1:]), np.nan)
+    if len(starts := np.flatnonzero(np.diff(subject, prepend=-1))):
+        known = np.isfinite(values)
+        with np.errstate(invalid="ignore"):
+            totals = np.add.reduceat(np.where(known, values, 0), starts)
+            means[subject[starts]] = totals / np.add.reduceat(known, starts, dtype=float)
+    return means
+
+
+def without(values: Floats, levels: Floats) -> Floats:
+    """Subtract levels. Unknown values, and what is only rounding, become 0."""
+    return np.where(np.abs(values - levels) > 1e-12 * np.abs(values), values - levels, 0.0)
+
 
 def less_level(values: Floats, subject: Ints) -> Floats:
-    """Subtract each subject's mean. Unknown values, and what is only rounding, become 0."""
-    level = _levels(values, subject)
-    return np.where(np.abs(values - level) > 1e-12 * np.abs(values), values - level, 0.0)
+    return without(values, subject_means(values, subject)[subject])
+
+
+def time_basis(time: Floats, knots: int) -> Floats:
+    """A linear spline, which has one effect for each time if there are no more than `knots`."""
+    places = np.unique(time)
+    if len(places) > knots:
+        places = np.unique(np.quantile(time, np.linspace(0, 1, max(knots, 2))))
+    return np.column_stack([np.interp(time, places, one) for one in np.eye(len(places))])
 
 
 def detrended(series: Series) -> Series:
-    """Remove the shared trend and the covariates, and keep the subjects' levels.
+    """Remove the course that subjects share, and the covariates. The subjects' own levels stay.
 
     A value that a sample lacks is set to its subject's level.
     """
     values = np.full_like(series.values, np.nan)
     for layer in series.layers:
         if (rows := series.has(layer)).any():
-            cells = np.ix_(rows, series.layer == layer)
-            values[cells] = _less_terms(series.values[cells], *_terms(series, rows))
+            cells, terms = np.ix_(rows, series.layer == layer), _terms(series, layer, rows)
+            values[cells] = _less_terms(series.values[cells], terms, series.subject[rows])
     return replace(series, values=values)
 
 
-def _levels(values: Floats, subject: Ints) -> Floats:
-    return np.asarray(pd.DataFrame(values).groupby(subject).transform("mean"))
-
-
-def _terms(series: Series, rows: Bools) -> tuple[Floats, Ints]:
-    # Subjects can share the calendar, the course of a treatment, or both.
-    clocks = [series.time[rows], series.elapsed[rows]]
-    units = [(one - one.mean()) / (np.ptp(one) or 1.0) for one in clocks]
-    powers = [unit**power for unit in units for power in range(1, series.trend_degree + 1)]
-    terms, subject = np.column_stack([*powers, series.covariates[rows]]), series.subject[rows]
-    scale = less_level(terms, subject).std(axis=0)
-    varying = scale > 1e-9 * np.abs(terms).max(axis=0)
-    return (terms - terms.mean(axis=0))[:, varying] / scale[varying], subject
+def _terms(series: Series, layer: str, rows: Bools) -> Floats:
+    terms = [series.covariates[rows]]
+    if series.trend_degree:
+        # Subjects can share the calendar, the course of a treatment, or both. The second clock
+        # adds nothing if all began together.
+        time, elapsed = series.time[rows], series.elapsed[rows]
+        knots = min(np.bincount(series.subject[rows]).max(), len(time) // _VISITS_FOR_EACH_KNOT)
+        staggered = min(np.std(time - elapsed) / series.step_of(layer), 1)
+        for clock, count in ((time, knots), (elapsed, int(np.ceil(knots * staggered)))):
+            unit = (clock[:, None] - clock.mean()) / (np.ptp(clock) or 1.0)
+            terms += [unit ** np.arange(1, series.trend_degree + 1), time_basis(clock, count)]
+    table = np.hstack(terms)
+    varying = table.std(axis=0) > 1e-9 * np.abs(table).max(axis=0, initial=0)
+    return np.asarray((table - table.mean(axis=0))[:, varying] / table.std(axis=0)[varying])
 
 
 def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
-    # A feature that is absent or flat in a subject has no trend there. Taking one out would give
-    # all such features the same shape, and so edges.
-    by_subject = pd.DataFrame(values).groupby(subject)
-    moves = (by_subject.transform("max") > by_subject.transform("min")).to_numpy()
-    # Fitted within subjects, so that differences between them cannot pose as a trend.
-    changes, wanted = less_level(terms, subject), less_level(values, subject)
-    adjusted = values.copy()
-    for feature, rows in enumerate((moves & np.isfinite(values)).T):
-        effects = np.linalg.lstsq(changes[rows], wanted[rows, feature], rcond=1e-9)[0]
-        adjusted[rows, feature] -= terms[rows] @ effects
-    levels = _levels(adjusted, subject)
-    levels = np.where(np.isnan(levels), np.nanmean(adjusted, axis=0), levels)
+    adjusted, known = values.copy(), np.isfinite(values)
+    patterns, pattern_of = np.unique(known, axis=1, return_inverse=True)
+    for at, rows in enumerate(patterns.T):
+        if rows.any():
+            cells = np.ix_(rows, pattern_of.ravel() == at)
+            given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
+            adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=1e-7)[0]
     # What the terms explain in full must be constant, and not rounding noise.
-    differs = np.abs(adjusted - levels) >= 1e-9 * np.nanmax(np.abs(values), axis=0)
-    return np.where(differs, adjusted, levels)
+    noise = 1e-9 * np.fmax.reduce(np.abs(values))
+    overall = subject_means(adjusted, np.zeros_like(subject))
+    levels = subject_means(adjusted, subject)[subject]
+    levels = np.where(np.abs(levels - overall) >= noise, levels, overall)
+    return np.where(np.abs(adjusted - levels) >= noise, adjusted, levels)
+
+
+def _stacked(table: Floats, subject: Ints) -> Floats:
+    """A subject's level counts as one visit only, so that levels can hardly pose as a trend."""
+    levels = subject_means(table, subject)[np.unique(subject)]
+    return np.vstack([less_level(table, subject), levels - levels.mean(axis=0)])

@@ -38,9 +38,12 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     seconds += blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
     seconds += len(plan.everything) * (_EXPERIMENT_SECONDS + cells * _CUBE_CELL_SECONDS)
     learning = max(
-        method.learner.memory(panel)
-        for method in plan.study.methods.values()
-        for panel in plan.panels.values()
+        (
+            one.learner.memory(panel)
+            for one in plan.study.methods.values()
+            for panel in plan.panels.values()
+        ),
+        default=0.0,
     )
     analysing = findings * _FINDING_BYTES + cells * (60 + 10 * len(plan.omics))
     analysing += links * _LINK_BYTES

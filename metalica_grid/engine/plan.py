@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.analysis.known import known_pairs
+from metalica_grid.analysis.rates import FEWEST_SUBJECTS
 from metalica_grid.core.arrays import Bools, Names
 from metalica_grid.core.audit import Audit
-from metalica_grid.core.errors import InputError, TooFewPairsError
+from metalica_grid.core.errors import InputError, TooFewPairsError, counted
 from metalica_grid.core.layers import (
     CLINICAL,
     every_subset,
@@ -39,7 +40,6 @@ from metalica_grid.study import MethodGrid, Study
 FEWEST_PAIRS = 10
 MOST_VARIABLES = 2_000
 MOST_EXPERIMENTS = 50_000
-_PAIRS_FOR_A_LEVEL = 8
 MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 
 _CONTROL_METHOD = "dbn"
@@ -83,6 +83,7 @@ class Plan:
     assessments: tuple[Assessment, ...]
     experiments: tuple[Experiment, ...]
     controls: tuple[Experiment, ...]  # the DBN's experiments again, on swapped cohorts
+    skipped: Mapping[str, str]  # why an alignment gets no networks
     swaps: range
     known: Bools | None  # [source, target]
     remarks: tuple[str, ...]
@@ -141,10 +142,14 @@ def plan(study: Study) -> Plan:
         for name in study.alignments
     }
     real = {alignment: panel_of(one) for alignment, one in complete.items()}
-    remarks: list[str] = []
+    remarks, skipped = [], {}
     for alignment, panel in real.items():
         audit_visits(series[alignment], alignment, panel, audit)
-        remarks += _check_pairs(study, alignment, panel, audit)
+        if reason := _why_no_networks(study, alignment, series[alignment], panel, audit):
+            skipped[alignment] = reason
+            remarks.append(f"{alignment}: no network is learned, because {reason}")
+    if study.preprocess.recipe == "paper":
+        remarks.append("resampled splines are not observations, and make noise look stable")
     labels = labels_for(names, study.labels)
     if study.labels:
         audit.count("labels", len(labels), f"of the {len(names)} variables have one")
@@ -159,12 +164,17 @@ def plan(study: Study) -> Plan:
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
-    swappable = 1 < len(letters) <= min(panel.subjects for panel in real.values())
+    swappable = 1 < len(letters) <= len(first.subjects)
     swaps = range(1, 1 + study.swaps) if swappable else range(0)
-    panels = {View(alignment): panel for alignment, panel in real.items()}
+    panels = {
+        View(alignment): panel for alignment, panel in real.items() if alignment not in skipped
+    }
     if _CONTROL_METHOD in study.methods and nested_pairs(omics):
         for (alignment, one), swap in product(complete.items(), swaps):
-            panels[View(alignment, swap)] = panel_of(swapped(one, list(letters), study.seed, swap))
+            if alignment not in skipped and len(one.subjects) >= len(letters):
+                panels[View(alignment, swap)] = panel_of(
+                    swapped(one, list(letters), study.seed, swap)
+                )
     problems = _problems(study, layer_of, {one: layers_in(one, letters) for one in omics}, panels)
 
     experiments, block_count = [], 0
@@ -199,6 +209,7 @@ def plan(study: Study) -> Plan:
         tuple(_assessments(study, series, letters, omics, swaps, smoothed)),
         experiments=tuple(one for one in experiments if not one.problem.view.swap),
         controls=tuple(one for one in experiments if one.problem.view.swap),
+        skipped=skipped,
         swaps=swaps,
         known=known,
         remarks=tuple(dict.fromkeys(remarks)),
@@ -272,23 +283,26 @@ def _check_size(study: Study, variables: int, subsets: int) -> None:
         )
 
 
-def _check_pairs(study: Study, alignment: str, panel: Panel, audit: Audit) -> Iterator[str]:
-    pairs = panel.follows.sum()
-    if pairs < FEWEST_PAIRS:
-        facts = "; ".join(str(entry) for entry in audit.entries if entry.scope == alignment)
-        raise TooFewPairsError(
-            f"{study.source(alignment)} has too few lagged pairs, and cannot support lagged edges "
-            f"({facts}). At least {FEWEST_PAIRS} are needed. Add visits, leave out what is often "
-            "missing, or set [preprocess] step to the usual gap between visits."
+def _why_no_networks(
+    study: Study, alignment: str, series: Series, panel: Panel, audit: Audit
+) -> str:
+    """Say why the learners are skipped, if so. It is an error if nothing can be tested either."""
+    pairs, paired = panel.follows.sum(), len(np.unique(panel.subject[panel.follows]))
+    testable = alignment == "unaligned" and len(series.subjects) >= FEWEST_SUBJECTS
+    if pairs >= FEWEST_PAIRS and (paired >= FEWEST_SUBJECTS or not testable):
+        return ""
+    if testable or (alignment == "aligned" and "unaligned" in study.alignments):
+        return (
+            f"visits with every layer give only {counted(pairs, 'lagged pair')}, in "
+            f"{counted(paired, 'subject')}; networks need {FEWEST_PAIRS} pairs in "
+            f"{FEWEST_SUBJECTS} subjects"
         )
-    each = pairs / len(np.unique(panel.subject[panel.follows]))
-    if study.samples and study.preprocess.recipe == "observed" and each < _PAIRS_FOR_A_LEVEL:
-        yield (
-            f"{alignment}: with {each:.1f} pairs for each subject, these data can barely support "
-            "lagged edges. Removing subjects' levels from series this short invents some."
-        )
-    if study.samples and study.preprocess.recipe == "paper":
-        yield f"{alignment}: resampled splines are not observations, and make noise look stable."
+    facts = "; ".join(str(entry) for entry in audit.entries if entry.scope == alignment)
+    raise TooFewPairsError(
+        f"{study.source(alignment)} has too few lagged pairs, and cannot support lagged edges "
+        f"({facts}). At least {FEWEST_PAIRS} are needed. Add visits or subjects, leave out what is "
+        "often missing, or set [preprocess] step to the usual gap between visits."
+    )
 
 
 def _check_blocks(study: Study, blocks: int) -> None:

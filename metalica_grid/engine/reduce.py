@@ -48,6 +48,7 @@ def _write_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: P
     write_cube(
         path,
         methods,
+        skipped=plan.skipped,
         layer_of=dict(zip(plan.names, plan.layer_of, strict=True)),
         attributes={
             "seed": study.seed,

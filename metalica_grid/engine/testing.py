@@ -7,11 +7,12 @@ from itertools import product
 
 import numpy as np
 
-from metalica_grid.analysis.chains import joined, rated_chains, routes
-from metalica_grid.analysis.links import between_layers, rated_links
-from metalica_grid.analysis.rates import FEWEST_SUBJECTS, LEVEL
-from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.analysis.chains import best_listed, one_list, rated_chains, routes
+from metalica_grid.analysis.links import between_layers, claimed_effects, rated_links
+from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined
 from metalica_grid.core.constraints import Rule, rules_of
+from metalica_grid.core.grades import Grade, Reason
+from metalica_grid.core.schema import LINK_ARRAYS
 from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
@@ -122,16 +123,30 @@ def _prepare(series: Series, allowed: Bools, layers: Sequence[str], swap: int, s
 
 
 def _test(series: Series, allowed: Bools, prepared: Arrays, block: Block) -> Arrays:
-    links = _links(allowed, series, block)
-    position = np.ravel_multi_index(tuple(links.T), allowed.shape)
-    return LINK_TESTS.test(series, allowed, prepared, links) | {"position": position}
+    return LINK_TESTS.test(series, allowed, prepared, _links(allowed, series, block))
 
 
-def untested(allowed: Bools) -> Arrays:
-    """List every allowed link, without an answer."""
-    lag, source, target = np.nonzero(allowed & ~np.eye(allowed.shape[1], dtype=bool))
-    blank = {name: np.full(len(lag), np.nan) for name in ("effect", "ci_half_width", "p")}
-    return {"lag": lag, "source": source, "target": target, "subjects": 0 * lag, **blank}
+def links_of(allowed: Bools, layer: Names, tested: Arrays) -> Arrays:
+    """Rate every allowed link. Those that are not among the `tested` get no answer."""
+    lag, source, target = ends = np.nonzero(allowed & ~np.eye(allowed.shape[1], dtype=bool))
+    listed, links = (
+        np.ravel_multi_index(ends, allowed.shape),
+        {"lag": lag, "source": source, "target": target},
+    )
+    if not tested:
+        blank = {
+            name: np.full(len(lag), one.no_answer)
+            for name, one in LINK_ARRAYS.items()
+            if name != "known"
+        }
+        return links | blank | {"why_not_direct": np.full(len(lag), Reason.TOO_LITTLE_DATA)}
+    rivals = {name: values for name, values in tested.items() if name.startswith("rival")}
+    rivals |= {name: np.searchsorted(listed, rivals[name]) for name in ("rival", "rival_of")}
+    rows = np.searchsorted(listed, tested["position"])
+    for name in tested.keys() - rivals.keys():
+        links[name] = np.full(len(lag), np.nan if tested[name].dtype.kind == "f" else 0)
+        links[name][rows] = tested[name]
+    return rated_links(links, rivals, layer)
 
 
 def _rate(
@@ -142,26 +157,37 @@ def _rate(
     chains: bool,
     counts_only: bool,
 ) -> Arrays:
-    tests = untested(allowed)
-    listed = np.ravel_multi_index((tests["lag"], tests["source"], tests["target"]), allowed.shape)
-    for block in tested:
-        rows = np.searchsorted(listed, block.pop("position"))
-        for name, values in block.items():
-            tests[name][rows] = values
-    links = rated_links(tests, series.layer)
+    links = links_of(allowed, series.layer, joined(tested))
+    factors = {"factor_loading": prepared["loadings"]}
+    factors |= {f"factor_{part}": prepared[part][-1] for part in ("within", "between")}
     if not chains:
-        return links
+        return links | factors
     found = [
         rated_chains(links, series.layer, one) for one in routes(rules_of(links, series.layer))
     ]
-    q = links["q"][between_layers(links, series.layer)]
-    counts = np.isfinite(q), q <= LEVEL, np.array([(one["q"] <= LEVEL).sum() for one in found], int)
-    answer = dict(zip(("n_tested", "n_links", "n_chains"), map(np.sum, counts), strict=True))
-    if counts_only or not found:
-        return answer if counts_only else links | answer
+    counts = _counts(links, series.layer, found)
+    if counts_only:
+        return counts
+    found = [best_listed(one) for one in found]
     for one in found:
         rows = one["link"]
         nodes = np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
-        path = nodes, links["lag"][rows], np.sign(links["effect"][rows]).prod(axis=1)
-        one |= mediation(LINK_TESTS.adjusted(series, prepared), *path, FEWEST_SUBJECTS)
-    return links | answer | {f"chain_{name}": values for name, values in joined(found).items()}
+        path = nodes, links["lag"][rows], np.sign(claimed_effects(links)[rows]).prod(axis=1)
+        one |= mediation(*LINK_TESTS.adjusted(series, prepared), *path)
+    listed = {f"chain_{name}": own for name, own in one_list(found).items()} if found else {}
+    return links | factors | counts | listed
+
+
+def _counts(links: Arrays, layer: Names, chains: Sequence[Arrays]) -> Arrays:
+    own = {name: values[between_layers(links, layer)] for name, values in links.items()}
+    graded = np.concatenate([[], *(one["grade"] for one in chains)])
+    marks = {
+        "n_tested": np.isfinite(np.fmin(own["q"], own["association_q"])),
+        "n_links": own["grade"] == Grade.DIRECT,
+        "n_sets": np.unique(own["set"][own["grade"] == Grade.SET]),
+        "n_associated": own["grade"] == Grade.ASSOCIATED,
+        "n_chains": graded == Grade.DIRECT,
+        "n_set_chains": graded == Grade.SET,
+        "n_leads": graded == Grade.ASSOCIATED,
+    }
+    return {name: np.array(np.count_nonzero(marked)) for name, marked in marks.items()}

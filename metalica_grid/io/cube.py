@@ -11,7 +11,7 @@ import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
-from metalica_grid.core.schema import EDGE_ARRAYS, EXPERIMENT_ARRAYS, labels
+from metalica_grid.core.schema import EDGE_ARRAYS, EXPERIMENT_ARRAYS, SKIPPED, labels
 from metalica_grid.io.formats import format_attributes
 
 SWAPPED = "swapped"  # the node, under a method's own, of its negative control
@@ -50,14 +50,15 @@ def write_cube(
     *,
     layer_of: Mapping[str, str],
     attributes: Mapping[str, Any],
+    skipped: Mapping[str, str] = {},
 ) -> None:
-    """Write a new cube, holding no more than one experiment in memory."""
+    """Write a new cube, one experiment at a time. `skipped` says why an alignment has none."""
     versions = {library: version(library) for library in _LIBRARIES}
     root = zarr.create_group(
         path, attributes={**format_attributes("cube"), **attributes, "versions": versions}
     )
     for method, cells in methods:
-        _write_method(path, root.create_group(method.name), method, cells, layer_of)
+        _write_method(path, root.create_group(method.name), method, cells, layer_of, skipped)
 
 
 def _write_method(
@@ -66,12 +67,16 @@ def _write_method(
     method: CubeNode,
     cells: Iterable[Cell],
     layer_of: Mapping[str, str],
+    skipped: Mapping[str, str],
 ) -> None:
     shape = tuple(len(values) for values in method.grid.values())
     facts = {
         name: np.full(shape, array.no_answer, dtype=labels([array.no_answer]).dtype)
         for name, array in EXPERIMENT_ARRAYS.items()
     }
+    for alignment, reason in skipped.items():
+        at = method.grid["alignment"].index(alignment)
+        facts["status"][at], facts["error"][at] = SKIPPED, reason
     arrays = _create_edge_arrays(group, method, len(layer_of))
     for cell in cells:
         index = tuple(values.index(cell.at[dim]) for dim, values in method.grid.items())

@@ -1,4 +1,4 @@
-"""The layout of evidence.zarr: for each subset, a node for each rule, and one for its chains."""
+"""The layout of evidence.zarr: each subset has nodes for its rules, chains and factors."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,7 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.core.arrays import Arrays, Names
-from metalica_grid.core.schema import CHAIN_ARRAYS, COUNT_ARRAYS, LINK_ARRAYS, declared
+from metalica_grid.core.schema import (
+    CHAIN_ARRAYS,
+    COUNT_ARRAYS,
+    FACTOR_ARRAYS,
+    LINK_ARRAYS,
+    declared,
+)
 from metalica_grid.io.formats import format_attributes
 
 _KEYS = ("lag", "source", "target")
@@ -20,6 +26,7 @@ class Tested(NamedTuple):
     links: Arrays  # LINK_ARRAYS, sorted by their lag, source and target
     chains: Arrays  # CHAIN_ARRAYS, but with rows of links, padded with -1, as `link`; or empty
     counts: dict[int, Mapping[str, Any]]  # COUNT_ARRAYS, by swap
+    factors: Arrays  # FACTOR_ARRAYS; or empty
 
 
 def evidence_tree(
@@ -28,13 +35,15 @@ def evidence_tree(
     attributes = {**facts, **format_attributes("evidence"), "omics": list(subsets)}
     variables = {"variable": names, "layer": ("variable", layer)}
     nodes = {"/": xr.Dataset(coords=variables, attrs=attributes)}
-    for subset, (links, chains, counts) in subsets.items():
+    for subset, (links, chains, counts, factors) in subsets.items():
         by_swap = pd.DataFrame.from_dict(counts, orient="index").astype(int)
         nodes[subset] = declared(COUNT_ARRAYS, dict(by_swap), swap=by_swap.index.astype(int))
         rules = [layer[links["source"]], layer[links["target"]], links["lag"]]
         for (source, target, lag), rows in pd.Series(links["p"]).groupby(rules).indices.items():
             own = {name: values[rows] for name, values in links.items()}
             nodes[f"{subset}/{source}-{target}-lag{lag}"] = _matrices(own, names)
+        if factors:
+            nodes[f"{subset}/factors"] = declared(FACTOR_ARRAYS, factors)
         if chains:
             rows = chains["link"]
             ends = np.column_stack([links["source"][rows[:, 0]], links["target"][rows]])
@@ -60,7 +69,7 @@ def _matrices(links: Arrays, names: Names) -> xr.Dataset:
 def read_tested(tree: Any, subset: str) -> Tested:
     """Undo `evidence_tree` for one subset."""
     node, place = tree[subset], pd.Index(tree["variable"].values).get_indexer
-    rules = [_listed(own, place) for name, own in node.children.items() if name != "chains"]
+    rules = [_listed(own, place) for name, own in node.children.items() if "lag" in own.coords]
     blank = {key: np.empty(0, int) for key in _KEYS} | {
         name: np.full(0, array.no_answer) for name, array in LINK_ARRAYS.items() if name != "known"
     }
@@ -81,8 +90,9 @@ def read_tested(tree: Any, subset: str) -> Tested:
         )
         listed = pd.MultiIndex.from_arrays([links[key] for key in _KEYS])
         chains["link"] = listed.get_indexer(steps).reshape(lag.shape)
+    factors = {name: own.values for name, own in node.children.get("factors", {}).items()}
     counts = pd.DataFrame({name: node[name].values for name in node.data_vars}, node["swap"].values)
-    return Tested(links, chains, counts.to_dict("index"))
+    return Tested(links, chains, counts.to_dict("index"), factors)
 
 
 def _listed(rule: Any, place: Any) -> Arrays:

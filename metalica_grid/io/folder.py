@@ -23,6 +23,7 @@ EXPORTS = {"graphml": "networks", "csv": "settings", "xlsx": "findings.xlsx", "n
 TABLES = (
     "chains.csv",
     "links.csv",
+    "factors.csv",
     "unrollings.csv",
     "deconfoundings.csv",
     "bidirected.csv",

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 from numcodecs import Zstd
 
+from metalica_grid.core.grades import Grade
 from metalica_grid.core.layers import CLINICAL, layers_in, richest
-from metalica_grid.core.schema import DONE
+from metalica_grid.core.schema import COUNT_ARRAYS, DONE, LINK_ARRAYS
 from metalica_grid.io.contents import Listing, damaged, listing
 from metalica_grid.io.evidence import Tested, evidence_tree
 from metalica_grid.io.files import read_json
@@ -50,15 +51,20 @@ def current_evidence(tree: Any) -> xr.DataTree:
             for part in ("links", "chains")
         )
         links["local_fdr"] = links.pop("risk")
+        # It knew one grade, which began at a q of 0.1.
+        for part in filter(None, (links, chains)):
+            part["grade"] = np.where(part["q"] <= 0.1, Grade.DIRECT, Grade.NONE)
+        for name in LINK_ARRAYS.keys() - links.keys() - {"known"}:
+            links[name] = np.full(len(links["q"]), LINK_ARRAYS[name].no_answer)
         cohorts = [node.attrs["real"], *node.attrs["swapped"]] if node.attrs else []
-        counts = [{f"n_{name}": count for name, count in one.items()} for one in cohorts]
-        subsets[subset] = Tested(links, chains, dict(enumerate(counts)))
+        counts = [{name: one.get(name[2:], 0) for name in COUNT_ARRAYS} for one in cohorts]
+        subsets[subset] = Tested(links, chains, dict(enumerate(counts)), {})
     # Its chains started at the taxa, and crossed every other layer.
     routes = {}
     for subset in richest(tree.attrs["omics"]):
         crossed = set(layers_in(subset, tree.attrs["letters"])) - {CLINICAL, "taxa"}
         routes[subset] = [["taxa", *sorted(crossed)]] if crossed else []
-    facts = tree.attrs | {"failures": {}, "routes": routes}
+    facts = tree.attrs | {"failures": {}, "routes": routes, "skipped": {}, "method_version": 1}
     return evidence_tree(subsets, tree["variable"].values, tree["layer"].values, facts)
 
 
@@ -75,7 +81,7 @@ def stores_of_version_1(folder: Path) -> Path | None:
 def wrote_in_version_1(table: Path) -> bool:
     """Without a list of its files, a folder's tables are known by their headers."""
     with table.open("rb") as file:
-        return file.read(100).startswith(_HEADERS[table.name])
+        return table.name in _HEADERS and file.read(100).startswith(_HEADERS[table.name])
 
 
 def listing_of_version_1(store: Path) -> Listing:

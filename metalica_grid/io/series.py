@@ -49,5 +49,5 @@ def stored_series(dataset: xr.Dataset) -> Series:
     rows = [real["subject"].values[np.nonzero(visited)[0]], real["time"].values[visited]]
     values = real["uncentred" if "uncentred" in real else "value"].values[visited]
     table = pd.DataFrame(values, rows, [real["layer"].values, real["variable"].values])
-    series = Series.of(table, real["time_name"].item(), float(real["step"]))
+    series = Series.of(table, real["time_name"].item(), dataset.attrs["preprocess"]["step"])
     return replace(series, ready=False) if "uncentred" in real else detrended(series)

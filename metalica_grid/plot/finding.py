@@ -100,12 +100,14 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     if "unaligned" not in results.series["alignment"]:
         raise InputError(f"{results.path} has no unaligned series to draw.")
     cohort = stored_series(results.series)
-    values = cohort.with_past(figures.deviations(cohort))
+    values = figures.deviations(cohort)
     drawn = figure(3.3 * len(found.edges), 3.4)
     panels = drawn.subplots(1, len(found.edges), squeeze=False)[0]
     for axes, (source, target), test in zip(panels, found.edges, found.tests, strict=True):
         lag, colour = test.get("lag", 1), sign_colour(test.get("effect", 0))
-        x, y = values[:, lag * len(cohort.layer) + source], values[:, target]
+        earlier = figures.paired_visits(cohort, cohort.layer[target])[cohort.layer[source]]
+        x, y = values[:, source], values[:, target]
+        x = np.append(x, np.nan)[earlier] if lag else x
         axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
         unit = "(SD, a step earlier)" if lag else "(SD)"
         axes.set_xlabel(f"{plain(results.labels[source], 30, 2)}\n{unit}")

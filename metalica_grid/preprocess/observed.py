@@ -42,6 +42,10 @@ def observed_series(
         terms=tuple(f"{name}: {level}" if level else name for name, level in covariates),
         trend_degree=settings.trend_degree,
         ready=False,
+        sheet=pd.DataFrame(sheet.others, [sheet.subject, sheet.time])
+        .groupby(level=[0, 1])
+        .first()
+        .reindex(table.index),
     )
     enrolled = pd.Series(sheet.time).groupby(sheet.subject).min()[series.subjects].to_numpy()
     relative = np.isin(series.layer, [one.name for one in layers if _has_reference(one)])
@@ -87,7 +91,7 @@ def _covariates(sheet: Sheet, audit: Audit) -> pd.DataFrame:
 def _check_covariates(layer: Layer, covariates: pd.DataFrame, audit: Audit) -> None:
     varying = [term for term, own in covariates.items() if own.groupby(level=0).nunique().max() > 1]
     fixed = {name for name, _ in covariates} - {name for name, _ in varying}
-    audit.name(layer.name, fixed, "covariates never change within a subject, and go with its level")
+    audit.name(layer.name, fixed, "covariates never change within a subject, and adjust its level")
     if 2 * len(varying) > len(layer.visits) - len(layer.visits.unique(0)) > 0:
         raise InputError(
             f"The covariates have too many categories for the {len(layer.visits)} visits with "

@@ -9,6 +9,7 @@ import pandas as pd
 
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.grades import LINK_GRADES
 from metalica_grid.io.series import stored_series
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
@@ -21,6 +22,7 @@ _COLUMNS = (
     *("omics", "base", "richer", "lag", "q", "p", "effect", "subjects", "signs", "score"),
     *("settings", "settings_possible", "settings_share", "found_by", "direct_edge"),
     *("shrinks", "direct_effect", "direct_given_via", "known", "known_links"),
+    *("grade", "association_effect", "association_q", "set", "set_q", "rests_on", "why_not_direct"),
 )
 
 
@@ -48,10 +50,18 @@ def script_data(results: Results) -> dict[str, Any]:
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
     if results.has_tests:
-        chains = results.chains(top=MOST_ROWS)
+        chains = results.chains().query("grade != 'lead'")
+        chains = chains.sort_values("grade", key=lambda grade: grade == "", kind="stable")[
+            :MOST_ROWS
+        ]
         # Chains that were chosen from noise tend to shrink too.
         yield "chains", chains.assign(shrinks=chains["shrinks"].where(chains["q"] <= LEVEL))
         yield "links", results.links(omics=results.richest, top=MOST_ROWS).dropna(subset="q")
+        yield "leads", results.chains(grade="lead", top=MOST_ROWS).drop(columns="shrinks")
+        yield (
+            "associations",
+            results.links(omics=results.richest, grade=LINK_GRADES[1:3], top=MOST_ROWS),
+        )
     best: dict[str, Any] = {"top": _MOST_FINDINGS, "top_of_each": ROWS_FOR_EACH_PAIR}
     queries = {
         "unrollings": results.ranked_unrollings,
@@ -140,7 +150,13 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
         tenths = np.rint(10 * figures.deviations(cohort)[:rows])
         data["points"] = {
             "values": {at: _whole_numbers(tenths[:, at]) for at in shown},
-            "previous": {layer: own[:rows].tolist() for layer, own in cohort.previous.items()},
+            "previous": {
+                target: {
+                    one: own[:rows].tolist()
+                    for one, own in figures.paired_visits(cohort, target).items()
+                }
+                for target in cohort.layers
+            },
             "all": rows == len(visits),
         }
     if series.sizes["alignment"] > 1:

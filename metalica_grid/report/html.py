@@ -88,6 +88,9 @@ def _prose(results: Results) -> dict[str, Any]:
         ),
         "suspected": _suspected(results),
         "failures": list(results.failures.items())[:_MOST_FAILURES],
+        "factors": results.factors().query("omics in @results.richest").to_dict("records")
+        if results.has_tests
+        else [],
         "omitted": results.omitted,
         "lacking": results.lacking,
         "failed": len(results.failures),

@@ -9,6 +9,16 @@ from metalica_grid.methods.registry import LEARNERS
 from metalica_grid.results.figures import visit_table
 from metalica_grid.results.results import Results
 
+_TESTS = {
+    1: "Allowed links were tested given the other parents by changing the signs of subjects' "
+    "scores, with the Benjamini-Hochberg correction within each subset.",
+    2: "Allowed links were tested for association given time and covariates, with a random level "
+    "for each subject, and for being direct given also the selected parents of both ends and any "
+    "hidden factors. Variances came from the jackknife over subjects, moderated across links, and "
+    "the Benjamini-Hochberg correction was applied to each pair of layers. Effects that correlated "
+    "sources could equally have were reported as 95% credible sets.",
+}
+
 
 def methods_paragraph(results: Results) -> str:
     attributes = results.cube.attrs
@@ -51,12 +61,13 @@ def _data(results: Results) -> Iterator[str]:
         yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
         return
     covariates = (
-        f", and the effects of {_listed(used['covariates'])}," if used["covariates"] else ""
+        f", with the effects of {_listed(used['covariates'])}," if used["covariates"] else ""
     )
     yield (
         "Untransformed values were logged, and relative ones set against each sample's median "
-        f"change. Subjects' levels and a shared trend of degree {used['trend_degree']}{covariates} "
-        "were removed. No visit was interpolated."
+        f"change. The course that subjects share{covariates} was removed (trend degree "
+        f"{used['trend_degree']}), and for the networks so were their levels. No visit was "
+        "interpolated."
     )
 
 
@@ -67,11 +78,12 @@ def _learning(results: Results) -> Iterator[str]:
         f"{LEARNERS[name].title} ({_settings(own)})" for name, own in attributes["settings"].items()
     ]
     failed = (experiments["status"] != "done").sum()
+    lacking = f", of which {failed} gave no network" if failed else ""
     yield (
         f"A network was learned for each of the subsets {_listed(results.axes.subsets)} "
         f"({letters}), on {_listed(experiments['alignment'].unique().tolist())} time, with "
         f"{_listed(methods)}: "
-        f"{len(experiments):,} experiments{f', of which {failed} failed' if failed else ''}, with "
+        f"{len(experiments):,} experiments{lacking}, with "
         f"seed {attributes['seed']}."
     )
     for name, alignment, key, value in attributes["derived"]:
@@ -82,11 +94,8 @@ def _testing(results: Results) -> Iterator[str]:
     if results.verdict.state == "withheld":
         yield results.verdict.headline
         return
-    yield (
-        "Allowed links were tested given the other parents by changing the signs of "
-        "subjects' scores, with the Benjamini-Hochberg correction within each subset. A chain's q "
-        "combined its links' local false discovery rates."
-    )
+    yield _TESTS[results.test_version]
+    yield "A chain's q combined its links' local false discovery rates."
     if swaps := len(results.counts(results.richest[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
 

@@ -6,9 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.results.results import Results
 
+_GRADES = {
+    "n_links": "direct links",
+    "n_sets": "sets",
+    "n_associated": "associated links",
+    "n_chains": "chains",
+    "n_leads": "leads",
+}
 _GRID_MEASURES = {
     "share": ("edges that unroll", "{:.0%}"),
     "unrollings": ("unrollings per setting", "{:,.0f}"),
@@ -29,10 +35,10 @@ def comparison(results: Results, control: pd.DataFrame | None) -> list[Contrast]
     for subset in results.richest:
         counts = results.counts(subset)
         if len(counts) > 1 and counts["n_tested"].get(0):
-            for what in ("links", "chains"):
-                real, *swapped = counts[f"n_{what}"]
-                title = f"{subset}: {what} at q ≤ {LEVEL}"
-                rows.append(_contrast(title, real, swapped, "{:,.4g}"))
+            for key, what in _GRADES.items():
+                real, *swapped = counts[key]
+                if key in ("n_links", "n_chains") or counts[key].any():
+                    rows.append(_contrast(f"{subset}: {what}", real, swapped, "{:,.6g}"))
         if control is not None:
             rows += _grid_rows(control[control["richer"] == subset])
     return rows

@@ -10,14 +10,22 @@ import pandas as pd
 from metalica_grid.analysis.findings import Kind, Pair
 from metalica_grid.analysis.joint import Family, LinkGraph
 from metalica_grid.analysis.known import enrichment
+from metalica_grid.analysis.links import claimed_effects
 from metalica_grid.analysis.networks import Axes
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints, joined
+from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS, Grade
 from metalica_grid.core.layers import richest
 from metalica_grid.core.schema import COUNT_ARRAYS
 from metalica_grid.io.evidence import Tested, read_tested
 
-_NUMBERS = ("effect", "low", "high", "p", "q", "subjects")
+_NUMBERS = ("effect", "low", "high", "p", "q", "subjects", "association_effect", "association_q")
+_LINK_COLUMNS = (
+    *("omics", "source", "target", "lag", "effect", "low", "high", "p", "q", "grade", "subjects"),
+    *("known", "association_effect", "association_q", "set", "set_q", "within_effect"),
+    *("between_effect", "rests_on", "why_not_direct"),
+)
+_SHOWN_FEATURES = 5
 
 
 class Evidence:
@@ -43,25 +51,60 @@ class Evidence:
         return richest(self.axes.subsets)
 
     def counts(self, subset: str) -> pd.DataFrame:
-        """Count the links and chains that reach the level, by swap. The real cohort is swap 0."""
+        """Count the links and chains of each grade, by swap. The real cohort is swap 0."""
         counts = self.tested[subset].counts
         return pd.DataFrame(counts.values(), pd.Index(list(counts), dtype=int), list(COUNT_ARRAYS))
 
-    def links(self, subsets: Sequence[str], rows: int | None = None) -> Iterator[pd.DataFrame]:
+    def links(
+        self, subsets: Sequence[str], rows: int | None = None, grades: Sequence[int] | None = None
+    ) -> Iterator[pd.DataFrame]:
         """List the subsets' links, surest first, `rows` at a time or else whole."""
-        parts = [self.tested[one].links for one in subsets]
-        widest = max(parts, key=len)
-        joined = {
-            key: np.concatenate([one.get(key, widest[key][:0]) for one in parts]) for key in widest
-        }
-        owner = np.repeat(np.arange(len(parts)), [len(part["p"]) for part in parts])
-        order = np.lexsort((joined["p"], joined["q"]))
+        links = joined(self.tested[one].links for one in subsets)
+        sizes = [len(self.tested[one].links["p"]) for one in subsets]
+        links["omics"] = np.repeat(np.array(subsets, dtype=object), sizes)
+        order = np.lexsort((links["p"], -links["grade"], links["q"]))
+        if grades is not None:
+            order = order[np.isin(links["grade"][order], grades)]
+            if Grade.DIRECT not in grades:
+                order = order[
+                    np.lexsort(
+                        (links["association_q"][order], links["set"][order], links["set_q"][order])
+                    )
+                ]
         for page in np.split(order, range(rows, len(order), rows) if rows else []):
-            yield pd.DataFrame(
-                {"omics": np.array(subsets, dtype=object)[owner[page]]}
-                | {end: self.axes.names[joined[end][page]] for end in ("source", "target")}
-                | {key: joined[key][page] for key in ("lag", *_NUMBERS, "known") if key in joined}
-            )
+            yield self._link_table({name: values[page] for name, values in links.items()})
+
+    def _link_table(self, links: Arrays) -> pd.DataFrame:
+        words = {"grade": LINK_GRADES, "rests_on": BASES, "why_not_direct": REASONS}
+        words |= {"source": self.axes.names, "target": self.axes.names}
+        columns = links | {
+            name: np.array(own, dtype=object)[links[name]] for name, own in words.items()
+        }
+        explained, in_set = links["explained_by"] >= 0, links["set"] > 0
+        by = links["explained_by"][explained]
+        own_past = (by == links["source"][explained]) | (by == links["target"][explained])
+        columns["why_not_direct"][explained] += (
+            np.where(own_past, " the past of ", " ").astype(object) + self.axes.names[by]
+        )
+        columns["set"] = np.full(len(in_set), "", dtype=object)
+        columns["set"][in_set] = (
+            links["omics"][in_set] + "-" + links["set"][in_set].astype(str).astype(object)
+        )
+        return pd.DataFrame({name: columns[name] for name in _LINK_COLUMNS if name in columns})
+
+    def factors(self) -> pd.DataFrame:
+        """List the hidden factors that were removed from each subset."""
+        rows = []
+        for subset, (*_, factors) in self.tested.items():
+            for at, loading in enumerate(factors.get("loading", ())):
+                features = "; ".join(
+                    self.axes.names[np.argsort(-np.abs(loading))[:_SHOWN_FEATURES]]
+                )
+                described = factors["varies"][at], np.nanmean(loading**2), factors["resembles"][at]
+                rows.append((subset, at + 1, *described, features))
+        return pd.DataFrame(
+            rows, columns=["omics", "factor", "varies", "share", "resembles", "features"]
+        )
 
     def test_of(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
         """One link's figures, at the surer lag unless one is given. Empty if it is not allowed."""
@@ -69,11 +112,14 @@ class Evidence:
         if row >= 0 and lag not in (None, links["lag"][row]):
             same = (links["source"] == source) & (links["target"] == target) & (links["lag"] == lag)
             row = np.append(np.flatnonzero(same), -1)[0]
-        return {key: links[key][row].item() for key in ("lag", *_NUMBERS) if row >= 0}
+        if row < 0:
+            return {}
+        figures = {key: links[key][row].item() for key in ("lag", *_NUMBERS)}
+        return figures | {"grade": LINK_GRADES[links["grade"][row]]}
 
     def routes(self, subset: str) -> Iterator[tuple[Ints, pd.DataFrame]]:
         """Give the nodes and the table of a `headline` subset's chains, by the layers crossed."""
-        links, chains, _ = self.tested[subset]
+        links, chains, *_ = self.tested[subset]
         rows = chains.get("link", np.empty((0, 2), dtype=np.int64))
         layers = np.where(rows < 0, "", self.layer_of[links["target"][rows]]).tolist()
         groups = pd.Series(rows[:, 0]).groupby(list(map(str, layers))).indices.values()
@@ -88,7 +134,7 @@ class Evidence:
 
     def _chain_table(self, subset: str, chosen: Ints, rows: Ints, nodes: Ints) -> pd.DataFrame:
         links = self.tested[subset].links
-        names, effects = self.axes.names[nodes], links["effect"][rows]
+        names, effects = self.axes.names[nodes], claimed_effects(links)[rows]
 
         def stored(name: str) -> Floats:
             return self.tested[subset].chains.get(name, np.empty(0))[chosen]
@@ -101,6 +147,7 @@ class Evidence:
             "via": np.array([" > ".join(row) for row in names[:, 1:-1]], dtype=object),
             "target": names[:, -1],
             "q": stored("q"),
+            "grade": np.array(CHAIN_GRADES, dtype=object)[stored("grade").astype(int)],
             # In brackets, since a spreadsheet takes a leading sign for a formula.
             "signs": ["".join(row) for row in np.where(effects > 0, "(+)", "(-)")],
             "effect": effects.prod(axis=1),
@@ -112,7 +159,8 @@ class Evidence:
         if "known" in links:
             columns["known_links"] = links["known"][rows].sum(axis=1)
         for step, own in enumerate(rows.T, start=1):
-            columns |= {f"{name}_{step}": links[name][own] for name in ("effect", "q")}
+            columns |= {f"effect_{step}": effects[:, step - 1], f"q_{step}": links["q"][own]}
+            columns[f"grade_{step}"] = np.array(LINK_GRADES, dtype=object)[links["grade"][own]]
             # Text, as in the grid's tables, where it can also be "both".
             columns[f"lag_{step}"] = links["lag"][own].astype(str).astype(object)
         return pd.DataFrame(columns)

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.analysis.networks import Axes
-from metalica_grid.core.arrays import Floats
+from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import CLINICAL
 from metalica_grid.core.series import Series
@@ -66,6 +66,14 @@ def deviations(cohort: Series) -> Floats:
     changes = np.where(np.isnan(cohort.values), np.nan, less_level(cohort.values, cohort.subject))
     spread = np.sqrt(np.nansum(changes**2, axis=0) / np.isfinite(changes).sum(axis=0).clip(1))
     return np.asarray(changes / np.where(spread > 0, spread, 1.0))
+
+
+def paired_visits(cohort: Series, target: str) -> dict[str, Ints]:
+    """For each source layer, each visit's earlier sample if that counts for much, or else -1."""
+    return {
+        layer: np.where(weight > 0.5, visit, -1)
+        for layer, (visit, weight) in cohort.past(target).items()
+    }
 
 
 def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:

@@ -405,7 +405,8 @@ class GridQueries(Catalogue):
         ((setting, subset),) = cells
         code = self.axes.subsets.index(subset)
         if code not in setting.finished():
-            raise InputError(f"That experiment failed ({setting.read('error', code)}). Run again.")
+            status, error = (setting.read(key, code) for key in ("status", "error"))
+            raise InputError(f"That experiment has no network ({status}: {error}).")
         (found,) = queries.edges(self.axes, [setting], [code], self.threshold(min_support))
         return self.graph(subset, found.loc[:, "source":], **queries.cell_labels(setting, subset))
 

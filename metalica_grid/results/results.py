@@ -13,17 +13,19 @@ from metalica_grid.analysis import queries
 from metalica_grid.analysis.bidirected import can_mark
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Selection
-from metalica_grid.analysis.networks import Setting
+from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.standing import standing
 from metalica_grid.core.arguments import check_limits
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.grades import CHAIN_GRADES, LINK_GRADES
 from metalica_grid.core.schema import FAILED
 from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE
 from metalica_grid.results.evidence import Evidence
+from metalica_grid.results.explanation import explanation
 from metalica_grid.results.grid import GridQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
@@ -43,7 +45,12 @@ class Results(GridQueries):
         return f"<Results in {self.path}: experiments {sizes}; {len(self.failures)} failed>"
 
     def _repr_html_(self) -> str:
-        if self.verdict.state in ("chains", "links"):
+        if self.verdict.state == "associations":
+            weaker = self.links(omics=self.richest, grade=LINK_GRADES[1:3], top=5)
+            table = weaker[
+                ["source", "target", "lag", "grade", "association_effect", "association_q"]
+            ]
+        elif self.verdict.state in ("chains", "links"):
             query = self.chains if self.verdict.state == "chains" else self.links
             table = query(omics=self.richest, max_q=LEVEL, top=5).filter(_NOTEBOOK_COLUMNS)
         else:
@@ -90,6 +97,7 @@ class Results(GridQueries):
         *,
         omics: Any = None,
         variable: Any = None,
+        grade: Any = None,
         max_q: float | None = None,
         top: int | None = None,
     ) -> pd.DataFrame:
@@ -101,6 +109,9 @@ class Results(GridQueries):
             Subsets of layers, such as "TGM".
         variable : str or list of str, optional
             Keep the rows in which one of these takes part. Names and labels match in any case.
+        grade : str or list of str, optional
+            Of "direct", "one of a set" and "associated". Without the first, rows are sorted by
+            their own grade's q.
         max_q : float, optional
             The largest q.
         top : int, optional
@@ -117,8 +128,54 @@ class Results(GridQueries):
         5
         """
         check_limits(top)
-        frame = next(self._tested().links(self._subsets(omics), top if variable is None else None))
+        rows = top if variable is None and (grade is None or max_q is None) else None
+        frame = next(self._tested().links(self._subsets(omics), rows, _codes(grade, LINK_GRADES)))
         return self._filtered(frame, variable, max_q, top)
+
+    def explain(self, source: str, target: str, *, omics: Any = None) -> str:
+        """Say in words what is known of a link, and why it is not direct if it is not.
+
+        Parameters
+        ----------
+        source, target : str
+            Names and labels match in any case.
+        omics : str, optional
+            The subset of layers. By default, the richest.
+
+        Returns
+        -------
+        str
+            A line for each lag at which the link was tested.
+
+        Examples
+        --------
+        >>> source, target = results.links().loc[0, ["source", "target"]]
+        >>> "is direct" in results.explain(source, target)
+        True
+        """
+        links = self.links(omics=self.richest if omics is None else omics, variable=target)
+        starts, ends = (self.axes.names[self.variables(name)] for name in (source, target))
+        rows = links[links["source"].isin(starts) & links["target"].isin(ends)]
+        lines = [explanation(row, links) for row in rows.itertuples()]
+        return (
+            "\n".join(lines)
+            or f"{source} > {target} was not tested, because the constraint does not allow it."
+        )
+
+    def factors(self) -> pd.DataFrame:
+        """List the hidden factors that the direct links are tested given.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each factor of each subset, as in factors.csv.
+
+        Examples
+        --------
+        >>> len(results.factors())
+        0
+        """
+        return self._tested().factors()
 
     def link(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
         """Give the figures of the link between two positions, or none if it has no test."""
@@ -129,6 +186,7 @@ class Results(GridQueries):
         *,
         omics: Any = None,
         variable: Any = None,
+        grade: Any = None,
         max_q: float | None = None,
         min_score: float | None = None,
         top: int | None = None,
@@ -147,6 +205,8 @@ class Results(GridQueries):
             Subsets of layers, such as "TGM".
         variable : str or list of str, optional
             Keep the rows in which one of these takes part. Names and labels match in any case.
+        grade : str or list of str, optional
+            Of "direct", "one of a set" and "lead".
         max_q : float, optional
             The largest q.
         min_score : float, optional
@@ -174,6 +234,8 @@ class Results(GridQueries):
             raise InputError(f"Chains are tested only in {' and '.join(self.richest)}.")
         frame = self._scored_chains(chosen, self.threshold(min_support))
         kept = frame["omics"].isin(subsets) & (frame["score"].fillna(0) >= (min_score or 0))
+        if (grades := _codes(grade, CHAIN_GRADES)) is not None:
+            kept &= frame["grade"].isin([CHAIN_GRADES[code] for code in grades])
         if any(one is not None for one in (method, alignment, *settings.values())):
             kept &= frame["score"].notna()
         if (variables := self._optional(variable)) is not None:
@@ -205,6 +267,11 @@ class Results(GridQueries):
         """
         return self._tested().enrichment()
 
+    @property
+    def test_version(self) -> int:
+        """The version of the link tests that these results come from."""
+        return int(self._tested().facts["method_version"])
+
     def counts(self, subset: str) -> pd.DataFrame:
         """Count a richest subset's tested and found links and chains, by swap. 0 is no swap."""
         return self._tested().counts(subset)
@@ -215,6 +282,7 @@ class Results(GridQueries):
         has = {
             "chains": self.has_tests,
             "links": self.has_tests,
+            "factors": self.has_tests and len(self.factors()) > 0,
             "enrichment": self.has_tests and len(self.enrichment()) > 0,
             "negative_control": any(node.children for node in self.cube.children.values()),
             "bidirected": any(map(can_mark, self.settings())),
@@ -238,6 +306,13 @@ class Results(GridQueries):
         if self._evidence is None:
             raise InputError(f"{self.path} has no tests: {self.lacking}.")
         return self._evidence
+
+
+def _codes(asked: Any, grades: tuple[str, ...]) -> list[int] | None:
+    for word in () if asked is None else listed(asked):
+        if word not in grades:
+            raise InputError(f"There is no grade {word!r}. {suggest(word, grades[1:])}")
+    return None if asked is None else [grades.index(word) for word in listed(asked)]
 
 
 def as_results(results: "Results | str | PathLike[str]") -> Results:

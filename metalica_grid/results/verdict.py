@@ -1,7 +1,6 @@
 """What a run found, and how far to believe it, in plain words."""
 
 from collections.abc import Iterator
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +8,38 @@ import pandas as pd
 
 from metalica_grid.analysis.chains import is_open
 from metalica_grid.analysis.links import between_layers
-from metalica_grid.analysis.rates import FEWEST_SUBJECTS, LEVEL
+from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.errors import counted
+from metalica_grid.core.grades import Grade
 from metalica_grid.core.layers import CLINICAL, layers_in
 from metalica_grid.results.evidence import Evidence
 
+_WEAKER = {
+    "n_sets": ("set", "each of a few like sources of which one is direct"),
+    "n_set_chains": ("chain", "each through such a set"),
+    "n_associated": ("associated link", "which may be indirect"),
+    "n_leads": ("lead", "each with one link that is only associated, and so no finding yet"),
+}
+_CONTROLLED = {  # and what rests on each
+    "n_links": ("direct link", ("n_chains", "n_set_chains", "n_leads")),
+    "n_sets": ("set", ("n_set_chains",)),
+    "n_associated": ("associated link", ("n_leads",)),
+}
+_COVERS = (
+    f"Expect up to {LEVEL:.0%} of each grade to be false. For direct links, q allows for time, "
+    "covariates, the other measured features, and hidden factors that move many features. It does "
+    "not allow for an unmeasured cause of just two, and the constraint gives a same-time link its "
+    "direction."
+)
+_COVERED_BY_VERSION_1 = (
+    f"Expect up to {LEVEL:.0%} of each list to be false, unless a hidden factor is at work. Run "
+    "the study again to allow for those, and to get the weaker grades."
+)
+
 
 class Verdict(NamedTuple):
-    state: str  # "chains", "links", "nothing" or "withheld"
+    state: str  # "chains", "links", "associations", "nothing" or "withheld"
     headline: str
     notes: list[str]
     untested_chains: str = "Chains were not tested, because their links were not."
@@ -34,45 +56,84 @@ def verdict_on(evidence: Evidence) -> Verdict:
     between = any(len(subset) > 1 for subset in evidence.headline)
     kind = "link between layers" if between else "link"
     links = pd.concat(_counted(evidence, one, between=between) for one in evidence.headline)
+    notes = [*_ruleless(evidence)]
+    notes += [
+        f"No network was learned, because {one}." for one in set(evidence.facts["skipped"].values())
+    ]
     if reason := _why_untested(evidence, links, kind):
-        return Verdict("withheld", f"Not tested, because {reason}", list(_ruleless(evidence)))
-    tested, found = links["q"].count(), int((links["q"] <= LEVEL).sum())
-    notes, untested = [*_ruleless(evidence), *_gaps(evidence, links)], _untested_chains(evidence)
-    if not found:
-        most = links["subjects"].max()
-        if (needed := ceil(tested * 2.0 ** (1 - most) / LEVEL)) > 1:
-            notes.append(
-                f"With {most} subjects, no link can stand out alone: at least {needed} "
-                "links would each have to show in every subject. More subjects would help."
-            )
-        headline = (
-            f"Nothing beats chance: no {kind} reaches q ≤ {LEVEL}, of {tested:,} tested in "
-            f"{' and '.join(evidence.headline)}. "
-            "However high their scores, the unrollings and de-confoundings may be noise."
-        )
-        return Verdict("nothing", headline, [*notes, untested] if untested else notes, untested)
-    counts = [evidence.counts(one) for one in evidence.headline]
-    swapped = np.nansum([one["n_links"].loc[1:].mean() for one in counts])
-    if swapped > max(1, 2 * LEVEL * found):
-        notes.append(
-            f"Beware: cohorts with swapped layers give {swapped:.0f} links on average, so q is "
-            "too small here. Look for a batch or a course that subjects share."
-        )
-    rate = f"chance at q ≤ {LEVEL}. Expect up to {LEVEL:.0%} of"
-    if chains := sum(int(one["n_chains"].get(0, 0)) for one in counts):
-        both = f"{counted(chains, 'chain')} and {counted(found, 'link')}"
-        return Verdict("chains", f"{both} beat {rate} each list to be false.", notes, "")
-    headline = (
-        f"{counted(found, 'link')} {'beats' if found == 1 else 'beat'} {rate} them to be false."
-    )
+        return Verdict("withheld", f"Not tested, because {reason}", notes)
+    found, doubts = _heeding_controls(evidence, links)
+    notes += [*_gaps(evidence, links), *_factors(evidence), *doubts]
+    untested = _untested_chains(evidence)
     ending = untested or "Chains were tested too, and none was found."
-    return Verdict("links", f"{headline} {ending}", notes, untested)
+    weaker = [
+        f"{counted(found[key], noun)}, {meaning}"
+        for key, (noun, meaning) in _WEAKER.items()
+        if found[key]
+    ]
+    if not any(found.values()):
+        bar = "beats the negative control" if doubts else f"reaches q ≤ {LEVEL} at any grade"
+        return Verdict(
+            "nothing",
+            f"Nothing beats chance: no {kind} {bar}, of {links['tested'].sum():,} tested in "
+            f"{' and '.join(evidence.headline)}. "
+            "However high their scores, the unrollings and de-confoundings may be noise.",
+            [*notes, untested] if untested else notes,
+            untested,
+        )
+    notes += [f"Weaker evidence: {'; '.join(weaker)}."] if weaker else []
+    notes.append(_COVERS if evidence.facts["method_version"] > 1 else _COVERED_BY_VERSION_1)
+    direct, rate = counted(found["n_links"], "direct link"), f"chance at q ≤ {LEVEL}"
+    if found["n_chains"]:
+        return Verdict(
+            "chains", f"{counted(found['n_chains'], 'chain')} and {direct} beat {rate}.", notes, ""
+        )
+    if found["n_links"]:
+        headline = f"{direct} {'beats' if found['n_links'] == 1 else 'beat'} {rate}. {ending}"
+        return Verdict("links", headline, notes, untested)
+    headline = f"Some links beat {rate}, but none is shown to be direct. {ending}"
+    return Verdict("associations", headline, notes, untested)
+
+
+def _heeding_controls(evidence: Evidence, links: pd.DataFrame) -> tuple[dict[str, int], list[str]]:
+    """Count each grade. One of which swapped cohorts give too many counts as none."""
+    counts = pd.concat(map(evidence.counts, evidence.headline)).groupby(level=0).sum()
+    found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
+    sets = links.loc[links["grade"] == Grade.SET, ["omics", "set"]].drop_duplicates()
+    found["n_links"], found["n_associated"] = (
+        int((links["grade"] == one).sum()) for one in (Grade.DIRECT, Grade.ASSOCIATED)
+    )
+    found["n_sets"], doubts = len(sets), []
+    for key, (noun, resting) in _CONTROLLED.items():
+        if found[key] and (swapped := counts[key].loc[1:].median()) > 2 * LEVEL * found[key]:
+            doubts.append(
+                f"The tables list {counted(found[key], noun)}, but cohorts with swapped layers "
+                f"typically give {swapped:g}, so these do not count. Look for a batch or a course "
+                "that subjects share, and name it as a covariate."
+            )
+            found |= dict.fromkeys([key, *resting], 0)
+    return found, doubts
+
+
+def _factors(evidence: Evidence) -> Iterator[str]:
+    if len(factors := evidence.factors().query("omics in @evidence.headline")):
+        like = next(filter(None, factors["resembles"]), "")
+        yield (
+            f"Direct links are tested given {counted(len(factors), 'hidden factor')}, which "
+            "factors.csv describes. "
+            + (
+                f"One resembles the sheet's {like}."
+                if like
+                else "None resembles a column of the sheet."
+            )
+        )
 
 
 def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
     links, layer = evidence.tested[subset].links, evidence.layer_of
     own = between_layers(links, layer) if between else layer[links["source"]] != CLINICAL
-    return pd.DataFrame(links)[own]
+    tested = np.isfinite(np.fmin(links["q"], links["association_q"]))
+    return pd.DataFrame(links).assign(tested=tested, omics=subset)[own]
 
 
 def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
@@ -83,14 +144,13 @@ def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
             return f"the link tests of {subset} failed ({reason}). Run again."
     if links.empty:
         return f"the constraint allows no {kind}."
-    if links["q"].count():
+    if links["tested"].any():
         return ""
     if evidence.facts["smoothed"] and links["lag"].all():
         return "only lagged links are allowed, and these series are smoothed. Give the raw visits."
     return (
-        f"there are too few subjects for any valid q: {FEWEST_SUBJECTS} with repeated visits are "
-        f"needed, and no link has more than {links['subjects'].max()}. Treat every score as "
-        "unconfirmed."
+        f"there are too few subjects for any valid q: no link has more than "
+        f"{links['subjects'].max()} with both of its ends. Treat every score as unconfirmed."
     )
 
 
@@ -135,6 +195,8 @@ def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         links = links[links["lag"] == 0]
     if untested := links["q"].isna().sum():
         yield (
-            f"{untested:,} links get no q: fewer than {FEWEST_SUBJECTS} subjects have "
-            "enough visits at which both ends vary. A lagged link needs four visits in a row."
+            f"{counted(untested, 'link')} could not be tested for being direct, and "
+            f"{(~links['tested']).sum():,} of them not for an association either: too few subjects "
+            "have both ends, or another variable repeats the source. A lagged association needs "
+            "two visits in a subject, and a direct lagged link three."
         )

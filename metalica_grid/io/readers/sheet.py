@@ -1,10 +1,12 @@
 """The sample sheet: whose each sample is, and when it was taken."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
@@ -13,6 +15,9 @@ from metalica_grid.core.settings import SamplesTable
 from metalica_grid.io.readers.cells import Cells, read_cells
 from metalica_grid.io.readers.text import check_spelling, is_missing, is_number, parse_numbers
 from metalica_grid.io.readers.times import parse_times
+
+_BATCH_WORDS = frozenset({"batch", "plate", "run", "lane", "flowcell", "kit", "lot"})
+_SAMPLES_IN_A_BATCH, _MOST_CATEGORIES = 8, 200
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Sheet:
     ids: Mapping[str, list[str]]  # by layer; "" where the sample lacks it
     known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
     covariates: Mapping[str, Floats | list[str]]
+    others: Mapping[str, Floats | list[str]]  # columns that a hidden factor might resemble
     columns: frozenset[str]  # the names of those in use, in lower case
 
 
@@ -83,6 +89,7 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
     time, dated = parse_times(
         cells.values(clock), lambda row: cells.place(row, clock), samples.date_format
     )
+    in_use = frozenset(map(str.lower, [*needed, *samples.covariates, *id_names]))
     return Sheet(
         subject=cells.values(subject),
         time=time,
@@ -93,7 +100,8 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
         },
         known_ids=known,
         covariates={name: _covariate(cells, name) for name in samples.covariates},
-        columns=frozenset(map(str.lower, [*needed, *samples.covariates, *id_names])),
+        others=dict(_others(cells, in_use)),
+        columns=in_use,
     )
 
 
@@ -127,11 +135,30 @@ def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str
     return np.array([folded(cell) in wanted for cell in cells.values(column)])
 
 
+def is_batch(name: str, values: list[str]) -> bool:
+    """Whether a column looks like the lab's batches. Numbers in it are then only labels."""
+    batches = {value.lower() for value in values if not is_missing(value)}
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    named = not _BATCH_WORDS.isdisjoint(map(str.lower, words))
+    measured = any(is_number(one) and not re.fullmatch(r"\d+(\.0)?", one) for one in batches)
+    return named and not measured and 1 < len(batches) <= len(values) / _SAMPLES_IN_A_BATCH
+
+
+def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats | list[str]]]:
+    for column, name in enumerate(cells.header.cells):
+        values = ["" if is_missing(one) else one.lower() for one in cells.values(column)]
+        if name and name.lower() not in in_use:
+            if len(set(values)) <= min(len(values) / _SAMPLES_IN_A_BATCH, _MOST_CATEGORIES):
+                yield name, values
+            elif np.isfinite(numbers := pd.to_numeric(values, errors="coerce")).mean() > 0.5:
+                yield name, numbers.astype(float)
+
+
 def _covariate(cells: Cells, name: str) -> Floats | list[str]:
     """A column that is mostly numbers must be all numbers. Any other holds categories."""
     column = cells.column(name, "[samples] covariates")
     values = cells.values(column)
     given = [value for value in values if not is_missing(value)]
-    if 2 * sum(map(is_number, given)) <= len(given):
+    if 2 * sum(map(is_number, given)) <= len(given) or is_batch(name, values):
         return ["" if is_missing(value) else value.lower() for value in values]
     return parse_numbers([[one] for one in values], lambda row, _: cells.place(row, column))[:, 0]

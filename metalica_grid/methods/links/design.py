@@ -1,99 +1,127 @@
-"""The rows and columns on which a link is tested, with subjects' levels taken out."""
+"""The rows and columns on which the links into one layer are tested."""
 
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.constraints import Rule
+from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.series import Series
-from metalica_grid.core.trends import less_level
-
-# Shares of an effect that last one more step. Their mixtures cover variables that keep up to 0.7
-# of their value. Each slower one would take much of a short series' power.
-_FADING = (0.0, 0.6, 0.75)
-# Feedback through two slow variables peaks late. The little bias that it leaves shows only in
-# large cohorts, and their long series have the power to spare for one more rate.
-_SLOWEST, _LARGE_COHORT_PAIRS, _LONG_SERIES_PAIRS = 0.85, 2_000, 10
+from metalica_grid.core.trends import less_level, subject_means, without
+from metalica_grid.methods.links.feedback import instruments_for
 
 
-class Design(NamedTuple):
-    """Tables `[lag * variables + variable, row]`, as the kernels take them."""
+class Factors(NamedTuple):
+    """Hidden factors' scores, each estimated without one of the layers, and last with all."""
 
-    regressors: Floats
+    within: Floats  # (layer, visit, factor)
+    between: Floats  # (layer, subject, factor)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Tables `[lag * variables + variable, row]`.
+
+    There is a row for each visit, less its subject's level, and then one for each subject's level.
+    """
+
+    table: Floats
     instruments: Floats
-    starts: Ints  # each subject's first row, and then the number of rows
-    blocks: Ints  # (column,): one bit for each lag and layer
-    gaps: Ints  # (row,): the bits of the blocks that it lacks, and that are to be predicted
+    visits: Ints  # of the first rows, in the series
+    starts: Ints  # each subject's first row
+    subjects: Ints  # in the series
+
+    @property
+    def variables(self) -> int:
+        return len(self.table) // 2
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=len(self.visits))
+
+    @cached_property
+    def within(self) -> Floats:
+        return np.asarray(
+            self.instruments[:, : len(self.visits)] @ self.table[:, : len(self.visits)].T
+        )
+
+    def weight(self, target: int) -> Floats:
+        """What each subject's level is worth, if levels are random (Swamy and Arora 1972)."""
+        now, levels = np.split(self.table[target], [len(self.visits)])
+        past = self.table[self.variables + target, : len(now)]
+        news = now - past * (now @ past) / (past @ past or 1.0)
+        if not (noise := news @ news / max(len(now) - len(levels), 1)):
+            return np.ones(len(levels))
+        spread = levels @ levels / max(len(levels) - 1, 1) - noise * np.mean(1 / self.sizes)
+        return np.asarray(np.sqrt(noise / (max(spread, 0) + noise / self.sizes)))
+
+    def row_weights(self, target: int) -> Floats:
+        return np.append(np.ones(len(self.visits)), self.weight(target))
+
+    def by_subject(self, products: Floats) -> tuple[Floats, Floats]:
+        """Sum the last axis within each subject, and give their levels' rows beside that."""
+        within, between = np.split(products, [len(self.visits)], axis=-1)
+        return np.add.reduceat(within, self.starts, axis=-1), between
+
+    def given(self, factors: Factors, series: Series, layer: str) -> Self:
+        """Take the hidden factors out of every column.
+
+        Scores that held the target's own layer would be a collider, and so invent links.
+        """
+        if not factors.within.size + factors.between.size:
+            return self
+        own, earlier = series.layers.index(layer), series.past(layer)[layer].visit[self.visits]
+        past = np.where(earlier[:, None] >= 0, factors.within[-1, earlier], 0)
+        scores = np.hstack([factors.within[own, self.visits], past])
+        levels = factors.between[own, self.subjects]
+        bases = less_level(scores, series.subject[self.visits]), levels - levels.mean(axis=0)
+
+        def cleaned(table: Floats) -> Floats:
+            parts = zip(np.split(table, [len(self.visits)], axis=1), bases, strict=True)
+            return np.hstack([less_fit(part, basis.T) for part, basis in parts])
+
+        table = cleaned(self.table)
+        lagged = self.instruments is not self.table
+        return replace(
+            self, table=table, instruments=cleaned(self.instruments) if lagged else table
+        )
 
 
-def design_for(series: Series, rule: Rule) -> Design:
-    return (lagged if rule.lag else same_time)(series, rows_for(series, rule))
+def less_fit(table: Floats, basis: Floats) -> Floats:
+    """Take the least-squares fit on some columns out of others. Both are `[column, row]`."""
+    if not basis.size:
+        return table
+    _, sizes, directions = np.linalg.svd(basis, full_matrices=False)
+    directions = directions[sizes > 1e-9 * sizes.max()]
+    return np.asarray(table - (table @ directions.T) @ directions)
 
 
-def rows_for(series: Series, rule: Rule) -> Bools:
-    """Mark the visits at which such a link can show. A lagged one needs the target's past too."""
-    if not rule.lag:
-        return series.has(rule.source) & series.has(rule.target)
-    paired = (series.previous[rule.source] >= 0) & (series.previous[rule.target] >= 0)
-    return paired & series.has(rule.target)
+def design_for(
+    series: Series, target: str, present: Collection[str] = (), lagged: Collection[str] = ()
+) -> Design | None:
+    """Use the target's visits that have the `present` layers, and a past of the `lagged` ones.
 
-
-def same_time(series: Series, rows: Bools) -> Design:
-    subject = series.subject[rows]
-    values = series.with_past(series.values)[rows]
-    table = np.ascontiguousarray(less_level(values, subject).T)
-    layer = np.unique(series.layer, return_inverse=True)[1]
-    blocks = 1 << np.concatenate([2 * layer, 2 * layer + 1])
-    gaps = np.bitwise_or.reduce(np.isnan(values) * blocks, axis=1)
-    return Design(table, table, _starts(subject), blocks, gaps)
-
-
-def lagged(series: Series, rows: Bools) -> Design:
-    """Give each column an instrument that the target's effect on its future cannot bias.
-
-    A subject's mean holds later visits. Subtracting it lets a target that drives the source look
-    like the source's later effect, and the more surely the more subjects there are.
+    A lagged link is tested within subjects alone, since levels say nothing of what came first.
     """
-    regressors, _, starts, blocks, gaps = same_time(series, rows)
-    instruments, visits = np.zeros_like(regressors), np.flatnonzero(rows)
-    for layer, previous in series.previous.items():
-        columns, measured = np.flatnonzero(series.layer == layer), series.has(layer)
-        for first, last in pairwise(starts):
-            own = visits[first:last]
-            sources = np.flatnonzero(measured & (series.subject == series.subject[own[0]]))
-            if not len(sources):
-                continue
-            lead = series.time[sources] / series.step - series.time[own, None] / series.step
-            ample = len(visits) >= _LARGE_COHORT_PAIRS and len(own) >= _LONG_SERIES_PAIRS
-            rates = (*_FADING, _SLOWEST) if ample else _FADING
-            # Less the first, so that a flat variable gives exactly 0.
-            values = series.values[np.ix_(sources, columns)] - series.values[sources[0], columns]
-            for lag, wanted in enumerate((own, previous[own])):
-                weights = _blind_to_feedback(wanted[:, None] == sources, lead + lag, rates)
-                instruments[lag * len(series.layer) + columns, first:last] = (weights @ values).T
-    return Design(regressors, instruments, starts, blocks, np.zeros_like(gaps))
-
-
-def _blind_to_feedback(wanted: Bools, lead: Floats, rates: tuple[float, ...]) -> Floats:
-    """Weigh `[target's visit, source's visit]` as nearly as possible like `wanted`.
-
-    The weights sum to 0 by row and by column, which removes levels. They also cancel feedback of
-    any strength that fades with `lead`, the steps past the wanted visit, at a mixture of rates.
-    """
-    steps = np.rint(lead)
-    courses = [
-        _centred(np.where(steps > 0, rate ** (steps - 1).clip(0), 0)).ravel() for rate in rates
-    ]
-    basis, weights = np.transpose(courses).round(12), _centred(wanted).ravel()
-    weights -= basis @ np.linalg.lstsq(basis, weights, rcond=1e-9)[0]
-    return weights.reshape(wanted.shape).round(9)
-
-
-def _centred(table: Any) -> Floats:
-    return np.asarray(table - table.mean(axis=0) - table.mean(axis=1)[:, None] + table.mean())
-
-
-def _starts(subject: Ints) -> Ints:
-    return np.append(np.flatnonzero(np.diff(subject, prepend=-1)), len(subject))
+    past = series.past(target)
+    needed = [*map(series.has, [target, *present]), *(past[one].visit >= 0 for one in lagged)]
+    if not len(visits := np.flatnonzero(np.all(needed, axis=0))):
+        return None
+    subject, changes = series.subject[visits], less_level(series.values, series.subject)
+    earlier = np.empty((len(visits), len(series.layer)))
+    for layer, (visit, weight) in past.items():
+        own = series.layer == layer
+        earlier[:, own] = changes[np.ix_(visit[visits], own)] * weight[visits, None]
+    subjects, starts = np.unique(subject, return_index=True)
+    within = less_level(np.hstack([series.values[visits], earlier]), subject)
+    between = np.zeros((len(subjects), within.shape[1]))
+    if not lagged:
+        levels = subject_means(series.values[visits], subject)[subjects]
+        between[:, : levels.shape[1]] = without(levels, subject_means(levels, 0 * subjects))
+    table = instruments = np.vstack([within, between]).T.copy()
+    if lagged:
+        instruments = table.copy()
+        instruments[len(series.layer) :, : len(visits)] = instruments_for(series, target, visits).T
+    return Design(table, instruments, visits, starts, subjects)

@@ -1,51 +1,46 @@
-"""From subjects' scores to an effect, its interval and a p-value."""
+"""From the residuals of links' ends to their slopes, with the subject as the unit of evidence."""
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
 
-from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.methods.links.kernels.flips import flip_deviates, flip_exactly
-
-_MOST_ENUMERATED = 14  # subjects, for which every change of sign is tried
+from metalica_grid.core.arrays import Arrays, Floats
+from metalica_grid.methods.links.design import Design
 
 
-def flip_p(scores: Floats) -> Floats:
-    """The two-sided p-value of each row's sum, if each subject's sign were a coin's."""
-    if not scores.shape[1]:
-        return np.ones(len(scores))
-    if scores.shape[1] <= _MOST_ENUMERATED:
-        return flip_exactly(scores)
-    norms = np.linalg.norm(scores, axis=1, keepdims=True)
-    units = scores / np.where(norms > 0, norms, np.inf)
-    sizes = np.abs(units)
-    # The extreme sum has no saddlepoint, so stop half a step short of it.
-    furthest = sizes.sum(axis=1) - sizes.min(axis=1, where=sizes > 1e-6, initial=1.0)
-    totals = np.minimum(np.abs(units.sum(axis=1)), furthest).clip(0)
-    return np.asarray(2 * ndtr(-flip_deviates(sizes, totals)))
+def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arrays:
+    """Estimate each link from `[link, row]` tables. The `probe` is the source's instrument.
 
-
-def link_p(scores: Floats, shuffled: Floats, n_subjects: Ints) -> Floats:
-    """Take the larger p-value of two references.
-
-    Changing signs allows for any dependence within a subject, but is fooled by two rare features,
-    whose spikes miss each other in every subject. Shuffling visits is not.
+    `error` is the jackknife's over subjects, and allows for any dependence within them.
+    `model_error` takes the rows as independent. It is far steadier, and guards against rare
+    features, whose spikes can meet once or miss each other in every subject.
     """
-    deviate = np.abs(scores.sum(axis=1)) / np.sqrt(np.where(shuffled > 0, shuffled, np.inf))
-    least = 2.0 ** (1 - np.clip(n_subjects, 1, 1000))
-    return np.max([flip_p(scores), 2 * ndtr(-deviate), least], axis=0)
-
-
-def leave_one_out(scores: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """Return each effect, and by subject how much lower it would be without them."""
+    products = probe * target
+    scores, weights = design.by_subject(products), design.by_subject(probe * source)
+    probes, targets = design.by_subject(probe**2), design.by_subject(target**2)
+    squares, freedom = design.by_subject(products**2), (design.sizes - 1).clip(1)
+    noise = squares[0] * design.sizes / freedom + squares[1]
+    subjects = np.count_nonzero(noise, axis=1)
+    shuffled = (probes[0] * targets[0] / freedom).sum(axis=1)
+    shuffled += probes[1].sum(axis=1) * targets[1].sum(axis=1) / max(len(freedom) - 1, 1)
+    found = {"subjects": subjects}
+    parts = {"": (np.add(*scores), np.add(*weights))}
+    parts |= {"within_": (scores[0], weights[0]), "between_": (scores[1], weights[1])}
     with np.errstate(divide="ignore", invalid="ignore"):
-        slope = slopes.sum(axis=1, keepdims=True)
-        effect = scores.sum(axis=1, keepdims=True) / slope
-        return effect[:, 0], (scores - effect * slopes) / (slope - slopes)
+        for part, own in parts.items():
+            found[f"{part}slope"], changes = leave_one_out(*own)
+            found[f"{part}error"] = np.sqrt((changes**2).sum(axis=1) * (subjects - 1) / subjects)
+        # The shared course that was removed took about one subject's worth of freedom.
+        variance = np.maximum(noise.sum(axis=1), shuffled) * subjects / (subjects - 1)
+        found["model_error"] = np.sqrt(variance) / np.add(*weights).sum(axis=1)
+        # Satterthwaite's (1946) count of the subjects that carry the evidence.
+        found["n_effective"] = noise.sum(axis=1) ** 2 / (noise**2).sum(axis=1)
+        # The slope that a correlation of 1 would have.
+        found["unit"] = np.sqrt((target**2).sum(axis=1) / (source**2).sum(axis=1))
+    return found
 
 
-def effects(scores: Floats, slopes: Floats, n_subjects: Ints) -> tuple[Floats, Floats]:
-    """Return each effect, and half the width of the jackknife's 95% interval."""
-    effect, changes = leave_one_out(scores, slopes)
-    n = np.maximum(n_subjects, 2)
-    error = np.sqrt((changes**2).sum(axis=1) * (n - 1) / n)
-    return effect, stdtrit(n - 1, 0.975) * error
+def leave_one_out(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return each slope, and by subject how much lower it would be without them."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        total = weights.sum(axis=1, keepdims=True)
+        slope = scores.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
+        return slope[:, 0], (scores - slope * weights) / (total - weights)

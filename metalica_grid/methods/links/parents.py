@@ -1,90 +1,118 @@
-"""Each variable's likely parents, and the shift that all features of a sample share."""
+"""Each variable's likely parents, and the sources that could stand in for them."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import betaincinv
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.series import Series
-from metalica_grid.methods.links.design import Design, same_time
-from metalica_grid.methods.links.kernels.selection import choose_parents
+from metalica_grid.methods.links.design import Design, Factors, design_for, less_fit
+from metalica_grid.methods.links.kernels.algebra import COLLINEAR
 
-MOST_PARENTS = 6
+MOST_PARENTS = 8
+# A parent that explains this share of the variance is no mere leak of a reference or a factor.
+STRONG = 0.05
 _FALSE_PARENTS = 0.5  # expected for each variable
-_SHIFT_ROUNDS = 3
-# A large cohort detects even the leak through the reference, which must not pass for a parent.
-_MORE_THAN_A_LEAK = 0.05  # share of variance
-_FEWEST_FOR_A_SHIFT = 5
+_LEAST_RIVALRY = 0.3  # the correlation from which one source is taken for another's rival
 
 
-class Search(NamedTuple):
-    """One target's choice among its allowed parents, as columns of a design."""
+class Fit(NamedTuple):
+    """Every variable given its parents. Residuals are NaN where a layer was not sampled."""
 
-    design: Design
-    target: int
-    offered: Ints
-
-    def choose(self, *, withheld: int = -1, least: float = 0.0) -> tuple[Ints, Floats]:
-        table, starts = self.design.regressors, self.design.starts
-        subjects = max(len(starts) - 1, 2)
-        level = min(_FALSE_PARENTS / max(len(self.offered), 1), 0.05)
-        bar = subjects * betaincinv(0.5, (subjects - 1) / 2, 1 - level)  # a t test
-        own_lag, offered = len(table) // 2 + self.target, self.offered[self.offered != withheld]
-        return choose_parents(
-            table, starts, self.target, own_lag, offered, bar, least, MOST_PARENTS
-        )
+    parents: Ints  # (variable, parent), as columns of a design, padded with -1
+    within: Floats  # (visit, variable)
+    between: Floats  # (subject, variable)
 
 
-def searches(series: Series, allowed: Bools, layer: str) -> Iterator[Search]:
-    design, variables = same_time(series, series.has(layer)), len(series.layer)
-    for target in np.flatnonzero(series.layer == layer).tolist():
-        offered = np.flatnonzero(allowed[:, :, target])
-        yield Search(design, target, offered[offered != variables + target])
+def offered_to(target: int, allowed: Bools) -> Ints:
+    columns = np.flatnonzero(allowed[:, :, target])
+    return columns[columns != allowed.shape[1] + target]
 
 
-def parents_of(series: Series, allowed: Bools) -> Ints:
-    """List each variable's parents as columns of a design, padded with -1."""
-    parents = np.full((len(series.layer), MOST_PARENTS), -1)
-    for search in (one for layer in series.layers for one in searches(series, allowed, layer)):
-        chosen = search.choose()[0]
-        parents[search.target, : len(chosen)] = chosen
-    return parents
+def controls_for(target: int, parents: Iterable[int], variables: int) -> list[int]:
+    """The target's own past, and its parents, each with its own past if it acts at once."""
+    pasts = (variables + parent % variables for parent in parents)
+    return list(dict.fromkeys([variables + target, *parents, *pasts]))
 
 
-def less_sample_shifts(series: Series, allowed: Bools) -> Series:
-    """Measure relative abundances against what their parents leave unexplained.
+def fit_parents(
+    series: Series, allowed: Bools, factors: Factors | None = None, least: float = 0.0
+) -> Fit:
+    """Choose parents given the hidden factors, but leave those in the residuals."""
+    variables = len(series.layer)
+    parents, within = np.full((variables, MOST_PARENTS), -1), np.full(series.values.shape, np.nan)
+    between = np.full((len(series.subjects), variables), np.nan)
+    for layer in series.layers:
+        if (plain := design_for(series, layer)) is None:
+            continue
+        design = plain if factors is None else plain.given(factors, series, layer)
+        for target in np.flatnonzero(series.layer == layer).tolist():
+            chosen = _choose(design, target, offered_to(target, allowed), least)
+            columns = [*controls_for(target, chosen, variables), target]
+            parents[target, : len(chosen)] = chosen
+            # Slopes can differ between subjects, and the misfit of one for both would be a factor.
+            tables = (
+                np.split(one.table[columns], [len(design.visits)], axis=1)
+                for one in (design, plain)
+            )
+            places = (within, design.visits), (between, design.subjects)
+            for cleaned, whole, (left, rows) in zip(*tables, places, strict=True):
+                moments = cleaned[:-1] @ cleaned.T
+                slopes = np.linalg.lstsq(moments[:, :-1], moments[:, -1], rcond=1e-12)[0]
+                left[rows, target] = whole[-1] - slopes @ whole[:-1]
+    return Fit(parents, within, between)
 
-    A taxon that raises several genes raises their reference too, and so seems to lower the rest.
+
+def _choose(design: Design, target: int, offered: Ints, least: float) -> list[int]:
+    """Add the best predictor on which subjects agree, while there is one.
+
+    It must also explain the share `least` of what is left.
     """
-    shifts, shifted = np.zeros(series.values.shape), series
-    by_subject = pd.DataFrame(series.values).groupby(series.subject)
-    moves = (by_subject.transform("max") > by_subject.transform("min")).to_numpy()
-    usable = moves & series.detected & series.relative
-    for _ in range(_SHIFT_ROUNDS):
-        for layer in series.layers:
-            cells = np.ix_(series.has(layer), series.layer == layer)
-            if (referenced := usable[cells]).any(axis=0).sum() >= _FEWEST_FOR_A_SHIFT:
-                found = searches(shifted, allowed, layer)
-                residuals = np.transpose([one.choose(least=_MORE_THAN_A_LEAK)[1] for one in found])
-                weights = referenced * _precision(residuals)
-                shifts[cells] = _mean_of_others(residuals + shifts[cells], weights)
-        shifted = replace(series, values=series.values - shifts)
-    return shifted
+    subjects, weights = max(len(design.subjects), 2), design.row_weights(target)
+    level = min(_FALSE_PARENTS / max(len(offered), 1), 0.05)
+    bar = subjects * betaincinv(0.5, (subjects - 1) / 2, 1 - level)  # a t test of their scores
+    sources, residual = design.table[offered] * weights, design.table[target] * weights
+    sizes, total = np.einsum("ij,ij->i", sources, sources), residual @ residual
+    left, basis, chosen = sizes.copy(), np.empty((0, len(weights))), list[int]()
+    while len(chosen) < MOST_PARENTS:
+        for column in controls_for(target, chosen[-1:], design.variables):
+            whole = design.table[column] * weights
+            new = whole - (basis @ whole) @ basis
+            if new @ new > COLLINEAR * (whole @ whole):
+                basis = np.vstack([basis, new / np.sqrt(new @ new)])
+                residual = residual - (residual @ basis[-1]) * basis[-1]
+                left -= (sources @ basis[-1]) ** 2
+        gain = (sources @ residual) ** 2 / np.where(left > COLLINEAR * sizes, left, np.inf)
+        # Below half of the bar in plain least squares, subjects will hardly agree.
+        floor = max(least, bar / 2 / len(weights)) * (residual @ residual) + COLLINEAR * total
+        # Of two equal columns the first wins, whatever the rounding.
+        best = np.argsort(-(gain / (total or 1.0)).round(12), kind="stable")[: (gain > floor).sum()]
+        apart = sources[best] - (sources[best] @ basis.T) @ basis
+        scores = np.add(*design.by_subject(apart * residual))
+        if not (agreed := scores.sum(axis=1) ** 2 > bar * (scores**2).sum(axis=1)).any():
+            break
+        chosen.append(int(offered[best[agreed.argmax()]]))
+    return chosen
 
 
-def _precision(residuals: Floats) -> Floats:
-    """Capped, so that no one feature becomes the reference."""
-    spread = residuals.var(axis=0)
-    usual = np.median(spread[spread > 0]) if spread.any() else 1.0
-    return np.asarray(1 / np.maximum(spread, usual / 2))
-
-
-def _mean_of_others(values: Floats, weights: Floats) -> Floats:
-    """Leave each feature out, or a parent chosen by chance would look the stronger for it."""
-    usable = (weights > 0) & ((weights > 0).sum(axis=1, keepdims=True) >= _FEWEST_FOR_A_SHIFT)
-    total, weight = (one.sum(axis=1, keepdims=True) - one for one in (weights * values, weights))
-    return np.asarray(total / np.where(usable, weight, np.inf))
+def rivals_of(
+    design: Design, target: int, parent: int, parents: list[int], offered: Ints
+) -> Iterator[tuple[int, float, float]]:
+    """Give the sources that resemble a parent, given the others: their column, their correlation
+    with it, and their log-likelihood in its place as a share of its own."""
+    others, weights = [one for one in parents if one != parent], design.row_weights(target)
+    known = design.table[controls_for(target, others, design.variables)] * weights
+    whole = design.table[[*offered, parent, target]] * weights
+    apart = less_fit(whole, known)
+    norms = np.linalg.norm(apart, axis=1)
+    units = apart / np.where(norms**2 > COLLINEAR * (whole**2).sum(axis=1), norms, np.inf)[:, None]
+    alike, fits = (
+        np.abs(units @ units[-2]),
+        -np.log1p(-((units @ units[-1]) ** 2).clip(0, 1 - 1e-12)),
+    )
+    for at in (
+        np.flatnonzero((alike[:-2] > _LEAST_RIVALRY) & (offered != parent)) if fits[-2] else ()
+    ):
+        yield int(offered[at]), alike[at], fits[at] / fits[-2]

@@ -10,9 +10,10 @@ function describe(row) {
 
 // A link's test if it has one, and else what the first network with that edge says.
 function shown(link, subset) {
-  if (link.effect != null) return link;
+  if (link.grade === "associated") return { ...link, sign: link.association_effect };
+  if (link.effect != null) return { ...link, sign: link.effect };
   const learned = data.settings.map((one) => edgeIn(edgesOf(one, subset), link.source, link.target)).find(Boolean);
-  return { ...link, lag: learned?.lag ?? link.lag, weight: learned?.weight };
+  return { ...link, lag: learned?.lag ?? link.lag, sign: learned?.weight };
 }
 
 function drawing(row, links) {
@@ -24,10 +25,12 @@ function drawing(row, links) {
   const last = row.nodes.length - 1;
   const parts = links.flatMap((link, k) => {
     const [from, to] = isConfounded(row) ? [x(1), x(2 * k)] : [x(k), x(k + 1)];
-    const sign = link.effect ?? link.weight;
-    const words = [sign ? (sign > 0 ? "raises" : "lowers") : null, ["same visit", "one step later"][link.lag]];
+    const { sign } = link;
+    const weak = link.grade === "associated";
+    const verbs = weak ? ["goes with more", "goes with less"] : ["raises", "lowers"];
+    const words = [sign ? verbs[sign > 0 ? 0 : 1] : null, ["same visit", "one step later"][link.lag]];
     return [
-      join(from, to, lower, { colour: signColour(sign), width: 3 }),
+      join(from, to, lower, { colour: signColour(sign), width: 3, dashed: weak }),
       text((from + to) / 2, lower - 16, words.filter(Boolean).join(", ")),
     ];
   });
@@ -49,7 +52,7 @@ function drawing(row, links) {
 
 function scatter(link) {
   const [sources, targets] = [link.source, link.target].map((variable) => data.points.values[variable]);
-  const earlier = data.points.previous[data.layers[link.source]];
+  const earlier = data.points.previous[data.layers[link.target]][data.layers[link.source]];
   const points = targets
     .map((value, visit) => [sources[link.lag ? earlier[visit] : visit], value])
     .filter(([a, b]) => a != null && b != null)
@@ -57,7 +60,7 @@ function scatter(link) {
   if (!points.length) return html("p", { class: "empty" }, "No visit has both ends.");
   const [x, y] = [scale(points.map(([a]) => a), 52, 318), scale(points.map(([, b]) => b), 222, 12)];
   const xTitle = cut(label(link.source), link.lag ? 27 : 42) + (link.lag ? ", a step earlier" : "");
-  const dot = { r: 2.4, fill: signColour(link.effect ?? link.weight), "fill-opacity": 0.3 };
+  const dot = { r: 2.4, fill: signColour(link.sign), "fill-opacity": 0.3 };
   const tested = link.q != null;
   return html(
     "figure",
@@ -70,7 +73,8 @@ function scatter(link) {
     html(
       "figcaption",
       { style: "text-align: center" },
-      tested ? `Effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}` : "Not tested",
+      tested ? `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}` : "Not tested for being direct",
+      link.association_q != null && [html("br"), `Association ${brief(link.association_effect)}, q ${brief(link.association_q)}`],
       html("br"),
       `${points.length} visits${tested ? `; ${link.subjects} subjects in the test` : ""}`,
     ),
@@ -102,9 +106,15 @@ function settingsMap(row) {
 }
 
 function remarks(row) {
-  const said = [
-    row.q == null ? "It has no q, so it may be noise." : `q = ${brief(row.q)}: it ${row.q <= LEVEL ? "beats" : "does not beat"} chance.`,
-  ];
+  const weaker = {
+    lead: "This is a lead: one of its links is only associated, so it is no finding yet.",
+    "one of a set": "It rests on a set of like sources. One of them is direct, and the data cannot say which.",
+    associated: `The two are associated, at q = ${brief(row.association_q)}, but the link may be indirect.`,
+  };
+  const rated = row.q == null ? "It has no q, so it may be noise." : `q = ${brief(row.q)}: it ${row.q <= LEVEL ? "beats" : "does not beat"} chance.`;
+  const said = [weaker[row.grade] ?? rated];
+  if (row.why_not_direct) said.push(`Why it is not direct: ${row.why_not_direct}.`);
+  if (row.rests_on) said.push(`The evidence is ${row.rests_on === "both" ? "both within and between subjects" : row.rests_on}.`);
   if (row.shrinks != null) {
     said.push(
       `The direct effect is ${brief(row.direct_effect)}, and ${brief(row.direct_given_via)} given the intermediaries:`,

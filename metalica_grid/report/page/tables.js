@@ -13,9 +13,26 @@ const GRID_COLUMNS = [
   column("Found by", (row) => row.found_by),
   column("Direct edge", (row) => row.direct_edge),
 ];
+const wordColumn = (title, key) => column(title, (row) => row[key] || null);
+const qColumn = (value) => column("q", value, (q) => html("span", { class: q != null && q <= LEVEL ? "found" : null }, brief(q)), "number");
+const SIGNS = column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−"));
+const WHEN = column("When", (row) => row.lag, (lag) => (lag ? "a step later" : "same visit"));
+const weakestAssociation = (row) => Math.max(...row.links.filter((link) => link.grade === "associated").map((link) => link.association_q));
+// A table's q is that of its own claim.
+const RATES = { associations: (row) => (row.grade === "associated" ? row.association_q : row.set_q), leads: weakestAssociation };
 const COLUMNS = {
+  leads: [SIGNS, numeric("Subjects", "subjects")],
+  associations: [
+    wordColumn("Grade", "grade"),
+    wordColumn("Set", "set"),
+    numeric("Effect", "association_effect", brief),
+    WHEN,
+    wordColumn("Rests on", "rests_on"),
+    column("Why not direct", (row) => row.why_not_direct, undefined, ""),
+  ],
   chains: [
-    column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−")),
+    wordColumn("Grade", "grade"),
+    SIGNS,
     column("Shrinks", (row) => row.shrinks, yesNo),
     numeric("Subjects", "subjects"),
     numeric("Score", "score", fixed),
@@ -26,7 +43,9 @@ const COLUMNS = {
   links: [
     numeric("p", "p", brief),
     numeric("Effect", "effect", brief),
-    column("When", (row) => row.lag, (lag) => (lag ? "a step later" : "same visit")),
+    WHEN,
+    wordColumn("Grade", "grade"),
+    wordColumn("Rests on", "rests_on"),
     numeric("Subjects", "subjects"),
     column("Known", (row) => row.known, yesNo),
   ],
@@ -42,10 +61,10 @@ function compareBy({ value }, direction) {
   };
 }
 
-function buildTable(holder, rows, more) {
+function buildTable(holder, rows, more, rate) {
   const columns = [
     column("Finding", describe, (words) => html("button", { class: "open" }, words), ""),
-    column("q", (row) => row.q, (q) => html("span", { class: q != null && q <= LEVEL ? "found" : null }, brief(q)), "number"),
+    rate === weakestAssociation ? column("q of the association", rate, brief, "number") : qColumn(rate),
     ...more.filter(({ value }) => rows.some((row) => value(row) !== undefined)),
   ];
   const searched = new Map(rows.map((row) => [row, row.nodes.flatMap((node) => [label(node), data.names[node]]).join("\n").toLowerCase()]));
@@ -73,7 +92,7 @@ function buildTable(holder, rows, more) {
     const kept = rows.filter(
       (row) =>
         words.every((word) => searched.get(row).includes(word)) &&
-        (!level.value || (row.q != null && row.q <= Number(level.value))) &&
+        (!level.value || (rate(row) != null && rate(row) <= Number(level.value))) &&
         (!subsets.value || subsetText(row) === subsets.value) &&
         (!method.value || row.found_by.split(", ").includes(method.value)),
     );
@@ -95,15 +114,18 @@ function buildTable(holder, rows, more) {
   restart();
 }
 
+const rateIn = (name) => RATES[name] ?? ((row) => row.q);
 for (const holder of document.querySelectorAll("[data-table]")) {
-  buildTable(holder, data.tables[holder.dataset.table], COLUMNS[holder.dataset.table]);
+  const name = holder.dataset.table;
+  buildTable(holder, data.tables[name], COLUMNS[name], rateIn(name));
 }
 for (const list of document.querySelectorAll("[data-top]")) {
   const open = (row) => (event) => (event.preventDefault(), openFinding(row));
-  const found = data.tables[list.dataset.top].filter((row) => row.q <= LEVEL).slice(0, 6);
+  const rate = rateIn(list.dataset.top);
+  const found = data.tables[list.dataset.top].filter((row) => rate(row) != null && rate(row) <= LEVEL).slice(0, 6);
   list.append(
     ...found.map((row) =>
-      html("li", {}, html("a", { class: "open", href: "#", onclick: open(row) }, describe(row)), html("span", {}, `q ${brief(row.q)}`)),
+      html("li", {}, html("a", { class: "open", href: "#", onclick: open(row) }, describe(row)), html("span", {}, `q ${brief(rate(row))}`)),
     ),
   );
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.core.jit import kernel, summing_kernel
 
 COLLINEAR = 1e-8  # of a column's own variation
@@ -20,31 +20,6 @@ def dot(first: Floats, second: Floats) -> float:
 def add(values: Floats, times: float, other: Floats) -> None:
     for row in range(len(values)):
         values[row] += times * other[row]
-
-
-@kernel
-def columns_of(table: Floats, columns: Ints) -> Floats:
-    taken = np.zeros((len(columns), table.shape[1]))
-    for at in range(len(columns)):
-        add(taken[at], 1.0, table[columns[at]])
-    return taken
-
-
-@kernel
-def combine(table: Floats, weights: Floats) -> Floats:
-    total = np.zeros(table.shape[1])
-    for at in range(len(table)):
-        add(total, weights[at], table[at])
-    return total
-
-
-@kernel
-def products(left: Floats, right: Floats) -> Floats:
-    table = np.zeros((len(left), len(right)))
-    for one in range(len(left)):
-        for other in range(len(right)):
-            table[one, other] = dot(left[one], right[other])
-    return table
 
 
 @kernel

@@ -1,0 +1,45 @@
+"""The shift that all relative values of a sample share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.series import Series
+from metalica_grid.methods.links.design import Factors
+from metalica_grid.methods.links.parents import STRONG, fit_parents
+
+_ROUNDS = 3
+_FEWEST_FEATURES = 5
+
+
+def less_sample_shifts(series: Series, allowed: Bools, factors: Factors | None = None) -> Series:
+    """Measure relative abundances against what their parents leave unexplained.
+
+    A taxon that raises several genes raises their reference too, and so seems to lower the rest.
+    """
+    shifts, shifted = np.zeros(series.values.shape), series
+    usable = series.detected & series.relative
+    for _ in range(_ROUNDS if usable.any() else 0):
+        left = fit_parents(shifted, allowed, factors, STRONG).within
+        for layer in series.layers:
+            cells = np.ix_(series.has(layer), series.layer == layer)
+            if usable[cells].any():
+                weights = usable[cells] * _precision(left[cells])
+                shifts[cells] = _mean_of_others(left[cells] + shifts[cells], weights)
+        shifted = replace(series, values=series.values - shifts)
+    return shifted
+
+
+def _precision(residuals: Floats) -> Floats:
+    """Capped, so that no one feature becomes the reference."""
+    spread = residuals.var(axis=0)
+    usual = np.median(spread[spread > 0]) if spread.any() else 1.0
+    return np.asarray(1 / np.maximum(spread, usual / 2))
+
+
+def _mean_of_others(values: Floats, weights: Floats) -> Floats:
+    """Leave each feature out, or a parent chosen by chance would look the stronger for it."""
+    usable = (weights > 0) & ((weights > 0).sum(axis=1, keepdims=True) >= _FEWEST_FEATURES)
+    total, weight = (one.sum(axis=1, keepdims=True) - one for one in (weights * values, weights))
+    return np.asarray(total / np.where(usable, weight, np.inf))

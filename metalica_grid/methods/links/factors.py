@@ -1,0 +1,68 @@
+"""Hidden factors, such as a stool's water or a batch, that move features of several layers.
+
+They are principal components of what the parents leave unexplained, as in surrogate variable
+analysis (Leek and Storey 2007). Parents and factors are estimated in turn.
+"""
+
+import numpy as np
+
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
+from metalica_grid.core.series import Series
+from metalica_grid.methods.links.design import Factors
+from metalica_grid.methods.links.parents import STRONG, fit_parents
+
+_ROUNDS, _MOST_FACTORS = 3, 10
+_PAST_THE_EDGE = 1.1  # of the eigenvalues that noise gives (Marchenko and Pastur 1967)
+_LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over all pairs
+
+
+def hidden_factors(series: Series, allowed: Bools, guess: Factors | None = None) -> Arrays:
+    """Return the factors' scores and loadings, within and between subjects, and the parents."""
+    layer = np.unique(series.layer, return_inverse=True)[1]
+    fit = fit_parents(series, allowed, guess, 0.0 if guess else STRONG)
+    for turn in range(_ROUNDS if guess else 1, _ROUNDS + 1):
+        # False parents hide a factor's part in their layer until it has once been taken out.
+        shared = turn == _ROUNDS
+        within = _components(fit.within, layer, len(series.subjects), shared=shared)
+        between = _components(fit.between, layer, 1, shared=True)
+        factors = Factors(within[0], between[0])
+        fit = fit_parents(series, allowed, factors)
+        if not factors.within.size + factors.between.size:
+            break
+    loadings = np.vstack([within[1].T, between[1].T])
+    return {**factors._asdict(), "loadings": loadings, "parents": fit.parents}
+
+
+def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tuple[Floats, Floats]:
+    """Find the components that stand out of noise, if one is `shared` by layers or need not be."""
+    known, values = np.isfinite(left), np.nan_to_num(left)
+    counts, norms = known.sum(axis=0).clip(1), np.linalg.norm(values, axis=0)
+    units = values / np.where(norms > 1e-9 * norms.max(), norms, np.inf)
+    sizes, directions = np.linalg.eigh(units.T @ units)
+    sizes, directions = sizes[::-1][:_MOST_FACTORS], directions[:, ::-1][:, :_MOST_FACTORS]
+    freedom = max(counts.min() - levels, np.median(counts) / 4, 1)
+    kept = sizes > _PAST_THE_EDGE * (1 + np.sqrt(len(layer) / freedom)) ** 2
+    # One cause, such as a flare, can take several components, of which only the first looks shared.
+    if shared and kept.any():
+        kept &= _is_shared(units, layer, directions[:, kept]).any()
+    loadings = directions[:, kept] * np.sqrt(sizes[kept] - 1)
+    precision = 1 / (1 - (loadings**2).sum(axis=1)).clip(0.1)
+    scores = np.zeros((layer.max() + 2, len(left), kept.sum()))
+    for omitted, own in enumerate(scores if kept.any() else ()):
+        patterns, pattern_of = np.unique(known & (layer != omitted), axis=0, return_inverse=True)
+        for at, seen in enumerate(patterns):
+            rows, weights = pattern_of == at, loadings * (seen * precision)[:, None]
+            spread = np.linalg.inv(np.eye(kept.sum()) + weights.T @ loadings)
+            own[rows] = (units[rows] * np.sqrt(counts)) @ weights @ spread
+    return scores, loadings
+
+
+def _is_shared(units: Floats, layer: Ints, directions: Floats) -> Bools:
+    """Set what each correlates across layers against layers that are out of step (Horn 1965)."""
+    across, turn = layer[:, None] != layer, len(units) // (layer.max() + 1)
+    apart = np.column_stack(
+        [np.roll(own, at * turn) for at, own in zip(layer, units.T, strict=True)]
+    )
+    chance = np.linalg.eigvalsh(np.where(across, apart.T @ apart, 0))[-1]
+    made = ((np.where(across, units.T @ units, 0) @ directions) * directions).sum(axis=0)
+    return np.asarray(made > max(chance, _LEAST_CORRELATION * len(layer)))

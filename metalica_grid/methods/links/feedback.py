@@ -1,0 +1,53 @@
+"""Instruments for lagged sources, which the target's effect on their future cannot bias.
+
+A subject's mean holds later visits. Subtracting it lets a target that drives the source look like
+the source's later effect (Nickell 1981), and the more surely the more subjects there are.
+"""
+
+import numpy as np
+
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.series import Series
+from metalica_grid.core.trends import less_level
+
+_MEMORIES = np.array([0.2, 0.5, 0.7, 0.8, 0.9])  # shares of an effect that last one more step
+_FEEDBACK = 0.1  # its squared size, against the noise, that the weights are prepared for
+
+
+def instruments_for(series: Series, target: str, visits: Ints) -> Floats:
+    """Give `[visit, variable]` an instrument for the variable's past."""
+    past, changes = series.past(target), less_level(series.values, series.subject)
+    subjects, starts = np.unique(series.subject[visits], return_index=True)
+    instruments, step = np.zeros((len(visits), len(series.layer))), series.step_of(target)
+    for layer, (earlier, weight) in past.items():
+        columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
+        for subject, rows in zip(
+            subjects, np.split(np.arange(len(visits)), starts[1:]), strict=True
+        ):
+            own, samples = visits[rows], sampled[series.subject[sampled] == subject]
+            if len(samples):
+                wanted = np.where(earlier[own, None] == samples, weight[own, None], 0.0)
+                lead = series.time[samples] - series.time[past[target].visit[own], None]
+                weights = blind_to_feedback(wanted, lead / step, len(subjects))
+                instruments[np.ix_(rows, columns)] = weights @ changes[np.ix_(samples, columns)]
+    return instruments
+
+
+def blind_to_feedback(wanted: Floats, lead: Floats, subjects: int) -> Floats:
+    """Weigh `[target's visit, source's sample]` as nearly as possible like `wanted`.
+
+    The weights sum to 0 by row and by column, which removes levels. They also cancel feedback that
+    fades with `lead`, the steps past the start of the target's change. Cancelling costs power, so
+    they minimise variance plus squared bias, and the bias counts for more in a larger cohort.
+    """
+    memory = _MEMORIES[:, None, None]
+    fading = np.where(lead > 0, memory ** (lead - 1).clip(0) * np.sqrt(1 - memory**2), 0)
+    courses, weights = _centred(fading).reshape(len(memory), -1), _centred(wanted).ravel()
+    ridge = np.eye(len(courses)) / (_FEEDBACK * subjects)
+    weights -= np.linalg.solve(courses @ courses.T + ridge, courses @ weights) @ courses
+    return weights.reshape(wanted.shape).round(12)
+
+
+def _centred(table: Floats) -> Floats:
+    table = table - table.mean(axis=-1, keepdims=True)
+    return np.asarray(table - table.mean(axis=-2, keepdims=True))
