@@ -77,3 +77,21 @@ def odd(client, tmp_path_factory):
         evidence={"swaps": 2},
     )
     return mg.run(study, tmp_path_factory.mktemp("odd"), client=client)
+
+
+@pytest.fixture(scope="session")
+def communities(client, tmp_path_factory):
+    """The results of designed communities, beside what their species make alone."""
+    folder = (
+        reference_data("METALICA_BENCH", "bench", "a folder of the benchmark cohorts")
+        / "venturelli"
+    )
+    study = {
+        "samples": {"file": "samples.tsv", "subject": "subject", "time": "hour"},
+        "layers": {
+            one: {"file": f"{one}.tsv", "values": "absolute"} for one in ("taxa", "metabolites")
+        },
+    }
+    out = tmp_path_factory.mktemp("communities")
+    (out / "truth.tsv").symlink_to(folder / "taxon_metabolite.tsv")
+    return mg.run(mg.load_study(study, folder), out / "out", client=client)

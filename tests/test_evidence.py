@@ -150,7 +150,9 @@ def test_a_run_on_noise_ends_by_saying_so(no_findings):
 
 
 def test_too_few_subjects_get_no_q():
-    evidence = evidence_of(mg.simulate(subjects=7, chains=2, **SMALL))
+    evidence = evidence_of(
+        mg.simulate(subjects=2, chains=2, **SMALL), methods={"dbn": {"bootstraps": 0}}
+    )
     assert next(evidence.links(evidence.axes.subsets))[["p", "q"]].isna().all(axis=None)
     assert evidence.chains("TGM").empty
     assert "Not tested, because there are too few subjects" in verdict_on(evidence).headline

@@ -51,30 +51,40 @@ def cohort():
     return mg.simulate(subjects=10, visits=12, taxa=12, genes=6, metabolites=6)
 
 
-def test_levels_trend_and_covariates_are_removed_as_by_one_regression():
+def test_the_shared_course_and_the_covariates_are_removed():
     rng = np.random.default_rng(1)
-    samples = sheet_for(8, range(12)).sample(frac=0.8, random_state=1).sort_index()
+    samples = sheet_for(16, range(12)).sample(frac=0.8, random_state=1).sort_index()
     samples["dose"], samples["diet"] = (
         rng.random(len(samples)),
         rng.choice(list("abc"), len(samples)),
     )
-    samples["sex"] = samples.subject > "s03"
-    table = noise(samples, 3).add((samples.day**2 + 5 * samples.dose).to_numpy(), axis=0)
-    series, audit = series_of(
-        samples,
-        {"taxa": table},
-        options={"values": "transformed"},
-        sheet={"covariates": ["dose", "diet", "sex"]},
+    samples["sex"] = samples.subject > "s07"
+    # Any course at all, as long as the subjects share it.
+    nuisance = 50 * np.sin(samples.day**2) + 5 * samples.dose + 3 * (samples.diet == "a")
+    table = noise(samples, 3).add((nuisance + 9 * samples.sex).to_numpy(), axis=0)
+    options = {
+        "options": {"values": "transformed"},
+        "sheet": {"covariates": ["dose", "diet", "sex"]},
+    }
+    series, audit = series_of(samples, {"taxa": table}, **options)
+    clean, _ = series_of(samples, {"taxa": noise(samples, 3)}, **options)
+    np.testing.assert_allclose(
+        rows_of(series, "uncentred").diff()[1:], rows_of(clean, "uncentred").diff()[1:], atol=1e-6
     )
-    own_time = samples.day - samples.groupby("subject").day.transform("min")
-    design = pd.get_dummies(samples[["subject", "diet", "dose"]], dtype=float)
-    design = np.column_stack([design, np.vander(samples.day, 4), np.vander(own_time, 4)])
-    expected = table - design @ np.linalg.lstsq(design, table)[0]
-    np.testing.assert_allclose(rows_of(series), expected, atol=1e-8)
+    assert np.corrcoef(rows_of(series, "uncentred").f0, noise(samples, 3).f0)[0, 1] > 0.8
     levels = (series.uncentred - series.value).isel(alignment=0)
     assert (levels.std("visit") < 1e-9).all()
-    assert (levels.mean("visit").std("subject") > 0.01).all()
-    assert audit["covariates never change within a subject, and go with its level"] == ["sex"]
+    assert audit["covariates never change within a subject, and adjust its level"] == ["sex"]
+
+
+def test_removing_levels_invents_no_lagged_correlation():
+    # Less its subject's mean, white noise of 6 visits has a lagged correlation of -0.2.
+    samples = sheet_for(100, range(6))
+    table = noise(samples, 20) + 5 * noise(samples, 20, seed=1).to_numpy()[::6].repeat(6, axis=0)
+    values = (
+        series_of(samples, {"taxa": table}, options={"values": "transformed"})[0].value[0].values
+    )
+    assert abs((values[:, 1:] * values[:, :-1]).mean() / values.var()) < 0.03
 
 
 def test_sequencing_depth_changes_nothing(cohort):
@@ -111,7 +121,7 @@ def test_a_zero_is_low_and_a_missing_value_is_typical():
     assert rows_of(series, "uncentred").f0[3] == pytest.approx(
         np.log(table.f0[table.f0 > 0].min() / 2)
     )
-    assert rows_of(series).f1[3] == 0
+    assert rows_of(series, "uncentred").f1[3] == pytest.approx(np.log(table.f1[:10]).mean())
     assert audit["features are more than 20% missing, and are left out"] == ["gappy"]
     assert audit["missing values are set to their subject's level"] == 1
 
@@ -263,7 +273,7 @@ def test_init_writes_a_study_that_runs_and_never_overwrites_one(cohort, tmp_path
     assert "already exists" in command(*arguments, cwd=tmp_path).stderr
 
 
-def test_data_without_lagged_pairs_is_refused_in_plain_words(tmp_path):
-    study = mg.simulate(subjects=30, visits=1, missed=0).write(tmp_path)
+def test_data_that_can_support_nothing_is_refused_in_plain_words(tmp_path):
+    study = mg.simulate(subjects=2, visits=4, missed=0).write(tmp_path)
     with pytest.raises(mg.InputError, match="cannot support lagged edges"):
         mg.plan(mg.load_study(study))

@@ -113,7 +113,7 @@ def test_a_bad_study_is_explained(tmp_path, settings, message):
 
 @pytest.mark.parametrize(
     ("subjects", "visits", "message"),
-    [(2, 20, "too few subjects"), (30, 1, "too few lagged pairs"), (4, 3, "8 lagged pairs")],
+    [(2, 20, "too few subjects"), (2, 5, "too few lagged pairs.*8 lagged pairs")],
 )
 def test_too_little_data_is_refused(tmp_path, subjects, visits, message):
     with pytest.raises(mg.InputError, match=rf"series\.tsv.*{message}"):

@@ -28,7 +28,9 @@ def test_it_gives_the_tables_that_were_written_with_it(out):
         now = pd.read_csv(StringIO(next(results.pages(name, 10**6)).to_csv(index=False)))
         pd.testing.assert_frame_equal(now[list(stored)], stored)
     assert results.audit()["what"].tolist() == pd.read_csv(out / "audit.csv")["what"].tolist()
-    assert results.verdict.headline.startswith("1 chain and 9 links") and results.given_labels
+    assert (
+        results.verdict.headline.startswith("1 chain and 9 direct links") and results.given_labels
+    )
 
 
 def test_it_takes_status_report_export_and_a_rerun(out, client):

@@ -1,7 +1,8 @@
 """Measure speed and accuracy: `python experiments/benchmarks --data Metalica_Public [PART ...]`.
 
-It needs the package's test extra. The folders `raw`, `cohorts` and `miic`, which some parts read,
-lie beside that of `--data`. It exits with 1 if two sides disagree, or an error rate is too high.
+It needs the package's test extra. The folders `raw`, `bench`, `inputs`, `cohorts` and `miic`, which
+some parts read, lie beside that of `--data`, and `simulators` one level up.
+ It exits with 1 if two sides disagree, or an error rate is too high.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("ratios", "runner", "scale", "calibration", "learners", "miic")
+PARTS = ("ratios", "runner", "scale", "evidence", "calibration", "learners", "miic")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -14,7 +14,9 @@ from metalica_grid.core.layers import CLINICAL
 # These are partial correlations. No control is perfect, so no null effect is exactly 0.
 _IMPRECISION = 0.015
 # A direct effect must exceed this many typical leaks, within these bounds.
-_LEAKS, _SMALLEST, _NEVER_A_LEAK = 4, 0.05, 0.2
+_LEAKS, _SMALLEST, _NEVER_A_LEAK = 5, 0.05, 0.2
+_LOUDEST_ECHO = 0.12
+_LEFT_BY_FACTORS = 0.2  # the share of the correlation that hidden factors make which may remain
 _MODERATE = 0.3  # an association that cannot be ruled out from here on lacks data
 
 
@@ -40,15 +42,17 @@ def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
     rules = [layer[tests["source"]], layer[tests["target"]], tests["lag"]]
     families = list(pd.Series(tests["lag"]).groupby(rules).indices.values())
     between = between_layers(tests, layer)
-    direct |= _tested(direct, families, between, _IMPRECISION)
-    plain |= _tested(plain, families, between, 0.0)
+    direct |= _tested(direct, families, _IMPRECISION)
+    direct["q"] = _q(direct["p"], families, between)
+    plain |= _tested(plain, families, 0.0)
 
     links = {key: tests[key] for key in ("lag", "source", "target")}
-    links |= _direct_rates(direct, families, rivals)
+    links |= _direct_rates(direct, families, rivals, len(set(layer)))
+    every = _q(plain["p"], families, between, adaptive=True)
     # Among all associations, the direct ones would carry false ones into the weakest grade.
     stronger = (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)
-    weaker = _q(plain["p"], [own[~stronger[own]] for own in families], between)
-    links["association_q"] = np.where(stronger, plain["q"], weaker)
+    weaker = _q(plain["p"], [own[~stronger[own]] for own in families], between, adaptive=True)
+    links["association_q"] = np.where(stronger, every, weaker)
     links["association_effect"] = plain["slope"]
     found = [links[key] <= LEVEL for key in ("q", "set_q", "association_q")]
     grade = np.select(found, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
@@ -56,9 +60,9 @@ def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
     return links | _effects(direct, plain, grade) | _reasons(direct, plain, grade)
 
 
-def _tested(fits: Arrays, families: list[Ints], between: Bools, imprecision: float) -> Arrays:
+def _tested(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     """Test the slopes against 0. Each rule is a family, with its own share of real links."""
-    error, freedom, p = np.full((3, len(between)), np.nan)
+    error, freedom, p = np.full((3, len(fits["slope"])), np.nan)
     valid = (fits["subjects"] >= rates.FEWEST_SUBJECTS) & (fits["model_error"] > 0)
     valid &= np.isfinite(fits["error"])
     families = [own[valid[own]] for own in families if valid[own].any()]
@@ -68,30 +72,33 @@ def _tested(fits: Arrays, families: list[Ints], between: Bools, imprecision: flo
         freedom[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
         total = np.hypot(error[own], imprecision * fits["unit"][own])
         p[own] = 2 * stdtr(freedom[own], -np.abs(fits["slope"][own]) / total)
-    return {"steady_error": error, "freedom": freedom, "p": p, "q": _q(p, families, between)}
+    return {"steady_error": error, "freedom": freedom, "p": p}
 
 
-def _q(p: Floats, families: list[Ints], between: Bools) -> Floats:
-    q = np.full(len(p), np.nan)
+def _q(p: Floats, families: list[Ints], between: Bools, *, adaptive: bool = False) -> Floats:
+    """Associations are often most of a family, and `adaptive` allows for that."""
+    q, shares = np.full(len(p), np.nan), np.ones(len(p))
     families = [own[np.isfinite(p[own])] for own in families if np.isfinite(p[own]).any()]
     for own in families:
-        q[own] = rates.q_values(p[own])
+        q[own], shares[own] = rates.q_values(p[own]), rates.null_share(p[own]) if adaptive else 1
     # Any cohort has links within a layer, and they must not open the gate for the others.
-    for kind in (True, False):
-        q = rates.across_families(q, [own for own in families if between[own[0]] == kind])
-    return q
+    kinds = ([own for own in families if between[own[0]] == kind] for kind in (True, False))
+    return np.max([shares * q, *(rates.gates(q, kind) for kind in kinds)], axis=0)
 
 
-def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays) -> Arrays:
+def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: int) -> Arrays:
     """A link is direct if its effect is real, is too large for a leak, and is no rival's."""
     size, error = np.abs(fits["slope"]) / fits["unit"], fits["steady_error"] / fits["unit"]
-    real, large = np.full((2, len(size)), np.nan)
+    real, least = np.full((2, len(size)), np.nan)
     for own in families:
         if len(own := own[np.isfinite(fits["p"][own])]):
-            leak = _LEAKS * rates.leak_size(size[own], error[own])
-            least = min(np.hypot(leak, _SMALLEST), _NEVER_A_LEAK)
-            large[own] = stdtr(fits["freedom"][own], (size[own] - least) / error[own])
+            rest = own[fits["chosen"][own] == 0]  # the parents may be most of a small family
+            leak = _LEAKS * rates.leak_size(size[rest], error[rest]) if len(rest) else 0.0
+            least[own] = np.hypot(leak, _SMALLEST)
             real[own] = 1 - rates.local_fdr(fits["p"][own])
+    least = np.hypot(least, _LEFT_BY_FACTORS * fits["by_factors"]).clip(max=_NEVER_A_LEAK)
+    least += _loop_chance(fits, real, layers) * (_LOUDEST_ECHO - least).clip(0)
+    large = stdtr(fits["freedom"], (size - least) / error)
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))
     contests = list(rivalries(rivals, size / np.hypot(error, _IMPRECISION)))
     for one in contests:
@@ -106,6 +113,20 @@ def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays) -> Arrays:
         if not links["set"][members].any() and not (links["q"][members] <= LEVEL).any():
             links["set"][members], links["set_q"][members] = links["set"].max() + 1, set_q[at]
     return links
+
+
+def _loop_chance(links: Arrays, real: Floats, layers: int) -> Floats:
+    """The chance that each same-time link's target acts on its source, by a path that ends lagged.
+
+    Such a path also acts between two visits, and so echoes as a faint link the other way.
+    """
+    lag, source, target = links["lag"], links["source"], links["target"]
+    steps = np.zeros((2, *[max(source.max(), target.max()) + 1] * 2))
+    steps[lag, source, target] = np.where(real > 0.5, real, 0)
+    back = steps[1]
+    for _ in range(layers - 2):
+        back = np.minimum(steps[1] + steps[0] @ back, 1)
+    return np.where(lag == 0, back[target, source], 0)
 
 
 def _effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:

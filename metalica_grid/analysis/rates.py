@@ -11,6 +11,7 @@ from metalica_grid.core.arrays import Floats, Ints
 
 LEVEL = 0.1  # the q at which a finding is reported
 _ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
+_MOST_BORROWED = 1.5
 FEWEST_SUBJECTS = 3  # from which their spread can be judged
 
 
@@ -18,12 +19,12 @@ def moderated(error: Floats, model_error: Floats, subjects: int) -> tuple[Floats
     """Steady links' errors by each other, as limma does (Smyth 2004). Also give the freedom gained.
 
     What is shrunk is the design effect, which is the ratio of the two variances. The other links
-    never count for more than twice a link's own subjects, and the model's error is the least.
+    never count for much more than a link's own subjects, and the model's error is the least.
     """
     freedom, ratio = subjects - 1, (error / model_error) ** 2
     logs = np.log(ratio.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
     spread = logs.var() - polygamma(1, freedom / 2)
-    prior = min(2 * freedom, len(ratio) - 1)
+    prior = min(_MOST_BORROWED * freedom, len(ratio) - 1)
     if prior and spread > polygamma(1, prior / 2):
         prior = 2 * brentq(lambda half: polygamma(1, half) - spread, 1e-6, prior / 2)
     usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
@@ -50,18 +51,23 @@ def q_values(p: Floats) -> Floats:
     return false_discovery_control(p) if len(p) else p
 
 
-def across_families(q: Floats, families: Sequence[Ints]) -> Floats:
-    """Hold back a family's findings until its best one survives Holm's (1979) test among all.
+def null_share(p: Floats) -> float:
+    """Estimate the share of true nulls from the p-values above a half (Storey 2002)."""
+    return min(2 * (np.count_nonzero(p > 0.5) + 1) / len(p), 1.0)
+
+
+def gates(q: Floats, families: Sequence[Ints]) -> Floats:
+    """Give each family the least q that it may claim: that of its best, by Holm's (1979) test.
 
     Each has its own q, so a hopeless one costs the others next to nothing. Without this gate, every
     family would add its own chance of a finding in pure noise.
     """
-    gated, least = q.copy(), 0.0
+    floor, least = np.zeros(len(q)), 0.0
     ordered = sorted(families, key=lambda own: q[own].min())
     for place, own in enumerate(ordered):
         least = max(least, min(q[own].min() * (len(ordered) - place), 1))
-        gated[own] = np.maximum(q[own], least)
-    return gated
+        floor[own] = least
+    return floor
 
 
 def local_fdr(p: Floats) -> Floats:

@@ -1,12 +1,12 @@
 """The learners' view of a series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.series import Series
-from metalica_grid.core.trends import detrended, subject_means, without
+from metalica_grid.core.trends import detrended, less_level, subject_means, without
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ def learned_values(series: Series) -> Floats:
     """
     if series.ready:
         return series.values
-    values, complete = detrended(series).values, series.sampled.all(axis=1)
+    # A feature that is flat in a subject stays so. Less a trend, all such would have one shape.
+    flat = subject_means(np.abs(less_level(series.values, series.subject)), series.subject) == 0
+    moving = replace(series, values=np.where(flat[series.subject], np.nan, series.values))
+    values, complete = detrended(moving).values, series.sampled.all(axis=1)
     levels = subject_means(values, series.subject)
     for subject in np.unique(series.subject[complete]):
         own = values[complete & (series.subject == subject)]

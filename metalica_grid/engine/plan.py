@@ -31,7 +31,7 @@ from metalica_grid.engine.task_files import digest
 from metalica_grid.engine.tasks import Problem, View
 from metalica_grid.engine.testing import Assessment, assessment_tasks
 from metalica_grid.io.cube import SWAPPED, experiment_name
-from metalica_grid.methods.links.smoothing import looks_smoothed
+from metalica_grid.methods.links.memory import looks_smoothed
 from metalica_grid.methods.protocol import Learner
 from metalica_grid.preprocess.inputs import load_series, provenance
 from metalica_grid.preprocess.visit_audit import audit_visits

@@ -99,7 +99,12 @@ def less_fit(table: Floats, basis: Floats) -> Floats:
 
 
 def design_for(
-    series: Series, target: str, present: Collection[str] = (), lagged: Collection[str] = ()
+    series: Series,
+    target: str,
+    present: Collection[str] = (),
+    lagged: Collection[str] = (),
+    *,
+    fed_back: bool = False,
 ) -> Design | None:
     """Use the target's visits that have the `present` layers, and a past of the `lagged` ones.
 
@@ -122,6 +127,7 @@ def design_for(
         between[:, : levels.shape[1]] = without(levels, subject_means(levels, 0 * subjects))
     table = instruments = np.vstack([within, between]).T.copy()
     if lagged:
+        past_instruments = instruments_for(series, target, visits, fed_back=fed_back)
         instruments = table.copy()
-        instruments[len(series.layer) :, : len(visits)] = instruments_for(series, target, visits).T
+        instruments[len(series.layer) :, : len(visits)] = past_instruments.T
     return Design(table, instruments, visits, starts, subjects)

@@ -11,7 +11,10 @@ from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Factors
 from metalica_grid.methods.links.parents import STRONG, fit_parents
 
-_ROUNDS, _MOST_FACTORS = 3, 10
+_ROUNDS, _STEPS, _MOST_FACTORS = 3, 10, 10
+_LEAST_UNIQUE = 0.02
+_FEWEST_VARIABLES = 5  # that a factor moves in effect; fewer are like sources, and no factor
+_ONE_LINK = 0.5  # the correlation that a single overlooked link could make
 _PAST_THE_EDGE = 1.1  # of the eigenvalues that noise gives (Marchenko and Pastur 1967)
 _LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over all pairs
 
@@ -42,11 +45,11 @@ def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tupl
     sizes, directions = sizes[::-1][:_MOST_FACTORS], directions[:, ::-1][:, :_MOST_FACTORS]
     freedom = max(counts.min() - levels, np.median(counts) / 4, 1)
     kept = sizes > _PAST_THE_EDGE * (1 + np.sqrt(len(layer) / freedom)) ** 2
+    kept &= (directions**4).sum(axis=0) < 1 / _FEWEST_VARIABLES
     # One cause, such as a flare, can take several components, of which only the first looks shared.
     if shared and kept.any():
         kept &= _is_shared(units, layer, directions[:, kept]).any()
-    loadings = directions[:, kept] * np.sqrt(sizes[kept] - 1)
-    precision = 1 / (1 - (loadings**2).sum(axis=1)).clip(0.1)
+    loadings, precision = _refined(units.T @ units, directions[:, kept] * np.sqrt(sizes[kept] - 1))
     scores = np.zeros((layer.max() + 2, len(left), kept.sum()))
     for omitted, own in enumerate(scores if kept.any() else ()):
         patterns, pattern_of = np.unique(known & (layer != omitted), axis=0, return_inverse=True)
@@ -57,6 +60,21 @@ def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tupl
     return scores, loadings
 
 
+def _refined(correlations: Floats, loadings: Floats) -> tuple[Floats, Floats]:
+    """Fit a factor analysis from the components (Rubin and Thayer 1982), with its precisions.
+
+    Components underrate the variables that a factor moves most, which would then stand in for it.
+    """
+    unique = (1 - (loadings**2).sum(axis=1)).clip(_LEAST_UNIQUE)
+    for _ in range(_STEPS if loadings.size else 0):
+        weights = loadings / unique[:, None]
+        spread = np.linalg.inv(np.eye(loadings.shape[1]) + weights.T @ loadings)
+        moments = correlations @ weights @ spread
+        loadings = moments @ np.linalg.inv(spread + spread @ weights.T @ moments)
+        unique = (1 - (loadings * moments).sum(axis=1)).clip(_LEAST_UNIQUE)
+    return loadings, 1 / unique
+
+
 def _is_shared(units: Floats, layer: Ints, directions: Floats) -> Bools:
     """Set what each correlates across layers against layers that are out of step (Horn 1965)."""
     across, turn = layer[:, None] != layer, len(units) // (layer.max() + 1)
@@ -65,4 +83,4 @@ def _is_shared(units: Floats, layer: Ints, directions: Floats) -> Bools:
     )
     chance = np.linalg.eigvalsh(np.where(across, apart.T @ apart, 0))[-1]
     made = ((np.where(across, units.T @ units, 0) @ directions) * directions).sum(axis=0)
-    return np.asarray(made > max(chance, _LEAST_CORRELATION * len(layer)))
+    return np.asarray(made > max(chance, _LEAST_CORRELATION * len(layer), _ONE_LINK))

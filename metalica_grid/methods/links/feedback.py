@@ -9,18 +9,26 @@ import numpy as np
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.series import Series
 from metalica_grid.core.trends import less_level
+from metalica_grid.methods.links.memory import memory_of
 
-_MEMORIES = np.array([0.2, 0.5, 0.7, 0.8, 0.9])  # shares of an effect that last one more step
-_FEEDBACK = 0.1  # its squared size, against the noise, that the weights are prepared for
+_MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, 0.95])  # shares of an effect that last one more step
+_USUAL_MEMORY = 0.5
+_FEEDBACK = 0.02  # its squared size, against the noise, where nothing lasts
 
 
-def instruments_for(series: Series, target: str, visits: Ints) -> Floats:
-    """Give `[visit, variable]` an instrument for the variable's past."""
+def instruments_for(series: Series, target: str, visits: Ints, *, fed_back: bool) -> Floats:
+    """Give `[visit, variable]` an instrument for the variable's past.
+
+    Sources that the target is known to drive are `fed_back`, and need more caution.
+    """
     past, changes = series.past(target), less_level(series.values, series.subject)
     subjects, starts = np.unique(series.subject[visits], return_index=True)
     instruments, step = np.zeros((len(visits), len(series.layer))), series.step_of(target)
     for layer, (earlier, weight) in past.items():
         columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
+        # Feedback adds up in slow variables, and its bias counts for more in a larger cohort.
+        memory = max(memory_of(series, layer) if fed_back else 0, _USUAL_MEMORY)
+        caution = _FEEDBACK * len(subjects) / (1 - memory) ** 2
         for subject, rows in zip(
             subjects, np.split(np.arange(len(visits)), starts[1:]), strict=True
         ):
@@ -28,22 +36,22 @@ def instruments_for(series: Series, target: str, visits: Ints) -> Floats:
             if len(samples):
                 wanted = np.where(earlier[own, None] == samples, weight[own, None], 0.0)
                 lead = series.time[samples] - series.time[past[target].visit[own], None]
-                weights = blind_to_feedback(wanted, lead / step, len(subjects))
+                weights = blind_to_feedback(wanted, lead / step, caution)
                 instruments[np.ix_(rows, columns)] = weights @ changes[np.ix_(samples, columns)]
     return instruments
 
 
-def blind_to_feedback(wanted: Floats, lead: Floats, subjects: int) -> Floats:
+def blind_to_feedback(wanted: Floats, lead: Floats, caution: float) -> Floats:
     """Weigh `[target's visit, source's sample]` as nearly as possible like `wanted`.
 
     The weights sum to 0 by row and by column, which removes levels. They also cancel feedback that
     fades with `lead`, the steps past the start of the target's change. Cancelling costs power, so
-    they minimise variance plus squared bias, and the bias counts for more in a larger cohort.
+    they minimise variance plus `caution` times the squared bias.
     """
     memory = _MEMORIES[:, None, None]
     fading = np.where(lead > 0, memory ** (lead - 1).clip(0) * np.sqrt(1 - memory**2), 0)
     courses, weights = _centred(fading).reshape(len(memory), -1), _centred(wanted).ravel()
-    ridge = np.eye(len(courses)) / (_FEEDBACK * subjects)
+    ridge = np.eye(len(courses)) / caution
     weights -= np.linalg.solve(courses @ courses.T + ridge, courses @ weights) @ courses
     return weights.reshape(wanted.shape).round(12)
 

@@ -37,6 +37,14 @@ def controls_for(target: int, parents: Iterable[int], variables: int) -> list[in
     return list(dict.fromkeys([variables + target, *parents, *pasts]))
 
 
+def drivers_of(variable: int, parents: list[list[int]]) -> set[int]:
+    """List a variable's parents, and those of its ancestors at the same visit."""
+    found = [variable]
+    for known in found:
+        found += [one for one in parents[known] if one < len(parents) and one not in found]
+    return {one % len(parents) for known in found for one in parents[known]}
+
+
 def fit_parents(
     series: Series, allowed: Bools, factors: Factors | None = None, least: float = 0.0
 ) -> Fit:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from metalica_grid.core.arrays import Arrays, Bools, Ints, joined
 from metalica_grid.core.series import Series
@@ -14,7 +15,7 @@ from metalica_grid.methods.links.design import Design, Factors, design_for
 from metalica_grid.methods.links.factors import hidden_factors
 from metalica_grid.methods.links.inference import slopes
 from metalica_grid.methods.links.kernels.residuals import residuals
-from metalica_grid.methods.links.parents import controls_for, offered_to, rivals_of
+from metalica_grid.methods.links.parents import controls_for, drivers_of, offered_to, rivals_of
 from metalica_grid.methods.protocol import Method
 
 _LINK_SECONDS, _LINK_VISIT_SECONDS, _VISIT_PAIR_SECONDS = 2e-5, 4e-8, 4e-7
@@ -58,18 +59,26 @@ class LinkTests(Method):
         lag, (start, end) = links[0, 0], series.layer[links[0, 1:]]
         parents = [own[own >= 0].tolist() for own in prepared["parents"]]
         variables, past, found = len(parents), series.past(end), []
+        loadings = prepared["loadings"][: factors.within.shape[2]]
+
+        drivers = {one: drivers_of(one, parents) for one in set(links[:, 1].tolist())}
+        fed = [bool(lag) and target in drivers[source] for _, source, target in links.tolist()]
 
         @cache
-        def designs(*controlled: str) -> tuple[Design, Design] | None:
+        def designs(fed_back: bool, *controlled: str) -> tuple[Design, Design] | None:
             present = controlled if lag else (start, *controlled)
-            plain = design_for(series, end, present, [start] if lag else [])
+            plain = design_for(series, end, present, [start] if lag else [], fed_back=fed_back)
             return (plain, plain.given(factors, series, end)) if plain else None
 
-        for target in np.unique(links[:, 2]).tolist():
-            sources = links[links[:, 2] == target, 1]
+        for (target, fed_back), rows in (
+            pd.Series(fed).groupby([links[:, 2], np.array(fed)]).indices.items()
+        ):
+            sources = links[rows, 1]
             # Where a parent was not measured, the source would take the credit for it.
-            layers = {series.layer[one] for one in parents[target] if one < variables}
-            if not (alone := designs()) or not (both := designs(*sorted(layers - {start}))):
+            layers = sorted(
+                {series.layer[one] for one in parents[target] if one < variables} - {start}
+            )
+            if not (alone := designs(False)) or not (both := designs(bool(fed_back), *layers)):
                 continue
             if lag:
                 plain = predicts(series, alone[0], (past[start], past[end]), sources, target)
@@ -77,7 +86,11 @@ class LinkTests(Method):
                 plain = together(alone[0], sources, target)
             columns = lag * variables + sources
             found.append(
-                {"position": columns * variables + target}
+                {
+                    "position": columns * variables + target,
+                    "chosen": np.isin(columns, parents[target]),
+                }
+                | {"by_factors": np.where(lag, 0, loadings[:, target] @ loadings[:, sources])}
                 | {f"association_{name}": values for name, values in plain.items()}
                 | _direct(both[1], columns, target, parents)
                 | _rivals(both[1], columns, target, parents[target], allowed)
@@ -110,9 +123,7 @@ def _controls(source: int, target: int, parents: list[list[int]]) -> Iterator[in
     columns = controls_for(target, [one for one in parents[target] if one != source], variables)
     # A lagged source's parents would take most of its variation, and lagged effects are faint.
     if source < variables:
-        # A parent that acts a step later has also acted since, which would echo as a link.
-        upstream = parents[source]
-        columns += [variables + source, *upstream, *(one % variables for one in upstream)]
+        columns += [variables + source, *parents[source]]
     return (one for one in dict.fromkeys(columns) if one not in (source, target))
 
 
