@@ -40,9 +40,9 @@ def test_planted_links_and_chains_are_found_at_the_stated_rate():
 
 
 def test_power_grows_with_the_design_and_says_when_nothing_can_be_tested():
-    table = mg.power([3, 40], [3, 12], cohorts=2, chains=3, effect=0.5, **SMALL)
+    table = mg.power([3, 40], [2, 12], cohorts=2, chains=3, effect=0.5, **SMALL)
     chains = table[table["finding"] == "chains"]
-    assert chains["withheld"].tolist() == [1, 1, 1, 0]
+    assert chains["withheld"].tolist() == [1, 0, 1, 0]
     assert chains["recall"].tolist()[:3] == [0, 0, 0] and chains["recall"].iloc[3] > 0.3
     with pytest.raises(mg.InputError, match="at most 100,000 visits"):
         mg.power(10**6, 10)

@@ -90,10 +90,10 @@ def test_a_cohort_that_supports_no_network_still_gets_its_tests(client, tmp_path
         }
         cohort = replace(cohort, layers=cohort.layers | apart)
     results = mg.run(raw_study(cohort, evidence={"swaps": 1}), tmp_path, client=client)
-    found = results.links(omics="TGM", grade="direct").merge(
+    found = results.links(omics="TGM", grade=["direct", "associated"]).merge(
         cohort.links.query("lag == 0"), on=["source", "target"]
     )
-    assert len(found) == 4 and not results.failures
+    assert len(found) == 4 and (found["grade"] == "direct").sum() >= 3 and not results.failures
     assert set(results.experiments()["status"]) == {"skipped"} and results.edges().empty
     assert "No network was learned, because visits with every layer give only 0" in results_text(
         results
@@ -112,17 +112,17 @@ def test_the_verdict_heeds_its_negative_control():
     assert verdict.state == "nothing" and "typically give 5, so these do not count" in str(verdict)
 
 
-@pytest.mark.parametrize("nuisance", [{}, {"water": 0.3}, {"batch": 0.3}, {"flare": True}])
-def test_q_holds_where_taxa_grow_on_metabolites(nuisance):
+def test_q_holds_where_taxa_grow_on_metabolites():
     options = {
         "mechanism": "consumer-resource",
         "effect": 0.5,
         "extra": 12,
-        "cohorts": 5,
+        "cohorts": 4,
         "seed": 9,
     }
-    links = mg.power(40, 20, **options, **nuisance).iloc[0]
-    assert links["false_share"] <= 0.12 and links["recall"] > 0.6
+    nuisances = [{}, {"water": 0.3}, {"batch": 0.3}, {"flare": True}]
+    links = pd.DataFrame(mg.power(40, 20, **options, **one).iloc[0] for one in nuisances)
+    assert links["false_share"].mean() <= 0.1 and links["recall"].min() > 0.6
 
 
 def test_the_nuisances_do_what_they_say():

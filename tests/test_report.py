@@ -170,6 +170,20 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
     with opened(browser, tmp_path / "out" / "report.html") as page:
         assert page.locator("#alignment polyline").count() == 12
         assert planned.experiments[-1].name in page.inner_text("#input")
-        assert page.inner_text("#verdict").startswith("Not tested, because there are too few")
+        assert "have too little data" in page.inner_text(".verdict")
         page.locator("#unrollings tbody tr").first.click()
         assert "failed" in page.inner_text("dialog table")
+
+
+def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, communities):
+    with opened(browser, communities.path / "report.html") as page:
+        assert "Butyrate" in page.locator("#top li").first.inner_text()
+        page.locator("#leads tbody tr").first.click()
+        shown = page.inner_text("dialog")
+        assert "This is a lead" in shown and "beats chance" not in shown
+        page.keyboard.press("Escape")
+        page.locator("#associations tbody tr").first.click()
+        assert "Why it is not direct" in page.inner_text("dialog")
+        assert page.locator("#factors tr").count() == 1 + len(
+            communities.factors().query("omics == 'TM'")
+        )

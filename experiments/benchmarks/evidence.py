@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import real_cohorts
-from calibration import marked, means, simulated
+from calibration import DENSE, marked, means, simulated
 from measure import print_table
 from truth import cohorts
 
@@ -37,7 +37,6 @@ GUT: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {  # goals: links, an
 }
 NULLS = {"A hidden factor": {"water": 0.3}, "An unrecorded flare": {"event": "flare"}}
 LOG_LINEAR = {"signal40": (0.12, 0.91, 0.14, 0.79), "signal12": (0.04, 0.60, 0.03, 0.0)}
-DENSE = {"extra": 12, "effect": 0.4}
 HEADER = ["Cohorts", "Links: false share", "Recall", "Chains: false share", "Recall"]
 
 
@@ -121,7 +120,7 @@ def simulations(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
         [
             f"`{kind}`",
             *beside_goals(
-                means(cohorts(data, kind)).loc[["links", "chains"]].iloc[:, :2].to_numpy().ravel(),
+                means(cohorts(data, kind)),
                 goals,
                 held,
             ),

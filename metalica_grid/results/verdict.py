@@ -11,7 +11,7 @@ from metalica_grid.analysis.links import between_layers
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.errors import counted
-from metalica_grid.core.grades import Grade
+from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.layers import CLINICAL, layers_in
 from metalica_grid.results.evidence import Evidence
 
@@ -72,6 +72,8 @@ def verdict_on(evidence: Evidence) -> Verdict:
         if found[key]
     ]
     if not any(found.values()):
+        if (unsure := (links["why_not_direct"] == Reason.TOO_LITTLE_DATA).mean()) > 0.5:
+            notes.append(f"This rules out little: {unsure:.0%} of the links have too little data.")
         bar = "beats the negative control" if doubts else f"reaches q ≤ {LEVEL} at any grade"
         return Verdict(
             "nothing",

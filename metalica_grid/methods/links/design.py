@@ -119,6 +119,8 @@ def design_for(
     for layer, (visit, weight) in past.items():
         own = series.layer == layer
         earlier[:, own] = changes[np.ix_(visit[visits], own)] * weight[visits, None]
+        # A lacking past must take no part in the level, or two visits would predict each other.
+        earlier[np.ix_(visit[visits] < 0, own)] = np.nan
     subjects, starts = np.unique(subject, return_index=True)
     within = less_level(np.hstack([series.values[visits], earlier]), subject)
     between = np.zeros((len(subjects), within.shape[1]))
