@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metalica_grid.analysis import rates
+from metalica_grid.analysis.leaks import leak_size
 from metalica_grid.core.arrays import joined
 from metalica_grid.core.grades import Basis, Grade, Reason
 from metalica_grid.core.pairs import earlier_visits
@@ -248,10 +249,8 @@ def test_moderation_recovers_the_spread_of_planted_variances():
 def test_the_size_of_leaks_is_recovered_beside_real_links():
     rng, error = np.random.default_rng(1), np.full(5000, 0.03)
     real = 0.4 * (np.arange(5000) < 100)
-    assert rates.leak_size(real + rng.normal(0, 0.05, 5000), error) == pytest.approx(
-        0.04, abs=0.004
-    )
-    assert rates.leak_size(rng.normal(0, 0.03, 5000), error) < 0.005
+    assert leak_size(real + rng.normal(0, 0.05, 5000), error) == pytest.approx(0.04, abs=0.004)
+    assert leak_size(rng.normal(0, 0.03, 5000), error) < 0.005
 
 
 def test_many_families_of_noise_seldom_give_any_finding():

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import brentq, isotonic_regression
-from scipy.special import digamma, ndtri, polygamma
+from scipy.special import digamma, polygamma
 from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
 
 LEVEL = 0.1  # the q at which a finding is reported
-_ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
 _MOST_BORROWED = 1.5
 FEWEST_SUBJECTS = 3  # from which their spread can be judged
 
@@ -30,20 +29,6 @@ def moderated(error: Floats, model_error: Floats, subjects: int) -> tuple[Floats
     usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
     shrunk = (prior * usual + freedom * ratio) / (prior + freedom)
     return model_error * np.sqrt(shrunk.clip(1)), prior
-
-
-def leak_size(correlation: Floats, error: Floats) -> float:
-    """Estimate the spread that most links have beyond their error, as in Efron's (2004) null.
-
-    Their median must be one standard error too large, so that a few links show little.
-    """
-    usual = ndtri(0.75) * (1 + _ERROR_OF_A_MEDIAN / np.sqrt(len(error)))
-
-    def excess(spread: float) -> float:
-        return float(np.median(np.abs(correlation) / np.hypot(error, spread)) - usual)
-
-    widest = 2 * np.abs(correlation).max()
-    return float(brentq(excess, 0, widest)) if excess(0) > 0 else 0.0
 
 
 def q_values(p: Floats) -> Floats:

@@ -26,13 +26,13 @@ from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE
 from metalica_grid.results.evidence import Evidence
 from metalica_grid.results.explanation import explanation
-from metalica_grid.results.grid import GridQueries
+from metalica_grid.results.findings import FindingQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
 
-class Results(GridQueries):
+class Results(FindingQueries):
     """The stores of one run, and the tables that follow from them. Get one from `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.

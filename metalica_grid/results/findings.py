@@ -1,10 +1,9 @@
-"""Querying the learners' networks, and what comparing them finds."""
+"""Querying what comparing the learners' networks finds."""
 
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis import queries
@@ -12,75 +11,13 @@ from metalica_grid.analysis.bidirected import bidirected
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
 from metalica_grid.analysis.frames import Rate, Selection, unrated
 from metalica_grid.analysis.networks import Setting, settings_of
-from metalica_grid.core.arguments import check_limits, require_one
+from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
-from metalica_grid.core.layers import CLINICAL, nested_pairs
-from metalica_grid.results.catalogue import Catalogue
-
-if TYPE_CHECKING:
-    import networkx as nx
+from metalica_grid.core.layers import nested_pairs
+from metalica_grid.results.networks import NetworkQueries
 
 
-class GridQueries(Catalogue):
-    def experiments(
-        self, *, method: Any = None, alignment: Any = None, **settings: Any
-    ) -> pd.DataFrame:
-        """List how each experiment ended.
-
-        Parameters
-        ----------
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each experiment: its status, its replicates, and any error.
-
-        Examples
-        --------
-        >>> set(results.experiments(method="dbn")["status"])
-        {'done'}
-        """
-        return queries.experiments(self.axes, self.settings(method, alignment, **settings))
-
-    def edges(
-        self,
-        *,
-        omics: Any = None,
-        variable: Any = None,
-        min_support: float | None = None,
-        method: Any = None,
-        alignment: Any = None,
-        **settings: Any,
-    ) -> pd.DataFrame:
-        """List the edges that the learners found.
-
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
-        min_support : float, optional
-            The support at which an edge is present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each edge of each experiment, as in edges.csv.
-
-        Examples
-        --------
-        >>> steady = results.edges(omics="TM", max_parents=3, min_support=0.9)
-        """
-        subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
-        chosen = self.settings(method, alignment, **settings)
-        (frame,) = queries.edges(self.axes, chosen, subsets, self.threshold(min_support))
-        return self._filtered(frame, variable)
-
+class FindingQueries(NetworkQueries):
     def unrollings(
         self,
         *,
@@ -370,96 +307,6 @@ class GridQueries(Catalogue):
         swapped = (one for node in tested.values() for one in settings_of(node, {}))
         shares = (queries.unrolled_share(self.axes, one, threshold) for one in (real, swapped))
         return queries.negative_control(*shares)
-
-    def network(
-        self,
-        *,
-        omics: Any = None,
-        min_support: float | None = None,
-        method: Any = None,
-        alignment: Any = None,
-        **settings: Any,
-    ) -> "nx.MultiDiGraph":
-        """Give one experiment's network. Every label with several values must be given.
-
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        min_support : float, optional
-            The support at which an edge is present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
-        Returns
-        -------
-        networkx.MultiDiGraph
-            An edge's key is its lag, and nodes carry their layer.
-
-        Examples
-        --------
-        >>> graph = results.network(omics="TGM", max_parents=3, constraint="skeleton")
-        """
-        cells = list(product(self.settings(method, alignment, **settings), self._subsets(omics)))
-        require_one([queries.cell_labels(*cell) for cell in cells])
-        ((setting, subset),) = cells
-        code = self.axes.subsets.index(subset)
-        if code not in setting.finished():
-            status, error = (setting.read(key, code) for key in ("status", "error"))
-            raise InputError(f"That experiment has no network ({status}: {error}).")
-        (found,) = queries.edges(self.axes, [setting], [code], self.threshold(min_support))
-        return self.graph(subset, found.loc[:, "source":], **queries.cell_labels(setting, subset))
-
-    def consensus(
-        self,
-        *,
-        omics: Any = None,
-        min_share: float | None = 0.5,
-        min_support: float | None = None,
-        method: Any = None,
-        alignment: Any = None,
-        **settings: Any,
-    ) -> "nx.MultiDiGraph":
-        """Give the edges on which one subset's experiments agree.
-
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        min_share : float, optional
-            The least share of the experiments that allow an edge which must have it.
-        min_support : float, optional
-            The support at which an edge is present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
-        Returns
-        -------
-        networkx.MultiDiGraph
-            Each edge has that `share`, its mean `support`, and as `weight` the mean of its signs.
-
-        Examples
-        --------
-        >>> graph = results.consensus(omics="TGM", min_share=0.5)
-        """
-        require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
-        check_limits(min_share=min_share)
-        chosen, (subset,) = self.settings(method, alignment, **settings), self._subsets(omics)
-        code = self.axes.subsets.index(subset)
-        edges = queries.consensus(self.axes, chosen, code, self.threshold(min_support))
-        return self.graph(subset, edges[edges["share"] >= (min_share or 0)], omics=subset)
-
-    def graph(self, subset: str, edges: pd.DataFrame, /, **facts: Any) -> "nx.MultiDiGraph":
-        """Make a graph of a subset's variables from a table with source, target and lag."""
-        import networkx as nx
-
-        graph = nx.MultiDiGraph(**facts)
-        inside = self.axes.members(self.axes.subsets.index(subset)) | (self.layers == CLINICAL)
-        for at in np.flatnonzero(inside):
-            graph.add_node(self.axes.names[at], layer=str(self.layers[at]), label=self.labels[at])
-        for edge in edges.to_dict("records"):
-            graph.add_edge(edge.pop("source"), edge.pop("target"), key=edge["lag"], **edge)
-        return graph
 
     @property
     def _rate(self) -> Rate:

@@ -1,0 +1,65 @@
+"""What each link's grade rests on, and why it is not direct."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from metalica_grid.analysis.leaks import IMPRECISION
+from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.grades import Basis, Grade, Reason
+
+_MODERATE = 0.3  # a link lacks data if an association of this correlation cannot be ruled out
+
+
+def effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
+    """Say which evidence each finding rests on, and give the direct effect with its interval."""
+    weaker = grade == Grade.ASSOCIATED
+    own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
+    clear = [
+        np.sign(own["slope"]) * own[f"{part}_slope"] > _half_width(own[f"{part}_error"], own)
+        for part in ("within", "between")
+    ]
+    basis = np.select([clear[0] == clear[1], clear[0]], [Basis.BOTH, Basis.WITHIN], Basis.BETWEEN)
+    # The two slopes estimate different things, so a mixture would have no true value to cover.
+    levels = np.isnan(direct["within_slope"]) | (
+        (basis == Basis.BETWEEN) & (grade > Grade.ASSOCIATED)
+    )
+    effect, error = (
+        np.where(levels, direct[f"between_{key}"], direct[f"within_{key}"])
+        for key in ("slope", "error")
+    )
+    half = _half_width(np.hypot(error, IMPRECISION * direct["unit"]), direct)
+    return {
+        "effect": effect,
+        "low": np.where(np.isnan(direct["p"]), np.nan, effect - half),
+        "high": np.where(np.isnan(direct["p"]), np.nan, effect + half),
+        "within_effect": own["within_slope"],
+        "between_effect": own["between_slope"],
+        "rests_on": np.where(grade == Grade.NONE, Basis.NONE, basis),
+    }
+
+
+def _half_width(error: Floats, fits: Arrays) -> Floats:
+    return np.asarray(error * stdtrit((fits["n_effective"] - 1).clip(1), 0.975))
+
+
+def reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
+    """Say why a link is not direct, by what took away at least half of its association."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # A source that a control repeats exactly has no slope of its own.
+        left, explained = (
+            np.nan_to_num(direct[key] / plain["slope"]) for key in ("slope", "explained")
+        )
+        largest = (np.abs(plain["slope"]) + 2 * plain["steady_error"]) / plain["unit"]
+    unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
+    cases = {
+        Reason.NONE: grade == Grade.DIRECT,
+        Reason.NO_ASSOCIATION: (grade == Grade.NONE) & (largest < _MODERATE),
+        Reason.TOO_LITTLE_DATA: (grade == Grade.NONE) | unsure,
+        Reason.VARIABLE: explained >= (1 - left) / 2,
+    }
+    reason = np.select(list(cases.values()), list(cases), Reason.HIDDEN_FACTOR)
+    culprit = np.where(plain["slope"] > 0, direct["raised_by"], direct["lowered_by"])
+    return {
+        "why_not_direct": reason,
+        "explained_by": np.where(reason == Reason.VARIABLE, culprit, -1),
+    }

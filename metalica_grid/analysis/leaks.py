@@ -1,0 +1,56 @@
+"""Effects that are too small to count as direct. All sizes here are partial correlations.
+
+No control is perfect, so a large cohort finds that hardly any effect is exactly 0.
+"""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri
+
+from metalica_grid.core.arrays import Arrays, Floats, Ints
+
+IMPRECISION = 0.015  # is added to every direct effect's error
+_SMALLEST, _NEVER_A_LEAK = 0.05, 0.2
+_LEAKS = 5  # typical ones, which a direct effect must exceed, since their tail is heavy
+_LOUDEST_ECHO = 0.12
+_LEFT_BY_FACTORS = 0.2  # the share of the correlation that hidden factors make which may remain
+_ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
+
+
+def smallest_effects(links: Arrays, families: list[Ints], layers: int) -> Floats:
+    """Give what each link must exceed, from its `size`, `error` and chance to be `real`."""
+    leak = np.zeros(len(links["size"]))
+    for own in families:
+        if len(rest := own[links["chosen"][own] == 0]):  # parents may be most of a small family
+            leak[own] = _LEAKS * leak_size(links["size"][rest], links["error"][rest])
+    least = np.hypot(np.hypot(leak, _SMALLEST), _LEFT_BY_FACTORS * links["by_factors"])
+    least = least.clip(max=_NEVER_A_LEAK)
+    return least + _loop_chance(links, links["real"], layers) * (_LOUDEST_ECHO - least).clip(0)
+
+
+def leak_size(correlation: Floats, error: Floats) -> float:
+    """Estimate the spread that most links have beyond their error, as in Efron's (2004) null.
+
+    Their median must be one standard error too large, so that a few links show little.
+    """
+    usual = ndtri(0.75) * (1 + _ERROR_OF_A_MEDIAN / np.sqrt(len(error)))
+
+    def excess(spread: float) -> float:
+        return float(np.median(np.abs(correlation) / np.hypot(error, spread)) - usual)
+
+    widest = 2 * np.abs(correlation).max()
+    return float(brentq(excess, 0, widest)) if excess(0) > 0 else 0.0
+
+
+def _loop_chance(links: Arrays, real: Floats, layers: int) -> Floats:
+    """The chance that each same-time link's target acts on its source, by a path that ends lagged.
+
+    Such a path also acts between two visits, and so echoes as a faint link the other way.
+    """
+    lag, source, target = links["lag"], links["source"], links["target"]
+    steps = np.zeros((2, *[max(source.max(), target.max()) + 1] * 2))
+    steps[lag, source, target] = np.where(real > 0.5, real, 0)
+    back = steps[1]
+    for _ in range(layers - 2):
+        back = np.minimum(steps[1] + steps[0] @ back, 1)
+    return np.where(lag == 0, back[target, source], 0)
