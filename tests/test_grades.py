@@ -139,3 +139,51 @@ def test_the_nuisances_do_what_they_say():
     assert len(evidence_in(mg.simulate(**options, water=0.3)).factors()) >= 1
     with pytest.raises(mg.InputError, match="need the consumer-resource mechanism"):
         mg.simulate(flare=True)
+
+
+def noise_with(covariate, subjects, visits, seed, shift=0):
+    """Two unrelated layers. `covariate` labels subjects, and `shift` moves two features of each."""
+    rng, (who, visit) = np.random.default_rng(seed), np.divmod(np.arange(subjects * visits), visits)
+    sheet = pd.DataFrame({"sample": who * visits + visit, "subject": who, "day": visit}).astype(str)
+    sheet = sheet.assign(sample="s" + sheet["sample"], group=[f"g{covariate(one)}" for one in who])
+    layers = {}
+    for name in ("taxa", "metabolites"):
+        logs = rng.normal(size=(len(who), 15)) + rng.normal(size=(subjects, 15))[who]
+        logs[:, :2] += np.where((who % 2 == 1) & (visit >= 5), shift, 0)[:, None]
+        layers[name] = {"file": pd.DataFrame(np.exp(logs), sheet["sample"]).add_prefix(name)}
+    samples = {"file": sheet, "subject": "subject", "time": "day", "covariates": "group"}
+    study = {
+        "samples": samples,
+        "layers": layers,
+        "grid": {"omics": "TM"},
+        "evidence": {"swaps": 0},
+    }
+    return next(evidence_of(mg.plan(mg.load_study(study))).links(["TM"]))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        pytest.param((lambda who: who // 2, 100, 1), id="matched pairs"),
+        pytest.param((lambda who: who % 2, 40, 10), id="an arm that responds"),
+    ],
+)
+def test_a_named_covariate_makes_no_links(design):
+    found = [noise_with(*design, seed, shift=3)["grade"].any() for seed in range(10)]
+    assert sum(found) <= 2
+
+
+def test_relative_values_of_one_layer_are_not_linked_by_their_reference():
+    rules = {"mine": {"same_time": ["taxa -> taxa", "taxa -> metabolites"]}}
+    sections = {"constraints": rules, "evidence": {"constraint": "mine", "swaps": 0}}
+    for seed in range(3):
+        cohort = mg.simulate(subjects=30, visits=10, seed=seed, **SMALL | {"taxa": 8, "chains": 0})
+        evidence = evidence_of(mg.plan(raw_study(cohort, grid={"omics": "TM"}, **sections)))
+        assert not (next(evidence.links(["TM"]))["grade"] == "direct").any()
+
+
+def test_a_lagged_association_of_levels_alone_is_called_that():
+    cohort = mg.simulate(subjects=60, visits=15, effect=0.8, lagged=False, **SMALL)
+    links = next(evidence_in(cohort).links(["TGM"])).query("lag == 1 and grade == 'associated'")
+    assert len(links) and not links["why_not_direct"].str.contains("hidden factor").any()
+    assert (links["rests_on"] != "within subjects").mean() > 0.6

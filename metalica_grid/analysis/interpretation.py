@@ -12,7 +12,12 @@ _MODERATE = 0.3  # a link lacks data if an association of this correlation canno
 
 def effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     """Say which evidence each finding rests on, and give the direct effect with its interval."""
-    weaker = grade == Grade.ASSOCIATED
+    # A lagged association pools all subjects, which blurs its part within them.
+    plain = plain | {
+        key: np.where(direct["lag"], direct[key], plain[key])
+        for key in ("within_slope", "within_error")
+    }
+    weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
     own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
     clear = [
         np.sign(own["slope"]) * own[f"{part}_slope"] > _half_width(own[f"{part}_error"], own)
@@ -51,13 +56,15 @@ def reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
         )
         largest = (np.abs(plain["slope"]) + 2 * plain["steady_error"]) / plain["unit"]
     unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
+    factors, lagged = direct["given_factors"] > 0, direct["lag"] > 0
     cases = {
         Reason.NONE: grade == Grade.DIRECT,
         Reason.NO_ASSOCIATION: (grade == Grade.NONE) & (largest < _MODERATE),
         Reason.TOO_LITTLE_DATA: (grade == Grade.NONE) | unsure,
-        Reason.VARIABLE: explained >= (1 - left) / 2,
+        Reason.VARIABLE: (explained >= (1 - left) / 2) | ~(factors | lagged),
+        Reason.HIDDEN_FACTOR: factors,
     }
-    reason = np.select(list(cases.values()), list(cases), Reason.HIDDEN_FACTOR)
+    reason = np.select(list(cases.values()), list(cases), Reason.LEVELS)
     culprit = np.where(plain["slope"] > 0, direct["raised_by"], direct["lowered_by"])
     return {
         "why_not_direct": reason,

@@ -14,6 +14,7 @@ _SMALLEST, _NEVER_A_LEAK = 0.05, 0.2
 _LEAKS = 5  # typical ones, which a direct effect must exceed, since their tail is heavy
 _LOUDEST_ECHO = 0.12
 _LEFT_BY_FACTORS = 0.2  # the share of the correlation that hidden factors make which may remain
+_REFERENCES = 2  # times the correlation that a shared reference makes within a layer
 _ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
 
 
@@ -24,7 +25,7 @@ def smallest_effects(links: Arrays, families: list[Ints], layers: int) -> Floats
         if len(rest := own[links["chosen"][own] == 0]):  # parents may be most of a small family
             leak[own] = _LEAKS * leak_size(links["size"][rest], links["error"][rest])
     least = np.hypot(np.hypot(leak, _SMALLEST), _LEFT_BY_FACTORS * links["by_factors"])
-    least = least.clip(max=_NEVER_A_LEAK)
+    least = np.maximum(least.clip(max=_NEVER_A_LEAK), _REFERENCES * links["by_reference"])
     return least + _loop_chance(links, links["real"], layers) * (_LOUDEST_ECHO - least).clip(0)
 
 

@@ -171,10 +171,12 @@ def _surest(results: Results) -> list[str]:
     lines: list[str] = []
     if results.verdict.state in ("nothing", "withheld"):
         return lines
-    for grade, title in (("direct", "chains"), ("lead", "leads, which are not findings yet")):
-        if rows := results.chains(grade=grade, top=_SHOWN).to_dict("records"):
-            lines += ["", f"Top {title} (q, signs of the links):"]
-            lines += [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
+    if rows := results.chains(grade="direct", top=_SHOWN).to_dict("records"):
+        lines += ["", "Top chains (q, signs of the links):"]
+        lines += [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
+    if rows := results.chains(grade="lead", top=_SHOWN).to_dict("records"):
+        lines += ["", "Top leads, in which one link is only associated (signs of the links):"]
+        lines += [f"  {row['signs']}  {_finding(row)}" for row in rows]
     for grade, title, q, effect in _LINK_LISTS:
         links = results.links(omics=results.richest, grade=grade, top=_SHOWN)
         if rows := links.assign(q=links[q]).to_dict("records"):

@@ -23,9 +23,17 @@ class Reason(IntEnum):
     VARIABLE = 2
     HIDDEN_FACTOR = 3
     TOO_LITTLE_DATA = 4
+    LEVELS = 5
 
 
 LINK_GRADES = ("", "associated", "one of a set", "direct")
 CHAIN_GRADES = ("", "lead", "one of a set", "direct")
 BASES = ("", "within subjects", "between subjects", "both")
-REASONS = ("", "no association", "explained by", "explained by a hidden factor", "too little data")
+REASONS = (
+    "",
+    "no association",
+    "explained by",
+    "explained by a hidden factor",
+    "too little data",
+    "explained by subjects' levels",
+)

@@ -43,6 +43,8 @@ class Series:
     chosen_step: float | None = None
     terms: tuple[str, ...] = ()  # the covariates' names
     trend_degree: int = 3
+    # By layer, the shares of freedom within and between subjects that removing a trend has used.
+    spent: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     ready: bool = True  # given or resampled series, which learners take as they are
     sheet: pd.DataFrame = field(default_factory=pd.DataFrame)  # its other columns, by visit
     warps: pd.DataFrame = field(default_factory=pd.DataFrame)  # of aligned series, by subject

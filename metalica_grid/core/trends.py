@@ -8,6 +8,7 @@ from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.series import Series
 
 _VISITS_FOR_EACH_KNOT = 8
+_RANK = 1e-7  # terms that add less than this repeat the others
 
 
 def subject_means(values: Floats, subject: Ints) -> Floats:
@@ -43,28 +44,50 @@ def detrended(series: Series) -> Series:
 
     A value that a sample lacks is set to its subject's level.
     """
-    values = np.full_like(series.values, np.nan)
+    values, spent = np.full_like(series.values, np.nan), {}
     for layer in series.layers:
         if (rows := series.has(layer)).any():
             cells, terms = np.ix_(rows, series.layer == layer), _terms(series, layer, rows)
             values[cells] = _less_terms(series.values[cells], terms, series.subject[rows])
-    return replace(series, values=values)
+            spent[layer] = _leverage(terms, series.subject[rows])
+    return replace(series, values=values, spent=spent)
 
 
 def _terms(series: Series, layer: str, rows: Bools) -> Floats:
-    terms = [series.covariates[rows]]
+    covariates, subject = series.covariates[rows], series.subject[rows]
+    terms = [covariates]
     if series.trend_degree:
+        time, elapsed = series.time[rows], series.elapsed[rows]
+        for clock in (time, elapsed):
+            unit = (clock[:, None] - clock.mean()) / (np.ptp(clock) or 1.0)
+            terms.append(unit ** np.arange(1, series.trend_degree + 1))
+        # A group of subjects, such as one arm of a trial, can have a course of its own.
+        fixed = covariates.T[~less_level(covariates, subject).any(axis=0)]
+        groups = [own == own.max() for own in fixed if len(set(own)) == 2]
         # Subjects can share the calendar, the course of a treatment, or both. The second clock
         # adds nothing if all began together.
-        time, elapsed = series.time[rows], series.elapsed[rows]
-        knots = min(np.bincount(series.subject[rows]).max(), len(time) // _VISITS_FOR_EACH_KNOT)
         staggered = min(np.std(time - elapsed) / series.step_of(layer), 1)
-        for clock, count in ((time, knots), (elapsed, int(np.ceil(knots * staggered)))):
-            unit = (clock[:, None] - clock.mean()) / (np.ptp(clock) or 1.0)
-            terms += [unit ** np.arange(1, series.trend_degree + 1), time_basis(clock, count)]
+        for group in (np.ones(len(time), dtype=bool), *groups):
+            knots = min(np.bincount(subject[group]).max(), group.sum() // _VISITS_FOR_EACH_KNOT)
+            for clock, count in ((time, knots), (elapsed, int(np.ceil(knots * staggered)))):
+                basis = time_basis(clock[group], count)
+                terms.append(np.zeros((len(time), basis.shape[1])))
+                terms[-1][group] = basis
     table = np.hstack(terms)
     varying = table.std(axis=0) > 1e-9 * np.abs(table).max(axis=0, initial=0)
     return np.asarray((table - table.mean(axis=0))[:, varying] / table.std(axis=0)[varying])
+
+
+def _leverage(terms: Floats, subject: Ints) -> tuple[float, float]:
+    if not terms.size:
+        return 0.0, 0.0
+    directions, sizes, _ = np.linalg.svd(_stacked(terms, subject), full_matrices=False)
+    within, between = np.split(
+        (directions[:, sizes > _RANK * sizes[0]] ** 2).sum(axis=1), [len(subject)]
+    )
+    return within.sum() / max(len(within) - len(between), 1), between.sum() / max(
+        len(between) - 1, 1
+    )
 
 
 def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
@@ -74,7 +97,7 @@ def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
         if rows.any():
             cells = np.ix_(rows, pattern_of.ravel() == at)
             given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
-            adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=1e-7)[0]
+            adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0]
     # What the terms explain in full must be constant, and not rounding noise.
     noise = 1e-9 * np.fmax.reduce(np.abs(values))
     overall = subject_means(adjusted, np.zeros_like(subject))

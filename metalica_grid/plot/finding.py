@@ -51,11 +51,17 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
         axes.text((start + end) / 2, y + 0.1, words, ha="center", size=9)
 
     for step, test in enumerate(found.tests):
-        effect, words = test.get("effect", np.nan), ""
-        if np.isfinite(test.get("q", np.nan)):
-            words = f"{effect:+.2g}, {'lagged' if test['lag'] else 'same visit'}\nq {test['q']:.2g}"
+        effect, words = _claim(test)
+        if words:
+            words = f"{effect:+.2g}, {'lagged' if test['lag'] else 'same visit'}\n{words}"
         ends = (1, 2 * step) if found.confounded else (step, step + 1)
-        join(*ends, 0, words, color=sign_colour(effect))
+        join(
+            *ends,
+            0,
+            words,
+            color=sign_colour(effect),
+            ls=":" if test.get("grade") == "associated" else "-",
+        )
     for x, node in enumerate(found.nodes):
         heights = [0, 1] if found.base and x in (0, last) else [0]
         axes.plot([x] * len(heights), heights, marker(results.layers[node]), color=INK, ms=14)
@@ -64,11 +70,20 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     if found.base:
         join(0, last, 1, _direct_edge(results, found), color=figures.NEUTRAL, ls="--")
         axes.text(-0.5, 1, found.base, weight="bold", va="center")
-    if pd.notna(row.get("q")):
+    if row.get("grade") in ("lead", "one of a set", "associated"):
+        drawn.suptitle(f"{row['grade']}: not shown to be direct", size=10)
+    elif pd.notna(row.get("q")):
         drawn.suptitle(f"q = {row['q']:.2g}", size=10)
     axes.set(xlim=(-0.55, last + 0.5), ylim=(-0.8, 1.3))
     axes.set_axis_off()
     return drawn
+
+
+def _claim(test: Mapping[str, Any]) -> tuple[float, str]:
+    """Give the effect and the q of a link's own grade. An untested one has no words."""
+    if test.get("grade") == "associated":
+        return test["association_effect"], f"associated, q {test['association_q']:.2g}"
+    return test.get("effect", np.nan), f"q {test['q']:.2g}" if pd.notna(test.get("q")) else ""
 
 
 def _direct_edge(results: Results, found: _Finding) -> str:
@@ -81,6 +96,8 @@ def _direct_edge(results: Results, found: _Finding) -> str:
 
 def points(results: Results, row: Mapping[str, Any]) -> Figure:
     """Draw the visits behind each link, as distances from their subject's mean.
+
+    A link that rests on differences between subjects shows those means instead.
 
     Parameters
     ----------
@@ -104,17 +121,18 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     drawn = figure(3.3 * len(found.edges), 3.4)
     panels = drawn.subplots(1, len(found.edges), squeeze=False)[0]
     for axes, (source, target), test in zip(panels, found.edges, found.tests, strict=True):
-        lag, colour = test.get("lag", 1), sign_colour(test.get("effect", 0))
+        lag, colour = test.get("lag", 1), sign_colour(_claim(test)[0])
         earlier = figures.paired_visits(cohort, cohort.layer[target])[cohort.layer[source]]
         x, y = values[:, source], values[:, target]
         x = np.append(x, np.nan)[earlier] if lag else x
-        axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
         unit = "(SD, a step earlier)" if lag else "(SD)"
+        if test.get("rests_on") == "between subjects":
+            (x, y), unit = figures.levels(cohort).T[[source, target]], "(subjects' means, SD)"
+        axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
         axes.set_xlabel(f"{plain(results.labels[source], 30, 2)}\n{unit}")
         axes.set_ylabel(plain(results.labels[target], 26, 2) + " (SD)")
-        tested = np.isfinite(test.get("q", np.nan))
-        title = f"effect {test['effect']:.2g}, q {test['q']:.2g}" if tested else "not tested"
-        axes.set_title(title, size=10)
+        effect, rate = _claim(test)
+        axes.set_title(f"effect {effect:.2g}, {rate}" if rate else "not tested", size=10)
     return drawn
 
 

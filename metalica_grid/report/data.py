@@ -148,8 +148,10 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
         cohort = stored_series(series)
         rows = len(_whole_subjects(visits, _MOST_VALUES // max(len(shown), 35)))
         tenths = np.rint(10 * figures.deviations(cohort)[:rows])
+        means = np.rint(10 * figures.levels(cohort)[: cohort.subject[rows - 1] + 1])
         data["points"] = {
             "values": {at: _whole_numbers(tenths[:, at]) for at in shown},
+            "levels": {at: _whole_numbers(means[:, at]) for at in shown},
             "previous": {
                 target: {
                     one: own[:rows].tolist()

@@ -28,6 +28,18 @@ def methods_paragraph(results: Results) -> str:
         f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
         "implementation of METALICA."
     ]
+    if (
+        skipped := results.experiments().query("status == 'skipped'")
+    ).size == results.experiments().size:
+        learned = f"No network was learned, because {skipped['error'].iloc[0]}."
+        return " ".join(
+            [
+                *sentences,
+                *(_data(results) if results.has_tests else ()),
+                learned,
+                *_testing(results),
+            ]
+        )
     if "settings" in attributes:
         sentences += [*(_data(results) if results.has_tests else ()), *_learning(results)]
     else:

@@ -86,6 +86,8 @@ class Evidence:
         columns["why_not_direct"][explained] += (
             np.where(own_past, " the past of ", " ").astype(object) + self.axes.names[by]
         )
+        withheld = (self.facts["smoothed"] & (links["lag"] > 0)) | (not self.facts["real_time"])
+        columns["why_not_direct"][withheld] = "not tested, because the series are smoothed"
         columns["set"] = np.full(len(in_set), "", dtype=object)
         columns["set"][in_set] = (
             links["omics"][in_set] + "-" + links["set"][in_set].astype(str).astype(object)
@@ -115,7 +117,10 @@ class Evidence:
         if row < 0:
             return {}
         figures = {key: links[key][row].item() for key in ("lag", *_NUMBERS)}
-        return figures | {"grade": LINK_GRADES[links["grade"][row]]}
+        return figures | {
+            "grade": LINK_GRADES[links["grade"][row]],
+            "rests_on": BASES[links["rests_on"][row]],
+        }
 
     def routes(self, subset: str) -> Iterator[tuple[Ints, pd.DataFrame]]:
         """Give the nodes and the table of a `headline` subset's chains, by the layers crossed."""

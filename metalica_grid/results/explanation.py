@@ -29,4 +29,8 @@ def explanation(link: Any, links: pd.DataFrame) -> str:
     if link.grade == "associated":
         figures = f"{link.association_effect:+.2g}, q = {link.association_q:.2g}"
         return f"{name} is associated ({figures}), but not shown to be direct{why}.{basis}"
+    if link.why_not_direct.startswith("not tested"):
+        return f"{name} was {link.why_not_direct}."
+    if pd.isna(link.q) and pd.isna(link.association_q):
+        return f"{name} was not tested: too little data. Too few subjects have both ends there."
     return f"{name} is not shown to be direct{why}."

@@ -13,7 +13,7 @@ from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import CLINICAL
 from metalica_grid.core.series import Series
-from metalica_grid.core.trends import less_level
+from metalica_grid.core.trends import less_level, subject_means
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
@@ -66,6 +66,12 @@ def deviations(cohort: Series) -> Floats:
     changes = np.where(np.isnan(cohort.values), np.nan, less_level(cohort.values, cohort.subject))
     spread = np.sqrt(np.nansum(changes**2, axis=0) / np.isfinite(changes).sum(axis=0).clip(1))
     return np.asarray(changes / np.where(spread > 0, spread, 1.0))
+
+
+def levels(cohort: Series) -> Floats:
+    """Each subject's mean, in standard deviations from that of all."""
+    means = pd.DataFrame(subject_means(cohort.values, cohort.subject))
+    return np.asarray((means - means.mean()) / means.std().replace(0, 1))
 
 
 def paired_visits(cohort: Series, target: str) -> dict[str, Ints]:

@@ -199,6 +199,6 @@ def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         yield (
             f"{counted(untested, 'link')} could not be tested for being direct, and "
             f"{(~links['tested']).sum():,} of them not for an association either: too few subjects "
-            "have both ends, or another variable repeats the source. A lagged association needs "
-            "two visits in a subject, and a direct lagged link three."
+            "have both ends, or another variable repeats the source. A same-time link needs both "
+            "layers at one visit. A lagged association needs two visits, and a direct one three."
         )

@@ -19,7 +19,9 @@ def less_sample_shifts(series: Series, allowed: Bools, factors: Factors | None =
     A taxon that raises several genes raises their reference too, and so seems to lower the rest.
     """
     shifts, shifted = np.zeros(series.values.shape), series
-    usable = series.detected & series.relative
+    # Parents from a feature's own layer would recover the shift, and so give it links to them all.
+    apart = ~(allowed[0] & (series.layer[:, None] == series.layer)).any(axis=0)
+    usable = series.detected & series.relative & apart
     for _ in range(_ROUNDS if usable.any() else 0):
         left = fit_parents(shifted, allowed, factors, STRONG).within
         for layer in series.layers:

@@ -32,6 +32,7 @@ class Design:
     visits: Ints  # of the first rows, in the series
     starts: Ints  # each subject's first row
     subjects: Ints  # in the series
+    spent: Floats  # the shares of freedom, within and between subjects, that are used up
 
     @property
     def variables(self) -> int:
@@ -84,9 +85,10 @@ class Design:
 
         table = cleaned(self.table)
         lagged = self.instruments is not self.table
-        return replace(
-            self, table=table, instruments=cleaned(self.instruments) if lagged else table
-        )
+        instruments = cleaned(self.instruments) if lagged else table
+        freedom = np.maximum([len(scores) - len(levels), len(levels) - 1], 1)
+        spent = self.spent + np.array([scores.shape[1], levels.shape[1]]) / freedom
+        return replace(self, table=table, instruments=instruments, spent=spent)
 
 
 def less_fit(table: Floats, basis: Floats) -> Floats:
@@ -132,4 +134,6 @@ def design_for(
         past_instruments = instruments_for(series, target, visits, fed_back=fed_back)
         instruments = table.copy()
         instruments[len(series.layer) :, : len(visits)] = past_instruments.T
-    return Design(table, instruments, visits, starts, subjects)
+    return Design(
+        table, instruments, visits, starts, subjects, np.array(series.spent.get(target, (0, 0)))
+    )

@@ -11,9 +11,10 @@ from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Factors
 from metalica_grid.methods.links.parents import STRONG, fit_parents
 
-_ROUNDS, _STEPS, _MOST_FACTORS = 3, 10, 10
+_ROUNDS, _STEPS, _SHIFTS, _MOST_FACTORS = 3, 10, 8, 10
 _LEAST_UNIQUE = 0.02
 _FEWEST_VARIABLES = 5  # that a factor moves in effect; fewer are like sources, and no factor
+_LEAST_COMPANION = 1 / 6  # of the strongest shared component
 _ONE_LINK = 0.5  # the correlation that a single overlooked link could make
 _PAST_THE_EDGE = 1.1  # of the eigenvalues that noise gives (Marchenko and Pastur 1967)
 _LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over all pairs
@@ -46,9 +47,10 @@ def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tupl
     freedom = max(counts.min() - levels, np.median(counts) / 4, 1)
     kept = sizes > _PAST_THE_EDGE * (1 + np.sqrt(len(layer) / freedom)) ** 2
     kept &= (directions**4).sum(axis=0) < 1 / _FEWEST_VARIABLES
-    # One cause, such as a flare, can take several components, of which only the first looks shared.
     if shared and kept.any():
-        kept &= _is_shared(units, layer, directions[:, kept]).any()
+        across = kept & _is_shared(units, layer, directions)
+        # One cause, such as a flare, can take several components, and only the first looks shared.
+        kept &= across | (across.any() & (sizes > _LEAST_COMPANION * sizes[across].max(initial=0)))
     loadings, precision = _refined(units.T @ units, directions[:, kept] * np.sqrt(sizes[kept] - 1))
     scores = np.zeros((layer.max() + 2, len(left), kept.sum()))
     for omitted, own in enumerate(scores if kept.any() else ()):
@@ -77,10 +79,11 @@ def _refined(correlations: Floats, loadings: Floats) -> tuple[Floats, Floats]:
 
 def _is_shared(units: Floats, layer: Ints, directions: Floats) -> Bools:
     """Set what each correlates across layers against layers that are out of step (Horn 1965)."""
-    across, turn = layer[:, None] != layer, len(units) // (layer.max() + 1)
-    apart = np.column_stack(
-        [np.roll(own, at * turn) for at, own in zip(layer, units.T, strict=True)]
-    )
-    chance = np.linalg.eigvalsh(np.where(across, apart.T @ apart, 0))[-1]
+    across, chance = layer[:, None] != layer, 0.0
+    for turn in np.linspace(0.3, 1, _SHIFTS) * len(units) / (layer.max() + 1):
+        apart = np.transpose(
+            [np.roll(own, int(at * turn)) for at, own in zip(layer, units.T, strict=True)]
+        )
+        chance = max(chance, np.linalg.eigvalsh(np.where(across, apart.T @ apart, 0))[-1])
     made = ((np.where(across, units.T @ units, 0) @ directions) * directions).sum(axis=0)
     return np.asarray(made > max(chance, _LEAST_CORRELATION * len(layer), _ONE_LINK))

@@ -21,18 +21,26 @@ def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arr
     subjects = np.count_nonzero(noise, axis=1)
     shuffled = (probes[0] * targets[0] / freedom).sum(axis=1)
     shuffled += probes[1].sum(axis=1) * targets[1].sum(axis=1) / max(len(freedom) - 1, 1)
+    # Residuals are too small by the freedom that their fits have used.
+    inflation = 1 / (1 - design.spent).clip(0.01)
     found = {"subjects": subjects}
-    parts = {"": (np.add(*scores), np.add(*weights))}
-    parts |= {"within_": (scores[0], weights[0]), "between_": (scores[1], weights[1])}
     with np.errstate(divide="ignore", invalid="ignore"):
-        for part, own in parts.items():
+        between = np.nan_to_num(squares[1].sum(axis=1) / noise.sum(axis=1))
+        overall = (1 - between) * inflation[0] + between * inflation[1]
+        for part, own, factor in (
+            ("", (np.add(*scores), np.add(*weights)), overall),
+            ("within_", (scores[0], weights[0]), inflation[0]),
+            ("between_", (scores[1], weights[1]), inflation[1]),
+        ):
             found[f"{part}slope"], changes = leave_one_out(*own)
-            found[f"{part}error"] = np.sqrt((changes**2).sum(axis=1) * (subjects - 1) / subjects)
-        # The shared course that was removed took about one subject's worth of freedom.
-        variance = np.maximum(noise.sum(axis=1), shuffled) * subjects / (subjects - 1)
+            found[f"{part}error"] = np.sqrt(
+                factor * (changes**2).sum(axis=1) * (subjects - 1) / subjects
+            )
+        variance = np.maximum(noise.sum(axis=1), shuffled) * overall
         found["model_error"] = np.sqrt(variance) / np.add(*weights).sum(axis=1)
         # Satterthwaite's (1946) count of the subjects that carry the evidence.
-        found["n_effective"] = noise.sum(axis=1) ** 2 / (noise**2).sum(axis=1)
+        effective = noise.sum(axis=1) ** 2 / (noise**2).sum(axis=1)
+        found["n_effective"] = effective / (1 - between + between * inflation[1])
         # The slope that a correlation of 1 would have.
         found["unit"] = np.sqrt((target**2).sum(axis=1) / (source**2).sum(axis=1))
     return found

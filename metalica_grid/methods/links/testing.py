@@ -41,11 +41,13 @@ class LinkTests(Method):
             guess = Factors(found["within"], found["between"])
             shifted = less_sample_shifts(series, allowed, guess)
             found = hidden_factors(shifted, allowed, guess)
+        found["spent"] = np.array([series.spent.get(layer, (0, 0)) for layer in series.layers])
         return found | {name: getattr(shifted, name) for name in ("values", "sampled", "detected")}
 
     def adjusted(self, series: Series, prepared: Arrays) -> tuple[Series, Factors]:
         values, sampled, detected = (prepared[key] for key in ("values", "sampled", "detected"))
-        series = replace(series, values=values, sampled=sampled, detected=detected)
+        spent = dict(zip(series.layers, map(tuple, prepared["spent"]), strict=True))
+        series = replace(series, values=values, sampled=sampled, detected=detected, spent=spent)
         return series, Factors(prepared["within"], prepared["between"])
 
     def test(self, series: Series, allowed: Bools, prepared: Arrays, links: Ints) -> Arrays:
@@ -59,6 +61,12 @@ class LinkTests(Method):
         parents = [own[own >= 0].tolist() for own in prepared["parents"]]
         variables, past, found = len(parents), series.past(end), []
         loadings = prepared["loadings"][: factors.within.shape[2]]
+        # Relative values of one sample are measured against each other, and so are correlated.
+        closed = not lag and start == end and series.relative[links[0, 1]]
+        shared = {
+            "by_reference": 1 / ((series.layer == end).sum() - 1) if closed else 0.0,
+            "given_factors": bool(factors.within.size + (0 if lag else factors.between.size)),
+        }
 
         @cache
         def designs(*controlled: str, fed_back: bool) -> tuple[Design, Design] | None:
@@ -82,6 +90,7 @@ class LinkTests(Method):
                 | rivals(controlled[1], columns, target, parents[target], allowed)
                 | {f"association_{name}": values for name, values in plain.items()}
                 | {"by_factors": np.where(lag, 0, loadings[:, target] @ loadings[:, sources])}
+                | {name: np.full(len(sources), value) for name, value in shared.items()}
             )
         return joined(found)
 

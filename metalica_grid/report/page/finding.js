@@ -51,22 +51,24 @@ function drawing(row, links) {
 }
 
 function scatter(link) {
-  const [sources, targets] = [link.source, link.target].map((variable) => data.points.values[variable]);
+  const between = link.rests_on === "between subjects";
+  const [lagged, unit] = [link.lag && !between, between ? "subjects' means" : "visits"];
+  const [sources, targets] = [link.source, link.target].map((variable) => data.points[between ? "levels" : "values"][variable]);
   const earlier = data.points.previous[data.layers[link.target]][data.layers[link.source]];
   const points = targets
-    .map((value, visit) => [sources[link.lag ? earlier[visit] : visit], value])
+    .map((value, visit) => [sources[lagged ? earlier[visit] : visit], value])
     .filter(([a, b]) => a != null && b != null)
     .map((point) => point.map((tenths) => tenths / 10));
   if (!points.length) return html("p", { class: "empty" }, "No visit has both ends.");
   const [x, y] = [scale(points.map(([a]) => a), 52, 318), scale(points.map(([, b]) => b), 222, 12)];
-  const xTitle = cut(label(link.source), link.lag ? 27 : 42) + (link.lag ? ", a step earlier" : "");
+  const xTitle = cut(label(link.source), lagged ? 27 : 42) + (lagged ? ", a step earlier" : "");
   const dot = { r: 2.4, fill: signColour(link.sign), "fill-opacity": 0.3 };
   const tested = link.q != null;
   return html(
     "figure",
     {},
     canvas(
-      330, 268, `${points.length} visits`,
+      330, 268, `${points.length} ${unit}`,
       axes(x, y, [46, 6, 324, 228], xTitle, cut(label(link.target), 32)),
       points.map(([a, b]) => svg("circle", { cx: x(a), cy: y(b), ...dot })),
     ),
@@ -76,7 +78,7 @@ function scatter(link) {
       tested ? `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}` : "Not tested for being direct",
       link.association_q != null && [html("br"), `Association ${brief(link.association_effect)}, q ${brief(link.association_q)}`],
       html("br"),
-      `${points.length} visits${tested ? `; ${link.subjects} subjects in the test` : ""}`,
+      `${points.length} ${unit}${tested ? `; ${link.subjects} subjects in the test` : ""}`,
     ),
   );
 }
@@ -140,7 +142,7 @@ function openFinding(row) {
       html(
         "p",
         { class: "help" },
-        "Distances from each subject's own mean, in standard deviations. The effects also allow for the other parents, which the points do not.",
+        "Distances from each subject's own mean, in standard deviations; or those means, for a link that rests on them. The effects also allow for the other parents, which the points do not.",
         !data.points.all && " Only the first subjects fit here.",
       ),
       html("div", { class: "plots" }, links.map(scatter)),
