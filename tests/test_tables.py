@@ -202,3 +202,9 @@ def test_samples_are_selected_and_the_undated_are_audited(tmp_path):
     sheet = sheet_of(saved(tmp_path, SHEET + "011,X,\n"), audit, select={"subject": "x"})
     assert (sheet.ids["taxa"], sheet.known_ids["taxa"]) == (["010"], IDS | {"011"})
     assert [(entry.number, entry.names) for entry in audit.entries[1:]] == [(2, []), (1, ["011"])]
+
+
+def test_the_sheets_other_columns_are_numbers_however_they_are_written(tmp_path):
+    rows = [f"s{k};p{k % 4};{k};{k},5;note {k}" for k in range(24)]
+    sheet = sheet_of(saved(tmp_path, "\n".join(["id;subject;day;weight;remark", *rows])))
+    assert list(sheet.others) == ["weight"] and sheet.others["weight"][3] == 3.5

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
@@ -150,8 +150,9 @@ def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats 
         if name and name.lower() not in in_use:
             if len(set(values)) <= min(len(values) / _SAMPLES_IN_A_BATCH, _MOST_CATEGORIES):
                 yield name, values
-            elif np.isfinite(numbers := pd.to_numeric(values, errors="coerce")).mean() > 0.5:
-                yield name, numbers.astype(float)
+            else:
+                with suppress(InputError):  # free text, or IDs
+                    yield name, parse_numbers([[one] for one in values], lambda *_: "")[:, 0]
 
 
 def _covariate(cells: Cells, name: str) -> Floats | list[str]:

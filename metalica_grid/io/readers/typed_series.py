@@ -14,6 +14,7 @@ from metalica_grid.io.readers.text import Row, check_spelling, parse_numbers, re
 
 _ID = "id"
 _TYPED_CELL_END = re.compile(r'\$ *\w+[ "\xa0]*([\t,;|])')
+_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 _ID_HEADER = re.compile(r"\$ *id\b", re.IGNORECASE)
 
 
@@ -43,6 +44,10 @@ def read_typed_series(path: Path, layers: Collection[str]) -> tuple[pd.DataFrame
     clock = types.index(CLINICAL)
     subjects = [row.cells[ids[0]] for row in rows]
     check_spelling(subjects, lambda row: f"{path}, line {rows[row].line}")
+    if _SUMMARY.fullmatch(subjects[-1]) and subjects.count(subjects[-1]) == 1:
+        raise InputError(
+            f"{path}, line {rows[-1].line}: '{subjects[-1]}' is no subject. Delete that row."
+        )
     visits = pd.DataFrame(
         values, [subjects, values[:, clock]], pd.MultiIndex.from_tuples(variables)
     )
