@@ -132,7 +132,7 @@ def test_humann_gives_community_totals_of_real_features(raw, name):
         (
             "infant_alignment/infant_gut_microbiota_annotated.tsv",
             "1",
-            "lines 2 and line 3|both the sample '1'",
+            "it is a long table",
         ),
     ],
 )
@@ -223,11 +223,12 @@ def test_ihmp_runs_to_findings(raw, client, tmp_path, study, stools, subjects, w
 
 def test_mars_runs_to_findings(raw, client, tmp_path):
     results = mg.run(mg.load_study(EXPERIMENTS / "mars.toml", raw), tmp_path, client=client)
-    complete = pd.read_csv(raw / "curated_mars/mtb.tsv", sep="\t").dropna().Sample
-    assert len(complete) == 19
+    table = pd.read_csv(raw / "curated_mars/mtb.tsv", sep="\t")
+    complete = table.dropna(subset=[name for name in table if name[:3] != "BA_"]).Sample
     expected = {
         "sheet: samples": 444,
         "unaligned: subjects have complete visits": 75,
+        "metabolites: features are kept": 31,
         "metabolites: visits have no missing value": (~complete.str.endswith("Flare")).sum(),
     }
     assert expected.items() <= counts_of(results).items()
@@ -240,8 +241,8 @@ def test_mars_runs_to_findings(raw, client, tmp_path):
         (
             "curated_mars/metadata.tsv",
             {"taxa": "curated_mars/genera.counts.tsv"},
-            {},
-            ['id = "Sample"', '"Timepoint" = ["Flare"]'],
+            {"settings": {"samples.exclude.Timepoint": "Flare"}},
+            ['id = "Sample"', 'exclude.Timepoint = "Flare"'],
         ),
         (
             "ihmp_derived/sample_sheet.tsv",
@@ -276,3 +277,25 @@ def test_init_does_not_take_the_day_of_the_month_for_the_time(raw, tmp_path):
     sheet, tables = raw / "qiime2/moving_pictures_metadata.tsv", {"taxa": "any.tsv"}
     with pytest.raises(mg.InputError, match=r"name the time column.*days-since"):
         mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")
+
+
+def test_designed_communities_are_read_from_their_one_wide_table(raw, tmp_path):
+    (path,) = (raw.parent / "bench/venturelli").glob("*.csv")
+    settings = {
+        "layers.taxa.columns": "*_OD",
+        "layers.metabolites.columns": ["Butyrate", "Acetate", "Lactate", "Succinate"],
+    } | {f"layers.{layer}.values": "absolute" for layer in ("taxa", "metabolites")}
+    layers = {"taxa": path, "metabolites": path}
+    planned = mg.init(path, layers, tmp_path / "s.toml", subject="Experiments", settings=settings)
+    series, table = planned.series["unaligned"], pd.read_csv(path)
+    assert sorted(series.names) == sorted(table.columns[2:])
+    assert (len(series.subjects), len(series.time)) == (95, len(table))
+
+
+def test_mice_are_read_from_their_original_files(raw, tmp_path):
+    mice = raw.parent / "bench/mice"
+    settings = {"report.labels": mice / "rdp_species.tsv"}
+    layers = {"taxa": mice / "counts.tsv"}
+    planned = mg.init(mice / "metadata.tsv", layers, tmp_path / "s.toml", settings=settings)
+    assert {"2", "3", "4", "5"} <= set(planned.series["unaligned"].subjects)
+    assert planned.facts["labels"]["ASV_2"] == "Akkermansia"

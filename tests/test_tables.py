@@ -108,8 +108,8 @@ def test_what_is_left_out_of_a_table_is_audited(tmp_path):
     audit = Audit()
     text = "sample,a,group,UNMAPPED,a|g__x.s__y,age\n001,1,ill,1,1,30\nblank,2,ill,1,1,40\n"
     assert table_of(saved(tmp_path, text), audit, ignore="age").features == ["a"]
-    named = [entry.names for entry in audit.entries]
-    assert named == [["blank"], ["a|g__x.s__y"], ["UNMAPPED"], ["age", "group"]]
+    named = [entry.names for entry in audit.entries if entry.names]
+    assert named == [["blank"], ["a|g__x.s__y"], ["age", "group"], ["UNMAPPED"]]
 
 
 @pytest.mark.parametrize(
@@ -117,17 +117,17 @@ def test_what_is_left_out_of_a_table_is_audited(tmp_path):
     [
         (TABLE.replace("1.25", "-1.25"), "line 3, column 'a': -1.25 is negative"),
         (ACROSS.replace(",7", ",-7"), "line 3, column '001': -7 is negative"),
-        (TABLE.replace("1.25", "<LOD"), "line 3, column 'a': '<LOD' is not a number"),
+        (TABLE.replace("1.25", ">ULOQ"), "line 3, column 'a': '>ULOQ' is not a number"),
         (TABLE.replace("002", "010"), "line 2 and line 4 are both the sample '010'"),
         (ACROSS.replace("b c", "a"), "line 2 and line 3 are both the feature 'a'"),
         (
-            TABLE.replace("00", "").replace("010", "10"),
-            "none of the sheet's samples. It has 10, 1, 2",
+            ACROSS.replace("00", "x").replace("010", "y"),
+            "Its rows are a, b c; its columns are y, x1, x2; and the sheet has 001, 002, 010",
         ),
         (TABLE.partition("\n")[2], "has no header"),
         (TABLE.replace(",3\n", "\n"), "line 4 has 2 cells under 3 headers"),
         ("id,001,002\n001,1,2\n002,3,4\n", "samples_in"),
-        ("sample,a|g__x.s__y\n001,1\n", "only rows split by organism"),
+        ("sample,a|g__x.s__y\n001,1\n", "one organism's part of a community total"),
         ("id;A;B\n001;1.234;856\n002;12.050;990\n", "line 2, column 'A': the point in '1.234'"),
         ("id,twin,a\n001,002,1\n002,001,2\n", "'id', 'twin' could each be the sample IDs"),
         ("001,002\n0.5,1\n0.7,2\n", "no column of feature names"),
@@ -201,7 +201,7 @@ def test_samples_are_selected_and_the_undated_are_audited(tmp_path):
     audit = Audit()
     sheet = sheet_of(saved(tmp_path, SHEET + "011,X,\n"), audit, select={"subject": "x"})
     assert (sheet.ids["taxa"], sheet.known_ids["taxa"]) == (["010"], IDS | {"011"})
-    assert [(entry.number, entry.names) for entry in audit.entries[1:]] == [(2, []), (1, ["011"])]
+    assert [(entry.number, entry.names) for entry in audit.entries[1:3]] == [(2, []), (1, ["011"])]
 
 
 def test_the_sheets_other_columns_are_numbers_however_they_are_written(tmp_path):

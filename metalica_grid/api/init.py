@@ -1,34 +1,32 @@
 """Writing a study file for the tables that a user has."""
 
-import json
 import os
-import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import LETTERS, layer_named
-from metalica_grid.core.settings import LayerTable
+from metalica_grid.core.settings import LayerTable, as_list
 from metalica_grid.engine.plan import Plan, plan
 from metalica_grid.io.files import user_path
-from metalica_grid.io.readers.abundances import count_matches, open_table
-from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.cells import read_cells
+from metalica_grid.io.readers.roles import id_column, subject_column, time_column
 from metalica_grid.io.readers.sheet import is_batch
-from metalica_grid.io.readers.text import is_missing
-from metalica_grid.io.readers.times import unreadable
+from metalica_grid.study.draft import Key, parse_key, study_text
 from metalica_grid.study.load import study_from
+from metalica_grid.study.schema import validated
 
-# Likeliest first.
-_SUBJECT = (
-    "subject",
-    "participant",
-    "patient",
-    "individual|person|donor|mouse|host|infant|studyid",
-)
-_TIME = ("^(time|day|week|date)s?$", "^(day|week|time.?point)", "day|week|time|month|visit", "date")
+_SHOWN = {"values", "min_prevalence", "max_features", "keep"}
+_REST: dict[Key, Any] = {
+    ("preprocess", "recipe"): "observed",
+    ("methods", "dbn", "max_parents"): [3, 4],
+    ("methods", "dbn", "constraint"): "skeleton",
+    ("methods", "dbn", "bootstraps"): 100,
+}
 
 
 def init(
@@ -39,6 +37,7 @@ def init(
     subject: str | None = None,
     time: str | None = None,
     date_format: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Plan:
     """Write a commented study file for a sample sheet and its tables.
 
@@ -56,6 +55,8 @@ def init(
         The sheet's columns. By default they are found by their names.
     date_format : str, optional
         Such as "%d/%m/%Y".
+    settings : dict, optional
+        Any other keys of the study file, such as {"layers.taxa.values": "absolute"}.
 
     Returns
     -------
@@ -66,114 +67,66 @@ def init(
     >>> mg.init("samples.tsv", {"taxa": "taxa.tsv"}, "mine.toml").omics
     ('T',)
     """
-    out, sheet_path = user_path(out), user_path(samples)
+    out = user_path(out)
     if out.exists():
         raise InputError(f"{out} already exists. Name another file with --out.")
-    sheet = read_cells(sheet_path, str(sheet_path))
-    subject = subject or _guess(sheet, _SUBJECT, "subject")
-    time = time or _guess(sheet, _TIME, "time")
+    named = {"subject": subject, "time": time, "date_format": date_format}
+    given: dict[Key, Any] = {("samples", key): value for key, value in named.items() if value}
+    for dotted, value in (settings or {}).items():
+        key = parse_key(dotted)
+        given[("layers", layer_named(key[1]), *key[2:]) if key[0] == "layers" else key] = value
     tables = {layer_named(name): user_path(path) for name, path in layers.items()}
-    batches = [
-        name
-        for at, name in enumerate(sheet.header.cells)
-        if is_batch(name, sheet.values(at)) and name.lower() not in (subject.lower(), time.lower())
-    ]
-
-    def relative(path: Path) -> str:
-        return _quoted(os.path.relpath(path.resolve(), out.resolve().parent))
-
-    lines = [
-        "# Check the columns below, then: metalica-grid run THIS_FILE --out results",
-        "seed = 1",
-        "",
-        "[samples]",
-        f"file = {relative(sheet_path)}",
-        f"subject = {_quoted(subject)}",
-        f"time = {_quoted(time)}  # numbers or dates",
-        *([f"date_format = {_quoted(date_format)}"] if date_format else []),
-        f"covariates = [{', '.join(map(_quoted, batches))}]  # columns whose effects are removed, "
-        "such as batches or antibiotics",
-        '# select = { diagnosis = ["CD"] }  # use only these samples',
-        *([] if date_format else _exclusions(sheet, time)),
-    ]
-    free = list("PLVABCDEFIJKNOQRSUWXYZ")
-    for name, path in tables.items():
-        lines += ["", f"[layers.{name}]", f"file = {relative(path)}"]
-        if name not in LETTERS:
-            letter = name[:1].upper() if name[:1].upper() in free else free[0]
-            free.remove(letter)
-            lines.append(f'letter = "{letter}"  # give it rules under [constraints.NAME]')
-        if column := _id_column(sheet, name, path):
-            lines.append(f"id = {_quoted(column)}  # the sheet's column with this table's IDs")
-        lines.append(_LAYER_DEFAULTS)
-    text = "\n".join([*lines, _REST])
-    planned = plan(study_from(tomllib.loads(text), out, out.parent))
+    try:
+        proposed = _proposed(user_path(samples), tables, out, given)
+        text = study_text(proposed | _REST | given)
+        planned = plan(study_from(tomllib.loads(text), out, out.parent))
+    except (InputError, tomllib.TOMLDecodeError) as error:
+        kind = type(error) if isinstance(error, InputError) else InputError
+        raise kind(
+            f"{error}\nNothing is written. init takes any setting as --set samples.KEY=VALUE or "
+            "--set layers.NAME.KEY=VALUE."
+        ) from None
     out.write_text(text, encoding="utf-8")
-    proposed = [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
-    return replace(planned, remarks=(*planned.remarks, *proposed))
+    batches = [] if ("samples", "covariates") in given else proposed["samples", "covariates"]
+    remarks = [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
+    return replace(planned, remarks=(*planned.remarks, *remarks))
 
 
-_DEFAULT = LayerTable()
-_LAYER_DEFAULTS = f"""\
-values = "{_DEFAULT.values}"  # or "absolute", or "transformed" if they are already logs
-min_prevalence = {_DEFAULT.min_prevalence}  # the share of visits at which a feature must be present
-max_features = {_DEFAULT.max_features}  # the most prevalent and abundant are kept
-keep = []  # features to keep whatever those two say"""
-_REST = """
-[preprocess]
-recipe = "observed"  # or "paper", which smooths and aligns, and so invents evidence
-# step = 7  # the gap that makes a lagged pair; by default each layer's usual one
+def _proposed(
+    path: Path, tables: Mapping[str, Path], out: Path, given: Mapping[Key, Any]
+) -> dict[Key, Any]:
+    """Find the columns in the files, where they are not given."""
 
-[evidence]
-# constraint = "augmented"  # the links that are tested; by default those of "skeleton"
+    def relative(file: Path) -> str:
+        return os.path.relpath(file.resolve(), out.resolve().parent)
 
-[methods.dbn]  # a list is swept; there are also tsgfci and pcmci
-max_parents = [3, 4]
-constraint = "skeleton"
-bootstraps = 100
-"""
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _guess(sheet: Cells, patterns: tuple[str, ...], role: str) -> str:
-    header, names = sheet.header.cells, []
-    # Beside a month, "day" may well be the day of the month.
-    calendar = role == "time" and {"day", "month"} <= set(map(str.lower, header))
-    for pattern in () if calendar else patterns:
-        named = [at for at, name in enumerate(header) if re.search(pattern, name, re.IGNORECASE)]
-        if names := [header[at] for at in named if _could_be(role, sheet.values(at))]:
-            break
-    if len(names) != 1:
-        choices = some(names or filter(None, header), most=12)
-        raise InputError(f"{sheet.name}: name the {role} column with --{role}, from: {choices}.")
-    return names[0]
-
-
-def _could_be(role: str, values: list[str]) -> bool:
-    given = [value for value in values if not is_missing(value)]
-    if role == "subject":
-        return 2 < len(set(given)) < len(given)
-    strange = set(unreadable(given))
-    return len(set(given) - strange) > 1 and 5 * sum(one in strange for one in given) < len(given)
-
-
-def _exclusions(sheet: Cells, time: str) -> Iterator[str]:
-    values = sheet.values(sheet.column(time, "--time"))
-    if _could_be("time", values) and (strange := unreadable(values)):
-        listed = ", ".join(map(_quoted, strange))
-        yield f"exclude = {{ {_quoted(time)} = [{listed}] }}  # these are no times"
-
-
-def _id_column(sheet: Cells, layer: str, path: Path) -> str | None:
-    """Name the column with most of the table's samples, unless that is the first."""
-    opened, first = open_table(LayerTable(file=path), layer), sheet.first_labels()
-    matches = {
-        column: count_matches(opened, sheet.values(column))
-        for column in range(first, len(sheet.header.cells))
-        if sheet.is_distinct(column)
+    sheet = read_cells(path, str(path), worksheet=given.get(("samples", "worksheet")))
+    subject = given.get(("samples", "subject")) or subject_column(sheet)
+    time = given.get(("samples", "time")) or time_column(sheet)
+    roles = {str(name).lower() for name in [*as_list(subject), time]}
+    settings: dict[Key, Any] = {
+        ("seed",): 1,
+        ("samples", "file"): relative(path),
+        ("samples", "subject"): subject,
+        ("samples", "time"): time,
+        ("samples", "covariates"): [
+            name
+            for at, name in enumerate(sheet.header.cells)
+            if is_batch(name, sheet.values(at)) and name.lower() not in roles
+        ],
     }
-    best = max(matches, key=lambda column: matches[column], default=first)
-    return sheet.header.cells[best] if best != first else None
+    free = list("PLVABCDEFIJKNOQRSUWXYZ")
+    for name, file in tables.items():
+        keys = {key[2]: value for key, value in given.items() if key[:2] == ("layers", name)}
+        table = validated(LayerTable, keys | {"file": file}, f"layers.{name}")
+        own: dict[str, Any] = {"file": relative(file)}
+        if name not in LETTERS:
+            own["letter"] = name[:1].upper() if name[:1].upper() in free else free[0]
+            free.remove(own["letter"])
+        is_sheet = file.resolve() == path.resolve() and not table.worksheet
+        known = is_sheet or table.id or ("samples", "id") in given
+        if not known and (column := id_column(sheet, name, table)):
+            own["id"] = column
+        own |= table.model_dump(include=_SHOWN)
+        settings |= {("layers", name, key): value for key, value in own.items()}
+    return settings

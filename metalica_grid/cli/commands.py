@@ -61,12 +61,20 @@ def init(
     subject: Annotated[str | None, typer.Option(help="The sheet's subject column.")] = None,
     time: Annotated[str | None, typer.Option(help="The sheet's time column.")] = None,
     date_format: Annotated[str | None, typer.Option(help="Like %d/%m/%Y.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Like layers.taxa.values=absolute."),
+    ] = None,
 ) -> None:
     """Look at a sample sheet and its tables, and write a study file for them."""
     from metalica_grid.cli.text import plan_text
+    from metalica_grid.study.draft import parse_setting
 
+    given = dict(map(parse_setting, settings or ()))
     tables = _named_files(layers, "LAYER", "taxa=table.tsv")
-    planned = mg.init(samples, tables, out, subject=subject, time=time, date_format=date_format)
+    planned = mg.init(
+        samples, tables, out, subject=subject, time=time, date_format=date_format, settings=given
+    )
     _say(plan_text(planned))
     _say(f"\nCheck {out}, then: metalica-grid run {shlex.quote(str(out))} --out results")
 

@@ -15,7 +15,8 @@ class Entry(NamedTuple):
 
     def __str__(self) -> str:
         counted = f"{self.scope}: {self.number:,.10g} {self.what}"
-        examples = some((_shortened(name) for name in self.names), most=2)
+        names = [_shortened(name) for name in self.names]
+        examples = some(names, most=5 if sum(map(len, names[:5])) <= 80 else 2)
         return f"{counted} ({examples})" if examples else counted
 
 

@@ -30,12 +30,19 @@ class _FileTable(Settings):
     def described(self, otherwise: str) -> str:
         return str(self.file) if isinstance(self.file, Path) else otherwise
 
+    def is_same_as(self, other: "_FileTable") -> bool:
+        if isinstance(self.file, Path) and isinstance(other.file, Path):
+            return self.file.samefile(other.file) and self.worksheet == other.worksheet
+        return self.file is other.file
+
 
 class SamplesTable(_FileTable):
     id: str | None = None
-    subject: str
+    subject: Annotated[OneOrMany[str], Field(min_length=1)]
     time: str
     date_format: str | None = None
+    times: dict[str, float] = Field(default_factory=dict)
+    replicates: OneOrMany[str] = Field(default_factory=list)
     covariates: OneOrMany[str] = Field(default_factory=list)
     select: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
     exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
@@ -46,12 +53,18 @@ class LayerTable(_FileTable):
     id: str | None = None
     samples_in: Literal["rows", "columns"] | None = None
     names: str | None = None
+    suffix: str | None = None
+    columns: OneOrMany[str] = Field(default_factory=list)
     ignore: OneOrMany[str] = Field(default_factory=list)
     rank: (
-        Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", "strain"]
+        Literal[
+            "kingdom", "phylum", "class", "order", "family", "genus", "species", "strain", "all"
+        ]
         | None
     ) = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
+    non_detects: OneOrMany[str] = Field(default_factory=list)
+    min_reads: Annotated[int, Field(ge=0)] | None = None
     min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
     max_features: Annotated[int, Field(ge=0)] = 200
     keep: OneOrMany[str] = Field(default_factory=list)

@@ -8,6 +8,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Inputs
+from metalica_grid.io.readers.profiles import profile_files
 from metalica_grid.io.readers.typed_series import read_typed_series
 from metalica_grid.preprocess.raw import series_from_tables
 
@@ -32,7 +33,7 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     samples, tables = inputs.samples, inputs.tables
     sources: dict[str, Any] = {"samples": samples.file} if samples else dict(inputs.series)
     sources |= {name: table.file for name, table in tables.items()}
-    filters = {"values", "min_prevalence", "max_features"}
+    filters = {"values", "non_detects", "min_reads", "min_prevalence", "max_features"}
     return {
         "input_sha256": {name: _digest(source) for name, source in sources.items()},
         "preprocess": inputs.preprocess.model_dump()
@@ -44,5 +45,8 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
 def _digest(source: Any) -> str:
     if not isinstance(source, Path):
         return sha256(source.to_csv().encode()).hexdigest()
+    if source.is_dir():
+        files = (f"{path.name} {_digest(path)}" for path in profile_files(source))
+        return sha256("\n".join(files).encode()).hexdigest()
     with source.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

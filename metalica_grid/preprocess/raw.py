@@ -13,7 +13,9 @@ from metalica_grid.preprocess.visits import read_layer, usable_features
 
 
 def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> dict[str, Series]:
-    sheet = read_sheet(samples, {name: table.id for name, table in inputs.tables.items()}, audit)
+    ids = {name: table.id for name, table in inputs.tables.items()}
+    one_file = all(table.is_same_as(samples) for table in inputs.tables.values())
+    sheet = read_sheet(samples, ids, audit, holds_layers=one_file)
     paper = inputs.preprocess.recipe == "paper"
     if paper and sheet.dated:  # warps start from each subject's own first day
         enrolled = pd.Series(sheet.time).groupby(sheet.subject).transform("min").to_numpy()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.core.audit import Audit
-from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.readers.abundances import read_abundances
 from metalica_grid.io.readers.sheet import Sheet
@@ -36,8 +36,18 @@ class Layer:
 
 def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shares: bool) -> Layer:
     """Read a layer and average its repeated visits. `shares` divides each sample by its total."""
-    read = read_abundances(table, name, sheet.known_ids[name], audit, sheet.columns)
+    read = read_abundances(
+        table,
+        name,
+        sheet.known_ids[name],
+        audit,
+        sheet_columns=sheet.columns,
+        in_use=sheet.in_use,
+        by_line=sheet.by_line,
+    )
     row_of = {sample: row for row, sample in enumerate(sheet.ids[name]) if sample}
+    if unnamed := len(sheet.subject) - len(row_of):
+        audit.count(name, unnamed, "samples of the sheet have no ID for this table")
     audit.name(name, row_of.keys() - read.samples, "samples of the sheet are not in this table")
     used = np.array([sample in row_of for sample in read.samples])
     audit.count(name, used.sum(), "samples are matched")
@@ -45,21 +55,58 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     empty = used & ~signal.any(axis=1)
     audit.name(name, np.array(read.samples)[empty], "samples are empty, and are left out")
     used &= ~empty
+    if shares and used.any():
+        least = _least_reads(name, table, read.values[used])
+        shallow = used & (np.nansum(read.values, axis=1) < least)
+        why = f"samples have under {least:,} reads, and are left out"
+        audit.name(name, np.array(read.samples)[shallow], why)
+        used &= ~shallow
     if not used.any():
         source = table.described(f"the {name} table")
         raise InputError(f"{source} has values for none of the samples in use. Check [samples].")
 
+    audit.count(name, used.sum(), "samples are kept")
     rows = [row_of[sample] for sample, kept in zip(read.samples, used, strict=True) if kept]
-    values = read.values[used]
+    values = np.ascontiguousarray(read.values[used])  # so that sums round alike either way round
     if shares:
         values /= np.nansum(values, axis=1, keepdims=True)
     index = pd.MultiIndex.from_arrays([[sheet.subject[row] for row in rows], sheet.time[rows]])
     repeated = index[index.duplicated()].unique()
+    if len(repeated) >= max(3, 0.1 * index.nunique()):
+        _check_replicates(sheet, rows, index)
     audit.name(
         name, [f"{who} at {when:g}" for who, when in repeated], "repeated visits are averaged"
     )
     means = pd.DataFrame(values, index, copy=False).groupby(level=[0, 1]).mean()
     return Layer(name, table, means.index, read.features, means.to_numpy(), frozenset(rows))
+
+
+def _least_reads(name: str, table: LayerTable, values: Floats) -> int:
+    """Give the depth under which a sample of counts has failed: a hundredth of the usual one."""
+    if values.shape[1] == 1 or np.nanmax(values) == np.nanmin(values[values > 0]) == 1:
+        held = "one feature" if values.shape[1] == 1 else "only presence and absence"
+        raise InputError(
+            f"{table.described(f'the {name} table')} has {held}, so it has no shares of a total. "
+            f'Give all the abundances, or set values = "absolute" under [layers.{name}].'
+        )
+    if table.min_reads is not None:
+        return table.min_reads
+    counted = not any((row % 1 > 0).any() for row in values)
+    return int(min(np.median(np.nansum(values, axis=1)) / 100, 1000)) if counted else 0
+
+
+def _check_replicates(sheet: Sheet, rows: list[int], visits: pd.MultiIndex) -> None:
+    """Refuse to average samples that the sheet tells apart, such as stool and saliva."""
+    for name, kinds in sheet.kinds.items():
+        own = pd.Series([kinds[row] for row in rows], visits)[visits.duplicated(keep=False)]
+        if (own.groupby(level=[0, 1]).nunique() > 1).mean() >= 0.9:
+            raise InputError(
+                f"Subject '{own.index[0][0]}' and others have several samples at one time, which "
+                f"differ in '{name}' ({some(sorted(set(own)), most=3)}). Under [samples], choose "
+                f'one kind, as in select."{name}" = "{own.iloc[0]}"; or, if they are different '
+                f'subjects, list both columns, as in subject = ["{name}", ...]; or, if they may '
+                f'be averaged, set replicates = "{name}".'
+            )
 
 
 def usable_features(layer: Layer, audit: Audit) -> Layer:
@@ -71,7 +118,6 @@ def usable_features(layer: Layer, audit: Audit) -> Layer:
                 f"[layers.{layer.name}] keep: there is no feature '{name}'. {suggest(name, names)}"
             )
     missing = np.isnan(values)
-    audit.count(layer.name, len(names), "features are read")
     if missing.any():
         audit.count(layer.name, (~missing.any(axis=1)).sum(), "visits have no missing value")
     optional, kept = ~np.isin(names, table.keep), np.ones(len(names), dtype=bool)
@@ -84,10 +130,13 @@ def usable_features(layer: Layer, audit: Audit) -> Layer:
     for fault, has_it in faults.items():
         audit.name(layer.name, names[kept & has_it], f"features are {fault}, and are left out")
         kept &= ~has_it
+    if table.values != "transformed" and (missing.mean(axis=0) > MOST_MISSING).any():
+        hint = "values are blank; if that means too low to measure, set non_detects"
+        audit.count(layer.name, missing.sum(), hint)
     if not kept.any():
         raise InputError(
             f"[layers.{layer.name}]: every feature is rare, constant or often missing. Lower "
-            "min_prevalence, or name features to keep."
+            'min_prevalence, name features to keep, or set non_detects = "*".'
         )
     return layer.only(kept)
 
@@ -105,7 +154,7 @@ def within_cap(layer: Layer, audit: Audit) -> Bools:
         names[~kept],
         f"features are past the cap of {table.max_features}, and are left out",
     )
-    audit.count(layer.name, kept.sum(), "features are kept")
+    audit.name(layer.name, names[kept], "features are kept")
     return kept
 
 

@@ -42,6 +42,15 @@ def sources(
     if not layers:
         raise InputError('no table is named. Add [layers.taxa] with file = "your_table.tsv".')
     tables = {name: _located(table, folder, f"layers.{name}") for name, table in layers.items()}
+    shared = [name for name, table in tables.items() if table.is_same_as(samples)]
+    for layer, table in tables.items():
+        if layer in shared and len(shared) > 1 and not (table.columns or table.ignore):
+            raise InputError(
+                f"[layers.{layer}] shares the sheet with another layer. Say which columns are its "
+                'own, as in columns = ["Butyrate", "*_OD"].'
+            )
+        if table.values == "transformed" and table.non_detects:
+            _refuse({"non_detects"}, f"layers.{layer}", 'values = "transformed"')
     recipe = f'recipe = "{preprocess.recipe}"'
     for other, keys in _ONLY_FOR.items():
         if other != preprocess.recipe:
@@ -79,7 +88,10 @@ def table_at(source: Any, folder: Path, key: str) -> Any:
 def _located(table: Named, folder: Path, section: str) -> Named:
     source: Any = table.file
     if isinstance(source, str | PathLike):
-        return table.model_copy(update={"file": existing(folder, source, f"[{section}] file")})
+        path = (folder / user_path(source)).absolute()
+        if not (isinstance(table, LayerTable) and path.is_dir()):  # of one profile for each sample
+            path = existing(folder, source, f"[{section}] file")
+        return table.model_copy(update={"file": path})
     if not hasattr(source, "itertuples"):
         raise InputError(f'[{section}] needs a file, like file = "table.tsv".')
     return table

@@ -1,11 +1,14 @@
 """BIOM tables, as JSON or HDF5, and inside QIIME 2 artifacts."""
 
+import gzip
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from metalica_grid.core.errors import InputError
+from metalica_grid.io.readers.text import check_size
 
 SUFFIXES = (".biom", ".qza", ".biom.gz")
 
@@ -15,14 +18,24 @@ def read_biom(path: Path) -> Any:
     import biom
 
     try:
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as packed, tempfile.NamedTemporaryFile() as plain:
+                check_size(path, packed, [b"],"])
+                packed.seek(0)
+                shutil.copyfileobj(packed, plain)
+                plain.flush()
+                return biom.load_table(plain.name)
         if path.suffix.lower() != ".qza":
             return biom.load_table(str(path))
         with ZipFile(path) as artifact, tempfile.TemporaryDirectory() as folder:
             for member in artifact.namelist():
                 if member.split("/")[1:] == ["data", "feature-table.biom"]:
                     return biom.load_table(artifact.extract(member, folder))
+    except InputError:
+        raise
     except (
         BadZipFile,
+        EOFError,
         OSError,
         TypeError,
         ValueError,

@@ -1,18 +1,40 @@
-"""Any table as a header and rows of text: delimited files, workbooks and DataFrames."""
+"""Any table as a header and rows of cells: delimited files, workbooks and DataFrames."""
 
-import csv
-from collections import Counter
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
+import numpy as np
+
+from metalica_grid.core.arrays import Floats
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.io.readers.text import Row, is_missing, read_text, split_rows
+from metalica_grid.io.readers import workbooks
+from metalica_grid.io.readers.headers import (
+    FindSamples,
+    first_filled,
+    header_position,
+    stacked_header,
+)
+from metalica_grid.io.readers.numbers import NumberCells, as_numbers, is_text, parse_rows
+from metalica_grid.io.readers.text import (
+    MOST_CELLS,
+    Row,
+    as_text,
+    find_delimiter,
+    is_missing,
+    read_text,
+    split_rows,
+    too_large,
+)
 
 _LINES_SAMPLED = 40
+_LABEL_COLUMNS = 8  # numbers this far left may be IDs, so their spelling is kept
+_is_label = re.compile(r"(?!NA$)(0\d|.*[^-+\d.eE])").match
+_is_qiime_id = re.compile(r"id|#?sample[ -]?id|sample_name", re.IGNORECASE).fullmatch
 
 
 @dataclass(frozen=True)
@@ -22,6 +44,7 @@ class Cells:
     name: str  # of the source, for messages
     header: Row
     rows: list[Row]
+    categorical: frozenset[int] = frozenset()  # the columns that are declared to be
 
     def column(self, wanted: str, key: str) -> int:
         """Find the column that a setting names, in any letter case."""
@@ -48,6 +71,13 @@ class Cells:
         given = [value for value in self.values(column) if not is_missing(value)]
         return len(set(given)) == len(given) > 0
 
+    def has_text(self, column: int) -> bool:
+        return any(
+            is_text(cells[column])
+            for _, cells in self.rows
+            if not isinstance(cells, NumberCells) or column in cells.texts
+        )
+
     def first_labels(self) -> int:
         """Return the first column, or the second if the first only counts the rows."""
         return int(len(self.header.cells) > 1 and self.counts_rows(0) and self.is_distinct(1))
@@ -55,117 +85,162 @@ class Cells:
     def place(self, row: int, column: int) -> str:
         return f"{self.name}, line {self.rows[row].line}, column '{self.header.cells[column]}'"
 
+    def numbers(self, rows: Sequence[int], columns: Sequence[int], *, non_detects: bool) -> Floats:
+        """Read a block of cells. Only those that are still text are parsed."""
+        block, wanted = np.empty((len(rows), len(columns))), np.array(columns)
+        position = {column: at for at, column in enumerate(columns)}
+        unread: list[Sequence[int]] = []
+        has_points = False
+        for out, row in zip(block, rows, strict=True):
+            cells = self.rows[row].cells
+            if isinstance(cells, NumberCells):
+                out[:] = cells.numbers[wanted]
+                has_points |= cells.has_points
+                unread.append([column for column in cells.texts if column in position])
+            else:
+                unread.append(columns)
+        parsed = parse_rows(
+            [
+                [self.rows[row].cells[at] for at in own]
+                for row, own in zip(rows, unread, strict=True)
+            ],
+            lambda row, at: self.place(rows[row], unread[row][at]),
+            has_points=has_points,
+            non_detects=non_detects,
+        )
+        for out, own, numbers in zip(block, unread, parsed, strict=True):
+            out[[position[column] for column in own]] = numbers
+        return block
+
 
 def read_cells(
     source: Any,
     name: str,
     *,
     worksheet: str | None = None,
-    is_header: Callable[[list[str]], bool] = lambda _: False,
+    needed: Collection[str] = (),
+    samples: FindSamples | None = None,
 ) -> Cells:
-    """Read a path or a DataFrame. `is_header` recognises the header, if the caller can."""
+    """Read a path or a DataFrame.
+
+    The header is the row with the `needed` titles, in lower case, if there is one. `samples` is
+    given for a table of abundances, and finds them in a header.
+    """
     if not isinstance(source, Path):
-        rows = _frame_rows(source)
-    elif source.suffix.lower() in (".xlsx", ".xlsm"):
-        rows = _workbook_rows(source, worksheet)
-    else:
-        text = read_text(source)
-        rows = split_rows(source, text, _delimiter(text))
-    return _under_header(name, rows, is_header)
-
-
-def _delimiter(text: str) -> str:
-    """Choose the one that cuts the most lines into equally many cells."""
-    lines = list(
-        islice(filter(str.strip, text.split("\n", 5 * _LINES_SAMPLED)[:-1]), _LINES_SAMPLED)
-    )
-
-    def agreeing(delimiter: str) -> int:
-        widths = Counter(_width(line, delimiter) for line in lines or [text])
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    return max("\t;,", key=agreeing)
-
-
-def _width(line: str, delimiter: str) -> int:
-    try:
-        return len(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-    except csv.Error:  # with the wrong delimiter, a wide table is one overlong cell
-        return 0
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float):
-        return "" if value != value else repr(float(value)).removesuffix(".0")
-    return "" if value is None or str(value) in ("NaT", "<NA>") else str(value).strip()
-
-
-def _numbered(records: Iterable[Iterable[Any]]) -> list[Row]:
-    rows = (Row(line, list(map(_text, record))) for line, record in enumerate(records, start=1))
-    return [row for row in rows if any(row.cells)]
-
-
-def _frame_rows(frame: Any) -> list[Row]:
-    # Row numbers are no labels, also after rows have been filtered out.
-    labelled = frame.index.name is not None or frame.index.dtype.kind not in "iu"
-    header = [frame.index.name, *frame.columns] if labelled else list(frame.columns)
-    return _numbered([header, *frame.itertuples(index=labelled, name=None)])
-
-
-def _workbook_rows(path: Path, worksheet: str | None) -> list[Row]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (BadZipFile, KeyError, ValueError, OSError) as error:
-        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
-    try:
-        chosen = [sheet for sheet in book.worksheets if worksheet in (None, sheet.title)]
-        for sheet in chosen:
-            sheet.reset_dimensions()  # some programs record a size that is too small
-        filled = [rows for sheet in chosen if (rows := _numbered(sheet.values))]
-    finally:
-        book.close()
-    if len(filled) != 1:
-        raise InputError(
-            f'{path}: say which worksheet holds the table, with worksheet = "NAME". '
-            f"{suggest(worksheet or '', book.sheetnames)}"
+        return _frame_cells(source, name)
+    if source.suffix.lower() in workbooks.SUFFIXES:
+        rows = workbooks.workbook_rows(source, worksheet)
+        shape = _find_shape(name, rows[: 2 * _LINES_SAMPLED], needed, samples, ragged=True)
+        return shape.cells(rows)
+    text = read_text(source)
+    if text.startswith("#METABOLOMICS WORKBENCH"):
+        raise InputError(f"{name} is an mwTab file. Give the study's data table, as TSV or CSV.")
+    delimiter = find_delimiter(text)
+    split = partial(split_rows, source, text, delimiter)
+    top = list(islice(split(), 2 * _LINES_SAMPLED))
+    shape = _find_shape(name, top, needed, samples, ragged=False)
+    if samples and shape.margin == 0 and len(top[-1].cells) == shape.width > 2 * _LABEL_COLUMNS:
+        left, right = _label_columns([row.cells for row in shape.cells(top).rows[:10]])
+        shortcut = partial(
+            as_numbers, delimiter=delimiter, left=left, right=right, width=shape.width
         )
-    width = max(len(row.cells) for row in filled[0])
-    return [Row(line, cells + [""] * (width - len(cells))) for line, cells in filled[0]]
+        split = partial(split, shortcut=shortcut)
+    return shape.cells(chain(top, split(first_line=top[-1].line + 1)))
 
 
-def _under_header(name: str, rows: list[Row], is_header: Callable[[list[str]], bool]) -> Cells:
-    filled = [sum(map(bool, row.cells)) for row in rows[:_LINES_SAMPLED]]
-    # Titles and comments above the header leave most cells empty.
-    full = (at for at, count in enumerate(filled) if count >= max(2, 0.8 * max(filled) - 1))
-    known = (at for at in range(len(filled)) if is_header(rows[at].cells))
-    start = next(known, next(full, len(rows)))
-    body = [row for row in rows[start + 1 :] if not _is_comment(row.cells)]
+def _label_columns(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """Count the columns at the left and at the right that may hold labels."""
+    width = len(rows[0])
+    labels = [at for at, own in enumerate(zip(*rows, strict=True)) if any(map(_is_label, own))]
+    left = max([_LABEL_COLUMNS, *(at + 1 for at in labels if at < width // 2)])
+    return left, max((width - at for at in labels if at > width // 2), default=0)
+
+
+def _frame_cells(frame: Any, name: str) -> Cells:
+    if frame.size > MOST_CELLS:
+        raise too_large(name)
+    # Row numbers are no labels, also after rows have been filtered out.
+    first = int(frame.index.name is not None or frame.index.dtype.kind not in "iu")
+    header = list(map(as_text, [frame.index.name, *frame.columns][1 - first :]))
+    numeric = np.flatnonzero([dtype.kind in "iuf" for dtype in frame.dtypes])
+    numbers = np.full((len(frame), len(header)), np.nan)
+    numbers[:, first + numeric] = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan)
+    # Long IDs would lose digits as floats, and an infinite value is to be refused by name.
+    inexact = np.flatnonzero((np.abs(numbers) > 2**53).any(axis=0))
+    labels = sorted({*range(len(header))} - {*(first + numeric)} | {*inexact.tolist()})
+    columns = [frame.iloc[:, at - first] if at >= first else frame.index for at in labels]
+    has_points = any((row % 1 > 0).any() for row in np.nan_to_num(numbers[:_LINES_SAMPLED]))
+    rows = (
+        Row(line, NumberCells(row, dict(zip(labels, map(as_text, own), strict=True)), has_points))
+        for line, (row, *own) in enumerate(zip(numbers, *columns, strict=True), start=2)
+    )
+    filled = [row for row in rows if any(row.cells)]
+    body = [row for row in filled if not _is_comment(row.cells)]
     if not body:
+        raise InputError(f"{name} has no rows. Give it one for each sample or feature.")
+    declared = {first + at for at, dtype in enumerate(frame.dtypes) if dtype.name == "category"}
+    return Cells(name, Row(1, header), body, _categorical(filled) | declared)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """Where a table lies among the rows and columns of its file."""
+
+    name: str
+    header: Row  # its line is the last of a header of several
+    margin: int
+    width: int
+    ragged: bool  # rows may be short
+    commented: bool  # whole rows may be commented out
+    categorical: frozenset[int]
+
+    def cells(self, rows: Iterable[Row]) -> Cells:
+        below = (row for row in rows if row.line > self.header.line)
+        body = [self._fitted(row) for row in below if not _is_comment(row.cells, self.commented)]
+        return Cells(self.name, self.header, body, self.categorical)
+
+    def _fitted(self, row: Row) -> Row:
+        if isinstance(row.cells, NumberCells):
+            return row
+        cells, margin, width = list(row.cells), self.margin, self.width
+        if (len(cells) < width and not self.ragged) or any(cells[:margin] + cells[width:]):
+            raise InputError(
+                f"{self.name}, line {row.line} has {len(cells)} cells under {width} headers. "
+                "Give every row one cell for each header."
+            )
+        return Row(row.line, cells[margin:width] + [""] * (width - len(cells)))
+
+
+def _find_shape(
+    name: str, top: list[Row], needed: Collection[str], samples: FindSamples | None, *, ragged: bool
+) -> _Shape:
+    start = header_position(top[:_LINES_SAMPLED], needed)
+    if all(_is_comment(row.cells) for row in top[start + 1 :]):
         raise InputError(
             f"{name} holds no table. Give it a header and rows, with tabs or commas between cells."
         )
-    header = rows[start]
-    if all(len(row.cells) == len(header.cells) + 1 for row in body) and any(
-        row.cells[-1] for row in body
-    ):
-        header = Row(header.line, ["", *header.cells])  # R gives the row names no header
-    width = max(column for column, cell in enumerate(header.cells) if cell) + 1
-    margin = min(_first_filled(row.cells) for row in [header, *body])
-    for row in body:
-        if len(row.cells) < width or any(row.cells[width:]):
-            raise InputError(
-                f"{name}, line {row.line} has {len(row.cells)} cells under {width} headers. "
-                "Give every row one cell for each header."
-            )
-        row.cells[:] = row.cells[margin:width]
-    return Cells(name, Row(header.line, header.cells[margin:width]), body)
+    start, titles = stacked_header(top, start, samples) if samples else (start, [*top[start].cells])
+    below = top[start + 1 :]
+    # QIIME 2's metadata may have short rows, and whole rows commented out.
+    qiime = not samples and bool(_is_qiime_id(titles[0]) or _categorical(below))
+    qiime &= 2 * sum(bool(re.match("#(?!q2:)", row.cells[0])) for row in below) < len(below)
+    body = [row.cells for row in below if not _is_comment(row.cells, qiime)]
+    longer = all(len(cells) == len(titles) + 1 for cells in body)
+    if not ragged and longer and any(cells[-1] for cells in body):
+        titles = ["", *titles]  # R gives the row names no header
+    width = max(column for column, cell in enumerate(titles) if cell) + 1
+    margin = min(map(first_filled, [titles, *body]))
+    header = Row(top[start].line, titles[margin:width])
+    return _Shape(name, header, margin, width, ragged or qiime, qiime, _categorical(below))
 
 
-def _first_filled(cells: list[str]) -> int:
-    return next(column for column, cell in enumerate(cells) if cell)
+def _categorical(rows: Iterable[Row]) -> frozenset[int]:
+    types = next((row.cells for row in rows if row.cells[0].lower() == "#q2:types"), ())
+    return frozenset(at for at, kind in enumerate(types) if kind.lower() == "categorical")
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#q2:") or (cells[0].startswith("#") and not any(cells[1:]))
+def _is_comment(cells: Sequence[str], commented: bool = False) -> bool:
+    first = cells[0]
+    return first[:1] == "#" and (
+        commented or first[:4] == "#q2:" or not any(islice(cells, 1, None))
+    )

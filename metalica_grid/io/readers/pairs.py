@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.io.readers.cells import read_cells
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.ranks import RANKS
 from metalica_grid.io.readers.text import is_missing
 
 _ENDS = ("source", "target")
@@ -12,7 +13,7 @@ _ENDS = ("source", "target")
 
 def read_known(source: Any) -> list[tuple[str, str]]:
     name = str(source) if isinstance(source, Path) else "the table of known links"
-    cells = read_cells(source, name, is_header=lambda row: {*_ENDS} <= {*map(str.lower, row)})
+    cells = read_cells(source, name, needed=_ENDS)
     columns = [cells.column(end, "a known link") for end in _ENDS]
     pairs = list(zip(*map(cells.values, columns), strict=True))
     for row, pair in enumerate(pairs):
@@ -23,11 +24,14 @@ def read_known(source: Any) -> list[tuple[str, str]]:
 
 
 def read_labels(source: Any) -> dict[str, str]:
-    """Read the columns `id` and `label` or `name`, or else the only two."""
+    """Read the columns `id` and `label` or `name`, a taxonomy's ranks, or else the only two."""
     name = str(source) if isinstance(source, Path) else "the table of labels"
     cells = read_cells(source, name)
     header, first = [cell.lower() for cell in cells.header.cells], cells.first_labels()
     ids = header.index("id") if "id" in header else first
+    ranks = [at for at, title in enumerate(header) if title in RANKS.values()]
+    if "genus" in header and len(ranks) > 2 and "label" not in header:
+        return _deepest_names(cells, ids, ranks)
     others = [at for at in range(first, len(header)) if at != ids]
     if not others:
         raise InputError(f"{name} needs two columns: id and label.")
@@ -46,4 +50,15 @@ def read_labels(source: Any) -> dict[str, str]:
             raise InputError(f"{name}, line {line} gives '{row[ids]}' a second label. Keep one.")
     if labels.keys() <= {cells.header.cells[ids]}:
         raise InputError(f"{name} has no row with both an ID and a label.")
+    return labels
+
+
+def _deepest_names(cells: Cells, ids: int, ranks: list[int]) -> dict[str, str]:
+    """Label each sequence by its deepest rank. DADA2 gives a species without its genus."""
+    labels = {}
+    for _, row in cells.rows:
+        named = [row[at] for at in ranks if not is_missing(row[at])]
+        if named:
+            is_epithet = named[-1][0].islower() and "__" not in named[-1]
+            labels[row[ids]] = " ".join(named[-2:]) if is_epithet else named[-1]
     return labels

@@ -1,6 +1,7 @@
 """The sample sheet: whose each sample is, and when it was taken."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,10 +14,12 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import SamplesTable
 from metalica_grid.io.readers.cells import Cells, read_cells
-from metalica_grid.io.readers.text import check_spelling, is_missing, is_number, parse_numbers
+from metalica_grid.io.readers.numbers import is_number, parse_numbers
+from metalica_grid.io.readers.text import Row, check_spelling, is_missing
 from metalica_grid.io.readers.times import parse_times
 
 _BATCH_WORDS = frozenset({"batch", "plate", "run", "lane", "flowcell", "kit", "lot"})
+_REPLICATE_WORDS = frozenset({"replicate", "rep", "duplicate", "aliquot"})
 _SAMPLES_IN_A_BATCH, _MOST_CATEGORIES = 8, 200
 
 
@@ -32,32 +35,51 @@ class Sheet:
     known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
     covariates: Mapping[str, Floats | list[str]]
     others: Mapping[str, Floats | list[str]]  # columns that a hidden factor might resemble
-    columns: frozenset[str]  # the names of those in use, in lower case
+    columns: frozenset[str]  # in lower case
+    in_use: frozenset[str]  # those that the study names
+    by_line: bool  # it has no IDs, and holds the layers itself
+    kinds: Mapping[str, list[str]]  # categories that may tell two samples of a visit apart
 
 
-def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audit: Audit) -> Sheet:
+def read_sheet(
+    samples: SamplesTable,
+    id_columns: Mapping[str, str | None],
+    audit: Audit,
+    *,
+    holds_layers: bool = False,
+) -> Sheet:
     """Read the sheet. `id_columns` names each layer's own ID column, if it has one."""
-    needed = {samples.subject.lower(), samples.time.lower()}
-    whole = read_cells(
-        samples.file,
-        samples.described("the sample sheet"),
-        worksheet=samples.worksheet,
-        is_header=lambda cells: needed <= {cell.lower() for cell in cells},
-    )
-    subject = whole.column(samples.subject, "[samples] subject")
+    needed = {*map(str.lower, samples.subject), samples.time.lower()}
+    name = samples.described("the sample sheet")
+    whole = read_cells(samples.file, name, worksheet=samples.worksheet, needed=needed)
+    subject = [whole.column(one, "[samples] subject") for one in samples.subject]
     clock = whole.column(samples.time, "[samples] time")
+    replicates = [whole.column(one, "[samples] replicates") for one in samples.replicates]
     main = whole.column(samples.id, "[samples] id") if samples.id else whole.first_labels()
     columns = {
         layer: whole.column(name, f"[layers.{layer}] id") if name else main
         for layer, name in id_columns.items()
     }
-    id_names = [whole.header.cells[column] for column in (main, *columns.values())]
-    known = {layer: _distinct_ids(whole, column) for layer, column in columns.items()}
+    by_line = holds_layers and not samples.id and not any(id_columns.values())
+    by_line &= not whole.is_distinct(main) or not whole.has_text(main)
+    labels = [] if by_line else [*columns.values(), main]
+    id_names = [whole.header.cells[column] for column in labels]
+
+    def ids(cells: Cells, column: int) -> list[str]:
+        if by_line:
+            return [f"line {row.line}" for row in cells.rows]
+        return ["" if is_missing(one) else one for one in cells.values(column)]
+
+    def label(row: Row) -> str:
+        own = (row.cells[at] for at in ([main] if samples.id else labels))
+        return next((one for one in own if not is_missing(one)), f"line {row.line}")
+
+    known = {layer: _distinct_ids(whole, at, ids(whole, at)) for layer, at in columns.items()}
     audit.count("sheet", len(whole.rows), "samples")
 
     def only(cells: Cells, keep: Any, why: str, *, named: bool = True) -> Cells:
         pairs = list(zip(cells.rows, keep, strict=True))
-        dropped = [row.cells[main] or f"line {row.line}" for row, k in pairs if not k]
+        dropped = [label(row) for row, k in pairs if not k]
         if named:
             audit.name("sheet", dropped, why)
         elif dropped:  # a subject who has withdrawn must leave no trace
@@ -66,50 +88,54 @@ def read_sheet(samples: SamplesTable, id_columns: Mapping[str, str | None], audi
             raise InputError(f"{cells.name}: all samples {why.partition(' ')[2]}. Check [samples].")
         return replace(cells, rows=[row for row, kept in pairs if kept])
 
-    cells = whole
+    cells, private = whole, set(map(str.lower, samples.subject))
     for name, values in samples.select.items():
-        cells = only(
-            cells,
-            _matching(whole, cells, name, values, "select"),
-            f"samples are not selected by {name}",
-            named=name.lower() != samples.subject.lower(),
-        )
+        keep = _matching(whole, cells, name, values, "select")
+        why = f"samples are not selected by {name}"
+        cells = only(cells, keep, why, named=name.lower() not in private)
     for name, values in samples.exclude.items():
-        cells = only(
-            cells,
-            ~_matching(whole, cells, name, values, "exclude"),
-            f"samples are excluded by {name}",
-            named=name.lower() != samples.subject.lower(),
-        )
-    for column, lacking in ((subject, "subject"), (clock, "time")):
-        cells = only(
-            cells, [not is_missing(x) for x in cells.values(column)], f"samples have no {lacking}"
-        )
-    check_spelling(cells.values(subject), lambda row: cells.place(row, subject))
+        keep = ~_matching(whole, cells, name, values, "exclude")
+        why = f"samples are excluded by {name}"
+        cells = only(cells, keep, why, named=name.lower() not in private)
+    for needs, lacking in ((subject, "subject"), ([clock], "time")):
+        keep = [not any(is_missing(row.cells[at]) for at in needs) for row in cells.rows]
+        cells = only(cells, keep, f"samples have no {lacking}")
+    audit.count("sheet", len(cells.rows), "samples are in use")
+    subjects = [" / ".join(row.cells[at] for at in subject) for row in cells.rows]
+    check_spelling(subjects, lambda row: cells.place(row, subject[-1]))
     time, dated = parse_times(
-        cells.values(clock), lambda row: cells.place(row, clock), samples.date_format
+        cells.values(clock), lambda row: cells.place(row, clock), samples.date_format, samples.times
     )
     in_use = frozenset(map(str.lower, [*needed, *samples.covariates, *id_names]))
+    covariates = {name: _covariate(cells, name, audit) for name in samples.covariates}
+    others = dict(_others(cells, in_use))
+    technical = {whole.header.cells[at].lower() for at in replicates}
     return Sheet(
-        subject=cells.values(subject),
+        subject=subjects,
         time=time,
         dated=dated,
         clock=cells.header.cells[clock],
-        ids={
-            k: ["" if is_missing(x) else x for x in cells.values(at)] for k, at in columns.items()
-        },
+        ids={layer: ids(cells, at) for layer, at in columns.items()},
         known_ids=known,
-        covariates={name: _covariate(cells, name) for name in samples.covariates},
-        others=dict(_others(cells, in_use)),
-        columns=in_use,
+        covariates=covariates,
+        others=others,
+        columns=frozenset(map(str.lower, whole.header.cells)),
+        in_use=in_use,
+        by_line=by_line,
+        kinds={
+            name: values
+            for name, values in (covariates | others).items()
+            if isinstance(values, list)
+            and name.lower() not in technical
+            and _words(name).isdisjoint(_BATCH_WORDS | _REPLICATE_WORDS)
+        },
     )
 
 
-def _distinct_ids(cells: Cells, column: int) -> set[str]:
+def _distinct_ids(cells: Cells, column: int, ids: list[str]) -> set[str]:
     seen: dict[str, int] = {}
-    for row in cells.rows:
-        sample = row.cells[column]
-        if not is_missing(sample) and seen.setdefault(sample, row.line) != row.line:
+    for sample, row in zip(ids, cells.rows, strict=True):
+        if sample and seen.setdefault(sample, row.line) != row.line:
             raise InputError(
                 f"{cells.name}, lines {seen[sample]} and {row.line} both have the sample ID "
                 f"'{sample}' in column '{cells.header.cells[column]}'. Give each sample one row, "
@@ -138,10 +164,13 @@ def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str
 def is_batch(name: str, values: list[str]) -> bool:
     """Whether a column looks like the lab's batches. Numbers in it are then only labels."""
     batches = {value.lower() for value in values if not is_missing(value)}
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    named = not _BATCH_WORDS.isdisjoint(map(str.lower, words))
+    named = not _BATCH_WORDS.isdisjoint(_words(name))
     measured = any(is_number(one) and not re.fullmatch(r"\d+(\.0)?", one) for one in batches)
     return named and not measured and 1 < len(batches) <= len(values) / _SAMPLES_IN_A_BATCH
+
+
+def _words(name: str) -> set[str]:
+    return set(map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)))
 
 
 def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats | list[str]]]:
@@ -155,11 +184,15 @@ def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats 
                     yield name, parse_numbers([[one] for one in values], lambda *_: "")[:, 0]
 
 
-def _covariate(cells: Cells, name: str) -> Floats | list[str]:
+def _covariate(cells: Cells, name: str, audit: Audit) -> Floats | list[str]:
     """A column that is mostly numbers must be all numbers. Any other holds categories."""
     column = cells.column(name, "[samples] covariates")
     values = cells.values(column)
     given = [value for value in values if not is_missing(value)]
-    if 2 * sum(map(is_number, given)) <= len(given) or is_batch(name, values):
+    worded = 2 * sum(map(is_number, given)) <= len(given)
+    if worded or column in cells.categorical or is_batch(name, values):
+        counts = Counter(map(str.lower, given))
+        listed = [f"{category}: {count}" for category, count in counts.items()]
+        audit.name("sheet", listed, f"categories are in {name}")
         return ["" if is_missing(value) else value.lower() for value in values]
     return parse_numbers([[one] for one in values], lambda row, _: cells.place(row, column))[:, 0]

@@ -1,45 +1,67 @@
-"""Delimited text as people save it: rows of cells, and the numbers in them."""
+"""Delimited text as people save it: its encoding, its size, and its rows of cells."""
 
 import csv
 import gzip
 import re
 import tomllib
 import zlib
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-import numpy as np
+from charset_normalizer import from_bytes
 
-from metalica_grid.core.arrays import Floats
 from metalica_grid.core.errors import InputError
 
+MOST_CELLS = 50_000_000
+_MOST_BYTES = 2_000_000_000
+_LINES_FOR_THE_DELIMITER = 40
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_GROUPED = re.compile(r"[-+−]?[.,]?[0-9][0-9.,' \xa0]*([eE][+-]?[0-9]+)? ?%?")
-_may_be_thousands = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
-_LARGEST = 1e100  # squares and their sums must stay finite
+# The sequence archives' terms (INSDC), which QIIME 2 has too.
+_MISSING |= {"missing", "not applicable", "not collected", "not provided", "restricted access"}
+
+is_summary = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE).fullmatch
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: Sequence[str]
 
 
 def read_text(path: Path) -> str:
-    """Read a UTF-8 file, gzipped if its name says so, or say why it cannot be read."""
+    """Read a file, gzipped if its name says so, with plain line ends and plain spaces."""
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
-            return str(file.read())
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as plain text in UTF-8.") from None
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            check_size(path, file, (b"\t", b",", b";", b"\n"))
+            file.seek(0)
+            content = file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path} is not a whole gzip file. Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    # Tables are no prose, so no amount of punctuation may rule out an encoding.
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if text is None:
+        raise InputError(f"{path} is not text. Save it as plain text in UTF-8.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+
+
+def check_size(path: Path, file: IO[bytes] | gzip.GzipFile, cell_ends: Sequence[bytes]) -> None:
+    """Refuse a table past the limit before any of it is held in memory."""
+    cells = Counter[bytes]()
+    while chunk := file.read(1 << 24):
+        cells.update({end: chunk.count(end) for end in cell_ends if end in chunk})
+        if max(cells.values(), default=0) > MOST_CELLS or file.tell() > _MOST_BYTES:
+            raise too_large(path)
+
+
+def too_large(source: object) -> InputError:
+    return InputError(
+        f"{source} has more than {MOST_CELLS:,} values, or 2 GB of text. Give a table with fewer "
+        "features, such as one without rows split by organism."
+    )
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -52,71 +74,68 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def split_rows(path: Path, text: str, delimiter: str, *, first_line: int = 1) -> list[Row]:
-    """Split text into stripped cells from `first_line` on, leaving out blank rows."""
-    skipped = first_line - 1
+def find_delimiter(text: str) -> str:
+    """Choose the one that cuts the most lines into equally many cells."""
+    lines = list(islice(filter(str.strip, _lines(text)), _LINES_FOR_THE_DELIMITER))
+
+    def agreeing(delimiter: str) -> int:
+        widths = Counter(_width(line, delimiter) for line in lines)
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    return max("\t;,", key=agreeing)
+
+
+def _width(line: str, delimiter: str) -> int:
+    try:
+        return len(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+    except csv.Error:  # with the wrong delimiter, a wide table is one overlong cell
+        return 0
+
+
+def _lines(text: str) -> Iterator[str]:
     # Unlike StringIO, this makes no second copy of a large table at four bytes a character.
-    body = islice((line[0] for line in re.finditer(r".*\n|.+", text)), skipped, None)
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [Row(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        line = skipped + reader.line_num
-        raise InputError(f"{path}, line {line}: {error}. Look for an unclosed quote.") from None
-    return [row for row in rows if any(row.cells)]
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
-def parse_numbers(cells: Sequence[Sequence[str]], place: Callable[[int, int], str]) -> Floats:
-    """Read a block of number cells, with NaN where one is missing.
+def split_rows(
+    path: Path,
+    text: str,
+    delimiter: str,
+    *,
+    first_line: int = 1,
+    shortcut: Callable[[str], Sequence[str] | None] = lambda _: None,
+) -> Iterator[Row]:
+    """Split text into stripped cells from `first_line` on, leaving out blank rows.
 
-    Commas are decimal marks if some cell proves it and no cell holds a point.
-    `place` names a cell for messages, given its row and column in the block.
+    `shortcut` may give a line's cells in a cheaper form.
     """
-    _check_points(cells, place)
-    numbers = np.full((len(cells), len(cells[0])), np.nan)
-    irregular = [row for row, texts in enumerate(cells) if not _read_plainly(texts, numbers[row])]
-    decimal_commas = any(
-        "," in cell and _NUMBER.fullmatch(_with_point(cell)) and not _may_be_thousands(cell)
-        for row in irregular
-        for cell in cells[row]
-    ) and not any("." in cell and _NUMBER.fullmatch(cell) for row in cells for cell in row)
-    for row in irregular:
-        for column, cell in enumerate(cells[row]):
-            text = (_with_point(cell) if decimal_commas else cell).replace("−", "-")
-            if _NUMBER.fullmatch(text) and abs(number := float(text)) < _LARGEST:
-                numbers[row, column] = number
-            elif not is_missing(cell):
-                raise InputError(f"{place(row, column)}: {_explain(cell)}")
-    return numbers
+    number = first_line - 1
+    lines = islice(_lines(text), number, None)
+    for line in lines:
+        number += 1
+        if (cells := shortcut(line)) is None:
+            # A quoted cell may run on into the next lines.
+            reader = csv.reader(chain([line], lines), delimiter=delimiter, skipinitialspace=True)
+            try:
+                cells = list(map(str.strip, next(reader)))
+            except csv.Error as error:
+                advice = "Look for an unclosed quote."
+                raise InputError(f"{path}, line {number}: {error}. {advice}") from None
+            number += reader.line_num - 1
+        if any(cells):
+            yield Row(number, cells)
 
 
-def _check_points(cells: Sequence[Sequence[str]], place: Callable[[int, int], str]) -> None:
-    """Refuse counts such as 1.234 beside 856, where every point may separate thousands."""
-    doubtful = None
-    for row, texts in enumerate(cells):
-        for column, cell in enumerate(texts if "." in "".join(texts) else ()):
-            if "." in cell:
-                if not _may_be_thousands(cell.replace(".", ",")):
-                    return
-                doubtful = doubtful or (row, column)
-    whole = (len(cell) for texts in cells for cell in texts if cell.isdigit())
-    if doubtful and max(whole, default=0) in (2, 3):
-        raise InputError(
-            f"{place(*doubtful)}: the point in '{cells[doubtful[0]][doubtful[1]]}' may mark "
-            "decimals or thousands. Remove thousands separators, or give one number a fourth "
-            "decimal."
-        )
-
-
-def _read_plainly(texts: Sequence[str], out: Floats) -> bool:
-    """Read a row at once, if it holds nothing but ordinary numbers."""
-    try:
-        row = np.array(texts, dtype=float)
-    except ValueError:
-        return False
-    if plain := bool((np.abs(row) < _LARGEST).all()) and "_" not in "".join(texts):
-        out[:] = row
-    return plain
+def as_text(value: Any) -> str:
+    """Write a workbook's or a DataFrame's value as a file would have it."""
+    if isinstance(value, float):
+        return "" if value != value else repr(float(value)).removesuffix(".0")
+    text = str(value).replace("\xa0", " ").strip()
+    return "" if value is None or text in ("NaT", "<NA>") else text
 
 
 def check_spelling(subjects: Sequence[str], place: Callable[[int], str]) -> None:
@@ -132,23 +151,3 @@ def check_spelling(subjects: Sequence[str], place: Callable[[int], str]) -> None
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
-
-
-def is_number(cell: str) -> bool:
-    """Say whether a cell is meant as a number, however its digits are grouped."""
-    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
-
-
-def _with_point(cell: str) -> str:
-    return cell.replace(",", ".")
-
-
-def _explain(cell: str) -> str:
-    if _NUMBER.fullmatch(cell):
-        return f"{cell} is too large to be a measurement. Correct it, or rescale the column."
-    if _NUMBER.fullmatch(cell.replace(",", "")):
-        return (
-            f"the comma in '{cell}' may mark decimals or thousands. Write every number with a "
-            "decimal point and no thousands separator."
-        )
-    return f"'{cell[:60]}' is not a number. Correct it, or leave it empty if it was not measured."

@@ -10,11 +10,11 @@ import pandas as pd
 
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.layers import CLINICAL, layer_named
-from metalica_grid.io.readers.text import Row, check_spelling, parse_numbers, read_text, split_rows
+from metalica_grid.io.readers.numbers import parse_numbers
+from metalica_grid.io.readers.text import Row, check_spelling, is_summary, read_text, split_rows
 
 _ID = "id"
-_TYPED_CELL_END = re.compile(r'\$ *\w+[ "\xa0]*([\t,;|])')
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
+_TYPED_CELL_END = re.compile(r'\$ *\w+[ "]*([\t,;|])')
 _ID_HEADER = re.compile(r"\$ *id\b", re.IGNORECASE)
 
 
@@ -44,7 +44,7 @@ def read_typed_series(path: Path, layers: Collection[str]) -> tuple[pd.DataFrame
     clock = types.index(CLINICAL)
     subjects = [row.cells[ids[0]] for row in rows]
     check_spelling(subjects, lambda row: f"{path}, line {rows[row].line}")
-    if _SUMMARY.fullmatch(subjects[-1]) and subjects.count(subjects[-1]) == 1:
+    if is_summary(subjects[-1]) and subjects.count(subjects[-1]) == 1:
         raise InputError(
             f"{path}, line {rows[-1].line}: '{subjects[-1]}' is no subject. Delete that row."
         )

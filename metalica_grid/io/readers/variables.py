@@ -13,7 +13,8 @@ import pandas as pd
 from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.io.readers.cells import Cells, read_cells
-from metalica_grid.io.readers.text import Row, is_missing, is_number, parse_numbers
+from metalica_grid.io.readers.numbers import is_number, parse_numbers
+from metalica_grid.io.readers.text import Row, as_text, is_missing, is_summary
 
 MOST_CATEGORIES = 50
 _FEW_CATEGORIES = 5
@@ -77,6 +78,11 @@ def _cells(source: Any, worksheet: str | None) -> tuple[Cells, dict[int, Floats]
         raise InputError(
             f"{source} starts with numbers. Give its columns names that are not numbers."
         )
+    labels = cells.values(0)
+    while len(cells.rows) > 1 and is_summary(last := cells.rows[-1].cells[0]):
+        if labels.count(last) > 1:  # a category
+            break
+        cells.rows.pop()
     return cells, {}
 
 
@@ -106,7 +112,7 @@ def _split_frame(frame: Any) -> tuple[Cells, dict[int, Floats]]:
         else:
             # A prefix keeps numbers that were declared to be categories from being read as numbers.
             prefix = "#" if isinstance(column.dtype, pd.CategoricalDtype) else ""
-            text = prefix + column.astype(object).map(str).astype(object).map(str.strip)
+            text = prefix + column.astype(object).map(str).astype(object).map(as_text)
             texts[:, at] = text.where(column.notna(), "")
     rows = [Row(line, cells) for line, cells in enumerate(texts.tolist(), start=2)]
     return Cells("the table", Row(1, [str(name).strip() for name in frame.columns]), rows), typed

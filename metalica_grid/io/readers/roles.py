@@ -1,0 +1,85 @@
+"""Guessing which of a sheet's columns are the subject, the time and a table's sample IDs."""
+
+import re
+
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.settings import LayerTable
+from metalica_grid.io.readers.cells import Cells
+from metalica_grid.io.readers.layouts import count_matches, open_table
+from metalica_grid.io.readers.sample_names import SampleMatcher
+from metalica_grid.io.readers.text import is_missing
+from metalica_grid.io.readers.times import unreadable
+
+# Likeliest first.
+_SUBJECT = (
+    "subject",
+    "participant",
+    "patient",
+    "individual|person|donor|mouse|host|infant|studyid",
+)
+_TIME = ("^(time|day|week|date)s?$", "^(day|week|time.?point)", "day|week|time|month|visit", "date")
+_is_another_time = re.compile(
+    r"stor|extract|sequenc|process|prep|freez|frozen|ship|receiv|birth|run|transit|retention",
+    re.IGNORECASE,
+).search
+
+
+def subject_column(sheet: Cells) -> str:
+    def could_be(values: list[str]) -> bool:
+        return 2 < len(set(values)) < len(values)
+
+    tiers = ([at for at in _named(sheet, one) if could_be(_given(sheet, at))] for one in _SUBJECT)
+    return _only(sheet, next(filter(None, tiers), []), "subject")
+
+
+def time_column(sheet: Cells) -> str:
+    header = sheet.header.cells
+
+    def could_be(column: int) -> bool:
+        values = _given(sheet, column)
+        strange = set(unreadable(values))
+        readable = [value for value in values if value not in strange]
+        usable = len(set(readable)) > 1 and 2 * len(readable) >= len(values)
+        return usable and not _is_another_time(header[column])
+
+    # Beside a month, "day" may well be the day of the month.
+    patterns = () if {"day", "month"} <= set(map(str.lower, header)) else _TIME
+    tiers = [list(filter(could_be, _named(sheet, pattern))) for pattern in patterns]
+    best = next(filter(None, tiers), [])
+    # V1 and V2 give only an order, so a column of real times is as likely.
+    if any(re.fullmatch(r"[^\W\d]+[ -]?\d+", _given(sheet, at)[0]) for at in best):
+        best = sorted({at for tier in tiers for at in tier})
+    return _only(sheet, best, "time")
+
+
+def id_column(sheet: Cells, layer: str, table: LayerTable) -> str | None:
+    """Name the column with most of the table's samples, unless that is the first."""
+    first = sheet.first_labels()
+    ids = {
+        at: sheet.values(at)
+        for at in range(first, len(sheet.header.cells))
+        if sheet.is_distinct(at)
+    }
+    if ids.keys() <= {first}:
+        return None
+    anyone = SampleMatcher([one for values in ids.values() for one in values], table.suffix)
+    opened = open_table(table, layer, anyone)
+    found = {at: count_matches(opened, SampleMatcher(own, table.suffix)) for at, own in ids.items()}
+    best = max(found, key=lambda column: found[column])
+    return sheet.header.cells[best] if best != first else None
+
+
+def _named(sheet: Cells, pattern: str) -> list[int]:
+    return [at for at, name in enumerate(sheet.header.cells) if re.search(pattern, name, re.I)]
+
+
+def _given(sheet: Cells, column: int) -> list[str]:
+    return [value for value in sheet.values(column) if not is_missing(value)]
+
+
+def _only(sheet: Cells, columns: list[int], role: str) -> str:
+    names = [sheet.header.cells[at] for at in columns]
+    if len(names) != 1:
+        choices = some(names or filter(None, sheet.header.cells), most=12)
+        raise InputError(f"{sheet.name}: name the {role} column with --{role}, from: {choices}.")
+    return names[0]
