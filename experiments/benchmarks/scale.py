@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from measure import once, print_table, seconds
 from simple_series import simulate_series
 
@@ -61,25 +60,6 @@ def accounted(arguments: list[str]) -> tuple[float, float, float]:
     done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
     cpu, peak = map(float, done.stdout.split()[-2:])
     return time.perf_counter() - start, cpu, peak * (1 if sys.platform == "darwin" else 1024)
-
-
-def large_layer(suffix: str) -> list[str]:
-    rng = np.random.default_rng(1)
-    ids = pd.Index([f"S{k}" for k in range(2000)], name="sample")
-    sheet = pd.DataFrame({"subject": np.arange(2000) // 20, "day": np.arange(2000) % 20}, ids)
-    table = pd.DataFrame(rng.lognormal(size=(2000, 5000)), ids).add_prefix("taxon_")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        sheet.to_csv(folder / "samples.csv")
-        (table.T if suffix == "csv.gz" else table).to_csv(folder / f"taxa.{suffix}")
-        arguments = [
-            folder / "samples.csv",
-            f"taxa={name}/taxa.{suffix}",
-            "--out",
-            folder / "s.toml",
-        ]
-        wall, _, peak = accounted(["init", *map(str, arguments)])
-    return [seconds(wall), f"{peak / 1e9:.1f} GB"]
 
 
 def whole_run(study: Path, data: Path) -> list[str]:
@@ -140,11 +120,5 @@ def main(data: Path) -> bool:
         "Whole runs of the DBN and ParCorr, through to the findings (and plan's estimate)",
         ["Cohort", *WHOLE_RUN],
         ([name, *simulated_run(cohort, values)] for name, cohort, values in runs),
-    )
-    layouts = {"Samples in rows": "csv", "Samples in columns, gzipped": "csv.gz"}
-    print_table(
-        "`init` on a layer of 5,000 features by 2,000 samples, at 17 digits",
-        ["File", "Wall", "Memory"],
-        ([name, *large_layer(suffix)] for name, suffix in layouts.items()),
     )
     return True
