@@ -114,7 +114,7 @@ def test_a_zero_is_low_and_a_missing_value_is_typical():
     table = np.exp(0.1 * noise(samples, 2))
     table.iloc[3, 0], table.iloc[3, 1] = 0, np.nan
     table["gappy"] = table.f0.mask(np.arange(40) < 9) + 1
-    table["other"] = np.arange(40) + 1
+    table["steady"] = np.arange(40) + 1
     series, audit = series_of(
         samples, {"metabolites": table}, options={"values": "absolute"}, trend_degree=0
     )

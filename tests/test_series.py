@@ -87,7 +87,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("s$id,bmi$clinical,day$clinical,a$taxa\nx,2,1,0\nx,1,2,0\nx,3,3,0", "order of 'day'"),
         (CLEAN + "Total\t9\t9\t9\n", "line 5: 'Total' is no subject"),
         ("", "no header row"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"\x81\x8d\x00", "is not text"),
     ],
 )
 def test_a_bad_file_is_explained(tmp_path, text, message):

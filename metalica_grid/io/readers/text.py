@@ -41,8 +41,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not a whole gzip file. Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    # Tables are no prose, so no amount of punctuation may rule out an encoding.
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    # Tables are no prose, so how it reads must not choose: UTF-8 wins wherever it is valid.
+    text = from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
     if text is None:
         raise InputError(f"{path} is not text. Save it as plain text in UTF-8.")
     return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
