@@ -126,10 +126,10 @@ def test_one_table_without_ids_holds_the_sheet_and_two_layers(tmp_path, sheet):
     columns = {"layers.taxa.columns": list(taxa), "layers.metabolites.columns": "acid_*"}
     apart = {"samples": {"file": sheet, "subject": "subject", "time": "day"}}
     apart["layers"] = {"taxa": {"file": taxa}, "metabolites": {"file": acids}}
-    np.testing.assert_array_equal(
-        mg.init(path, layers, out, settings=columns).series["unaligned"].values,
-        mg.plan(mg.load_study(apart)).series["unaligned"].values,
-    )
+    series = mg.init(path, layers, out, settings=columns).series["unaligned"]
+    expected = mg.plan(mg.load_study(apart)).series["unaligned"]
+    np.testing.assert_array_equal(series.values, expected.values)
+    assert list(series.sheet) == []  # no hidden factor may be said to resemble a feature
 
 
 @pytest.mark.parametrize(

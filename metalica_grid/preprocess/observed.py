@@ -32,6 +32,7 @@ def observed_series(
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)
     table = pd.concat(values, axis=1).sort_index()
+    others = sheet.others.keys() - {name for layer in layers for name in layer.features}
     series = Series.of(
         table,
         sheet.clock,
@@ -43,6 +44,7 @@ def observed_series(
         trend_degree=settings.trend_degree,
         ready=False,
         sheet=pd.DataFrame(sheet.others, [sheet.subject, sheet.time])
+        .filter([name for name in sheet.others if name in others])
         .groupby(level=[0, 1])
         .first()
         .reindex(table.index),
