@@ -37,6 +37,7 @@ def assert_plain(table, names=("ala", "gly", "ser")):
     [
         *("numOtus", "Total reads", "library_size", "Well Position", "InjectionOrder", "Label"),
         *("Others (<1%)", "k__Unassigned;p__;c__", "unassigned", "-1", "Age (years)"),
+        *("__no_feature", "Not assigned", "Others <1%", "Total Area", "UNMAPPED: NO_NAME"),
     ],
 )
 def test_bookkeeping_is_no_feature_unless_it_is_kept(tmp_path, name):
@@ -48,7 +49,14 @@ def test_bookkeeping_is_no_feature_unless_it_is_kept(tmp_path, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["Total bile acids", "Unknown 12", "Unknown (m/z 81)", "BMI1", "Clostridium_unclassified"],
+    [
+        "Total bile acids",
+        "Unknown 12",
+        "Unknown (m/z 81)",
+        "Unknown: 245.1@3.2",
+        "BMI1",
+        "Clostridium_unclassified",
+    ],
 )
 def test_real_features_that_resemble_bookkeeping_stay(tmp_path, name):
     assert name in read(tmp_path, PLAIN.assign(**{name: [1, 2, 3, 4]})).features
@@ -108,9 +116,9 @@ def test_a_samples_several_columns_are_told_apart_or_refused(tmp_path):
         return pd.concat([ACROSS.add_suffix(main), (ACROSS / 7).add_suffix(other)], axis=1)
 
     assert_plain(read(tmp_path, twice(".bracken_num", ".bracken_frac")))
-    with pytest.raises(mg.InputError, match=r"'M1.d1_pos' and 'M1.d1_neg'.*suffix"):
+    with pytest.raises(mg.InputError, match=r"'M1.d1_pos' and 'M1.d1_neg'.*sample_names"):
         read(tmp_path, twice("_pos", "_neg"))
-    assert_plain(read(tmp_path, twice("_pos", "_neg"), suffix="_pos"))
+    assert_plain(read(tmp_path, twice("_pos", "_neg"), sample_names="*_pos"))
 
 
 def test_other_samples_are_not_taken_for_decorated_ones(tmp_path):
@@ -120,14 +128,44 @@ def test_other_samples_are_not_taken_for_decorated_ones(tmp_path):
         table_of(saved(tmp_path, "id,x,y\nASV_1,5,6\nASV_2,7,8\n"), ids={"1", "2"})
 
 
+def test_a_tools_own_counter_is_never_a_sample(tmp_path):
+    def samples(names, ids):
+        return table_of(saved(tmp_path, f"f,{names}\na,9.1,9.2,9.3,9.4\n"), ids=set(ids)).samples
+
+    illumina = "S1_S1_L001,S2_S2_L001,Blank1_S3_L001,Blank2_S4_L001"
+    assert samples(illumina, ["S1", "S2", "S3", "S4"]) == ["S1", "S2"]
+    assert samples("M_-7,M_0,N_0,N_7", ["M_7", "M_0", "N_0", "N_7"]) == ["M_0", "N_0", "N_7"]
+    with pytest.raises(mg.InputError, match="none of the sheet's samples"):
+        samples("01_4.mzML,02_3.mzML,03_1.mzML,04_2.mzML", "1234")
+
+
+def test_rows_are_nested_only_if_their_values_are(tmp_path):
+    names = ["k__B", "k__B; p__F", "k__B; p__F; c__C"]
+    assert_plain(read(tmp_path, PLAIN.set_axis(names, axis=1)), names)
+    assert_plain(read(tmp_path, ACROSS.assign(rank=["family", "genus", "species"])))
+    parts = pd.concat([ACROSS, (ACROSS / 2).rename(index="{}|Blautia".format)])
+    assert_plain(read(tmp_path, parts))
+    tree = ACROSS.rename(index="B|F|{}".format)
+    tree.loc["B"] = tree.loc["B|F"] = ACROSS.sum()
+    assert_plain(read(tmp_path, tree), [f"B|F|{name}" for name in PLAIN])
+
+
 def test_long_tables(tmp_path):
     long = PLAIN.stack().rename("count").rename_axis(["sample", "taxon"]).to_frame()
     assert_plain(read(tmp_path, long))
     assert_plain(read(tmp_path, long.query("count > 0")))
+    genus = PLAIN.sum(axis=1).to_frame("count").assign(taxon="X", rank="genus")
+    assert_plain(read(tmp_path, pd.concat([long.reset_index(1).assign(rank="species"), genus])))
     assert np.isnan(read(tmp_path, long[1:]).values).sum() == 1
     assert_plain(read(tmp_path, long.assign(share=0.5), ignore="share"))
     with pytest.raises(mg.InputError, match=r"long table.*count, share"):
         read(tmp_path, long.assign(share=0.5))
+
+
+def test_a_long_table_of_numbered_samples_and_features(tmp_path):
+    text = "otu,sample,count\n101,1,5\n101,2,6\n102,1,7\n102,2,8\n"
+    table = table_of(saved(tmp_path, text), ids={"1", "2"})
+    assert (table.features, table.values.tolist()) == (["101", "102"], [[5, 7], [6, 8]])
 
 
 def test_a_folder_of_profiles(tmp_path):

@@ -105,7 +105,7 @@ def confounded(client, tmp_path_factory):
     rules = ["taxa -> taxa", "genes -> taxa"]
     study = {
         "samples": {"file": samples, "subject": "subject", "time": "day"},
-        "layers": {"taxa": layer(taxa), "genes": layer({"gene": gene, "other": other})},
+        "layers": {"taxa": layer(taxa), "genes": layer({"gene": gene, "second": other})},
         "constraints": {"mine": {"same_time": rules, "lagged": rules}},
         "grid": {"omics": ["T", "TG"], "min_support": 0.5},
         "methods": {

@@ -37,6 +37,7 @@ def init(tmp_path, sheet, table=None, **settings):
     [
         (("Week 0", "week 4", "Week_12"), {}, [0, 4, 12]),
         (("D-3", "D0", "D+2.5"), {}, [-3, 0, 2.5]),
+        (("Day -14", "Day -7", "Day -1"), {}, [-14, -7, -1]),
         (("visit-1", "visit-2", "visit-3"), {}, [1, 2, 3]),
         (("0", "1 day", "16 days"), {}, [0, 1, 16]),
         (("Baseline", "2", "4"), {"times": {"baseline": -1}}, [-1, 2, 4]),
@@ -55,6 +56,8 @@ def test_labelled_and_packed_times(tmp_path, times, options, expected):
     ("times", "message"),
     [
         (("Day 3", "Week 2", "Week 4"), "'Day 3' is neither"),
+        (("D-7", "D-3", "D-1"), "'D-7' is neither"),
+        (("Pre 7", "Pre 3", "Pre 1"), "'Pre 7' is neither"),
         (("baseline", "2", "4"), 'times."baseline" = 0'),
         (("230131", "230301", "230302"), 'date_format = "%y%m%d"'),
     ],
@@ -69,6 +72,12 @@ def test_init_takes_the_visits_time_and_asks_between_two(tmp_path, sheet):
     assert init(tmp_path, labelled.assign(storage_days=range(48))).clock == "visit"
     with pytest.raises(mg.InputError, match="--time, from: visit, collection_date"):
         init(tmp_path, labelled.assign(collection_date=sheet.day + 20240101))
+    aged = sheet.rename(columns={"day": "days_since_birth"})
+    assert init(tmp_path, aged).clock == "days_since_birth"
+    with pytest.raises(mg.InputError, match="--time, from: day_of_week, collection_date"):
+        init(
+            tmp_path, sheet.rename(columns={"day": "day_of_week"}).assign(collection_date=range(48))
+        )
     with pytest.raises(mg.InputError, match="'baseline' is neither"):
         init(tmp_path, sheet.assign(day=sheet.day.astype(object).replace(0, "baseline")))
 

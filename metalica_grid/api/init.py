@@ -73,6 +73,8 @@ def init(
     named = {"subject": subject, "time": time, "date_format": date_format}
     given: dict[Key, Any] = {("samples", key): value for key, value in named.items() if value}
     for dotted, value in (settings or {}).items():
+        if value is None:
+            continue
         key = parse_key(dotted)
         given[("layers", layer_named(key[1]), *key[2:]) if key[0] == "layers" else key] = value
     tables = {layer_named(name): user_path(path) for name, path in layers.items()}

@@ -53,7 +53,7 @@ class LayerTable(_FileTable):
     id: str | None = None
     samples_in: Literal["rows", "columns"] | None = None
     names: str | None = None
-    suffix: str | None = None
+    sample_names: str | None = None
     columns: OneOrMany[str] = Field(default_factory=list)
     ignore: OneOrMany[str] = Field(default_factory=list)
     rank: (

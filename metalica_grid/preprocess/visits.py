@@ -99,7 +99,7 @@ def _check_replicates(sheet: Sheet, rows: list[int], visits: pd.MultiIndex) -> N
     """Refuse to average samples that the sheet tells apart, such as stool and saliva."""
     for name, kinds in sheet.kinds.items():
         own = pd.Series([kinds[row] for row in rows], visits)[visits.duplicated(keep=False)]
-        if (own.groupby(level=[0, 1]).nunique() > 1).mean() >= 0.9:
+        if (own.groupby(level=[0, 1]).nunique() > 1).mean() >= 0.25:
             raise InputError(
                 f"Subject '{own.index[0][0]}' and others have several samples at one time, which "
                 f"differ in '{name}' ({some(sorted(set(own)), most=3)}). Under [samples], choose "

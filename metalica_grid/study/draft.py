@@ -106,4 +106,6 @@ def _dotted(key: Key) -> str:
 def _value(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{ " + ", ".join(f"{_dotted((k,))} = {_value(v)}" for k, v in value.items()) + " }"
+    if isinstance(value, float):
+        return repr(float(value))
     return json.dumps(value, ensure_ascii=False, default=str)

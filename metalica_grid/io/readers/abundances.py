@@ -38,7 +38,7 @@ def read_abundances(
 
     `sheet_columns` are the sheet's titles in lower case, and `in_use` those that the study names.
     """
-    source, match = table.described(f"the {layer} table"), SampleMatcher(ids, table.suffix)
+    source, match = table.described(f"the {layer} table"), SampleMatcher(ids, table.sample_names)
     layout = layout_of(table, layer, match, sheet_columns, by_line=by_line)
     names = [name for name, _ in layout.samples]
     matched = match(names)
@@ -89,7 +89,8 @@ def _sorted_distinct(
         if first.setdefault(name, at) != at:
             (one, here), (other, there) = labels[first[name]], labels[at]
             remedy = (
-                f"They are '{one}' and '{other}'. Keep one, or choose by their ending with suffix."
+                f"They are '{one}' and '{other}'. Keep one, or choose, as in "
+                f'sample_names = "{one.replace(name, "*", 1)}".'
                 if what == "sample" and one != other
                 else "Keep one, give them different names, or choose another column with names."
             )

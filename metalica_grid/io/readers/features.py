@@ -17,16 +17,16 @@ _BOOKKEEPING = frozenset(
     unmapped unintegrated ungrouped unclassified unknown unassigned unidentified unannotated
     other others remainder total totals sum reads readcount depth size libsize otus numotus
     label class group age bmi sex gender well position run order injection barcode code plate batch
-    id index number volume dilution
+    id index number volume dilution assigned hits ambiguous multimapping feature tic nonchim
     """.split()  # noqa: SIM905
 )
 _FILLERS = frozenset(
     """
     grand read count counts num no n of sample bar library lib sequencing seq raw filtered mapped
-    taxa species genera abundance factor years
+    taxa species genera abundance factor years not area row column intensity
     """.split()  # noqa: SIM905
 )
-_CATCH_ALL = re.compile(r"-1|uniref\d+_unknown", re.IGNORECASE)  # of mOTUs and HUMAnN
+_CATCH_ALL = re.compile(r"-1|uniref\d+_unknown|__[a-z_]+", re.IGNORECASE)  # mOTUs, HUMAnN, HTSeq
 _STRATUM = re.compile(r"\|([gs]__[^|]*|unclassified)$|\.g__.*\.s__")
 
 
@@ -84,7 +84,7 @@ def choose_features(
             "features are columns of the sheet too, and are left out",
             lambda _, name: name not in table.columns and name.lower() in sheet_columns,
         )
-    ranked = at_one_rank(names, layout.annotations, table.rank, source, layer, audit)
+    ranked = at_one_rank(names, layout, samples, table.rank, source, layer, audit)
     return _told_apart(ranked, layout, source, layer, audit)
 
 
@@ -102,8 +102,8 @@ def _check_named(table: LayerTable, names: list[str], titles: Collection[str], s
 
 
 def _is_bookkeeping(name: str) -> bool:
-    head = name.partition(":")[0]
-    plain = re.sub(r"\b[a-z]__|\([^()]*%\)$", " ", head)
+    head = re.sub(r"^([A-Z]+|UniRef\w+):.*", r"\1", name)  # HUMAnN's "UNMAPPED: NO_NAME"
+    plain = re.sub(r"\b[a-z]__|[(<][^()]*%\)?$", " ", head)
     words = set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()))
     return bool(
         _CATCH_ALL.fullmatch(head) or (words & _BOOKKEEPING and words <= _BOOKKEEPING | _FILLERS)

@@ -66,6 +66,8 @@ def layout_of(
     opened = open_table(table, layer, match)
     if not isinstance(opened, Cells):
         return _biom_layout(opened, str(table.file))
+    if {"taxlevel", "rankID"} <= set(opened.header.cells):
+        raise InputError(f"{opened.name} sums each rank's taxa. Give mothur's shared file.")
     non_detects = table.values != "transformed"
     if by_line:
         return _wide_layout(opened, match, None, in_rows=True, non_detects=non_detects)
@@ -106,7 +108,7 @@ def _wide_layout(
     def is_text(feature: int, samples: list[int]) -> bool:
         texts = set()
         for row, column in (at(sample, feature) for sample in samples):
-            if is_number(cell := rows[row].cells[column]) or is_non_detect(cell):
+            if is_number(cell := rows[row].cells[column]) or is_non_detect(cell) or cell[:1] == ">":
                 return False
             texts.add(cell)
         # Measurements with their units are to be refused, and not lost as annotations.
@@ -137,6 +139,8 @@ def _long_layout(cells: Cells, ids: int, ignored: Collection[str], *, non_detect
         if at != ids and title.lower() not in ignored and not cells.counts_rows(at)
     ]
     texts = [at for at in others if not any(is_number(row.cells[at]) for row in cells.rows)]
+    if not texts and len(others) == 2 and all(map(str.isdigit, cells.values(others[0]))):
+        texts = others[:1]  # the features are numbered
     numeric = [at for at in others if at not in texts]
     naming = (
         at
@@ -167,10 +171,12 @@ def _long_layout(cells: Cells, ids: int, ignored: Collection[str], *, non_detect
         first = np.unique(codes, return_index=True)[1]
         return [(one, f"line {cells.rows[at].line}") for one, at in zip(own, first, strict=True)]
 
+    firsts = np.unique(feature, return_index=True)[1]
     return Layout(
         placed(samples, sample),
         placed(features, feature),
         read,
         lambda s, f: cells.place(int(row_of[s, f]), numeric[0]),
+        annotations={header[at]: [cells.rows[row].cells[at] for row in firsts] for at in texts},
         titles=header,
     )

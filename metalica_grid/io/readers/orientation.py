@@ -10,6 +10,7 @@ from metalica_grid.io.readers.sample_names import SampleMatcher
 from metalica_grid.io.readers.text import is_missing
 
 _ROWS_SAMPLED = 20
+_LIKE_A_SAMPLE = re.compile(r"id|sample[\W_]?(id|name)?", re.IGNORECASE)
 _LIKE_AN_ID = re.compile(r"^$|(\b|_)id\b|feature|otu|asv|name|compound|metabolite|gene", re.I)
 _LIKE_A_NAME = re.compile(
     r"((metabolite|compound|chemical|feature)\W?_?)?(name|identification)|metabolite|compound|"
@@ -26,6 +27,7 @@ def id_columns(cells: Cells, match: SampleMatcher) -> dict[int, int]:
         for column, top in tops
         if column == 0
         or 2 * len(match.ids.intersection(top)) > len(top)
+        or _LIKE_A_SAMPLE.fullmatch(cells.header.cells[column])
         or is_text(max(top, key=len))
     ]
     found = {column: match.count(cells.values(column)) for column in likely}
@@ -70,7 +72,8 @@ def no_samples(cells: Cells, match: SampleMatcher) -> InputError:
         f"{cells.name} has none of the sheet's samples. Its rows are "
         f"{some(cells.values(first), most=3)}; its columns are "
         f"{some(list(cells.header.cells)[first + 1 :], most=4)}; and the sheet has "
-        f"{some(sorted(match.ids), most=3)}. Name the sheet's column with these IDs, with id."
+        f"{some(sorted(match.ids), most=3)}. Name the sheet's column with these IDs, with id; or "
+        'say where the ID stands in a name, as in sample_names = "Sample_*".'
     )
 
 

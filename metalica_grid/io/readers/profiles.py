@@ -29,17 +29,21 @@ def merged_profiles(folder: Path, match: SampleMatcher) -> pd.DataFrame:
             f"{some((path.name for path in files), most=3) or 'none'}, and the sheet has "
             f"{some(sorted(match.ids), most=3)}."
         )
-    profiles, features = {}, set[str]()
+    profiles, features, ranks = {}, set[str](), dict[str, str]()
     for at in sorted(found):
-        profiles[files[at].name] = profile = _profile(files[at])
+        profile, own_ranks = _profile(files[at])
+        profiles[files[at].name] = profile
+        ranks |= own_ranks
         features.update(profile.index)
         if len(features) * len(found) > MOST_CELLS:
             raise too_large(folder)
     columns = {name: own.reindex(sorted(features), fill_value=0) for name, own in profiles.items()}
-    return pd.DataFrame(columns).rename_axis("feature")
+    merged = pd.DataFrame(columns).rename_axis("feature")
+    return merged.assign(rank=pd.Series(ranks)) if ranks else merged
 
 
-def _profile(path: Path) -> pd.Series:
+def _profile(path: Path) -> tuple[pd.Series, dict[str, str]]:
+    """Read the abundances, and each feature's rank if a column gives it."""
     cells = read_cells(path, str(path))
     header = cells.header.cells
     numeric = [at for at in range(1, len(header)) if any(map(is_number, cells.values(at)))]
@@ -52,4 +56,6 @@ def _profile(path: Path) -> pd.Series:
     if is_number(header[numeric[0]]):  # it has no header
         cells = replace(cells, rows=[cells.header, *cells.rows])
     values = cells.numbers(range(len(cells.rows)), numeric, non_detects=True)
-    return pd.Series(values[:, 0], cells.values(0))
+    names = cells.values(0)
+    ranks = (cells.values(at) for at, title in enumerate(header) if re.search("rank|lvl", title))
+    return pd.Series(values[:, 0], names), dict(zip(names, next(ranks, []), strict=False))

@@ -4,13 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
+import pandas as pd
+
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
+from metalica_grid.io.readers.layouts import Layout
 
 RANKS = {"k": "kingdom", "d": "kingdom", "p": "phylum", "c": "class", "o": "order"}
 RANKS |= {"f": "family", "g": "genus", "s": "species", "t": "strain"}
 _WORDS = RANKS | {rank: rank for rank in RANKS.values()}
 _WORDS |= {"domain": "kingdom", "superkingdom": "kingdom"}
+_SAMPLES_CHECKED = 5
 # R turns the bars of a lineage into points.
 _NEXT_RANK = re.compile(r"(?:[|.]|; ?)(?=[a-z]__)")
 
@@ -19,7 +24,8 @@ is_lineage = re.compile(r"[a-z]__").match
 
 def at_one_rank(
     names: dict[int, str],
-    annotations: Mapping[str, list[str]],
+    layout: Layout,
+    samples: list[int],
     rank: str | None,
     source: str,
     layer: str,
@@ -28,15 +34,39 @@ def at_one_rank(
     """Keep the rows of one rank, which by default is the species or else the deepest."""
     if rank == "all":
         return names
-    if _has_every_rank(list(names.values())):
+
+    def totals(depths: dict[int, int]) -> bool:
+        """Say whether the highest rank holds all the others, and is not just what was left."""
+        values = layout.read(samples[:_SAMPLES_CHECKED], list(depths))
+        sums = pd.DataFrame(values.T).groupby(np.array([*depths.values()])).sum().to_numpy()
+        return bool((values < 0).any() or (sums[0] >= 0.9 * sums).all())
+
+    paths = {at: tuple(map(str.strip, re.split("[;|]", name))) for at, name in names.items()}
+    depth = {at: len(path) for at, path in paths.items()}
+    listed = set(paths.values())
+    children = [path[:-1] in listed for path in listed if len(path) > 1]
+    nested = sum(children) > 0.9 * len(children) and totals(depth)
+    lineages = [name for name in names.values() if is_lineage(name)]
+    column = _rank_column(layout.annotations)
+    rank_of = {at: _WORDS.get(column[at].lower()) for at in names} if column else {}
+    order = list(RANKS.values())
+    if (nested and lineages) or any(";" not in one and _NEXT_RANK.search(one) for one in lineages):
         clades = {at: _NEXT_RANK.split(name)[-1] for at, name in names.items()}
         rank_of = {at: RANKS.get(one[0]) if is_lineage(one) else None for at, one in clades.items()}
-    elif column := _rank_column(annotations):
-        clades, rank_of = names, {at: _WORDS.get(column[at].lower()) for at in names}
-    elif rank is None:
-        return names
+    elif (ranked := {at: order.index(one) for at, one in rank_of.items() if one}) and totals(
+        ranked
+    ):
+        clades = names
+    elif rank is not None:
+        raise InputError(f"{source} does not name several ranks. Remove rank.")
+    elif nested:
+        # Two levels are functions and their organisms; more are a taxonomy without prefixes.
+        level = deepest if (deepest := max(depth.values())) > 2 else 1
+        others = [names[at] for at in names if depth[at] != level]
+        audit.name(layer, others, "rows are parts or sums of other rows, and are left out")
+        return {at: name for at, name in names.items() if depth[at] == level}
     else:
-        raise InputError(f"{source} does not list several ranks. Remove rank.")
+        return names
     held = [one for one in dict.fromkeys(RANKS.values()) if one in set(rank_of.values())]
     rank = rank or ("species" if "species" in held or not held else held[-1])
     if rank not in held:
@@ -49,19 +79,10 @@ def at_one_rank(
     return {at: c if uses[c] == 1 else names[at] for at, c in clades.items() if rank_of[at] == rank}
 
 
-def _has_every_rank(names: list[str]) -> bool:
-    lineages = [name for name in names if is_lineage(name)]
-    if any(";" not in name and _NEXT_RANK.search(name) for name in lineages):
-        return True
-    # With semicolons, a short lineage may only mean that nothing deeper could be assigned.
-    paths = {tuple(map(str.strip, name.split(";"))) for name in lineages}
-    children = [path for path in paths if len(path) > 1]
-    return sum(path[:-1] in paths for path in children) > 0.9 * len(children)
-
-
 def _rank_column(annotations: Mapping[str, list[str]]) -> list[str] | None:
     for title, values in annotations.items():
-        named = re.search("rank|lvl|level", title, re.IGNORECASE)
+        named = bool(re.search("rank|lvl|level", title, re.IGNORECASE))
+        named = named and not re.search("lowest|assigned|best", title, re.IGNORECASE)
         if named and {"genus", "species"} & {_WORDS.get(one.lower()) for one in set(values)}:
             return values
     return None

@@ -15,20 +15,29 @@ _SUBJECT = (
     "subject",
     "participant",
     "patient",
-    "individual|person|donor|mouse|host|infant|studyid",
+    "individual|person|donor|mouse|host|infant|studyid|animal|volunteer|reactor",
 )
 _TIME = ("^(time|day|week|date)s?$", "^(day|week|time.?point)", "day|week|time|month|visit", "date")
 _is_another_time = re.compile(
-    r"stor|extract|sequenc|process|prep|freez|frozen|ship|receiv|birth|run|transit|retention",
+    r"stor|extract|sequenc|process|prep|freez|frozen|ship|receiv|transit|retention|"
+    r"(birth|run).?date|date.?of.?birth",
     re.IGNORECASE,
 ).search
+_is_a_trait = re.compile(
+    r"(\b|_)(age|sex|weight|bmi|diet|group|status)(\b|_)", re.IGNORECASE
+).search
+_is_just_a_time = re.compile(
+    r"(time|point|day|week|month|date|visit|collection|sampling|study|num(ber)?|s|[\W_])+",
+    re.IGNORECASE,
+).fullmatch
 
 
 def subject_column(sheet: Cells) -> str:
-    def could_be(values: list[str]) -> bool:
-        return 2 < len(set(values)) < len(values)
+    def could_be(column: int) -> bool:
+        values = _given(sheet, column)
+        return 2 < len(set(values)) < len(values) and not _is_a_trait(sheet.header.cells[column])
 
-    tiers = ([at for at in _named(sheet, one) if could_be(_given(sheet, at))] for one in _SUBJECT)
+    tiers = (list(filter(could_be, _named(sheet, pattern))) for pattern in _SUBJECT)
     return _only(sheet, next(filter(None, tiers), []), "subject")
 
 
@@ -49,6 +58,9 @@ def time_column(sheet: Cells) -> str:
     # V1 and V2 give only an order, so a column of real times is as likely.
     if any(re.fullmatch(r"[^\W\d]+[ -]?\d+", _given(sheet, at)[0]) for at in best):
         best = sorted({at for tier in tiers for at in tier})
+    # Beside any other time, antibiotic_days or day_of_week is doubtful.
+    if not all(_is_just_a_time(header[at]) for at in best):
+        best = [at for at in _named(sheet, "|".join(_TIME)) if not _is_another_time(header[at])]
     return _only(sheet, best, "time")
 
 
@@ -62,9 +74,11 @@ def id_column(sheet: Cells, layer: str, table: LayerTable) -> str | None:
     }
     if ids.keys() <= {first}:
         return None
-    anyone = SampleMatcher([one for values in ids.values() for one in values], table.suffix)
+    anyone = SampleMatcher([one for values in ids.values() for one in values], table.sample_names)
     opened = open_table(table, layer, anyone)
-    found = {at: count_matches(opened, SampleMatcher(own, table.suffix)) for at, own in ids.items()}
+    found = {
+        at: count_matches(opened, SampleMatcher(own, table.sample_names)) for at, own in ids.items()
+    }
     best = max(found, key=lambda column: found[column])
     return sheet.header.cells[best] if best != first else None
 

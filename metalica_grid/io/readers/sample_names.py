@@ -21,9 +21,9 @@ Words = tuple[str, ...]
 class SampleMatcher:
     """Gives the sheet's ID for each position that has one. An ID may be claimed twice."""
 
-    def __init__(self, ids: Collection[str], suffix: str | None = None) -> None:
+    def __init__(self, ids: Collection[str], pattern: str | None = None) -> None:
         self.ids = {sample for sample in ids if not is_missing(sample)}
-        self._suffix = suffix or ""
+        self._before, _, self._after = (pattern or "*").partition("*")
         as_r_writes = {
             one: re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", one)) for one in self.ids
         }
@@ -37,9 +37,9 @@ class SampleMatcher:
 
     def __call__(self, names: Sequence[str]) -> dict[int, str]:
         named = {
-            at: name.removesuffix(self._suffix)
+            at: name.removeprefix(self._before).removesuffix(self._after)
             for at, name in enumerate(names)
-            if name.endswith(self._suffix)
+            if name.startswith(self._before) and name.endswith(self._after)
         }
         found = {at: sample for at, name in named.items() if (sample := self._plain(name))}
         taken = set(found.values())
@@ -50,7 +50,13 @@ class SampleMatcher:
             if (sample := self._by_words.get(words)) and sample not in taken
         }
         decorated = self._decorated(
-            {at: own for at, own in rest.items() if at not in found and not is_number(named[at])}
+            {
+                at: _words(re.split(r"[/\\]", name)[-1])
+                if "/" in name or "\\" in name
+                else rest[at]
+                for at, name in named.items()
+                if at not in found and not is_number(name)
+            }
         )
         # Among plain names, "S1_blank" is some other sample. Only a common habit is a tool's.
         if len(set(decorated.values())) > len(set(found.values())):
@@ -69,29 +75,38 @@ class SampleMatcher:
     def _decorated(self, names: dict[int, Words]) -> dict[int, str]:
         held = {at: parts for at, words in names.items() if (parts := self._within(words))}
         habits = Counter(decoration for _, decoration in held.values())
-        if max(habits.values(), default=0) < max(2, len(held) / 20):
-            return {}
         claims = Counter(sample for sample, _ in held.values())
+        commonest = max(habits.values(), default=0)
+        # In 01_4.mzML, either number may be the injection's.
+        seconds = {
+            self._by_words.get(names[at][1:2]) for at, (one, _) in held.items() if one.isdigit()
+        }
+        if commonest < max(2, len(claims) / 2) or len(seconds - {None}) > max(1, len(claims) / 2):
+            return {}
         main = {sample for sample, words in held.values() if not _MAIN_COLUMNS.isdisjoint(words)}
         return {
             at: sample
             for at, (sample, words) in held.items()
-            if habits[words] > 1
+            if habits[words] >= max(2, commonest / 4)
             and (claims[sample] == 1 or sample not in main or not _MAIN_COLUMNS.isdisjoint(words))
         }
 
     def _within(self, words: Words) -> tuple[str, Words] | None:
-        """Find the longest ID in a name, and the words around it without their digits."""
-        for length in self._lengths:
-            for start in range(len(words) - length + 1):
+        """Find the first ID in a name, and the words around it. Counters after it may vary."""
+        for start in range(len(words)):
+            for length in self._lengths:
                 sample = self._by_words.get(words[start : start + length])
                 # ASV_12 is not sample 12.
                 if sample and not (start and sample.isdigit()):
-                    around = words[:start] + words[start + length :]
-                    return sample, tuple(re.sub(r"\d+", "", word) for word in around)
+                    after = (re.sub(r"\d+", "", word) for word in words[start + length :])
+                    return sample, (*words[:start], "", *after)
         return None
 
 
 def _words(name: str) -> Words:
-    """Split a name, whatever its letter case, separators and leading zeros."""
-    return tuple(re.findall(r"[^\W_]+|[+-]$", re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())))
+    """Split a name, whatever its letter case, separators and leading zeros. Signs count."""
+    return tuple(
+        re.findall(
+            r"(?<=[_. ])-(?=\d)|[^\W_]+|[+-]$", re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())
+        )
+    )

@@ -46,8 +46,11 @@ def _without_labels(cells: Sequence[str]) -> list[str]:
         return list(cells)
     usual = Counter(labels[cell] for cell in cells if cell in labels).most_common(1)[0][0]
     alike = {cell: parts[cell] for cell, label in labels.items() if label == usual}
-    # In day-1, day-2 the dash only separates; beside day1 it is a minus.
-    signed = not usual[0] or not all(found["sign"] for found in alike.values())
+    # In visit-1, visit-2 the dash only separates; beside day1 it is a minus; in D-7, D-3, either.
+    signed = not usual[0] or not all(re.search(r"[^\W_]-", cell) for cell in alike)
+    counts_up = usual[0] in ("v", "visit") or any(one["number"] == "0" for one in alike.values())
+    if not (signed or counts_up) or re.search(r"\b(pre|before|prior)", " ".join(usual)):
+        return list(cells)
     numbers = {cell: (one["sign"] if signed else "") + one["number"] for cell, one in alike.items()}
     return [numbers.get(cell, cell) for cell in cells]
 
@@ -76,8 +79,8 @@ def _read(
     if date_format is None and (strange := [c for c in given if is_text(c) and not _is_date(c)]):
         cell = min(strange, key=given.__getitem__)
         raise InputError(
-            f"{place(given[cell])}: '{cell}' is neither a number nor a date, and is not labelled "
-            f'like the others. Give its time under [samples], as in times."{cell}" = 0; or leave '
+            f"{place(given[cell])}: '{cell}' is neither a number nor a date, nor a label "
+            f'whose time is clear. Give it under [samples], as in times."{cell}" = 0; or leave '
             f'it out, with exclude.COLUMN = "{cell}"; or set date_format.'
         )
     if not forms and all(is_number(cell) and cell.count(".") < 2 for cell in given):
