@@ -125,6 +125,12 @@ def test_presence_and_absence_are_no_abundances(sheet):
         series_of(sheet, {"taxa": counts(sheet) % 2})
 
 
+def test_numbered_samples_of_one_table_are_no_feature(sheet):
+    wide = sheet.join(counts(sheet), on="sample").assign(sample=range(48))
+    wide = wide.rename(columns={"sample": "tube"})
+    assert list(series_of(wide, {"taxa": wide})[0]["variable"].values) == list(counts(sheet))
+
+
 def test_one_table_without_ids_holds_the_sheet_and_two_layers(tmp_path, sheet):
     taxa, acids = counts(sheet), counts(sheet, 3, seed=1).add_prefix("acid_")
     wide = sheet.join(taxa, on="sample").join(acids, on="sample").drop(columns="sample")

@@ -17,12 +17,12 @@ _BOOKKEEPING = frozenset(
     unmapped unintegrated ungrouped unclassified unknown unassigned unidentified unannotated
     other others remainder total totals sum reads readcount depth size libsize otus numotus
     label class group age bmi sex gender well position run order injection barcode code plate batch
-    id index number volume dilution assigned hits ambiguous multimapping feature tic nonchim
+    id sample index number volume dilution assigned hits ambiguous multimapping feature tic nonchim
     """.split()  # noqa: SIM905
 )
 _FILLERS = frozenset(
     """
-    grand read count counts num no n of sample bar library lib sequencing seq raw filtered mapped
+    grand read count counts num no n of bar library lib sequencing seq raw filtered mapped
     taxa species genera abundance factor years not area row column intensity
     """.split()  # noqa: SIM905
 )

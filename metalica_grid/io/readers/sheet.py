@@ -61,7 +61,7 @@ def read_sheet(
         for layer, name in id_columns.items()
     }
     by_line = holds_layers and not samples.id and not any(id_columns.values())
-    by_line &= not whole.is_distinct(main) or not whole.has_text(main)
+    by_line &= not whole.is_distinct(main) or main in (*subject, clock)
     labels = [] if by_line else [*columns.values(), main]
     id_names = [whole.header.cells[column] for column in labels]
 
