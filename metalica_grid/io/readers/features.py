@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.settings import LayerTable
-from metalica_grid.io.readers.layouts import Layout
+from metalica_grid.io.readers.layouts import TableLayout
 from metalica_grid.io.readers.ranks import at_one_rank, is_lineage
 
 # A name is no feature if it has one of these words, and no others but the fillers.
@@ -31,7 +31,7 @@ _STRATUM = re.compile(r"\|([gs]__[^|]*|unclassified)$|\.g__.*\.s__")
 
 
 def choose_features(
-    layout: Layout,
+    layout: TableLayout,
     samples: list[int],
     table: LayerTable,
     layer: str,
@@ -111,7 +111,7 @@ def _is_bookkeeping(name: str) -> bool:
 
 
 def _told_apart(
-    names: dict[int, str], layout: Layout, source: str, layer: str, audit: Audit
+    names: dict[int, str], layout: TableLayout, source: str, layer: str, audit: Audit
 ) -> dict[int, str]:
     """Give repeated names the annotation in which they differ, such as the ion mode."""
     uses = Counter(names.values())

@@ -24,7 +24,7 @@ _has_unit = re.compile(r"[\d.,]+ ?([mµμunp]?(M|mol|g)(/\w+)?|pp[mb])").fullmat
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """A table's labels, each with its place in the file, and a way to read chosen values."""
 
     samples: Sequence[tuple[str, str]]
@@ -61,7 +61,7 @@ def layout_of(
     sheet_columns: Collection[str],
     *,
     by_line: bool,
-) -> Layout:
+) -> TableLayout:
     """`by_line` says that the table is the sheet itself, and has no sample IDs."""
     opened = open_table(table, layer, match)
     if not isinstance(opened, Cells):
@@ -79,9 +79,9 @@ def layout_of(
     return _wide_layout(opened, match, labels, in_rows=in_rows, non_detects=non_detects)
 
 
-def _biom_layout(table: Any, source: str) -> Layout:
+def _biom_layout(table: Any, source: str) -> TableLayout:
     samples, features = (list(map(str, table.ids(axis))) for axis in ("sample", "observation"))
-    return Layout(
+    return TableLayout(
         [(name, f"sample {at + 1}") for at, name in enumerate(samples)],
         [(name, f"observation {at + 1}") for at, name in enumerate(features)],
         read=lambda rows, columns: (
@@ -95,7 +95,7 @@ def _biom_layout(table: Any, source: str) -> Layout:
 
 def _wide_layout(
     cells: Cells, match: SampleMatcher, labels: int | None, *, in_rows: bool, non_detects: bool
-) -> Layout:
+) -> TableLayout:
     header, rows = cells.header.cells, cells.rows
     columns = [column for column in range(len(header)) if column != labels]
     lines = [f"line {row.line}" for row in rows]
@@ -124,13 +124,15 @@ def _wide_layout(
         return cells.place(*at(sample, feature))
 
     if in_rows:
-        return Layout(down, across, read, place, is_text)
+        return TableLayout(down, across, read, place, is_text)
     samples = match(header)
     notes = {header[c]: cells.values(c) for c in columns if c not in samples and cells.has_text(c)}
-    return Layout(across, down, read, place, is_text, notes)
+    return TableLayout(across, down, read, place, is_text, notes)
 
 
-def _long_layout(cells: Cells, ids: int, ignored: Collection[str], *, non_detects: bool) -> Layout:
+def _long_layout(
+    cells: Cells, ids: int, ignored: Collection[str], *, non_detects: bool
+) -> TableLayout:
     """A row for each sample and feature. Absent pairs are zeros, if zeros are never listed."""
     header, sample_of = cells.header.cells, cells.values(ids)
     others = [
@@ -172,7 +174,7 @@ def _long_layout(cells: Cells, ids: int, ignored: Collection[str], *, non_detect
         return [(one, f"line {cells.rows[at].line}") for one, at in zip(own, first, strict=True)]
 
     firsts = np.unique(feature, return_index=True)[1]
-    return Layout(
+    return TableLayout(
         placed(samples, sample),
         placed(features, feature),
         read,

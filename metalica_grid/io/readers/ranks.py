@@ -9,7 +9,7 @@ import pandas as pd
 
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
-from metalica_grid.io.readers.layouts import Layout
+from metalica_grid.io.readers.layouts import TableLayout
 
 RANKS = {"k": "kingdom", "d": "kingdom", "p": "phylum", "c": "class", "o": "order"}
 RANKS |= {"f": "family", "g": "genus", "s": "species", "t": "strain"}
@@ -24,7 +24,7 @@ is_lineage = re.compile(r"[a-z]__").match
 
 def at_one_rank(
     names: dict[int, str],
-    layout: Layout,
+    layout: TableLayout,
     samples: list[int],
     rank: str | None,
     source: str,
