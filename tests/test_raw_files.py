@@ -228,7 +228,7 @@ def test_mars_runs_to_findings(raw, client, tmp_path):
     expected = {
         "sheet: samples": 444,
         "unaligned: subjects have complete visits": 75,
-        "metabolites: features are kept": 31,
+        "metabolites: features are kept": 43 - 12 - 3,  # the tryptophan panel; rare bile acids
         "metabolites: visits have no missing value": (~complete.str.endswith("Flare")).sum(),
     }
     assert expected.items() <= counts_of(results).items()

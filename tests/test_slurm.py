@@ -152,7 +152,7 @@ def test_a_cluster_that_cannot_work_ends_the_run_with_the_cause(
 
 def test_workers_with_other_code_are_refused_before_any_work(tmp_path, local):
     other = shutil.copytree(Path(mg.__file__).parent, tmp_path / "other" / "metalica_grid")
-    (other / "layers.py").write_text((other / "layers.py").read_text() + "# changed\n")
+    (other / "core/layers.py").write_text((other / "core/layers.py").read_text() + "# changed\n")
     sweep = Sweep(tmp_path, local, f'job_script_prologue = ["cd {other.parent}"]', max_jobs=1)
     done = command(*sweep.arguments)
     assert (done.returncode, sweep.saved()) == (1, 0)
