@@ -20,7 +20,7 @@ ODD_NAMES = [
 def panel_from(runs):
     """One subject for each array of consecutive visits."""
     subject = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
-    return Panel(np.vstack(runs), subject, np.diff(subject, prepend=-1) == 0)
+    return Panel(np.vstack(runs), subject, np.diff(subject, prepend=-1) == 0, subject)
 
 
 def random_process(rng, variables, visits, subjects=1, density=0.25):

@@ -1,5 +1,7 @@
 """PCMCI and PCMCI+ as a whole, against tigramite."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cohorts import dense, panel_from, random_mask, random_process
@@ -9,7 +11,6 @@ from tigramite.independence_tests.robust_parcorr import RobustParCorr
 from tigramite.pcmci import PCMCI
 
 from metalica_grid import InputError
-from metalica_grid.core.panel import Panel
 from metalica_grid.methods.bootstrap import WHOLE_COHORT
 from metalica_grid.methods.pcmci import search, tester
 from metalica_grid.methods.pcmci.learner import Pcmci, PcmciSettings
@@ -121,7 +122,7 @@ def test_a_gap_between_visits_splits_the_series():
     rng = np.random.default_rng(8)
     runs = random_process(rng, 5, 30, subjects=2)
     apart, allowed = panel_from(runs), random_mask(rng, 5)
-    one_subject = Panel(apart.values, np.zeros(60, dtype=int), apart.follows)
+    one_subject = replace(apart, subject=np.zeros(60, dtype=int))
     (gapped,), (pooled,) = learn(one_subject, allowed, [0.1], 0), learn(apart, allowed, [0.1])
     np.testing.assert_array_equal(dense(gapped, 5), dense(pooled, 5))
 

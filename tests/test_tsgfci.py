@@ -30,7 +30,8 @@ def panel_of(values):
     """Lay out an array of (subject, visit, variable)."""
     subjects, visits, variables = values.shape
     follows = np.tile(np.arange(visits) > 0, subjects)
-    return Panel(values.reshape(-1, variables), np.repeat(np.arange(subjects), visits), follows)
+    subject = np.repeat(np.arange(subjects), visits)
+    return Panel(values.reshape(-1, variables), subject, follows, subject)
 
 
 def simulate(effects, variables, *, seed=0, subjects=30, visits=100):

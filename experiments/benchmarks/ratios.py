@@ -102,7 +102,7 @@ def main(data: Path) -> bool:
     # and causal-learn raises an error, so those comparisons leave the week out.
     tgm, allowed = problem(plan, "TGM", week=False)
     rows = tgm.subject == 0
-    subject = Panel(tgm.values[rows], tgm.subject[rows], tgm.follows[rows])
+    subject = Panel(tgm.values[rows], tgm.subject[rows], tgm.follows[rows], tgm.subject[rows])
 
     def ratios() -> Iterator[Ratio]:
         yield pcmci_ratios.parcorr_ratio(subject, allowed)

@@ -1,5 +1,7 @@
 """What each link's grade rests on, and why it is not direct."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import stdtrit
 
@@ -20,7 +22,7 @@ def effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
     own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
     clear = [
-        np.sign(own["slope"]) * own[f"{part}_slope"] > _half_width(own[f"{part}_error"], own)
+        np.sign(own["slope"]) * own[f"{part}_slope"] > _half_width(own[f"{part}_error"], own, part)
         for part in ("within", "between")
     ]
     basis = np.select([clear[0] == clear[1], clear[0]], [Basis.BOTH, Basis.WITHIN], Basis.BETWEEN)
@@ -32,7 +34,8 @@ def effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
         np.where(levels, direct[f"between_{key}"], direct[f"within_{key}"])
         for key in ("slope", "error")
     )
-    half = _half_width(np.hypot(error, IMPRECISION * direct["unit"]), direct)
+    part = np.where(levels, "between", "within")
+    half = _half_width(np.hypot(error, IMPRECISION * direct["unit"]), direct, part)
     return {
         "effect": effect,
         "low": np.where(np.isnan(direct["p"]), np.nan, effect - half),
@@ -43,8 +46,10 @@ def effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     }
 
 
-def _half_width(error: Floats, fits: Arrays) -> Floats:
-    return np.asarray(error * stdtrit((fits["n_effective"] - 1).clip(1), 0.975))
+def _half_width(error: Floats, fits: Arrays, part: Any) -> Floats:
+    """Stretches of time add to the evidence within subjects alone."""
+    count = np.where(part == "between", fits["subjects"], fits["units"])
+    return np.asarray(error * stdtrit((np.minimum(fits["n_effective"], count) - 1).clip(1), 0.975))
 
 
 def reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:

@@ -60,12 +60,12 @@ def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
 def _tested(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     """Test the slopes against 0. Each rule is a family, with its own share of real links."""
     error, freedom, p = np.full((3, len(fits["slope"])), np.nan)
-    valid = (fits["subjects"] >= rates.FEWEST_SUBJECTS) & (fits["model_error"] > 0)
+    valid = (fits["units"] >= rates.FEWEST_SUBJECTS) & (fits["model_error"] > 0)
     valid &= np.isfinite(fits["error"])
     families = [own[valid[own]] for own in families if valid[own].any()]
     for own in families:
-        subjects = fits["subjects"][own].max()
-        error[own], gained = rates.moderated(fits["error"][own], fits["model_error"][own], subjects)
+        units = fits["units"][own].max()
+        error[own], gained = rates.moderated(fits["error"][own], fits["model_error"][own], units)
         freedom[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
         total = np.hypot(error[own], imprecision * fits["unit"][own])
         p[own] = 2 * stdtr(freedom[own], -np.abs(fits["slope"][own]) / total)

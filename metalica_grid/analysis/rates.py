@@ -14,13 +14,13 @@ _MOST_BORROWED = 1.5
 FEWEST_SUBJECTS = 3  # from which their spread can be judged
 
 
-def moderated(error: Floats, model_error: Floats, subjects: int) -> tuple[Floats, float]:
+def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, float]:
     """Steady links' errors by each other, as limma does (Smyth 2004). Also give the freedom gained.
 
     What is shrunk is the design effect, which is the ratio of the two variances. The other links
-    never count for much more than a link's own subjects, and the model's error is the least.
+    never count for much more than a link's own units, and the model's error is the least.
     """
-    freedom, ratio = subjects - 1, (error / model_error) ** 2
+    freedom, ratio = units - 1, (error / model_error) ** 2
     logs = np.log(ratio.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
     spread = logs.var() - polygamma(1, freedom / 2)
     prior = min(_MOST_BORROWED * freedom, len(ratio) - 1)

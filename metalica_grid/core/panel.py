@@ -6,6 +6,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.series import Series
+from metalica_grid.core.stretches import all_stretches
 from metalica_grid.core.trends import detrended, less_level, subject_means, without
 
 
@@ -16,13 +17,14 @@ class Panel:
     values: Floats  # (visit, variable), finite
     subject: Ints  # (visit,), counted from 0
     follows: Bools  # (visit,): one step after the row above, in the same subject
+    stretch: Ints  # (visit,): what a bootstrap draws; the subject, unless those are too few
 
     @property
     def subjects(self) -> int:
         return int(self.subject[-1]) + 1
 
     def take(self, variables: Ints) -> "Panel":
-        return Panel(np.ascontiguousarray(self.values[:, variables]), self.subject, self.follows)
+        return replace(self, values=np.ascontiguousarray(self.values[:, variables]))
 
     def windows(self, lags: int) -> Ints:
         """Return the visits that end an unbroken run of `lags` steps."""
@@ -67,4 +69,4 @@ def panel_of(complete: Series) -> Panel:
     steps = np.diff(complete.time, prepend=np.nan) / complete.step
     # Rounded, so that a gap of exactly half a step is not lost.
     follows = (np.diff(complete.subject, prepend=-1) == 0) & (np.abs(steps - 1).round(9) <= 0.5)
-    return Panel(complete.values, complete.subject, follows)
+    return Panel(complete.values, complete.subject, follows, all_stretches(complete))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import CLINICAL
 from metalica_grid.core.pairs import earlier_visits, pair_weights
 
 _BY_CELL = ("values", "sampled", "detected")
@@ -85,6 +86,10 @@ class Series:
     @cached_property
     def layers(self) -> list[str]:
         return sorted(set(self.layer))
+
+    @cached_property
+    def omic_layers(self) -> list[str]:
+        return [layer for layer in self.layers if layer != CLINICAL]
 
     def has(self, layer: str) -> Bools:
         """Mark the visits at which a layer was sampled."""

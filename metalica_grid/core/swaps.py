@@ -6,18 +6,22 @@ import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.series import Series
+from metalica_grid.core.stretches import all_stretches
 
 _SWAP_STREAM = 2**31  # apart from every bootstrap replicate's
 _CIRCLE = 5  # subjects who trade layers among themselves
 
 
 def swapped(series: Series, layers: Sequence[str], seed: int, swap: int) -> Series:
-    """Give every subject each layer but the first from another. Clinical variables stay."""
+    """Give every subject each layer but the first from another. Clinical variables stay.
+
+    Where subjects are too few, stretches of their time stand in for them.
+    """
     if not swap:
         return series
     measured = np.column_stack([series.has(layer) for layer in layers])
     moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
-    return series.borrowed(donor_rows(series.subject, measured, seed, swap)[:, moved])
+    return series.borrowed(donor_rows(all_stretches(series), measured, seed, swap)[:, moved])
 
 
 def donor_rows(subject: Ints, measured: Bools, seed: int, swap: int) -> Ints:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.course import knots_for, time_basis
 from metalica_grid.core.series import Series
 
-_VISITS_FOR_EACH_KNOT = 8
 _RANK = 1e-7  # terms that add less than this repeat the others
 
 
@@ -31,14 +31,6 @@ def less_level(values: Floats, subject: Ints) -> Floats:
     return without(values, subject_means(values, subject)[subject])
 
 
-def time_basis(time: Floats, knots: int) -> Floats:
-    """A linear spline, which has one effect for each time if there are no more than `knots`."""
-    places = np.unique(time)
-    if len(places) > knots:
-        places = np.unique(np.quantile(time, np.linspace(0, 1, max(knots, 2))))
-    return np.column_stack([np.interp(time, places, one) for one in np.eye(len(places))])
-
-
 def detrended(series: Series) -> Series:
     """Remove the course that subjects share, and the covariates. The subjects' own levels stay.
 
@@ -58,6 +50,7 @@ def _terms(series: Series, layer: str, rows: Bools) -> Floats:
     terms = [covariates]
     if series.trend_degree:
         time, elapsed = series.time[rows], series.elapsed[rows]
+        values = series.values[np.ix_(rows, series.layer == layer)]
         for clock in (time, elapsed):
             unit = (clock[:, None] - clock.mean()) / (np.ptp(clock) or 1.0)
             terms.append(unit ** np.arange(1, series.trend_degree + 1))
@@ -68,9 +61,9 @@ def _terms(series: Series, layer: str, rows: Bools) -> Floats:
         # adds nothing if all began together.
         staggered = min(np.std(time - elapsed) / series.step_of(layer), 1)
         for group in (np.ones(len(time), dtype=bool), *groups):
-            knots = min(np.bincount(subject[group]).max(), group.sum() // _VISITS_FOR_EACH_KNOT)
-            for clock, count in ((time, knots), (elapsed, int(np.ceil(knots * staggered)))):
-                basis = time_basis(clock[group], count)
+            for clock, share in ((time, 1), (elapsed, staggered)):
+                knots = share * knots_for(values[group], clock[group], subject[group])
+                basis = time_basis(clock[group], int(np.ceil(knots)))
                 terms.append(np.zeros((len(time), basis.shape[1])))
                 terms[-1][group] = basis
     table = np.hstack(terms)

@@ -21,17 +21,18 @@ from metalica_grid.core.layers import (
     richest,
     subset_named,
 )
+from metalica_grid.core.memory import looks_smoothed
 from metalica_grid.core.names import labels_for
 from metalica_grid.core.panel import Panel, learned_values, panel_of
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Settings
+from metalica_grid.core.stretches import all_stretches
 from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
 from metalica_grid.engine.task_files import digest
 from metalica_grid.engine.tasks import Problem, View
 from metalica_grid.engine.testing import Assessment, assessment_tasks
 from metalica_grid.io.cube import SWAPPED, experiment_name
-from metalica_grid.methods.links.memory import looks_smoothed
 from metalica_grid.methods.protocol import Learner
 from metalica_grid.preprocess.inputs import load_series, provenance
 from metalica_grid.preprocess.visit_audit import audit_visits
@@ -164,14 +165,14 @@ def plan(study: Study) -> Plan:
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
-    swappable = 1 < len(letters) <= len(first.subjects)
+    swappable = 1 < len(letters) <= all_stretches(first).max() + 1
     swaps = range(1, 1 + study.swaps) if swappable else range(0)
     panels = {
         View(alignment): panel for alignment, panel in real.items() if alignment not in skipped
     }
     if _CONTROL_METHOD in study.methods and nested_pairs(omics):
         for (alignment, one), swap in product(complete.items(), swaps):
-            if alignment not in skipped and len(one.subjects) >= len(letters):
+            if alignment not in skipped and real[alignment].stretch[-1] + 1 >= len(letters):
                 panels[View(alignment, swap)] = panel_of(
                     swapped(one, list(letters), study.seed, swap)
                 )
@@ -253,7 +254,7 @@ def _problems(
             name: rules.mask(list(layer_of[variables])) for name, rules in study.constraints.items()
         }
         for view, panel in panels.items():
-            data = digest(panel.values[:, variables], panel.subject, panel.follows)
+            data = digest(panel.values[:, variables], panel.subject, panel.follows, panel.stretch)
             for name, allowed in masks.items():
                 problem = Problem(view, variables, allowed, digest(data, allowed))
                 problems[view, subset, name] = problem
@@ -287,8 +288,8 @@ def _why_no_networks(
     study: Study, alignment: str, series: Series, panel: Panel, audit: Audit
 ) -> str:
     """Say why the learners are skipped, if so. It is an error if nothing can be tested either."""
-    pairs, paired = panel.follows.sum(), len(np.unique(panel.subject[panel.follows]))
-    testable = alignment == "unaligned" and len(series.subjects) >= FEWEST_SUBJECTS
+    pairs, paired = panel.follows.sum(), len(np.unique(panel.stretch[panel.follows]))
+    testable = alignment == "unaligned" and all_stretches(series).max() + 1 >= FEWEST_SUBJECTS
     if pairs >= FEWEST_PAIRS and (paired >= FEWEST_SUBJECTS or not testable):
         return ""
     if testable or (alignment == "aligned" and "unaligned" in study.alignments):

@@ -1,4 +1,4 @@
-"""Resampling subjects, and the correlations of a resampled cohort."""
+"""Resampling subjects or their stretches of time, and the correlations of a resampled cohort."""
 
 from typing import Annotated, NamedTuple
 
@@ -20,12 +20,12 @@ def bootstrap_blocks(panel: Panel, bootstraps: int, *, size: int) -> list[range]
     """Number the bootstrap replicates in blocks of a fixed size."""
     if bootstraps == 0:
         return [range(WHOLE_COHORT, 0)]
-    paired = len(np.unique(panel.subject[panel.follows]))
+    paired = len(np.unique(panel.stretch[panel.follows]))
     if paired < FEWEST_SUBJECTS:
         raise InputError(
             f"too few subjects to resample: {paired} with consecutive visits, and "
-            f"{FEWEST_SUBJECTS} are needed. Add subjects, or set bootstraps = 0 to learn one "
-            "network with no measure of its stability."
+            f"{FEWEST_SUBJECTS} are needed. Add subjects or visits, or set bootstraps = 0 to "
+            "learn one network with no measure of its stability."
         )
     return [range(first, min(first + size, bootstraps)) for first in range(0, bootstraps, size)]
 
@@ -54,7 +54,7 @@ class LaggedPairs:
         ends = panel.windows(1)
         self.table = panel.table(ends, 1)
         _, starts, self.owner, self.sizes = np.unique(
-            panel.subject[ends], return_index=True, return_inverse=True, return_counts=True
+            panel.stretch[ends], return_index=True, return_inverse=True, return_counts=True
         )
         self.subjects = len(starts)
         self._lowest = np.minimum.reduceat(self.table, starts)

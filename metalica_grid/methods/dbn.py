@@ -39,7 +39,8 @@ class Dbn(Learner[DbnSettings]):
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[DbnSettings]) -> float:
         parents = max(one.max_parents for one in settings)
-        return 2e-4 + 1e-9 * (2 * allowed.size * panel.subjects + 2 * allowed.sum() * parents**2)
+        units = int(panel.stretch[-1]) + 1
+        return 2e-4 + 1e-9 * (2 * allowed.size * units + 2 * allowed.sum() * parents**2)
 
     def density(self, panel: Panel, allowed: Bools, settings: DbnSettings) -> float:
         room = 3.2 * (settings.max_parents - 1) * allowed.shape[1] / allowed.sum()

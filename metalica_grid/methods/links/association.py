@@ -3,8 +3,9 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.course import time_basis
 from metalica_grid.core.series import Past, Series
-from metalica_grid.core.trends import less_level, subject_means, time_basis
+from metalica_grid.core.trends import less_level, subject_means
 from metalica_grid.methods.links.design import Design, less_fit
 from metalica_grid.methods.links.inference import slopes
 from metalica_grid.methods.links.kernels.algebra import COLLINEAR
@@ -39,6 +40,6 @@ def predicts(
     whole = np.vstack([earlier(sources, past[0]), now - now.mean()])
     left = less_fit(whole, np.vstack([np.where(present, own, 0), np.where(present, 0, own)]))
     left[(left**2).sum(axis=1) <= COLLINEAR * (whole**2).sum(axis=1)] = 0
-    levels = subject_means(left.T, subject)[design.subjects].T * np.sqrt(design.sizes)
-    table = np.hstack([less_level(left.T, subject).T, levels])
+    levels = subject_means(left.T, subject)[design.subjects].T * np.sqrt(design.subject_sizes)
+    table = np.hstack([less_level(left.T, design.unit).T, levels])
     return slopes(design, table[:-1], table[:-1], table[-1:])

@@ -9,6 +9,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.series import Series
+from metalica_grid.core.stretches import stretches
 from metalica_grid.core.trends import less_level, subject_means, without
 from metalica_grid.methods.links.feedback import instruments_for
 
@@ -24,13 +25,15 @@ class Factors(NamedTuple):
 class Design:
     """Tables `[lag * variables + variable, row]`.
 
-    There is a row for each visit, less its subject's level, and then one for each subject's level.
+    There is a row for each visit, less its unit's level, and then one for each subject's level.
+    A unit of evidence is a subject, or a stretch of its time.
     """
 
     table: Floats
     instruments: Floats
     visits: Ints  # of the first rows, in the series
-    starts: Ints  # each subject's first row
+    starts: Ints  # each unit's first row
+    first_units: Ints  # of each subject
     subjects: Ints  # in the series
     spent: Floats  # the shares of freedom, within and between subjects, that are used up
 
@@ -43,6 +46,14 @@ class Design:
         return np.diff(self.starts, append=len(self.visits))
 
     @cached_property
+    def unit(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts)), self.sizes)
+
+    @cached_property
+    def subject_sizes(self) -> Ints:
+        return np.add.reduceat(self.sizes, self.first_units)
+
+    @cached_property
     def within(self) -> Floats:
         return np.asarray(
             self.instruments[:, : len(self.visits)] @ self.table[:, : len(self.visits)].T
@@ -53,17 +64,19 @@ class Design:
         now, levels = np.split(self.table[target], [len(self.visits)])
         past = self.table[self.variables + target, : len(now)]
         news = now - past * (now @ past) / (past @ past or 1.0)
-        if not (noise := news @ news / max(len(now) - len(levels), 1)):
+        if not (noise := news @ news / max(len(now) - len(self.starts), 1)):
             return np.ones(len(levels))
-        spread = levels @ levels / max(len(levels) - 1, 1) - noise * np.mean(1 / self.sizes)
-        return np.asarray(np.sqrt(noise / (max(spread, 0) + noise / self.sizes)))
+        spread = levels @ levels / max(len(levels) - 1, 1) - noise * np.mean(1 / self.subject_sizes)
+        return np.asarray(np.sqrt(noise / (max(spread, 0) + noise / self.subject_sizes)))
 
     def row_weights(self, target: int) -> Floats:
         return np.append(np.ones(len(self.visits)), self.weight(target))
 
-    def by_subject(self, products: Floats) -> tuple[Floats, Floats]:
-        """Sum the last axis within each subject, and give their levels' rows beside that."""
-        within, between = np.split(products, [len(self.visits)], axis=-1)
+    def by_unit(self, products: Floats) -> tuple[Floats, Floats]:
+        """Sum the last axis within each unit. Beside that, a subject's first unit has its level."""
+        within, levels = np.split(products, [len(self.visits)], axis=-1)
+        between = np.zeros((*levels.shape[:-1], len(self.starts)))
+        between[..., self.first_units] = levels
         return np.add.reduceat(within, self.starts, axis=-1), between
 
     def given(self, factors: Factors, series: Series, layer: str) -> Self:
@@ -77,7 +90,7 @@ class Design:
         past = np.where(earlier[:, None] >= 0, factors.within[-1, earlier], 0)
         scores = np.hstack([factors.within[own, self.visits], past])
         levels = factors.between[own, self.subjects]
-        bases = less_level(scores, series.subject[self.visits]), levels - levels.mean(axis=0)
+        bases = less_level(scores, self.unit), levels - levels.mean(axis=0)
 
         def cleaned(table: Floats) -> Floats:
             parts = zip(np.split(table, [len(self.visits)], axis=1), bases, strict=True)
@@ -86,7 +99,7 @@ class Design:
         table = cleaned(self.table)
         lagged = self.instruments is not self.table
         instruments = cleaned(self.instruments) if lagged else table
-        freedom = np.maximum([len(scores) - len(levels), len(levels) - 1], 1)
+        freedom = np.maximum([len(scores) - len(self.starts), len(levels) - 1], 1)
         spent = self.spent + np.array([scores.shape[1], levels.shape[1]]) / freedom
         return replace(self, table=table, instruments=instruments, spent=spent)
 
@@ -123,17 +136,20 @@ def design_for(
         earlier[:, own] = changes[np.ix_(visit[visits], own)] * weight[visits, None]
         # A lacking past must take no part in the level, or two visits would predict each other.
         earlier[np.ix_(visit[visits] < 0, own)] = np.nan
-    subjects, starts = np.unique(subject, return_index=True)
-    within = less_level(np.hstack([series.values[visits], earlier]), subject)
+    unit = stretches(series, visits)
+    subjects, first_rows = np.unique(subject, return_index=True)
+    within = less_level(np.hstack([series.values[visits], earlier]), unit)
     between = np.zeros((len(subjects), within.shape[1]))
     if not lagged:
         levels = subject_means(series.values[visits], subject)[subjects]
         between[:, : levels.shape[1]] = without(levels, subject_means(levels, 0 * subjects))
     table = instruments = np.vstack([within, between]).T.copy()
     if lagged:
-        past_instruments = instruments_for(series, target, visits, fed_back=fed_back)
+        past_instruments = instruments_for(series, target, visits, unit, fed_back=fed_back)
         instruments = table.copy()
         instruments[len(series.layer) :, : len(visits)] = past_instruments.T
-    return Design(
-        table, instruments, visits, starts, subjects, np.array(series.spent.get(target, (0, 0)))
+    starts, spent = (
+        np.unique(unit, return_index=True)[1],
+        np.array(series.spent.get(target, (0, 0))),
     )
+    return Design(table, instruments, visits, starts, unit[first_rows], subjects, spent)

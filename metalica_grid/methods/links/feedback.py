@@ -7,32 +7,36 @@ the source's later effect (Nickell 1981), and the more surely the more subjects 
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.memory import memory_of
 from metalica_grid.core.series import Series
 from metalica_grid.core.trends import less_level
-from metalica_grid.methods.links.memory import memory_of
 
 _MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, 0.95])  # shares of an effect that last one more step
 _USUAL_MEMORY = 0.5
 _FEEDBACK = 0.02  # its squared size, against the noise, where nothing lasts
 
 
-def instruments_for(series: Series, target: str, visits: Ints, *, fed_back: bool) -> Floats:
+def instruments_for(
+    series: Series, target: str, visits: Ints, unit: Ints, *, fed_back: bool
+) -> Floats:
     """Give `[visit, variable]` an instrument for the variable's past.
 
     Sources that the target is known to drive are `fed_back`, and need more caution.
     """
     past, changes = series.past(target), less_level(series.values, series.subject)
-    subjects, starts = np.unique(series.subject[visits], return_index=True)
+    units = np.split(np.arange(len(visits)), np.flatnonzero(np.diff(unit)) + 1)
     instruments, step = np.zeros((len(visits), len(series.layer))), series.step_of(target)
     for layer, (earlier, weight) in past.items():
         columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
         # Feedback adds up in slow variables, and its bias counts for more in a larger cohort.
         memory = max(memory_of(series, layer) if fed_back else 0, _USUAL_MEMORY)
-        caution = _FEEDBACK * len(subjects) / (1 - memory) ** 2
-        for subject, rows in zip(
-            subjects, np.split(np.arange(len(visits)), starts[1:]), strict=True
-        ):
-            own, samples = visits[rows], sampled[series.subject[sampled] == subject]
+        caution = _FEEDBACK * len(units) / (1 - memory) ** 2
+        for rows in units:
+            own = visits[rows]
+            samples = sampled[series.subject[sampled] == series.subject[own[0]]]
+            if (series.subject[visits] == series.subject[own[0]]).sum() > len(own):
+                # Other stretches' samples would make the units depend on each other.
+                samples = samples[(samples >= earlier[own].min()) & (samples <= own[-1])]
             if len(samples):
                 wanted = np.where(earlier[own, None] == samples, weight[own, None], 0.0)
                 lead = series.time[samples] - series.time[past[target].visit[own], None]

@@ -1,4 +1,4 @@
-"""From the residuals of links' ends to their slopes, with the subject as the unit of evidence."""
+"""From the residuals of links' ends to their slopes, with errors from the units of evidence."""
 
 import numpy as np
 
@@ -9,21 +9,22 @@ from metalica_grid.methods.links.design import Design
 def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arrays:
     """Estimate each link from `[link, row]` tables. The `probe` is the source's instrument.
 
-    `error` is the jackknife's over subjects, and allows for any dependence within them.
+    `error` is the jackknife's over units, and allows for any dependence within them.
     `model_error` takes the rows as independent. It is far steadier, and guards against rare
     features, whose spikes can meet once or miss each other in every subject.
     """
     products = probe * target
-    scores, weights = design.by_subject(products), design.by_subject(probe * source)
-    probes, targets = design.by_subject(probe**2), design.by_subject(target**2)
-    squares, freedom = design.by_subject(products**2), (design.sizes - 1).clip(1)
+    scores, weights = design.by_unit(products), design.by_unit(probe * source)
+    probes, targets = design.by_unit(probe**2), design.by_unit(target**2)
+    squares, freedom = design.by_unit(products**2), (design.sizes - 1).clip(1)
     noise = squares[0] * design.sizes / freedom + squares[1]
-    subjects = np.count_nonzero(noise, axis=1)
+    units = np.count_nonzero(noise, axis=1)
+    subjects = np.count_nonzero(np.add.reduceat(noise, design.first_units, axis=1), axis=1)
     shuffled = (probes[0] * targets[0] / freedom).sum(axis=1)
-    shuffled += probes[1].sum(axis=1) * targets[1].sum(axis=1) / max(len(freedom) - 1, 1)
+    shuffled += probes[1].sum(axis=1) * targets[1].sum(axis=1) / max(len(design.subjects) - 1, 1)
     # Residuals are too small by the freedom that their fits have used.
     inflation = 1 / (1 - design.spent).clip(0.01)
-    found = {"subjects": subjects}
+    found = {"subjects": subjects, "units": units}
     with np.errstate(divide="ignore", invalid="ignore"):
         between = np.nan_to_num(squares[1].sum(axis=1) / noise.sum(axis=1))
         overall = (1 - between) * inflation[0] + between * inflation[1]
@@ -33,12 +34,10 @@ def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arr
             ("between_", (scores[1], weights[1]), inflation[1]),
         ):
             found[f"{part}slope"], changes = leave_one_out(*own)
-            found[f"{part}error"] = np.sqrt(
-                factor * (changes**2).sum(axis=1) * (subjects - 1) / subjects
-            )
+            found[f"{part}error"] = np.sqrt(factor * (changes**2).sum(axis=1) * (units - 1) / units)
         variance = np.maximum(noise.sum(axis=1), shuffled) * overall
         found["model_error"] = np.sqrt(variance) / np.add(*weights).sum(axis=1)
-        # Satterthwaite's (1946) count of the subjects that carry the evidence.
+        # Satterthwaite's (1946) count of the units that carry the evidence.
         effective = noise.sum(axis=1) ** 2 / (noise**2).sum(axis=1)
         found["n_effective"] = effective / (1 - between + between * inflation[1])
         # The slope that a correlation of 1 would have.
@@ -47,7 +46,7 @@ def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arr
 
 
 def leave_one_out(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return each slope, and by subject how much lower it would be without them."""
+    """Return each slope, and by unit how much lower it would be without them."""
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)
         slope = scores.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)

@@ -35,13 +35,13 @@ def mediation(series: Series, factors: Factors, nodes: Ints, lags: Ints, sign: F
                 _fit(design, np.column_stack([variables + target, via, causes[:, 0], target]))
                 for via in (causes[:, :0], causes[:, 1:])
             )
-            subjects = first.shape[1]
+            units = first.shape[1]
             with np.errstate(divide="ignore", invalid="ignore"):
-                error = np.sqrt(((first - second) ** 2).sum(axis=1) * (subjects - 1) / subjects)
+                error = np.sqrt(((first - second) ** 2).sum(axis=1) * (units - 1) / units)
                 found[:, own] = (
                     alone,
                     given,
-                    stdtr(subjects - 1, sign[own] * (given - alone) / error),
+                    stdtr(units - 1, sign[own] * (given - alone) / error),
                 )
     return dict(zip(("direct_effect", "direct_given_via", "shrink_p"), found, strict=True))
 
@@ -51,5 +51,5 @@ def _fit(design: Design, columns: Ints) -> tuple[Floats, Floats]:
     (probe, *ends), _ = residuals(
         design.table, design.instruments, design.within, no_levels, columns
     )
-    weights, scores = (design.by_subject(probe * end)[0] for end in ends)
+    weights, scores = (design.by_unit(probe * end)[0] for end in ends)
     return leave_one_out(scores, weights)

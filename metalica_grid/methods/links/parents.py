@@ -78,9 +78,9 @@ def _choose(design: Design, target: int, offered: Ints, least: float) -> list[in
 
     It must also explain the share `least` of what is left.
     """
-    subjects, weights = max(len(design.subjects), 2), design.row_weights(target)
+    units, weights = max(len(design.starts), 2), design.row_weights(target)
     level = min(_FALSE_PARENTS / max(len(offered), 1), 0.05)
-    bar = subjects * betaincinv(0.5, (subjects - 1) / 2, 1 - level)  # a t test of their scores
+    bar = units * betaincinv(0.5, (units - 1) / 2, 1 - level)  # a t test of their scores
     sources, residual = design.table[offered] * weights, design.table[target] * weights
     sizes, total = np.einsum("ij,ij->i", sources, sources), residual @ residual
     left, basis, chosen = sizes.copy(), np.empty((0, len(weights))), list[int]()
@@ -98,7 +98,7 @@ def _choose(design: Design, target: int, offered: Ints, least: float) -> list[in
         # Of two equal columns the first wins, whatever the rounding.
         best = np.argsort(-(gain / (total or 1.0)).round(12), kind="stable")[: (gain > floor).sum()]
         apart = sources[best] - (sources[best] @ basis.T) @ basis
-        scores = np.add(*design.by_subject(apart * residual))
+        scores = np.add(*design.by_unit(apart * residual))
         if not (agreed := scores.sum(axis=1) ** 2 > bar * (scores**2).sum(axis=1)).any():
             break
         chosen.append(int(offered[best[agreed.argmax()]]))

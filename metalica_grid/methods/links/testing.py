@@ -24,7 +24,7 @@ class LinkTests(Method):
     """Tests each allowed link but own lags: alone, and given all else that could explain it."""
 
     name = "links"
-    version = 2
+    version = 3
 
     def cost(self, series: Series, n_links: int) -> float:
         """Estimate the CPU seconds of either step."""

@@ -65,7 +65,7 @@ class Miic(Learner[MiicSettings]):
         from metalica_grid.methods.miic.network import learn_network
 
         ends = panel.windows(1)
-        table, owner = panel.table(ends, 1), np.unique(panel.subject[ends], return_inverse=True)[1]
+        table, owner = panel.table(ends, 1), np.unique(panel.stretch[ends], return_inverse=True)[1]
         present, past = np.hsplit(_ranks(table), 2)
         # A trait or a clock is one column seen twice, and its past would explain all it does.
         layout = Layout(allowed, contextual=(present == past).all(axis=0))

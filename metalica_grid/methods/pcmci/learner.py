@@ -169,9 +169,8 @@ def _replicate_panel(panel: Panel, settings: PcmciSettings, replicate: int, seed
     else:
         subjects = np.array([replicate])
     rows = np.isin(panel.subject, subjects)
-    return Panel(
-        panel.values[rows], np.searchsorted(subjects, panel.subject[rows]), panel.follows[rows]
-    )
+    subject = np.searchsorted(subjects, panel.subject[rows])
+    return Panel(panel.values[rows], subject, panel.follows[rows], subject)
 
 
 def _compiled_networks(

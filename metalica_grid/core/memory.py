@@ -3,7 +3,6 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.layers import CLINICAL
 from metalica_grid.core.series import Series
 
 # Successive changes of a noisy series are negatively correlated, and those of a random walk are
@@ -30,7 +29,7 @@ def memory_of(series: Series, layer: str) -> float:
 
 def looks_smoothed(series: Series) -> bool:
     """Whether the typical feature of some omic layer looks interpolated, beyond chance."""
-    layers = (change_correlations(series, layer) for layer in set(series.layers) - {CLINICAL})
+    layers = (change_correlations(series, layer) for layer in series.omic_layers)
     return any(
         len(alike) and np.median(alike) > max(_SMOOTHED, 1.6 / np.sqrt(count))
         for alike, count in layers

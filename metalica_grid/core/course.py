@@ -1,0 +1,51 @@
+"""The course in time that subjects share, as terms of a regression."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc
+
+from metalica_grid.core.arrays import Floats, Ints
+
+_VISITS_FOR_EACH_KNOT = 24  # of a course that costs little freedom
+_AMPLE = 8  # visits for each knot of a fine course, if as many subjects are seen at once
+_SHARED = 0.05  # the false discovery rate at which a feature shows a fine course
+
+
+def time_basis(time: Floats, knots: int) -> Floats:
+    """A linear spline, which has one effect for each time if there are no more than `knots`."""
+    places = np.unique(time)
+    if len(places) > knots:
+        places = np.unique(np.quantile(time, np.linspace(0, 1, max(knots, 2))))
+    return np.column_stack([np.interp(time, places, one) for one in np.eye(len(places))])
+
+
+def knots_for(values: Floats, clock: Floats, subject: Ints) -> int:
+    """Choose how finely to follow the course.
+
+    An effect for each time costs four subjects a quarter of their data. It is paid only if they
+    move in step, as on a feeding schedule, which would otherwise link whatever it moves.
+    """
+    spans = pd.Series(clock).groupby(subject).agg(["min", "max", "size"])
+    begun, ended = np.sort(spans["min"]), np.sort(spans["max"])
+    at_once = np.median(np.searchsorted(begun, clock, "right") - np.searchsorted(ended, clock))
+    coarse, fine = (
+        int(min(spans["size"].max(), len(clock) // visits))
+        for visits in (_VISITS_FOR_EACH_KNOT, min(at_once, _AMPLE))
+    )
+    in_step = at_once > 1 and fine > coarse and _move_in_step(values, clock, subject, fine)
+    return fine if in_step else coarse
+
+
+def _move_in_step(values: Floats, clock: Floats, subject: Ints, knots: int) -> bool:
+    """Test whether time explains any feature's changes between visits (Simes 1986)."""
+    later = np.flatnonzero(np.diff(subject) == 0) + 1
+    if len(later) <= knots:
+        return True
+    changes = np.nan_to_num(values[later] - values[later - 1])
+    changes -= changes.mean(axis=0)
+    basis = time_basis(clock[later], knots)
+    weights, _, rank, _ = np.linalg.lstsq(basis, changes)
+    left, whole = ((changes - basis @ weights) ** 2).sum(axis=0), (changes**2).sum(axis=0)
+    shares = (left[whole > 0] / whole[whole > 0]).clip(max=1)
+    p = np.sort(betainc((len(later) - rank) / 2, (rank - 1) / 2, shares))
+    return bool((p <= _SHARED * np.arange(1, len(p) + 1) / len(p)).any())
