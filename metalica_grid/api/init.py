@@ -13,12 +13,14 @@ from metalica_grid.core.layers import LETTERS, layer_named
 from metalica_grid.core.settings import LayerTable, as_list
 from metalica_grid.engine.plan import Plan, plan
 from metalica_grid.io.files import user_path
-from metalica_grid.io.readers.cells import read_cells
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.groups import is_group
 from metalica_grid.io.readers.roles import id_column, subject_column, time_column
 from metalica_grid.io.readers.sheet import is_batch
 from metalica_grid.study.draft import Key, parse_key, study_text
 from metalica_grid.study.load import study_from
 from metalica_grid.study.schema import validated
+from metalica_grid.study.sources import names_a_table
 
 _SHOWN = {"values", "min_prevalence", "max_features", "keep"}
 _REST: dict[Key, Any] = {
@@ -56,7 +58,8 @@ def init(
     date_format : str, optional
         Such as "%d/%m/%Y".
     settings : dict, optional
-        Any other keys of the study file, such as {"layers.taxa.values": "absolute"}.
+        Any other keys of the study file, such as {"layers.taxa.values": "absolute"} or
+        {"events.file": "perturbations.tsv"}.
 
     Returns
     -------
@@ -77,9 +80,15 @@ def init(
             continue
         key = parse_key(dotted)
         given[("layers", layer_named(key[1]), *key[2:]) if key[0] == "layers" else key] = value
+    for key, value in given.items():
+        # Like the tables, these are typed from where the user stands.
+        if key == ("events", "file") or (key[-1] == "load" and names_a_table(value, Path())):
+            given[key] = _relative(user_path(value), out)
     tables = {layer_named(name): user_path(path) for name, path in layers.items()}
+    path = user_path(samples)
     try:
-        proposed = _proposed(user_path(samples), tables, out, given)
+        sheet = read_cells(path, str(path), worksheet=given.get(("samples", "worksheet")))
+        proposed = _proposed(sheet, path, tables, out, given)
         text = study_text(proposed | _REST | given)
         planned = plan(study_from(tomllib.loads(text), out, out.parent))
     except (InputError, tomllib.TOMLDecodeError) as error:
@@ -91,24 +100,38 @@ def init(
     out.write_text(text, encoding="utf-8")
     batches = [] if ("samples", "covariates") in given else proposed["samples", "covariates"]
     remarks = [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
+    if ("samples", "group") not in given:
+        remarks += [
+            f'{name} looks like a group; to compare links, add group = "{name}" under [samples]'
+            for name in _group_columns(sheet, as_list(proposed["samples", "subject"]))
+        ]
     return replace(planned, remarks=(*planned.remarks, *remarks))
 
 
+def _relative(file: Path, out: Path) -> str:
+    return os.path.relpath(file.resolve(), out.resolve().parent)
+
+
+def _group_columns(sheet: Cells, subject: list[str]) -> list[str]:
+    parts = (sheet.values(sheet.column(name, "[samples] subject")) for name in subject)
+    subjects = list(map(" / ".join, zip(*parts, strict=True)))
+    return [
+        name
+        for at, name in enumerate(sheet.header.cells)
+        if name and not is_batch(name, sheet.values(at)) and is_group(sheet, name, subjects)
+    ]
+
+
 def _proposed(
-    path: Path, tables: Mapping[str, Path], out: Path, given: Mapping[Key, Any]
+    sheet: Cells, path: Path, tables: Mapping[str, Path], out: Path, given: Mapping[Key, Any]
 ) -> dict[Key, Any]:
     """Find the columns in the files, where they are not given."""
-
-    def relative(file: Path) -> str:
-        return os.path.relpath(file.resolve(), out.resolve().parent)
-
-    sheet = read_cells(path, str(path), worksheet=given.get(("samples", "worksheet")))
     subject = given.get(("samples", "subject")) or subject_column(sheet)
     time = given.get(("samples", "time")) or time_column(sheet)
     roles = {str(name).lower() for name in [*as_list(subject), time]}
     settings: dict[Key, Any] = {
         ("seed",): 1,
-        ("samples", "file"): relative(path),
+        ("samples", "file"): _relative(path, out),
         ("samples", "subject"): subject,
         ("samples", "time"): time,
         ("samples", "covariates"): [
@@ -121,7 +144,7 @@ def _proposed(
     for name, file in tables.items():
         keys = {key[2]: value for key, value in given.items() if key[:2] == ("layers", name)}
         table = validated(LayerTable, keys | {"file": file}, f"layers.{name}")
-        own: dict[str, Any] = {"file": relative(file)}
+        own: dict[str, Any] = {"file": _relative(file, out)}
         if name not in LETTERS:
             own["letter"] = name[:1].upper() if name[:1].upper() in free else free[0]
             free.remove(own["letter"])

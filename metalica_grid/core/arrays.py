@@ -21,3 +21,13 @@ def joined(parts: Iterable[Arrays]) -> Arrays:
         if filled
         else {}
     )
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: values for name, values in arrays.items()}
+
+
+def take_prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """Remove the arrays that `prefixed` named, and give them their own names back."""
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays.pop(name) for name in names}

@@ -6,9 +6,26 @@ from itertools import combinations, product
 from metalica_grid.core.errors import InputError
 
 CLINICAL = "clinical"  # joins every subset, so it has no letter
+# No subset has these, and no network. Their spaces keep them apart from any layer of a user's.
+EVENTS = "event windows"
+OUTCOME = "outcome "  # and a number: each outcome is a layer, since it has visits of its own
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "host_genes": "H"}
 
 _SPELLINGS = {"taxon": "taxa", "gene": "genes", "metabolite": "metabolites", "hgene": "host_genes"}
+
+
+def is_learned(layer: str) -> bool:
+    """Whether a layer is one that networks can hold, and so neither events nor an outcome."""
+    return layer != EVENTS and not layer.startswith(OUTCOME)
+
+
+def is_omic(layer: str) -> bool:
+    return layer != CLINICAL and is_learned(layer)
+
+
+def kind_of(layer: str) -> str:
+    """Name a layer as users know it."""
+    return layer if is_learned(layer) else "events" if layer == EVENTS else "outcomes"
 
 
 def layer_named(word: str) -> str:

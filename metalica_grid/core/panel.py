@@ -50,7 +50,7 @@ def learned_values(series: Series) -> Floats:
     # A feature that is flat in a subject stays so. Less a trend, all such would have one shape.
     flat = subject_means(np.abs(less_level(series.values, series.subject)), series.subject) == 0
     moving = replace(series, values=np.where(flat[series.subject], np.nan, series.values))
-    values, complete = detrended(moving).values, series.sampled.all(axis=1)
+    values, complete = detrended(moving).values, series.whole
     levels = subject_means(values, series.subject)
     for subject in np.unique(series.subject[complete]):
         own = values[complete & (series.subject == subject)]

@@ -42,6 +42,11 @@ SERIES_ARRAYS = {
     "detected": Array(_CELL, "whether it was above the limit of detection", False),
     "covariate": Array((*_VISIT, "term"), "a covariate's value, or 1 for the visit's category"),
     "time": Array(_VISIT, "the time of the visit"),
+    "group": Array(("subject",), "the subject's group; empty if it has none", ""),
+    "window_event": Array(("window",), "the event that the window is of", ""),
+    "window_subject": Array(("window",), "the subject that it is for", ""),
+    "window_start": Array(("window",), "its first time"),
+    "window_end": Array(("window",), "its last time"),
     "step": Array(("alignment",), "the time between the two visits of a lagged pair"),
     "time_name": Array(("alignment",), "the name of the time column"),
     "warp_stretch": Array(("subject",), "a, where t becomes a * t + b on the reference's clock"),
@@ -98,6 +103,29 @@ CHAIN_ARRAYS = {
     "direct_effect": Array(("chain",), "the source's effect on the target"),
     "direct_given_via": Array(("chain",), "the same, given the intermediaries"),
     "shrink_p": Array(("chain",), "one-sided, that it moves against the chain's net sign"),
+}
+_EVENT = ("event", "target")
+EVENT_ARRAYS = {
+    "effect": Array(_EVENT, "the target's change in the windows, beyond its own course"),
+    "low": Array(_EVENT, "the lower end of the effect's 95% interval"),
+    "high": Array(_EVENT, "the upper end of the effect's 95% interval"),
+    "p": Array(_EVENT, "the two-sided p-value"),
+    "q": Array(_EVENT, "the false discovery rate of the claim that the event moves the target"),
+    "subjects": Array(_EVENT, "subjects with visits both before and in a window", 0),
+}
+_PAIR, _GROUP = ("link", "groups"), ("link", "group")
+DIFFERENCE_ARRAYS = {
+    "source": Array(("link",), "the link's source", ""),
+    "target": Array(("link",), "the link's target", ""),
+    "lag": Array(("link",), "the link's lag", -1),
+    "difference": Array(_PAIR, "the first group's direct slope, less the second's"),
+    "low": Array(_PAIR, "the lower end of the difference's 95% interval"),
+    "high": Array(_PAIR, "the upper end of the difference's 95% interval"),
+    "p": Array(_PAIR, "the two-sided p-value, with subjects as the units"),
+    "q": Array(_PAIR, "the false discovery rate of the claim that the link differs"),
+    "effect": Array(_GROUP, "the direct slope within the group's subjects"),
+    "effect_low": Array(_GROUP, "the lower end of its 95% interval"),
+    "effect_high": Array(_GROUP, "the upper end of its 95% interval"),
 }
 FACTOR_ARRAYS = {
     "loading": Array(("factor", "variable"), "its correlation with what the parents leave"),

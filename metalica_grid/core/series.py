@@ -11,11 +11,12 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.layers import CLINICAL
+from metalica_grid.core.events import Windows, phases
+from metalica_grid.core.layers import is_learned, is_omic
 from metalica_grid.core.pairs import earlier_visits, pair_weights
 
 _BY_CELL = ("values", "sampled", "detected")
-_BY_VISIT = (*_BY_CELL, "time", "elapsed", "covariates")
+_BY_VISIT = (*_BY_CELL, "time", "elapsed", "covariates", "group")
 _BY_VARIABLE = ("names", "layer", "relative")
 
 
@@ -35,6 +36,7 @@ class Series:
     time: Floats  # (visit,)
     elapsed: Floats  # (visit,), since the subject's first sample
     covariates: Floats  # (visit, term); a category is one term
+    group: Ints  # (visit,): its subject's position in `groups`, or -1
     names: Names  # (variable,), sorted
     layer: Names  # (variable,)
     relative: Bools  # (variable,): measured against its sample's reference
@@ -43,6 +45,9 @@ class Series:
     step: float  # of the learners
     chosen_step: float | None = None
     terms: tuple[str, ...] = ()  # the covariates' names
+    groups: tuple[str, ...] = ()
+    # Each event's `subject`, `start` and `end`, under the name of its variable as `event`.
+    windows: pd.DataFrame = field(default_factory=pd.DataFrame)
     trend_degree: int = 3
     # By layer, the shares of freedom within and between subjects that removing a trend has used.
     spent: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -66,10 +71,12 @@ class Series:
             "detected": table.notna().to_numpy(),
             "elapsed": time - time[np.searchsorted(subject, subject)],
             "covariates": np.empty((len(time), 0)),
+            "group": np.full(len(time), -1),
             "relative": np.zeros(len(layer), dtype=bool),
         } | given
         for key in fields.keys() & _BY_CELL & given.keys():
             fields[key] = given[key].reindex_like(table).eq(True).to_numpy()
+        whole = fields["sampled"][:, list(map(is_learned, layer))].all(axis=1)
         return cls(
             values=table.to_numpy(float),
             subject=subject,
@@ -78,7 +85,7 @@ class Series:
             layer=layer,
             subjects=subjects.to_numpy(object),
             clock=clock,
-            step=step or _usual_gap(subject, time, fields["sampled"].all(axis=1)) or np.nan,
+            step=step or _usual_gap(subject, time, whole) or np.nan,
             chosen_step=step,
             **fields,
         )
@@ -89,7 +96,33 @@ class Series:
 
     @cached_property
     def omic_layers(self) -> list[str]:
-        return [layer for layer in self.layers if layer != CLINICAL]
+        return [layer for layer in self.layers if is_omic(layer)]
+
+    @cached_property
+    def learned(self) -> Ints:
+        """The variables that networks can hold."""
+        return np.flatnonzero(list(map(is_learned, self.layer)))
+
+    @cached_property
+    def whole(self) -> Bools:
+        """Mark the visits that have every layer of the networks."""
+        return np.asarray(self.sampled[:, self.learned].all(axis=1))
+
+    @cached_property
+    def events(self) -> dict[str, Windows]:
+        place = pd.Index(self.subjects).get_indexer
+        return {
+            name: Windows(place(own["subject"]), own["start"].to_numpy(), own["end"].to_numpy())
+            for name, own in (self.windows.groupby("event") if len(self.windows) else ())
+        }
+
+    def phases(self, layer: str) -> Floats:
+        """Place a layer's visits against the windows, as `[visit, event]`."""
+        rows, step = self.has(layer), self.step_of(layer)
+        found = [
+            phases(one, self.subject[rows], self.time[rows], step) for one in self.events.values()
+        ]
+        return np.reshape(found, (len(found), rows.sum())).T
 
     def has(self, layer: str) -> Bools:
         """Mark the visits at which a layer was sampled."""
@@ -98,6 +131,7 @@ class Series:
     def contents(self) -> list[Any]:
         """List all that a method's answer can depend on."""
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
+        arrays += [one for windows in self.events.values() for one in windows]
         return [*arrays, self.layer.tolist(), self.chosen_step, self.trend_degree]
 
     def take(self, variables: Ints) -> Self:
@@ -107,7 +141,7 @@ class Series:
 
     def complete(self) -> Self:
         """Keep the visits that have every layer, so that nested networks share their rows."""
-        rows = self.sampled.all(axis=1)
+        rows = self.whole
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         arrays = {key: getattr(self, key)[rows] for key in _BY_VISIT}
         return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)

@@ -44,6 +44,8 @@ class SamplesTable(_FileTable):
     times: dict[str, float] = Field(default_factory=dict)
     replicates: OneOrMany[str] = Field(default_factory=list)
     covariates: OneOrMany[str] = Field(default_factory=list)
+    group: str | None = None
+    outcomes: OneOrMany[str] = Field(default_factory=list)
     select: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
     exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
 
@@ -63,11 +65,16 @@ class LayerTable(_FileTable):
         | None
     ) = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
+    load: Any = None  # a table like `file`, or a list of the sheet's columns
     non_detects: OneOrMany[str] = Field(default_factory=list)
     min_reads: Annotated[int, Field(ge=0)] | None = None
     min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
     max_features: Annotated[int, Field(ge=0)] = 200
     keep: OneOrMany[str] = Field(default_factory=list)
+
+
+class EventsTable(_FileTable):
+    pass
 
 
 class PreprocessTable(Settings):
@@ -86,6 +93,7 @@ class Inputs:
     series: Mapping[str, Path]  # ready series by alignment, or else:
     samples: SamplesTable | None
     tables: Mapping[str, LayerTable]  # by layer
+    events: EventsTable | None
     letters: Mapping[str, str]  # of every layer that the series may hold
     preprocess: PreprocessTable
     alignments: tuple[str, ...]

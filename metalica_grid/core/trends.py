@@ -6,8 +6,11 @@ import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.course import knots_for, time_basis
+from metalica_grid.core.events import event_terms, less_own_responses
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 
+_OWN_SHARE = 0.1  # of a covariate's variation, which neither time nor an event must repeat
 _RANK = 1e-7  # terms that add less than this repeat the others
 
 
@@ -32,22 +35,41 @@ def less_level(values: Floats, subject: Ints) -> Floats:
 
 
 def detrended(series: Series) -> Series:
-    """Remove the course that subjects share, and the covariates. The subjects' own levels stay.
+    """Remove the course that subjects share, covariates and events. The subjects' levels stay.
 
     A value that a sample lacks is set to its subject's level.
     """
-    values, spent = np.full_like(series.values, np.nan), {}
+    values, spent = np.where(series.layer == EVENTS, series.values, np.nan), {}
     for layer in series.layers:
-        if (rows := series.has(layer)).any():
+        if layer != EVENTS and (rows := series.has(layer)).any():
             cells, terms = np.ix_(rows, series.layer == layer), _terms(series, layer, rows)
-            values[cells] = _less_terms(series.values[cells], terms, series.subject[rows])
-            spent[layer] = _leverage(terms, series.subject[rows])
+            subject = series.subject[rows]
+            adjusted = _less_terms(series.values[cells], terms, subject)
+            values[cells], used = less_own_responses(adjusted, series.phases(layer), subject)
+            within, between = _leverage(terms, subject)
+            spent[layer] = within + used / max(len(subject) - len(set(subject)), 1), between
     return replace(series, values=values, spent=spent)
+
+
+def less_covariates(series: Series, layer: str) -> Floats:
+    """Give a layer's visits without the covariates' effects, but with their course and events.
+
+    A covariate that only repeats an event takes none of its effect.
+    """
+    rows, bare = series.has(layer), replace(series, covariates=series.covariates[:, :0])
+    values, subject = series.values[np.ix_(rows, series.layer == layer)], series.subject[rows]
+    covariates = less_level(series.covariates[rows], subject)
+    if not covariates.any():
+        return values
+    both = _less_terms(np.hstack([covariates, values]), _terms(bare, layer, rows), subject)
+    given, wanted = np.hsplit(less_level(both, subject), [covariates.shape[1]])
+    given *= (given**2).sum(axis=0) > _OWN_SHARE * (covariates**2).sum(axis=0)
+    return np.asarray(values - covariates @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0])
 
 
 def _terms(series: Series, layer: str, rows: Bools) -> Floats:
     covariates, subject = series.covariates[rows], series.subject[rows]
-    terms = [covariates]
+    terms = [covariates, *map(event_terms, series.phases(layer).T)]
     if series.trend_degree:
         time, elapsed = series.time[rows], series.elapsed[rows]
         values = series.values[np.ix_(rows, series.layer == layer)]

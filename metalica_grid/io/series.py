@@ -27,6 +27,11 @@ def series_dataset(aligned: Mapping[str, Series]) -> xr.Dataset:
             blank = np.full((*shape, *values.shape[1:]), SERIES_ARRAYS[name].no_answer)
             arrays.setdefault(name, blank)[at, subject, visit] = values
         arrays |= {f"warp_{key}": own.values for key, own in series.warps.reindex(subjects).items()}
+    for key, own in first.windows.items():
+        arrays[f"window_{key}"] = labels(own) if key in ("event", "subject") else own.to_numpy()
+    if first.groups:
+        starts = np.unique(first.subject, return_index=True)[1]
+        arrays["group"] = labels([*first.groups, ""])[first.group[starts]]
     arrays["step"] = np.array([series.step for series in every], dtype=float)
     arrays["time_name"] = labels(series.clock for series in every)
     coords = {"alignment": labels(aligned), "subject": subjects, "variable": first.names}

@@ -6,6 +6,7 @@ from typing import Any
 
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Inputs
 from metalica_grid.io.readers.profiles import profile_files
@@ -33,11 +34,14 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     samples, tables = inputs.samples, inputs.tables
     sources: dict[str, Any] = {"samples": samples.file} if samples else dict(inputs.series)
     sources |= {name: table.file for name, table in tables.items()}
+    loads = {name: table.load for name, table in tables.items() if table.load is not None}
+    sources |= {f"{name} load": one for name, one in loads.items() if not isinstance(one, list)}
+    sources |= {EVENTS: inputs.events.file} if inputs.events else {}
     filters = {"values", "non_detects", "min_reads", "min_prevalence", "max_features"}
     return {
         "input_sha256": {name: _digest(source) for name, source in sources.items()},
         "preprocess": inputs.preprocess.model_dump()
-        | {"covariates": samples.covariates if samples else []}
+        | {"covariates": samples.covariates if samples else [], "loads": list(loads)}
         | {"layers": {name: table.model_dump(include=filters) for name, table in tables.items()}},
     }
 

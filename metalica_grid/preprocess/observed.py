@@ -10,18 +10,24 @@ import pandas as pd
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import PreprocessTable
 from metalica_grid.io.readers.sheet import Sheet
+from metalica_grid.preprocess.design import outcome_layers, with_events, with_groups
 from metalica_grid.preprocess.visits import Layer, within_cap
 
 _FEWEST_FOR_A_REFERENCE = 5
 
 
 def observed_series(
-    layers: Sequence[Layer], sheet: Sheet, settings: PreprocessTable, audit: Audit
+    layers: Sequence[Layer],
+    sheet: Sheet,
+    windows: pd.DataFrame | None,
+    settings: PreprocessTable,
+    audit: Audit,
 ) -> Series:
-    """Join the layers' visits, with their gaps and their covariates."""
+    """Join the layers' visits, with their gaps, their covariates and the study's design."""
     covariates = _covariates(sheet, audit)
     values, detected = {}, {}
     for layer in layers:
@@ -31,6 +37,10 @@ def observed_series(
         if imputed := int(own.isna().sum().sum()):
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)
+    values |= outcome_layers(sheet, pd.concat(values, axis=1).index.unique(0), audit)
+    if windows is not None and len(windows):
+        visits = pd.concat(values, axis=1).index
+        values[EVENTS] = pd.DataFrame(0.0, visits, windows["event"].unique())
     table = pd.concat(values, axis=1).sort_index()
     others = sheet.others.keys() - {name for layer in layers for name in layer.features}
     series = Series.of(
@@ -51,7 +61,9 @@ def observed_series(
     )
     enrolled = pd.Series(sheet.time).groupby(sheet.subject).min()[series.subjects].to_numpy()
     relative = np.isin(series.layer, [one.name for one in layers if _has_reference(one)])
-    return replace(series, elapsed=series.time - enrolled[series.subject], relative=relative)
+    series = replace(series, elapsed=series.time - enrolled[series.subject], relative=relative)
+    series = with_events(series, windows, audit) if EVENTS in values else series
+    return with_groups(series, sheet, audit) if sheet.groups else series
 
 
 def _has_reference(layer: Layer) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Inputs, SamplesTable
+from metalica_grid.io.readers.events import read_windows
 from metalica_grid.io.readers.sheet import read_sheet
 from metalica_grid.preprocess.observed import observed_series
 from metalica_grid.preprocess.visits import read_layer, usable_features
@@ -15,7 +16,9 @@ from metalica_grid.preprocess.visits import read_layer, usable_features
 def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> dict[str, Series]:
     ids = {name: table.id for name, table in inputs.tables.items()}
     one_file = all(table.is_same_as(samples) for table in inputs.tables.values())
-    sheet = read_sheet(samples, ids, audit, holds_layers=one_file)
+    listed = (table.load for table in inputs.tables.values() if isinstance(table.load, list))
+    loads = [name for names in listed for name in names]
+    sheet = read_sheet(samples, ids, audit, holds_layers=one_file, loads=loads)
     paper = inputs.preprocess.recipe == "paper"
     if paper and sheet.dated:  # warps start from each subject's own first day
         enrolled = pd.Series(sheet.time).groupby(sheet.subject).transform("min").to_numpy()
@@ -23,7 +26,9 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     layers = []
     for name, table in inputs.tables.items():
         # Metabolites are measured on scales of their own, so their total means little.
-        shares = table.values == "relative" and (paper or name != "metabolites")
+        shares = table.values == "relative" and (
+            paper or name != "metabolites" or table.load is not None
+        )
         layers.append(usable_features(read_layer(name, table, sheet, audit, shares=shares), audit))
     whole = frozenset.intersection(*(layer.sheet_rows for layer in layers))
     audit.count("sheet", len(whole), "samples have every layer")
@@ -33,7 +38,8 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
         aligned = "aligned" in inputs.alignments
         series = paper_series(layers, sheet.clock, inputs.preprocess, audit, aligned=aligned)
     else:
-        series = {"unaligned": observed_series(layers, sheet, inputs.preprocess, audit)}
+        windows = read_windows(inputs.events, samples, sheet) if inputs.events else None
+        series = {"unaligned": observed_series(layers, sheet, windows, inputs.preprocess, audit)}
     kept = {subject for one in series.values() for subject in one.subjects}
     audit.name("sheet", set(sheet.subject) - kept, "subjects have no data left")
     return series

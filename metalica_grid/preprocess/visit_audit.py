@@ -9,6 +9,7 @@ from metalica_grid.core.series import Series
 
 def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> None:
     """Record what the learners' panel holds, and what of the series it leaves out."""
+    series, panel = series.take(series.learned), panel.take(series.learned)
     missing = np.isnan(series.values) & ~series.sampled
     partly = np.zeros_like(missing)
     for layer in series.layers:

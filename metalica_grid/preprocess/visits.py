@@ -10,6 +10,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.readers.abundances import read_abundances
+from metalica_grid.io.readers.loads import read_loads
 from metalica_grid.io.readers.sheet import Sheet
 
 MOST_MISSING = 0.2
@@ -35,7 +36,10 @@ class Layer:
 
 
 def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shares: bool) -> Layer:
-    """Read a layer and average its repeated visits. `shares` divides each sample by its total."""
+    """Read a layer and average its repeated visits. `shares` divides each sample by its total.
+
+    A layer with loads is then multiplied by those, and counts as absolute.
+    """
     read = read_abundances(
         table,
         name,
@@ -61,6 +65,12 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
         why = f"samples have under {least:,} reads, and are left out"
         audit.name(name, np.array(read.samples)[shallow], why)
         used &= ~shallow
+    if table.load is not None:
+        load_of = dict(zip(sheet.ids[name], read_loads(table.load, name, sheet), strict=True))
+        loads = np.array([load_of.get(sample, np.nan) for sample in read.samples])
+        unloaded = np.array(read.samples)[used & np.isnan(loads)]
+        audit.name(name, unloaded, "samples have no load, and are left out")
+        used &= np.isfinite(loads)
     if not used.any():
         source = table.described(f"the {name} table")
         raise InputError(f"{source} has values for none of the samples in use. Check [samples].")
@@ -70,6 +80,9 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     values = np.ascontiguousarray(read.values[used])  # so that sums round alike either way round
     if shares:
         values /= np.nansum(values, axis=1, keepdims=True)
+    if table.load is not None:
+        values *= loads[used, None]
+        table = table.model_copy(update={"values": "absolute"})
     index = pd.MultiIndex.from_arrays([[sheet.subject[row] for row in rows], sheet.time[rows]])
     repeated = index[index.duplicated()].unique()
     if len(repeated) >= max(3, 0.1 * index.nunique()):

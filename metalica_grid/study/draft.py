@@ -14,6 +14,9 @@ Key = tuple[str, ...]
 _COMMENTS = {
     "time": "numbers, dates, or labels such as Week 4",
     "covariates": "columns whose effects are removed, such as batches or antibiotics",
+    "group": "each subject's group; links are compared between groups",
+    "outcomes": "measured on the host; links and chains may end there",
+    "load": "qPCR or cell counts, which make the values absolute",
     "letter": "give it rules under [constraints.NAME]",
     "id": "the sheet's column with these sample IDs",
     "values": '"relative", "absolute", or "transformed" if they are already logs',
@@ -31,6 +34,8 @@ _EXAMPLES = {
 _TEXT_KEYS = {
     "subject",
     "covariates",
+    "outcomes",
+    "load",
     "replicates",
     "keep",
     "ignore",

@@ -18,7 +18,7 @@ from metalica_grid.methods.registry import LEARNERS
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import validated
-from metalica_grid.study.sources import existing, sources, table_at
+from metalica_grid.study.sources import events_of, existing, sources, table_at
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
@@ -105,6 +105,7 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         letters=letters,
         samples=samples,
         tables=tables,
+        events=events_of(file, preprocess, folder),
         preprocess=preprocess,
         omics=tuple(grid.omics) if grid.omics else None,
         alignments=tuple(dict.fromkeys(grid.alignment or available)),

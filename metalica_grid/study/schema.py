@@ -19,6 +19,7 @@ class StudyFile(Settings):
     series: Table = Field(default_factory=dict)
     samples: Table | None = None
     layers: dict[str, Table] = Field(default_factory=dict)
+    events: Table | None = None
     preprocess: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
     evidence: Table = Field(default_factory=dict)

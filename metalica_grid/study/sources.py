@@ -1,18 +1,26 @@
 """The data that a study names: ready series, or a sample sheet and raw tables."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.settings import LayerTable, PreprocessTable, SamplesTable
+from metalica_grid.core.settings import (
+    EventsTable,
+    LayerTable,
+    PreprocessTable,
+    SamplesTable,
+    as_list,
+)
 from metalica_grid.io.files import user_path
 from metalica_grid.study import schema
 from metalica_grid.study.schema import validated
 
-Named = TypeVar("Named", SamplesTable, LayerTable)
+Named = TypeVar("Named", SamplesTable, LayerTable, EventsTable)
 
+_TABLE_SUFFIX = re.compile(r"\.([ct]sv|txt|xlsx|gz)$", re.IGNORECASE)
 _ONLY_FOR = {
     "observed": {"trend_degree"},
     "paper": {"align_on", "reference", "max_stretch", "max_shift", "min_overlap"},
@@ -41,7 +49,10 @@ def sources(
     samples = _located(validated(SamplesTable, file.samples, "samples"), folder, "samples")
     if not layers:
         raise InputError('no table is named. Add [layers.taxa] with file = "your_table.tsv".')
-    tables = {name: _located(table, folder, f"layers.{name}") for name, table in layers.items()}
+    tables = {
+        name: _with_load(_located(table, folder, f"layers.{name}"), folder, f"layers.{name}")
+        for name, table in layers.items()
+    }
     shared = [name for name, table in tables.items() if table.is_same_as(samples)]
     for layer, table in tables.items():
         if layer in shared and len(shared) > 1 and not (table.columns or table.ignore):
@@ -56,14 +67,48 @@ def sources(
         if other != preprocess.recipe:
             _refuse(preprocess.model_fields_set & keys, "preprocess", recipe)
     if preprocess.recipe == "paper":
-        _refuse({"covariates"} if samples.covariates else set(), "samples", recipe)
+        asked = {key for key in ("covariates", "group", "outcomes") if getattr(samples, key)}
+        _refuse(asked, "samples", recipe)
         for layer, table in tables.items():
             _refuse({"values"} if table.values != "relative" else set(), f"layers.{layer}", recipe)
+            _refuse(table.model_fields_set & {"load"}, f"layers.{layer}", recipe)
     if preprocess.align_on not in (None, *tables):
         raise InputError(
             f"[preprocess] align_on is no layer. {suggest(preprocess.align_on, tables)}"
         )
     return {}, samples, tables
+
+
+def events_of(
+    file: schema.StudyFile, preprocess: PreprocessTable, folder: Path
+) -> EventsTable | None:
+    if file.events is None:
+        return None
+    if file.samples is None or preprocess.recipe == "paper":
+        other = "ready series" if file.samples is None else 'recipe = "paper"'
+        raise InputError(f"[events] cannot be used with {other}. Give the raw visits.")
+    return _located(validated(EventsTable, file.events, "events"), folder, "events")
+
+
+def names_a_table(load: Any, folder: Path) -> bool:
+    """Tell a table of loads from a column of the sheet."""
+    if not isinstance(load, str):
+        return not isinstance(load, list)
+    return (folder / user_path(load)).is_file() or bool(_TABLE_SUFFIX.search(load))
+
+
+def _with_load(table: LayerTable, folder: Path, section: str) -> LayerTable:
+    if table.load is None:
+        return table
+    if table.values != "relative":
+        _refuse({"load"}, section, f'values = "{table.values}"')
+    if names_a_table(table.load, folder):
+        load = table_at(table.load, folder, f"[{section}] load")
+    elif not (load := list(map(str, as_list(table.load)))):
+        raise InputError(
+            f"[{section}] load is an empty list. Name a table, or the sheet's columns."
+        )
+    return table.model_copy(update={"load": load})
 
 
 def existing(folder: Path, name: str | PathLike[str], key: str) -> Path:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +14,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import SamplesTable
 from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.groups import read_groups
 from metalica_grid.io.readers.numbers import is_number, parse_numbers
 from metalica_grid.io.readers.text import Row, check_spelling, is_missing
 from metalica_grid.io.readers.times import parse_times
@@ -27,13 +28,18 @@ _SAMPLES_IN_A_BATCH, _MOST_CATEGORIES = 8, 200
 class Sheet:
     """The samples that are selected and have a subject and a time."""
 
+    cells: Cells
     subject: list[str]
+    all_subjects: frozenset[str]  # with those that were left out
     time: Floats
+    time_cells: list[str]
     dated: bool
     clock: str  # the name of the time column
     ids: Mapping[str, list[str]]  # by layer; "" where the sample lacks it
     known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
     covariates: Mapping[str, Floats | list[str]]
+    groups: Mapping[str, str]  # by subject
+    outcomes: Mapping[str, Floats]
     others: Mapping[str, Floats | list[str]]  # columns that a hidden factor might resemble
     columns: frozenset[str]  # in lower case
     in_use: frozenset[str]  # those that the study names
@@ -47,6 +53,7 @@ def read_sheet(
     audit: Audit,
     *,
     holds_layers: bool = False,
+    loads: Sequence[str] = (),
 ) -> Sheet:
     """Read the sheet. `id_columns` names each layer's own ID column, if it has one."""
     needed = {*map(str.lower, samples.subject), samples.time.lower()}
@@ -101,23 +108,41 @@ def read_sheet(
         keep = [not any(is_missing(row.cells[at]) for at in needs) for row in cells.rows]
         cells = only(cells, keep, f"samples have no {lacking}")
     audit.count("sheet", len(cells.rows), "samples are in use")
-    subjects = [" / ".join(row.cells[at] for at in subject) for row in cells.rows]
+    subjects, everyone = (
+        [" / ".join(row.cells[at] for at in subject) for row in one.rows] for one in (cells, whole)
+    )
     check_spelling(subjects, lambda row: cells.place(row, subject[-1]))
     time, dated = parse_times(
         cells.values(clock), lambda row: cells.place(row, clock), samples.date_format, samples.times
     )
-    in_use = frozenset(map(str.lower, [*needed, *samples.covariates, *id_names]))
-    covariates = {name: _covariate(cells, name, audit) for name in samples.covariates}
+    adjusted = [*samples.covariates, *filter(None, [samples.group])]
+    for name in samples.outcomes:
+        if name.lower() in map(str.lower, [*needed, *adjusted]):
+            raise InputError(f"[samples] outcomes: '{name}' has another role too. Give it one.")
+    in_use = frozenset(map(str.lower, [*needed, *adjusted, *samples.outcomes, *loads, *id_names]))
+    covariates = {
+        name: _covariate(cells, name, audit)
+        for name in samples.covariates
+        if name.lower() != (samples.group or "").lower()
+    }
+    groups = read_groups(cells, samples.group, subjects) if samples.group else {}
+    if samples.group:  # so that a difference in level is not taken for a link
+        covariates[samples.group] = [groups.get(one, "") for one in subjects]
     others = dict(_others(cells, in_use))
     technical = {whole.header.cells[at].lower() for at in replicates}
     return Sheet(
+        cells=cells,
         subject=subjects,
+        all_subjects=frozenset(everyone),
         time=time,
+        time_cells=cells.values(clock),
         dated=dated,
         clock=cells.header.cells[clock],
         ids={layer: ids(cells, at) for layer, at in columns.items()},
         known_ids=known,
         covariates=covariates,
+        groups=groups,
+        outcomes=dict(_outcome(cells, name) for name in samples.outcomes),
         others=others,
         columns=frozenset(map(str.lower, whole.header.cells)),
         in_use=in_use,
@@ -127,7 +152,7 @@ def read_sheet(
             for name, values in (covariates | others).items()
             if isinstance(values, list)
             and name.lower() not in technical
-            and _words(name).isdisjoint(_BATCH_WORDS | _REPLICATE_WORDS)
+            and words_in(name).isdisjoint(_BATCH_WORDS | _REPLICATE_WORDS)
         },
     )
 
@@ -164,12 +189,12 @@ def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str
 def is_batch(name: str, values: list[str]) -> bool:
     """Whether a column looks like the lab's batches. Numbers in it are then only labels."""
     batches = {value.lower() for value in values if not is_missing(value)}
-    named = not _BATCH_WORDS.isdisjoint(_words(name))
+    named = not _BATCH_WORDS.isdisjoint(words_in(name))
     measured = any(is_number(one) and not re.fullmatch(r"\d+(\.0)?", one) for one in batches)
     return named and not measured and 1 < len(batches) <= len(values) / _SAMPLES_IN_A_BATCH
 
 
-def _words(name: str) -> set[str]:
+def words_in(name: str) -> set[str]:
     return set(map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)))
 
 
@@ -182,6 +207,14 @@ def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats 
             else:
                 with suppress(InputError):  # free text, or IDs
                     yield name, parse_numbers([[one] for one in values], lambda *_: "")[:, 0]
+
+
+def _outcome(cells: Cells, name: str) -> tuple[str, Floats]:
+    column = cells.column(name, "[samples] outcomes")
+    values = cells.numbers(range(len(cells.rows)), [column], non_detects=False)[:, 0]
+    if not np.fmax.reduce(values) > np.fmin.reduce(values):
+        raise InputError(f"{cells.name}, column '{name}' never varies, and so is no outcome.")
+    return cells.header.cells[column], values
 
 
 def _covariate(cells: Cells, name: str, audit: Audit) -> Floats | list[str]:

@@ -1,0 +1,111 @@
+"""The windows in which events, such as a diet or a drug, acted on the subjects."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import EventsTable, SamplesTable
+from metalica_grid.io.readers.cells import Cells, read_cells
+from metalica_grid.io.readers.numbers import is_number
+from metalica_grid.io.readers.sheet import Sheet
+from metalica_grid.io.readers.text import is_missing
+from metalica_grid.io.readers.times import parse_times
+
+MOST_EVENTS = 50
+_NEEDED = ("name", "start", "end")
+
+
+def read_windows(table: EventsTable, samples: SamplesTable, sheet: Sheet) -> pd.DataFrame:
+    """List each `event` with its `subject`, `start` and `end`. Windows that overlap are joined."""
+    described = str(table.file) if isinstance(table.file, Path) else "the table of events"
+    cells = read_cells(table.file, described, worksheet=table.worksheet, needed=_NEEDED)
+    name, *ends = columns = [cells.column(one, "a table of events") for one in _NEEDED]
+    for row, (_, own) in enumerate(cells.rows):
+        for column in (at for at in columns if is_missing(own[at])):
+            raise InputError(
+                f"{cells.place(row, column)} is empty. Every window needs a name, a start and an "
+                "end, which may be the start again, or the last time of the study."
+            )
+    spelled = {one.casefold(): one for one in reversed(cells.values(name))}
+    if len(spelled) > MOST_EVENTS:
+        raise InputError(
+            f"{cells.name} names {len(spelled):,} events, and the limit is {MOST_EVENTS}. Give "
+            "all windows of one diet or drug the same name."
+        )
+    windows = []
+    times, whose = _times(cells, ends, samples, sheet), _subjects(cells, samples, sheet)
+    for row, ((start, end), subjects) in enumerate(zip(times, whose, strict=True)):
+        if end < start:
+            raise InputError(f"{cells.place(row, ends[1])}: the window ends before it starts.")
+        if subjects and (start > sheet.time.max() or end < sheet.time.min()):
+            column, clock = ends[int(end < sheet.time.min())], sheet.time_cells
+            raise InputError(
+                f"{cells.place(row, column)}: '{cells.rows[row].cells[column]}' is outside the "
+                f"study, which runs from {clock[sheet.time.argmin()]} to "
+                f"{clock[sheet.time.argmax()]}. Give times as the sheet's '{sheet.clock}' does."
+            )
+        event = spelled[cells.rows[row].cells[name].casefold()]
+        windows += [(event, subject, start, end) for subject in subjects]
+    return _joined(pd.DataFrame(windows, columns=["event", "subject", "start", "end"]))
+
+
+def _times(cells: Cells, columns: list[int], samples: SamplesTable, sheet: Sheet) -> Floats:
+    """Read `[window, start or end]` on the sheet's clock."""
+    own = [row.cells[at] for row in cells.rows for at in columns]
+    # Dates and labels mean something only beside the sheet's, whose place then needs no naming.
+    beside = sheet.time_cells if sheet.dated or not all(map(is_number, own)) else []
+
+    def place(at: int) -> str:
+        return cells.place(at // 2, columns[at % 2]) if at < len(own) else cells.name
+
+    stated = samples.times if beside else {}
+    times, dated = parse_times([*own, *beside], place, samples.date_format, stated)
+    if dated != sheet.dated:
+        raise InputError(f"{place(0)}: give times as the sheet's '{sheet.clock}' does.")
+    times = times[: len(own)] + (sheet.time[0] - times[len(own)] if dated else 0)
+    if dated and any(":" in cell for cell in beside):  # a date alone then lasts until midnight
+        times[1::2] += [0 if ":" in cell else 1 - 1e-6 for cell in own[1::2]]
+    return np.reshape(times, (-1, 2))
+
+
+def _subjects(cells: Cells, samples: SamplesTable, sheet: Sheet) -> list[list[str]]:
+    """List each row's subjects that are in use. A row that names none is for all."""
+    titles, in_use = [one.lower() for one in cells.header.cells], sorted(set(sheet.subject))
+    names = (
+        samples.subject if {one.lower() for one in samples.subject} <= {*titles} else ["subject"]
+    )
+    if names[0].lower() not in titles:
+        # A column of subjects under another name must not put every window on everyone.
+        for at in (at for at, title in enumerate(titles) if title not in _NEEDED):
+            if not sheet.all_subjects.isdisjoint(cells.values(at)):
+                raise InputError(
+                    f"{cells.name}, column '{cells.header.cells[at]}' seems to name subjects. Call "
+                    "it 'subject', or remove it."
+                )
+        return [in_use] * len(cells.rows)
+    columns = [cells.column(one, "a table of events") for one in names]
+    known = {one.casefold().removesuffix(".0"): one for one in sheet.all_subjects}
+    found = []
+    for row, (_, own) in enumerate(cells.rows):
+        given = " / ".join(own[at] for at in columns)
+        if not any(own[at] for at in columns):
+            found.append(in_use)
+        elif subject := known.get(given.casefold().removesuffix(".0")):
+            found.append([subject] if subject in in_use else [])
+        else:
+            raise InputError(
+                f"{cells.place(row, columns[-1])}: the sheet has no subject '{given}'. "
+                + suggest(given, in_use)
+            )
+    return found
+
+
+def _joined(windows: pd.DataFrame) -> pd.DataFrame:
+    keys = ["event", "subject"]
+    windows = windows.sort_values([*keys, "start"], ignore_index=True)
+    reached = windows.assign(end=windows.groupby(keys)["end"].cummax()).groupby(keys)["end"].shift()
+    runs = windows.groupby((~(windows["start"] <= reached)).cumsum())
+    return runs.first().assign(end=runs["end"].max()).reset_index(drop=True)

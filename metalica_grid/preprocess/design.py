@@ -1,0 +1,52 @@
+"""What a study's design adds to its series: outcomes, events and groups."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.core.audit import Audit
+from metalica_grid.core.events import is_during, phases
+from metalica_grid.core.layers import EVENTS, OUTCOME
+from metalica_grid.core.series import Series
+from metalica_grid.io.readers.sheet import Sheet
+
+
+def outcome_layers(sheet: Sheet, subjects: pd.Index, audit: Audit) -> dict[str, pd.DataFrame]:
+    """Give each outcome at the visits that have it, also those without any omic sample."""
+    layers = {}
+    for number, (name, values) in enumerate(sorted(sheet.outcomes.items()), start=1):
+        given = pd.DataFrame({name: values}, [sheet.subject, sheet.time]).dropna()
+        logged = (given[name] > 0).all()
+        scale = "on the log scale" if logged else "as it is, since it is not always positive"
+        own = (np.log(given) if logged else given).groupby(level=[0, 1]).mean()
+        layers[f"{OUTCOME}{number}"] = own = own[own.index.isin(subjects, level=0)]
+        audit.count("outcomes", len(own), f"visits have {name}, which is taken {scale}")
+    return layers
+
+
+def with_events(series: Series, windows: pd.DataFrame, audit: Audit) -> Series:
+    """Add the windows, and set each event's variable to 1 at the visits that they hold."""
+    # A feature of the same name gives the event's variable its layer as a prefix.
+    named = {name.removeprefix(f"{EVENTS}:"): name for name in series.names[series.layer == EVENTS]}
+    windows = windows[windows["subject"].isin(series.subjects)]
+    series = replace(series, windows=windows.assign(event=windows["event"].map(named)))
+    values, step = series.values.copy(), min(map(series.step_of, series.omic_layers))
+    for name, own in series.events.items():
+        during = is_during(phases(own, series.subject, series.time, step))
+        values[:, series.names == name] = during[:, None]
+        audit.count("events", len(set(own.subject)), f"subjects have {name}")
+        missed = series.subjects[np.setdiff1d(own.subject, series.subject[during])]
+        audit.name("events", missed, f"of them have no visit during {name}")
+    return replace(series, values=values)
+
+
+def with_groups(series: Series, sheet: Sheet, audit: Audit) -> Series:
+    of_subject = [sheet.groups.get(subject, "") for subject in series.subjects]
+    sizes = Counter(filter(None, of_subject))
+    audit.name("groups", [f"{name}: {size}" for name, size in sizes.items()], "groups of subjects")
+    lacking = series.subjects[[not group for group in of_subject]]
+    audit.name("groups", lacking, "subjects have no group, and are in no comparison")
+    group = pd.Index(sorted(sizes)).get_indexer(of_subject)[series.subject]
+    return replace(series, group=group, groups=tuple(sorted(sizes)))
