@@ -1,7 +1,7 @@
-"""Chains of tested links, which leave a layer and return to another of its variables."""
+"""Chains of tested links: round trips, and those from an event or to an outcome."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, pairwise, permutations, product
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined
 from metalica_grid.core.constraints import Rule
 from metalica_grid.core.grades import Grade
+from metalica_grid.core.layers import EVENTS, OUTCOME, is_omic
 
 MOST_OF_A_WEAKER_GRADE = 1_000
 
-Route = Sequence[str]  # the layer of a chain's ends, and then those that it crosses in any order
+Route = Sequence[str]  # the layer of a chain's start, and then those that it crosses in any order
 
 
 def routes(rules: Collection[Rule]) -> Iterator[Route]:
@@ -30,19 +31,36 @@ def routes(rules: Collection[Rule]) -> Iterator[Route]:
         yield from (route for route in combinations(layers, size) if is_open(route, rules))
 
 
-def is_open(route: Route, rules: Collection[Rule]) -> bool:
+def one_way_routes(rules: Collection[Rule]) -> Iterator[tuple[Route, str]]:
+    """List the routes from an event, and those from the taxa to an outcome, each with its end."""
+    layers = sorted({layer for rule in rules for layer in rule[:2]})
+    omic = list(filter(is_omic, layers))
+    for start, end in product([EVENTS, *(["taxa"] if "taxa" in omic else omic)], layers):
+        others = [layer for layer in omic if layer != start]
+        vias = (via for size in range(len(others)) for via in combinations(others, size + 1))
+        for via in vias if start == EVENTS or end.startswith(OUTCOME) else ():
+            # A chain comes back to a layer only if there is no other to end in.
+            if (end not in via or len(omic) == 1) and is_open((start, *via), rules, end):
+                yield (start, *via), end
+
+
+def is_open(route: Route, rules: Collection[Rule], end: str | None = None) -> bool:
     steps = {rule[:2] for rule in rules}
-    trips = (pairwise([route[0], *via, route[0]]) for via in permutations(route[1:]))
+    trips = (pairwise([route[0], *via, end or route[0]]) for via in permutations(route[1:]))
     return any(map(steps.issuperset, trips))
 
 
-def rated_chains(links: Arrays, layer: Names, route: Route) -> Arrays:
-    """List a route's graded or plausible chains, surest first: their `link` rows, q and grade."""
-    ends, graph = layer == route[0], LinkGraph(links, len(layer))
+def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = None) -> Arrays:
+    """List a route's graded or plausible chains, surest first: their `link` rows, q and grade.
+
+    Without an `end`, the route returns to the layer at which it starts.
+    """
+    graph, end = LinkGraph(links, len(layer)), end or route[0]
     crossed: list[Ints] = [np.flatnonzero(layer == one) for one in sorted(route[1:])]
-    pairs = np.outer(ends, ends) & ~np.eye(len(ends), dtype=bool)
+    pairs = np.outer(layer == route[0], layer == end) & ~np.eye(len(layer), dtype=bool)
     family = Family(UNROLLING, pairs, graph, crossed)
-    weaker = (UNROLLING.find(pairs, steps, crossed) for steps in _graded_steps(graph, layer, route))
+    graded = _graded_steps(graph, layer, route[1:], end)
+    weaker = (UNROLLING.find(pairs, steps, crossed) for steps in graded)
     nodes = np.unique(np.vstack([family.nodes, *weaker]), axis=0)
     rows, q = graph.row[UNROLLING.ends(nodes)], family.q(nodes)
     weakest, second = np.sort(links["grade"][rows], axis=1).T[:2]
@@ -62,14 +80,15 @@ def best_listed(chains: Arrays) -> Arrays:
     return {name: values[kept] for name, values in chains.items()}
 
 
-def _graded_steps(graph: LinkGraph, layer: Names, route: Route) -> Iterator[Bools]:
+def _graded_steps(graph: LinkGraph, layer: Names, via: Route, end: str) -> Iterator[Bools]:
     """Give the links that are direct or in a set; and again with associations into each layer."""
     grade = np.append(graph.links["grade"], Grade.NONE)[graph.row]
     # A link between the two ends does not make a chain false, so it is hidden from the search.
-    grade[layer[:, None] == layer] = Grade.NONE
+    outside = ~np.isin(layer, via)
+    grade[np.ix_(outside, outside)] = Grade.NONE
     yield (strong := grade >= Grade.SET)
     surest = graph.among_surest(graph.links["association_q"], LEVEL)
-    for target in route:
+    for target in {*via, end}:
         yield np.where(layer == target, surest & (grade == Grade.ASSOCIATED), strong)
 
 

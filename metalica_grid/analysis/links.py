@@ -11,13 +11,24 @@ from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.sets import rivalries
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, Names
 from metalica_grid.core.grades import Grade
-from metalica_grid.core.layers import CLINICAL
+from metalica_grid.core.layers import is_learned, is_omic
 
 
 def between_layers(links: Arrays, layer: Names) -> Bools:
     """Mark the links from one omic layer to another."""
-    source, target = layer[links["source"]], layer[links["target"]]
-    return np.asarray((source != target) & (source != CLINICAL))
+    omic, source, target = np.array(list(map(is_omic, layer))), links["source"], links["target"]
+    return np.asarray((layer[source] != layer[target]) & omic[source] & omic[target])
+
+
+def of_design(links: Arrays, layer: Names) -> Bools:
+    """Mark the links from an event, or to an outcome."""
+    learned = np.array(list(map(is_learned, layer)))
+    return np.asarray(~(learned[links["source"]] & learned[links["target"]]))
+
+
+def rule_families(links: Arrays, layer: Names) -> list[Ints]:
+    rules = [layer[links["source"]], layer[links["target"]], links["lag"]]
+    return list(pd.Series(links["lag"]).groupby(rules).indices.values())
 
 
 def claimed_effects(links: Arrays) -> Floats:
@@ -36,19 +47,20 @@ def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
     plain = {
         name.removeprefix("association_"): own for name, own in tests.items() if name not in direct
     }
-    rules = [layer[tests["source"]], layer[tests["target"]], tests["lag"]]
-    families = list(pd.Series(tests["lag"]).groupby(rules).indices.values())
-    between = between_layers(tests, layer)
-    direct |= _tested(direct, families, IMPRECISION)
-    direct["q"] = _q(direct["p"], families, between)
-    plain |= _tested(plain, families, 0.0)
+    families = rule_families(tests, layer)
+    # Any cohort has links within a layer, and they must not open the gate for the others.
+    kind = np.select([between_layers(tests, layer), of_design(tests, layer)], [1, 2], 0)
+    direct |= tested_slopes(direct, families, IMPRECISION)
+    direct["q"] = rates.gated_q(direct["p"], _kinds(families, kind))
+    plain |= tested_slopes(plain, families, 0.0)
 
     links = {key: tests[key] for key in ("lag", "source", "target")}
-    links |= _direct_rates(direct, families, rivals, len(set(layer)))
-    every = _q(plain["p"], families, between, adaptive=True)
+    links |= _direct_rates(direct, families, rivals, len(set(filter(is_learned, layer))))
+    every = rates.gated_q(plain["p"], _kinds(families, kind), adaptive=True)
     # Among all associations, the direct ones would carry false ones into the weakest grade.
     stronger = (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)
-    weaker = _q(plain["p"], [own[~stronger[own]] for own in families], between, adaptive=True)
+    rest = _kinds([own[~stronger[own]] for own in families], kind)
+    weaker = rates.gated_q(plain["p"], rest, adaptive=True)
     links["association_q"] = np.where(stronger, every, weaker)
     links["association_effect"] = plain["slope"]
     found = [links[key] <= LEVEL for key in ("q", "set_q", "association_q")]
@@ -57,7 +69,7 @@ def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
     return links | effects(direct, plain, grade) | reasons(direct, plain, grade)
 
 
-def _tested(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
+def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     """Test the slopes against 0. Each rule is a family, with its own share of real links."""
     error, freedom, p = np.full((3, len(fits["slope"])), np.nan)
     valid = (fits["units"] >= rates.FEWEST_SUBJECTS) & (fits["model_error"] > 0)
@@ -72,15 +84,8 @@ def _tested(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     return {"steady_error": error, "freedom": freedom, "p": p}
 
 
-def _q(p: Floats, families: list[Ints], between: Bools, *, adaptive: bool = False) -> Floats:
-    """Associations are often most of a family, and `adaptive` allows for that."""
-    q, shares = np.full(len(p), np.nan), np.ones(len(p))
-    families = [own[np.isfinite(p[own])] for own in families if np.isfinite(p[own]).any()]
-    for own in families:
-        q[own], shares[own] = rates.q_values(p[own]), rates.null_share(p[own]) if adaptive else 1
-    # Any cohort has links within a layer, and they must not open the gate for the others.
-    kinds = ([own for own in families if between[own[0]] == kind] for kind in (True, False))
-    return np.max([shares * q, *(rates.gates(q, kind) for kind in kinds)], axis=0)
+def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
+    return [[own for own in families if len(own) and kind[own[0]] == one] for one in range(3)]
 
 
 def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: int) -> Arrays:

@@ -1,6 +1,7 @@
 """Error rates over many tests."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from scipy.optimize import brentq, isotonic_regression
@@ -15,20 +16,26 @@ FEWEST_SUBJECTS = 3  # from which their spread can be judged
 
 
 def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, float]:
-    """Steady links' errors by each other, as limma does (Smyth 2004). Also give the freedom gained.
+    """Steady links' errors by each other. Also give the freedom gained.
 
-    What is shrunk is the design effect, which is the ratio of the two variances. The other links
-    never count for much more than a link's own units, and the model's error is the least.
+    What is shrunk is the design effect, the ratio of the two variances, and it is at least 1.
     """
-    freedom, ratio = units - 1, (error / model_error) ** 2
-    logs = np.log(ratio.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
+    shrunk, prior = shrunk_variances((error / model_error) ** 2, units - 1)
+    return model_error * np.sqrt(shrunk.clip(1)), prior
+
+
+def shrunk_variances(variance: Floats, freedom: float) -> tuple[Floats, float]:
+    """Draw variances towards the usual one, as limma does (Smyth 2004). Give the freedom gained.
+
+    The others never count for much more than a variance's own data.
+    """
+    logs = np.log(variance.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
     spread = logs.var() - polygamma(1, freedom / 2)
-    prior = min(_MOST_BORROWED * freedom, len(ratio) - 1)
+    prior = min(_MOST_BORROWED * freedom, len(variance) - 1)
     if prior and spread > polygamma(1, prior / 2):
         prior = 2 * brentq(lambda half: polygamma(1, half) - spread, 1e-6, prior / 2)
     usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
-    shrunk = (prior * usual + freedom * ratio) / (prior + freedom)
-    return model_error * np.sqrt(shrunk.clip(1)), prior
+    return (prior * usual + freedom * variance) / (prior + freedom), prior
 
 
 def q_values(p: Floats) -> Floats:
@@ -53,6 +60,20 @@ def gates(q: Floats, families: Sequence[Ints]) -> Floats:
         least = max(least, min(q[own].min() * (len(ordered) - place), 1))
         floor[own] = least
     return floor
+
+
+def gated_q(p: Floats, kinds: Sequence[Sequence[Ints]], *, adaptive: bool = False) -> Floats:
+    """Give q within each family, behind the gate that the families of its kind share.
+
+    Where most of a family may be real, `adaptive` allows for that. NaN is no test.
+    """
+    q, shares = np.full(len(p), np.nan), np.ones(len(p))
+    kinds = [
+        [own[np.isfinite(p[own])] for own in kind if np.isfinite(p[own]).any()] for kind in kinds
+    ]
+    for own in chain.from_iterable(kinds):
+        q[own], shares[own] = q_values(p[own]), null_share(p[own]) if adaptive else 1
+    return np.max([shares * q, *(gates(q, kind) for kind in kinds)], axis=0)
 
 
 def local_fdr(p: Floats) -> Floats:

@@ -22,8 +22,9 @@ def standing(
 ) -> dict[str, Any]:
     """Score some chains of one route as their unrollings are. NaN if nothing was compared."""
     letter = {at: x for x, own in axes.layers.items() for at in own.tolist()}
-    start, *via, _ = [letter[at] for at in nodes[0]] if len(nodes) else ["T", "T"]
-    pair, seen = _comparison(axes, start, set(via)), set()
+    start, *via, end = [letter.get(at, "") for at in nodes[0]] if len(nodes) else ["T", "T"]
+    start = start if end else ""  # no network holds an event or an outcome
+    pair, seen = _comparison(axes, start, set(via)) if start else None, set()
     total, unrolled, possible = np.zeros((3, len(nodes)))
     by_method = np.zeros((len(nodes), len(methods)), dtype=bool)
     ends, steps = (nodes[:, 0], nodes[:, -1]), UNROLLING.ends(nodes)

@@ -15,7 +15,9 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, TooFewPairsError, counted
 from metalica_grid.core.layers import (
     CLINICAL,
+    OUTCOME,
     every_subset,
+    is_learned,
     layers_in,
     nested_pairs,
     richest,
@@ -179,8 +181,8 @@ def plan(study: Study) -> Plan:
     problems = _problems(study, layer_of, {one: layers_in(one, letters) for one in omics}, panels)
 
     experiments, block_count = [], 0
-    for method, (view, panel) in product(study.methods.values(), panels.items()):
-        learner = method.learner
+    for method, (view, whole) in product(study.methods.values(), panels.items()):
+        learner, panel = method.learner, whole.take(first.learned)
         if view.swap and learner.name != _CONTROL_METHOD:
             continue
         for point, asked in _settings(method):
@@ -229,19 +231,29 @@ def _assessments(
     alignment = "unaligned" if "unaligned" in series else "aligned"
     # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
     lags = [] if alignment == "aligned" else [0] if smoothed else [0, 1]
+    whole, view = series[alignment], View(alignment, complete=False)
+    designed = len(whole.learned) < len(whole.layer) or bool(whole.groups)
     for subset in omics:
-        layers = layers_in(subset, letters)
-        variables = np.flatnonzero(np.isin(series[alignment].layer, layers))
-        own = series[alignment].take(variables)
-        allowed = np.any([one.mask(list(own.layer)) for one in study.tested.values()], axis=0)
-        view = View(alignment, complete=False)
-        problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
-        chains = len(subset) > 1 and subset in richest(omics)
-        for swap in [0, *swaps] if chains else [0]:
+        layers, is_richest = layers_in(subset, letters), subset in richest(omics)
+        chains = is_richest and (len(subset) > 1 or designed)
+        for swap in [0, *swaps] if is_richest and len(subset) > 1 else [0]:
+            # A swap leaves events and outcomes with the taxa, and so is no control for them.
+            extra = [one for one in whole.layers if is_richest and not swap and not is_learned(one)]
+            variables = np.flatnonzero(np.isin(whole.layer, [*layers, *extra]))
+            own = whole.take(variables)
+            allowed = _tested_mask(study, own)
+            problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
             tasks = assessment_tasks(
                 own, problem, layers[1:], swap=swap, seed=study.seed, lags=lags, chains=chains
             )
             yield Assessment(subset, swap, tasks)
+
+
+def _tested_mask(study: Study, series: Series) -> Bools:
+    """Allow what any tested constraint does, and every feature to act on every outcome."""
+    allowed = np.any([one.mask(list(series.layer)) for one in study.tested.values()], axis=0)
+    outcomes = [layer.startswith(OUTCOME) for layer in series.layer]
+    return np.asarray(allowed | np.outer(np.isin(series.layer, series.omic_layers), outcomes))
 
 
 def _problems(

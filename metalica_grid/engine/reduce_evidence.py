@@ -1,38 +1,43 @@
 """Reducing the link tests' task files into evidence.zarr."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import xarray as xr
 
 from metalica_grid.analysis.chains import routes
 from metalica_grid.analysis.resemblance import resembling
-from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints, take_prefixed
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.grades import BASES, Basis
 from metalica_grid.core.layers import richest
 from metalica_grid.core.schema import COUNT_ARRAYS, labels
 from metalica_grid.core.series import Series
+from metalica_grid.core.stretches import all_stretches
 from metalica_grid.core.trends import less_level, subject_means
 from metalica_grid.engine.plan import Plan
+from metalica_grid.engine.rating import links_of
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Problem
-from metalica_grid.engine.testing import LINK_TESTS, links_of
-from metalica_grid.io.evidence import Tested, evidence_tree
+from metalica_grid.io.evidence import Tested, differences_node, events_node, evidence_tree
+from metalica_grid.methods.links.testing import LINK_TESTS
 
 
 def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) -> xr.DataTree:
     """A subset whose tests failed lists its links without any answer."""
     subsets: dict[str, Tested] = {}
-    failures = {}
+    failures, designed = {}, dict[str, xr.Dataset]()
     for one in plan.assessments:
         problem = one.tasks[0].problem
         if (answer := files.read(one.blocks[-1])) is None:
             reasons = [errors[name] for name in one.blocks if name in errors]
             failures[one.name] = reasons[0] if reasons else "a task file is missing"
-            answer = links_of(problem.allowed, plan.layer_of[problem.variables], {})
+            answer = links_of(problem.allowed, plan.layer_of[problem.variables], {})[0]
         counts = {name: answer.pop(name) for name in COUNT_ARRAYS if name in answer}
         if not one.swap:
+            designed |= {
+                f"{one.omics}/{name}": node for name, node in _design(plan, answer, problem)
+            }
             subsets[one.omics] = _tested(plan, answer, problem)
         if counts:
             subsets[one.omics].counts[one.swap] = counts
@@ -45,20 +50,32 @@ def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) 
         "real_time": "unaligned" in plan.series,
         "smoothed": plan.smoothed,
         "subjects": len(series.subjects),
+        "stretches": int(all_stretches(series).max()) + 1,
+        "relative": sorted(set(series.layer[series.relative])),
+        "groups": list(series.groups),
         "failures": failures,
         "routes": {
             one: list(routes(rules_of(subsets[one].links, series.layer)))
             for one in richest(plan.omics)
         },
     }
-    return evidence_tree(subsets, series.names, series.layer, facts)
+    tree = evidence_tree(subsets, series.names, series.layer, facts)
+    for path, node in designed.items():
+        tree[path] = xr.DataTree(node)
+    return tree
+
+
+def _design(plan: Plan, answer: Arrays, problem: Problem) -> Iterator[tuple[str, xr.Dataset]]:
+    series = plan.series[problem.view.alignment]
+    names, layer = series.names[problem.variables], series.layer[problem.variables]
+    if effects := take_prefixed("event_", answer):
+        yield "events", events_node(effects, names, layer)
+    if differences := take_prefixed("difference_", answer):
+        yield "differences", differences_node(differences, names, series.groups)
 
 
 def _tested(plan: Plan, links: Arrays, problem: Problem) -> Tested:
-    chains, scores = (
-        {key.removeprefix(kind): links.pop(key) for key in list(links) if key.startswith(kind)}
-        for kind in ("chain_", "factor_")
-    )
+    chains, scores = take_prefixed("chain_", links), take_prefixed("factor_", links)
     positions = np.append(problem.variables, -1)
     links |= {end: positions[links[end]] for end in ("source", "target", "explained_by")}
     if plan.known is not None:

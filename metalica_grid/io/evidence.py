@@ -1,6 +1,7 @@
-"""The layout of evidence.zarr: each subset has nodes for its rules, chains and factors."""
+"""The layout of evidence.zarr: each subset has nodes for its rules, chains, factors and design."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +9,16 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.core.arrays import Arrays, Names
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.schema import (
     CHAIN_ARRAYS,
     COUNT_ARRAYS,
+    DIFFERENCE_ARRAYS,
+    EVENT_ARRAYS,
     FACTOR_ARRAYS,
     LINK_ARRAYS,
     declared,
+    labels,
 )
 from metalica_grid.io.formats import format_attributes
 
@@ -52,6 +57,23 @@ def evidence_tree(
             arrays["node"] = np.where(np.column_stack([rows[:, 0], rows]) < 0, "", names[ends])
             nodes[f"{subset}/chains"] = declared(CHAIN_ARRAYS, arrays)
     return xr.DataTree.from_dict(nodes)
+
+
+def events_node(effects: Arrays, names: Names, layer: Names) -> xr.Dataset:
+    """Lay out every event against every target. A pair that is not among the `effects` has none."""
+    events, targets = np.flatnonzero(layer == EVENTS), np.flatnonzero(layer != EVENTS)
+    cells = np.searchsorted(events, effects["source"]), np.searchsorted(targets, effects["target"])
+    arrays = {}
+    for name, array in EVENT_ARRAYS.items():
+        arrays[name] = np.full((len(events), len(targets)), array.no_answer)
+        arrays[name][cells] = effects[name]
+    return declared(EVENT_ARRAYS, arrays, event=names[events], target=names[targets])
+
+
+def differences_node(differences: Arrays, names: Names, groups: Sequence[str]) -> xr.Dataset:
+    ends = {end: names[differences[end]] for end in ("source", "target")}
+    pairs = labels(f"{first} vs {second}" for first, second in combinations(groups, 2))
+    return declared(DIFFERENCE_ARRAYS, differences | ends, group=labels(groups), groups=pairs)
 
 
 def _matrices(links: Arrays, names: Names) -> xr.Dataset:

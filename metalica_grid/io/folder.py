@@ -23,6 +23,8 @@ EXPORTS = {"graphml": "networks", "csv": "settings", "xlsx": "findings.xlsx", "n
 TABLES = (
     "chains.csv",
     "links.csv",
+    "events.csv",
+    "differences.csv",
     "factors.csv",
     "unrollings.csv",
     "deconfoundings.csv",

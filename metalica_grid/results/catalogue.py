@@ -82,6 +82,11 @@ class Catalogue:
         default = self.cube.attrs["min_support"]
         return check_min_support(default if min_support is None else min_support)
 
+    def _tested(self) -> Evidence:
+        if self._evidence is None:
+            raise InputError(f"{self.path} has no tests: {self.lacking}.")
+        return self._evidence
+
     def _subsets(self, asked: Any) -> list[str]:
         known = self.axes.subsets
         spelled = {frozenset(subset): subset for subset in known}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,12 @@ _LINK_COLUMNS = (
     *("omics", "source", "target", "lag", "effect", "low", "high", "p", "q", "grade", "subjects"),
     *("known", "association_effect", "association_q", "set", "set_q", "within_effect"),
     *("between_effect", "rests_on", "why_not_direct"),
+)
+_ESTIMATE = ("low", "high", "p", "q")
+EVENT_COLUMNS = ("event", "target", "effect", *_ESTIMATE, "subjects")
+DIFFERENCE_COLUMNS = (
+    *("source", "target", "lag", "groups", "difference", *_ESTIMATE, "first_effect", "first_low"),
+    *("first_high", "second_effect", "second_low", "second_high", "omics"),
 )
 _SHOWN_FEATURES = 5
 
@@ -94,6 +101,35 @@ class Evidence:
         )
         return pd.DataFrame({name: columns[name] for name in _LINK_COLUMNS if name in columns})
 
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """Each event's effect on each feature, surest first."""
+        frames = [node.to_dataframe().reset_index() for _, node in self._nodes("events")]
+        return _surest_first(frames, EVENT_COLUMNS).drop_duplicates(
+            ["event", "target"], ignore_index=True
+        )
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """Each link for each pair of groups, surest first, with the slope in both."""
+        frames = []
+        for subset, node in self._nodes("differences"):
+            effects = node[["effect", "effect_low", "effect_high"]]
+            for at, pair in enumerate(combinations(node["group"].values, 2)):
+                frame = node.drop_dims("group").isel(groups=at).to_dataframe().assign(omics=subset)
+                for side, group in zip(("first", "second"), pair, strict=True):
+                    own = effects.sel(group=group).items()
+                    frame = frame.assign(
+                        **{f"{side}_{key.removeprefix('effect_')}": one.values for key, one in own}
+                    )
+                frames.append(frame)
+        return _surest_first(frames, DIFFERENCE_COLUMNS)
+
+    def _nodes(self, name: str) -> Iterator[tuple[str, Any]]:
+        for subset in self.headline:
+            if name in self._tree[subset].children:
+                yield subset, self._tree[subset][name].to_dataset(inherit=False)
+
     def factors(self) -> pd.DataFrame:
         """List the hidden factors that were removed from each subset."""
         rows = []
@@ -126,7 +162,8 @@ class Evidence:
         """Give the nodes and the table of a `headline` subset's chains, by the layers crossed."""
         links, chains, *_ = self.tested[subset]
         rows = chains.get("link", np.empty((0, 2), dtype=np.int64))
-        layers = np.where(rows < 0, "", self.layer_of[links["target"][rows]]).tolist()
+        crossed = np.where(rows < 0, "", self.layer_of[links["target"][rows]])
+        layers = np.column_stack([self.layer_of[links["source"][rows[:, 0]]], crossed]).tolist()
         groups = pd.Series(rows[:, 0]).groupby(list(map(str, layers))).indices.values()
         for own in groups or [np.empty(0, dtype=int)]:
             steps = rows[own][:, (rows[own] >= 0).all(axis=0)]
@@ -195,3 +232,8 @@ class Evidence:
     @cached_property
     def _families(self) -> dict[tuple[Kind, Pair], Family]:
         return {}
+
+
+def _surest_first(frames: list[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
+    frame = pd.concat(frames) if frames else pd.DataFrame(columns=columns)
+    return frame[list(columns)].sort_values(["q", "p"], kind="stable", ignore_index=True)

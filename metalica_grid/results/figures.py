@@ -11,7 +11,7 @@ import xarray as xr
 from metalica_grid.analysis.networks import Axes
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.layers import CLINICAL
+from metalica_grid.core.layers import CLINICAL, is_learned
 from metalica_grid.core.series import Series
 from metalica_grid.core.trends import less_level, subject_means
 
@@ -31,7 +31,7 @@ _SHARE_COLUMNS = (
 
 
 def shape_of(layer: str) -> str:
-    return _SHAPES.get(layer, "hexagon")
+    return _SHAPES.get(layer, "hexagon") if is_learned(layer) else _SHAPES[CLINICAL]
 
 
 def nodes_of(axes: Axes, row: Mapping[str, Any]) -> list[int]:
@@ -112,12 +112,13 @@ def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
 def visit_table(series: xr.Dataset) -> pd.DataFrame:
     """One row for each visit, on real time if there is any."""
     chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
+    learned = chosen["value"].isel(variable=list(map(is_learned, series["layer"].values)))
     subject, visit = np.nonzero(chosen["time"].notnull().values)
     return pd.DataFrame(
         {
             "subject": series["subject"].values[subject],
             "time": chosen["time"].values[subject, visit],
-            "complete": chosen["value"].notnull().all("variable").values[subject, visit],
+            "complete": learned.notnull().all("variable").values[subject, visit],
         }
     )
 
@@ -128,3 +129,20 @@ def most_varying(series: xr.Dataset, count: int) -> list[int]:
     spread = np.nan_to_num(pd.DataFrame(values.reshape(-1, len(layer_of))).std())
     order = np.lexsort((-spread, layer_of != "taxa", layer_of == CLINICAL))
     return list(order[:count].tolist())
+
+
+def window_table(series: xr.Dataset) -> pd.DataFrame:
+    """One row for each window of each event, with its `subject`, `start` and `end`."""
+    keys = ["event", "subject", "start", "end"]
+    if "window_event" not in series:
+        return pd.DataFrame(columns=keys)
+    return pd.DataFrame({key: series[f"window_{key}"].values for key in keys})
+
+
+def time_courses(series: xr.Dataset, variable: int) -> dict[str, Floats]:
+    """Give each subject's `[visit, time or value]` as it was measured, before any adjustment."""
+    own = series.sel(alignment="unaligned").isel(variable=variable)
+    points = np.stack([own["time"].values, own["observed"].values], axis=-1)
+    seen = np.isfinite(points).all(axis=-1)
+    subjects = zip(series["subject"].values, points, seen, strict=True)
+    return {name: rows[kept] for name, rows, kept in subjects if kept.any()}

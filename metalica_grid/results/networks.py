@@ -160,6 +160,7 @@ class NetworkQueries(Catalogue):
 
         graph = nx.MultiDiGraph(**facts)
         inside = self.axes.members(self.axes.subsets.index(subset)) | (self.layers == CLINICAL)
+        inside |= np.isin(self.axes.names, edges[["source", "target"]])  # events and outcomes
         for at in np.flatnonzero(inside):
             graph.add_node(self.axes.names[at], layer=str(self.layers[at]), label=self.labels[at])
         for edge in edges.to_dict("records"):

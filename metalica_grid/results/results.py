@@ -24,15 +24,14 @@ from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE
-from metalica_grid.results.evidence import Evidence
+from metalica_grid.results.design import DesignQueries
 from metalica_grid.results.explanation import explanation
-from metalica_grid.results.findings import FindingQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
 
-class Results(FindingQueries):
+class Results(DesignQueries):
     """The stores of one run, and the tables that follow from them. Get one from `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.
@@ -53,6 +52,8 @@ class Results(FindingQueries):
         elif self.verdict.state in ("chains", "links"):
             query = self.chains if self.verdict.state == "chains" else self.links
             table = query(omics=self.richest, max_q=LEVEL, top=5).filter(_NOTEBOOK_COLUMNS)
+        elif self.verdict.state == "differences":
+            table = self.differences(max_q=LEVEL, top=5).loc[:, "source":"q"]
         else:
             table = self.experiments().value_counts(["method", "status"], sort=False).reset_index()
         notes = "".join(
@@ -195,7 +196,7 @@ class Results(FindingQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List the chains from one taxon, through other layers, to another, surest first.
+        """List the chains, surest first: from taxon to taxon, from an event, or to an outcome.
 
         Given a method or settings, it keeps the chains that those unrolled, and scores by them.
 
@@ -282,6 +283,8 @@ class Results(FindingQueries):
         has = {
             "chains": self.has_tests,
             "links": self.has_tests,
+            "events": self.has_tests and len(self.events()) > 0,
+            "differences": self.has_tests and len(self.differences()) > 0,
             "factors": self.has_tests and len(self.factors()) > 0,
             "enrichment": self.has_tests and len(self.enrichment()) > 0,
             "negative_control": any(node.children for node in self.cube.children.values()),
@@ -301,11 +304,6 @@ class Results(FindingQueries):
         if table == "links":
             return self._tested().links(axes.subsets, rows)
         return iter([getattr(self, table)()])
-
-    def _tested(self) -> Evidence:
-        if self._evidence is None:
-            raise InputError(f"{self.path} has no tests: {self.lacking}.")
-        return self._evidence
 
 
 def _codes(asked: Any, grades: tuple[str, ...]) -> list[int] | None:

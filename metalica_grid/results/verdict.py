@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.chains import is_open
-from metalica_grid.analysis.links import between_layers
+from metalica_grid.analysis.chains import is_open, one_way_routes
+from metalica_grid.analysis.links import between_layers, of_design
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.errors import counted
 from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.layers import CLINICAL, layers_in
+from metalica_grid.results.design_notes import design_notes, differing_links
 from metalica_grid.results.evidence import Evidence
 
 _WEAKER = {
@@ -39,7 +40,7 @@ _COVERED_BY_VERSION_1 = (
 
 
 class Verdict(NamedTuple):
-    state: str  # "chains", "links", "associations", "nothing" or "withheld"
+    state: str  # "chains", "links", "associations", "differences", "nothing" or "withheld"
     headline: str
     notes: list[str]
     untested_chains: str = "Chains were not tested, because their links were not."
@@ -60,10 +61,11 @@ def verdict_on(evidence: Evidence) -> Verdict:
     notes += [
         f"No network was learned, because {one}." for one in set(evidence.facts["skipped"].values())
     ]
+    notes += design_notes(evidence, links)
     if reason := _why_untested(evidence, links, kind):
         return Verdict("withheld", f"Not tested, because {reason}", notes)
     found, doubts = _heeding_controls(evidence, links)
-    notes += [*_gaps(evidence, links), *_factors(evidence), *doubts]
+    notes += [*_gaps(evidence, links[~links["of_design"]]), *_factors(evidence), *doubts]
     untested = _untested_chains(evidence)
     ending = untested or "Chains were tested too, and none was found."
     weaker = [
@@ -71,6 +73,12 @@ def verdict_on(evidence: Evidence) -> Verdict:
         for key, (noun, meaning) in _WEAKER.items()
         if found[key]
     ]
+    if not any(found.values()) and (differing := differing_links(evidence)):
+        headline = (
+            f"No {kind} beats chance in the whole cohort, but differences between the groups do, "
+            f"for {counted(differing, 'link')}."
+        )
+        return Verdict("differences", headline, notes, untested)
     if not any(found.values()):
         if (unsure := (links["why_not_direct"] == Reason.TOO_LITTLE_DATA).mean()) > 0.5:
             notes.append(f"This rules out little: {unsure:.0%} of the links have too little data.")
@@ -101,11 +109,8 @@ def _heeding_controls(evidence: Evidence, links: pd.DataFrame) -> tuple[dict[str
     """Count each grade. One of which swapped cohorts give too many counts as none."""
     counts = pd.concat(map(evidence.counts, evidence.headline)).groupby(level=0).sum()
     found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
-    sets = links.loc[links["grade"] == Grade.SET, ["omics", "set"]].drop_duplicates()
-    found["n_links"], found["n_associated"] = (
-        int((links["grade"] == one).sum()) for one in (Grade.DIRECT, Grade.ASSOCIATED)
-    )
-    found["n_sets"], doubts = len(sets), []
+    found |= _graded(links[~links["of_design"]])
+    doubts = []
     for key, (noun, resting) in _CONTROLLED.items():
         if found[key] and (swapped := counts[key].loc[1:].median()) > 2 * LEVEL * found[key]:
             doubts.append(
@@ -114,7 +119,26 @@ def _heeding_controls(evidence: Evidence, links: pd.DataFrame) -> tuple[dict[str
                 "that subjects share, and name it as a covariate."
             )
             found |= dict.fromkeys([key, *resting], 0)
-    return found, doubts
+    # No swap speaks of events or outcomes.
+    designed = _graded(links[links["of_design"]]) | _one_way_chains(evidence)
+    return {key: found[key] + designed[key] for key in found}, doubts
+
+
+def _graded(links: pd.DataFrame) -> dict[str, int]:
+    sets = links.loc[links["grade"] == Grade.SET, ["omics", "set"]].drop_duplicates()
+    direct, associated = ((links["grade"] == one).sum() for one in (Grade.DIRECT, Grade.ASSOCIATED))
+    return {"n_links": int(direct), "n_sets": len(sets), "n_associated": int(associated)}
+
+
+def _one_way_chains(evidence: Evidence) -> dict[str, int]:
+    grades: list[int] = []
+    for subset in evidence.headline:
+        links, chains, *_ = evidence.tested[subset]
+        if chains:
+            marked = np.append(of_design(links, evidence.layer_of), False)
+            grades += chains["grade"][marked[chains["link"]].any(axis=1)].tolist()
+    keys = {"n_chains": Grade.DIRECT, "n_set_chains": Grade.SET, "n_leads": Grade.ASSOCIATED}
+    return {key: grades.count(grade) for key, grade in keys.items()}
 
 
 def _factors(evidence: Evidence) -> Iterator[str]:
@@ -135,7 +159,9 @@ def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
     links, layer = evidence.tested[subset].links, evidence.layer_of
     own = between_layers(links, layer) if between else layer[links["source"]] != CLINICAL
     tested = np.isfinite(np.fmin(links["q"], links["association_q"]))
-    return pd.DataFrame(links).assign(tested=tested, omics=subset)[own]
+    designed = of_design(links, layer)
+    frame = pd.DataFrame(links).assign(tested=tested, omics=subset, of_design=designed)
+    return frame[own | designed]
 
 
 def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
@@ -152,7 +178,8 @@ def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
         return "only lagged links are allowed, and these series are smoothed. Give the raw visits."
     return (
         f"there are too few subjects for any valid q: no link has more than "
-        f"{links['subjects'].max()} with both of its ends. Treat every score as unconfirmed."
+        f"{links['subjects'].max()} with both of its ends, and their series are too short to be "
+        "cut into stretches. Treat every score as unconfirmed."
     )
 
 
@@ -165,6 +192,8 @@ def _untested_chains(evidence: Evidence) -> str:
         links = evidence.tested[subset].links
         allowed = rules_of(links, evidence.layer_of)
         tested = rules_of(links, evidence.layer_of, np.isfinite(links["q"]))
+        if any(one_way_routes(tested)):
+            return ""
         for route in evidence.facts["routes"][subset]:
             if is_open(route, tested):
                 return ""

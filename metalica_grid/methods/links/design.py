@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.layers import is_learned
 from metalica_grid.core.series import Series
 from metalica_grid.core.stretches import stretches
 from metalica_grid.core.trends import less_level, subject_means, without
@@ -86,7 +87,8 @@ class Design:
         """
         if not factors.within.size + factors.between.size:
             return self
-        own, earlier = series.layers.index(layer), series.past(layer)[layer].visit[self.visits]
+        own = list(filter(is_learned, series.layers)).index(layer) if is_learned(layer) else -1
+        earlier = series.past(layer)[layer].visit[self.visits]
         past = np.where(earlier[:, None] >= 0, factors.within[-1, earlier], 0)
         scores = np.hstack([factors.within[own, self.visits], past])
         levels = factors.between[own, self.subjects]

@@ -4,15 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.methods.links.design import Design
 from metalica_grid.methods.links.inference import slopes
 from metalica_grid.methods.links.kernels.residuals import residuals
 from metalica_grid.methods.links.parents import controls_for, offered_to, rivals_of
 
 
-def direct(design: Design, sources: Ints, target: int, parents: list[list[int]]) -> Arrays:
-    """Fit each source given the parents of both ends (Belloni, Chernozhukov and Hansen 2014)."""
+def direct(
+    design: Design, sources: Ints, target: int, parents: list[list[int]]
+) -> tuple[Arrays, Floats]:
+    """Fit each source given the parents of both ends (Belloni, Chernozhukov and Hansen 2014).
+
+    Also return the residuals that were fitted.
+    """
     variables = design.variables
     rows = [list(_controls(one, target, parents)) for one in sources.tolist()]
     columns = np.full((len(rows), max(map(len, rows)) + 2), -1)
@@ -24,13 +29,14 @@ def direct(design: Design, sources: Ints, target: int, parents: list[list[int]])
     )
     if sources[0] >= variables:
         shares[:, 0] = 0  # a lagged association is given the target's own past too
-    return slopes(design, *ends) | {
+    fits = slopes(design, *ends) | {
         "position": sources * variables + target,
         "chosen": np.isin(sources, parents[target]),
         "explained": shares.sum(axis=1),
         "raised_by": columns[np.arange(len(rows)), shares[:, :-2].argmax(axis=1)] % variables,
         "lowered_by": columns[np.arange(len(rows)), shares[:, :-2].argmin(axis=1)] % variables,
     }
+    return fits, ends
 
 
 def _controls(source: int, target: int, parents: list[list[int]]) -> Iterator[int]:

@@ -22,18 +22,21 @@ _LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over 
 
 def hidden_factors(series: Series, allowed: Bools, guess: Factors | None = None) -> Arrays:
     """Return the factors' scores and loadings, within and between subjects, and the parents."""
-    layer = np.unique(series.layer, return_inverse=True)[1]
+    # An outcome or an event takes no part, so that naming one changes no other link's factors.
+    used = series.learned
+    layer = np.unique(series.layer[used], return_inverse=True)[1]
     fit = fit_parents(series, allowed, guess, 0.0 if guess else STRONG)
     for turn in range(_ROUNDS if guess else 1, _ROUNDS + 1):
         # False parents hide a factor's part in their layer until it has once been taken out.
         shared = turn == _ROUNDS
-        within = _components(fit.within, layer, len(series.subjects), shared=shared)
-        between = _components(fit.between, layer, 1, shared=True)
+        within = _components(fit.within[:, used], layer, len(series.subjects), shared=shared)
+        between = _components(fit.between[:, used], layer, 1, shared=True)
         factors = Factors(within[0], between[0])
         fit = fit_parents(series, allowed, factors)
         if not factors.within.size + factors.between.size:
             break
-    loadings = np.vstack([within[1].T, between[1].T])
+    loadings = np.zeros((within[1].shape[1] + between[1].shape[1], len(series.layer)))
+    loadings[:, used] = np.vstack([within[1].T, between[1].T])
     return {**factors._asdict(), "loadings": loadings, "parents": fit.parents}
 
 

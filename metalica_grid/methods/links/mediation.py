@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Design, Factors, design_for
 from metalica_grid.methods.links.inference import leave_one_out
@@ -15,12 +16,14 @@ _CHAINS_AT_ONCE = 500
 def mediation(series: Series, factors: Factors, nodes: Ints, lags: Ints, sign: Floats) -> Arrays:
     """Fit source to target with and without the intermediaries, within subjects.
 
-    `lags` has a column for each link. A chain that spans more than one step gets NaN.
+    `lags` has a column for each link. A chain from an event, or one that spans more than one step,
+    gets NaN.
     """
     found, variables = np.full((3, len(nodes)), np.nan), len(series.layer)
     before = np.cumsum(lags[:, ::-1], axis=1)[:, ::-1]  # steps from each node to the target
     shapes = np.hstack([np.unique(series.layer, return_inverse=True)[1][nodes], before])
-    for shape in np.unique(shapes[before[:, 0] <= 1], axis=0):
+    fitted = (before[:, 0] <= 1) & (series.layer[nodes[:, 0]] != EVENTS)
+    for shape in np.unique(shapes[fitted], axis=0):
         layers, steps = np.split(shape, [nodes.shape[1]])
         crossed, end = np.array(series.layers)[layers[:-1]], series.layers[layers[-1]]
         if (plain := design_for(series, end, crossed[steps == 0], [*crossed[steps == 1]])) is None:

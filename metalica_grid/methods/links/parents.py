@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Design, Factors, design_for, less_fit
 from metalica_grid.methods.links.kernels.algebra import COLLINEAR
@@ -53,7 +54,7 @@ def fit_parents(
     parents, within = np.full((variables, MOST_PARENTS), -1), np.full(series.values.shape, np.nan)
     between = np.full((len(series.subjects), variables), np.nan)
     for layer in series.layers:
-        if (plain := design_for(series, layer)) is None:
+        if layer == EVENTS or (plain := design_for(series, layer)) is None:
             continue
         design = plain if factors is None else plain.given(factors, series, layer)
         for target in np.flatnonzero(series.layer == layer).tolist():

@@ -13,7 +13,9 @@ from metalica_grid.methods.links.association import predicts, together
 from metalica_grid.methods.links.composition import less_sample_shifts
 from metalica_grid.methods.links.design import Design, Factors, design_for
 from metalica_grid.methods.links.direct import direct, rivals
+from metalica_grid.methods.links.events import event_effects
 from metalica_grid.methods.links.factors import hidden_factors
+from metalica_grid.methods.links.groups import slopes_by_group
 from metalica_grid.methods.links.parents import drivers_of
 from metalica_grid.methods.protocol import Method
 
@@ -50,7 +52,9 @@ class LinkTests(Method):
         series = replace(series, values=values, sampled=sampled, detected=detected, spent=spent)
         return series, Factors(prepared["within"], prepared["between"])
 
-    def test(self, series: Series, allowed: Bools, prepared: Arrays, links: Ints) -> Arrays:
+    def test(
+        self, series: Series, allowed: Bools, prepared: Arrays, links: Ints, *, by_group: bool
+    ) -> Arrays:
         """Test some links of one rule, given as rows of (lag, source, target).
 
         `position` says which could be tested, as flat positions in the mask. So do the rows that
@@ -58,7 +62,7 @@ class LinkTests(Method):
         """
         series, factors = self.adjusted(series, prepared)
         lag, (start, end) = links[0, 0], series.layer[links[0, 1:]]
-        parents = [own[own >= 0].tolist() for own in prepared["parents"]]
+        parents = _parents(prepared)
         variables, past, found = len(parents), series.past(end), []
         loadings = prepared["loadings"][: factors.within.shape[2]]
         # Relative values of one sample are measured against each other, and so are correlated.
@@ -74,7 +78,7 @@ class LinkTests(Method):
             plain = design_for(series, end, present, [start] if lag else [], fed_back=fed_back)
             return (plain, plain.given(factors, series, end)) if plain else None
 
-        for target, sources, fed_back in _groups(links, parents):
+        for target, sources, fed_back in _by_target(links, parents):
             # Where a parent was not measured, the source would take the credit for it.
             layers = {series.layer[one] for one in parents[target] if one < variables} - {start}
             alone, controlled = designs(fed_back=False), designs(*sorted(layers), fed_back=fed_back)
@@ -85,8 +89,11 @@ class LinkTests(Method):
             else:
                 plain = together(alone[0], sources, target)
             columns = lag * variables + sources
+            fits, ends = direct(controlled[1], columns, target, parents)
+            if by_group:
+                fits |= slopes_by_group(controlled[1], ends, series.group, len(series.groups))
             found.append(
-                direct(controlled[1], columns, target, parents)
+                fits
                 | rivals(controlled[1], columns, target, parents[target], allowed)
                 | {f"association_{name}": values for name, values in plain.items()}
                 | {"by_factors": np.where(lag, 0, loadings[:, target] @ loadings[:, sources])}
@@ -94,8 +101,19 @@ class LinkTests(Method):
             )
         return joined(found)
 
+    def events(self, series: Series, prepared: Arrays) -> Arrays:
+        """Test each event against each feature, in series that still have their trend."""
+        return event_effects(series, *self.adjusted(series, prepared), _parents(prepared))
 
-def _groups(links: Ints, parents: list[list[int]]) -> Iterator[tuple[int, Ints, bool]]:
+
+LINK_TESTS = LinkTests()
+
+
+def _parents(prepared: Arrays) -> list[list[int]]:
+    return [own[own >= 0].tolist() for own in prepared["parents"]]
+
+
+def _by_target(links: Ints, parents: list[list[int]]) -> Iterator[tuple[int, Ints, bool]]:
     """Give each target with its sources. The lagged ones that it drives come apart."""
     drivers = {one: drivers_of(one, parents) for one in set(links[:, 1].tolist())}
     groups = defaultdict(list)

@@ -1,0 +1,60 @@
+"""What a study's design adds to its verdict, in plain words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.errors import counted
+from metalica_grid.core.layers import EVENTS, OUTCOME
+from metalica_grid.results.evidence import Evidence
+
+
+def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
+    subjects, names = evidence.facts["subjects"], evidence.axes.names
+    if evidence.facts.get("stretches", 0) > subjects:
+        whom = "this subject" if subjects == 1 else f"these {subjects} subjects"
+        yield (
+            f"The evidence for links comes from {evidence.facts['stretches']} stretches of time, "
+            f"so the claims concern {whom}, and need not hold in others."
+        )
+    for event in names[evidence.layer_of == EVENTS]:
+        q = evidence.events.query("event == @event")["q"].dropna()
+        yield (
+            f"{event} moves {(q <= LEVEL).sum():,} of {counted(len(q), 'feature')}."
+            if len(q)
+            else f"{event} was not tested. That needs visits before and during it, under the same "
+            "other events, in three subjects or else in one long series."
+        )
+    if len(evidence.events) and (relative := evidence.facts["relative"]):
+        yield (
+            f"The {' and '.join(relative)} are shares, so an event's effect is against the typical "
+            "feature's. If it lowers most, the rest seem to rise; a load would tell."
+        )
+    for at, outcome in enumerate(names):
+        if evidence.layer_of[at].startswith(OUTCOME):
+            own = links[links["target"] == at]
+            direct = counted((own["q"] <= LEVEL).sum(), "direct link")
+            yield (
+                f"{outcome} has {direct}, of {own['tested'].sum():,} tested."
+                if own["tested"].any()
+                else f"{outcome} was not tested: too few subjects have it beside their samples."
+            )
+    if evidence.facts.get("groups"):
+        yield differences_in_words(evidence)
+
+
+def differing_links(evidence: Evidence) -> int:
+    found = evidence.differences.query("q <= @LEVEL")
+    return len(found.drop_duplicates(["source", "target", "lag"]))
+
+
+def differences_in_words(evidence: Evidence) -> str:
+    tested = evidence.differences.dropna(subset="q").drop_duplicates(["source", "target", "lag"])
+    if tested.empty:
+        return "The groups were not compared: two of them need three subjects with repeated visits."
+    found, groups = differing_links(evidence), ", ".join(evidence.facts["groups"])
+    return (
+        f"{found:,} of {counted(len(tested), 'link')} {'differs' if found == 1 else 'differ'} "
+        f"between the groups ({groups})."
+    )
