@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from metalica_grid.api.miic import miic
     from metalica_grid.api.power import power
     from metalica_grid.api.run import run
-    from metalica_grid.core.simulation import Cohort, simulate
+    from metalica_grid.core.cohort import Cohort
+    from metalica_grid.core.simulation import simulate
     from metalica_grid.engine.plan import Plan, plan
     from metalica_grid.engine.status import Status, status
     from metalica_grid.exports.formats import export
@@ -70,7 +71,7 @@ _HOMES = {
     "Study": "study",
     "load_study": "study",
     "init": "api.init",
-    "Cohort": "core.simulation",
+    "Cohort": "core.cohort",
     "simulate": "core.simulation",
 }
 

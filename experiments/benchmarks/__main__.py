@@ -11,7 +11,17 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("ratios", "runner", "scale", "reading", "evidence", "calibration", "learners", "miic")
+PARTS = (
+    "ratios",
+    "runner",
+    "scale",
+    "reading",
+    "evidence",
+    "designs",
+    "calibration",
+    "learners",
+    "miic",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

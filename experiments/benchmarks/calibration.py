@@ -11,7 +11,7 @@ from truth import cohorts
 
 import metalica_grid as mg
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
+from metalica_grid.api.power import evidence_of, marked_findings, recall_and_false_share
 
 RUNS = 100
 DENSE = {"extra": 12, "effect": 0.4}
@@ -36,20 +36,12 @@ STRAINS = {
 }
 
 
-def marked(cohort: mg.Cohort) -> dict[str, pd.DataFrame]:
-    evidence = evidence_in(cohort)
-    return {
-        "links": with_truth(next(evidence.links(["TGM"])), cohort.links),
-        "chains": with_truth(evidence.chains("TGM"), cohort.chains),
-    }
-
-
 def means(some: Iterable[mg.Cohort]) -> list[float]:
     """The false share and recall of links, and then of chains."""
     rows = [
         [
             scores[key]
-            for scores in map(recall_and_false_share, marked(one).values())
+            for scores in map(recall_and_false_share, marked_findings(one).values())
             for key in ("false_share", "recall")
         ]
         for one in some
@@ -75,7 +67,7 @@ def nothing_real(data: Path, held: list[bool]) -> Iterator[list[object]]:
         "Simulated, 4 subjects, 40 visits": simulated(RUNS, subjects=4, visits=40, **null),
         "`null40_*`": cohorts(data, "null40"),
     }.items():
-        q = [marked(cohort)["links"]["q"] for cohort in some]
+        q = [marked_findings(cohort)["links"]["q"] for cohort in some]
         tested = [one for one in q if one.notna().any()]
         yield row(name, [(one <= LEVEL).sum() for one in tested], len(q) - len(tested))
     loaded = mg.load_study(EXPERIMENTS / "paper.toml", data)
@@ -95,7 +87,7 @@ def no_lagged_links(data: Path, held: list[bool]) -> Iterator[list[object]]:
     for name, some in groups.items():
         parts, chains = [], []
         for cohort in some:
-            tables = marked(cohort)
+            tables = marked_findings(cohort)
             made = cohort.links.merge(cohort.links, left_on="target", right_on="source")
             driven = set(zip(made["target_y"], made["source_x"], strict=True))
             lagged = tables["links"].query("lag == 1")

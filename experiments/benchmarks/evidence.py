@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import real_cohorts
-from calibration import DENSE, marked, means, simulated
+from calibration import DENSE, means, simulated
 from measure import print_table
 from truth import cohorts
 
 import metalica_grid as mg
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.api.power import recall_and_false_share
-from metalica_grid.core.simulation import chains_of
+from metalica_grid.api.power import marked_findings, recall_and_false_share
+from metalica_grid.core.cohort import chains_of
 
 SEEDS = range(101, 111)  # constants were chosen on seeds 1 to 20
 GUT: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {  # goals: links, and then chains
@@ -47,7 +47,7 @@ def gut_cohort(seed: int, **options: Any) -> mg.Cohort:
 
 
 def gut_scores(options: dict[str, Any], seed: int) -> list[float]:
-    tables = marked(gut_cohort(seed, **options))
+    tables = marked_findings(gut_cohort(seed, **options))
     links, chains = (recall_and_false_share(table) for table in tables.values())
     if options.get("irregular"):
         links["recall"] = recall_and_false_share(tables["links"].query("lag == 1"))["recall"]
@@ -55,7 +55,9 @@ def gut_scores(options: dict[str, Any], seed: int) -> list[float]:
 
 
 def has_direct_link(options: dict[str, Any], seed: int) -> bool:
-    return bool((marked(gut_cohort(seed, null=True, **options))["links"]["q"] <= LEVEL).any())
+    return bool(
+        (marked_findings(gut_cohort(seed, null=True, **options))["links"]["q"] <= LEVEL).any()
+    )
 
 
 def beside_goals(scores: Any, goals: tuple[float, ...], held: list[bool]) -> Iterator[str]:
@@ -80,7 +82,9 @@ def sets_and_intervals(data: Path, held: list[bool]) -> Iterator[list[object]]:
         return [what, len(right), f"{right.mean():.1%}{'' if met else ' (missed)'}"]
 
     twinned = (with_twins(one, at) for at, one in enumerate(simulated(20, **DENSE)))
-    links = pd.concat([marked(one)["links"] for one in twinned], keys=range(20), names=["run"])
+    links = pd.concat(
+        [marked_findings(one)["links"] for one in twinned], keys=range(20), names=["run"]
+    )
     sets = links[links["grade"] == "one of a set"].groupby(["run", "set"])["true"].any()
     yield row("Sets that hold a true source, where carriers have near twins", sets)
     yield row("Direct links that are true, in the same cohorts", links.query("q <= @LEVEL")["true"])
@@ -92,7 +96,7 @@ def sets_and_intervals(data: Path, held: list[bool]) -> Iterator[list[object]]:
         ("`signal40`, whose sources are measured with much noise", cohorts(data, "signal40"), 0.9),
     ):
         keys = ["source", "target", "lag"]
-        true = pd.concat(one.links.merge(marked(one)["links"], on=keys) for one in some)
+        true = pd.concat(one.links.merge(marked_findings(one)["links"], on=keys) for one in some)
         yield row(
             f"Intervals that cover the true slope: {name}",
             true["effect_x"].between(true["low"], true["high"]),

@@ -6,13 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis.networks import listed
 from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.cohort import Cohort
 from metalica_grid.core.errors import InputError, TooFewPairsError
-from metalica_grid.core.simulation import Cohort, simulate
+from metalica_grid.core.simulation import simulate
 from metalica_grid.engine.plan import Plan, plan
 from metalica_grid.engine.reduce_evidence import reduce_to_evidence
 from metalica_grid.engine.task_files import TaskFiles
@@ -26,6 +26,7 @@ def power(
     subjects: int | Sequence[int],
     visits: int | Sequence[int],
     *,
+    every: int | Sequence[int] = 7,
     effect: float = 0.3,
     chains: int = 8,
     cohorts: int = 20,
@@ -36,8 +37,8 @@ def power(
 
     Parameters
     ----------
-    subjects, visits : int or list of int
-        Every combination is a design.
+    subjects, visits, every : int or list of int
+        Each combination is a design. Visits are `every` so many days.
     effect : float
         Each link's slope on the log scale, or else its share of the target's supply.
     chains : int
@@ -47,7 +48,8 @@ def power(
     seed : int
         Decides the cohorts.
     **options
-        Other keywords of `simulate`, such as its `mechanism` and nuisances.
+        Other keywords of `simulate`, such as its `mechanism`, nuisances, `events`, `groups` with
+        `differences`, and `outcomes`. Those add kinds of finding.
 
     Returns
     -------
@@ -60,28 +62,28 @@ def power(
     >>> mg.power(20, 10, cohorts=1)["finding"].tolist()
     ['links', 'chains']
     """
-    designs = list(product(listed(subjects), listed(visits)))
-    if cohorts < 1 or not designs or max(map(np.prod, designs)) > MOST_VISITS:
+    designs = list(product(listed(subjects), listed(visits), listed(every)))
+    if cohorts < 1 or not designs or max(one[0] * one[1] for one in designs) > MOST_VISITS:
         raise InputError(f"Ask for one cohort or more, each of at most {MOST_VISITS:,} visits.")
     options = {"confounders": 0, "effect": effect, "chains": chains} | options
     rows = [
-        {"subjects": people, "visits": times, **row}
-        for (people, times), number in product(designs, range(cohorts))
+        {"subjects": people, "visits": times, "every": days, **row}
+        for (people, times, days), number in product(designs, range(cohorts))
         for row in _scores(
-            simulate(subjects=people, visits=times, seed=seed * cohorts + number, **options)
+            simulate(
+                subjects=people, visits=times, every=days, seed=seed * cohorts + number, **options
+            )
         )
     ]
-    groups = pd.DataFrame(rows).groupby(["subjects", "visits", "finding"], sort=False)
+    groups = pd.DataFrame(rows).groupby(["subjects", "visits", "every", "finding"], sort=False)
     means = groups.mean()
     means.insert(1, "recall_error", groups["recall"].sem())
-    return means.reset_index()
+    return means.reset_index().drop(columns=["every"] if every == 7 else [])
 
 
 def evidence_in(cohort: Cohort) -> Evidence:
     """Test a cohort's links and chains as a run with default settings would."""
-    study = {
-        "samples": {"file": cohort.samples, "subject": "subject", "time": "day"},
-        "layers": {name: {"file": table} for name, table in cohort.layers.items()},
+    study = cohort.study() | {
         "grid": {"omics": "TGM"},
         "methods": {"dbn": {"bootstraps": 0}},
         "evidence": {"swaps": 0},
@@ -102,7 +104,7 @@ def evidence_of(planned: Plan) -> Evidence:
 
 def with_truth(found: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
     """Mark the true rows of a table of links or chains, and add the true ones that it lacks."""
-    keys = ["source", "via" if "via" in truth else "lag", "target"]
+    keys = [key for key in ("source", "via", "target", "lag", "groups") if key in truth]
     joined = found.merge(truth[keys].assign(true=1), "outer", on=keys)
     return joined.assign(true=joined["true"].notna())
 
@@ -113,16 +115,38 @@ def recall_and_false_share(marked: pd.DataFrame) -> dict[str, float]:
     return {"recall": reported[marked["true"]].mean(), "false_share": false}
 
 
+def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
+    """Test a cohort, and set each kind of finding that it can have beside its truth."""
+    evidence, outcomes = evidence_in(cohort), list(cohort.samples.filter(like="outcome_"))
+    events = cohort.events["name"].unique() if len(cohort.events) else []
+    links = with_truth(next(evidence.links(["TGM"])), cohort.links)
+    chains = with_truth(evidence.chains("TGM"), pd.concat([cohort.chains, cohort.one_way_chains]))
+    marked = {}
+    for noun, table in (("links", links), ("chains", chains)):
+        started, ended = table["source"].isin(events), table["target"].isin(outcomes)
+        marked[noun] = table[~(started | ended)]
+        marked |= {f"{noun} from an event": table[started]} if len(events) else {}
+        marked |= {f"{noun} to an outcome": table[ended & ~started]} if outcomes else {}
+    if len(cohort.differences.columns):
+        with_first = cohort.differences.merge(evidence.differences, on=["source", "target", "lag"])
+        true = with_first[with_first["groups"].str.startswith("G1 ")]
+        marked["differences"] = with_truth(evidence.differences, true)
+    return marked
+
+
 def _scores(cohort: Cohort) -> list[dict[str, Any]]:
     try:
-        evidence = evidence_in(cohort)
+        marked = marked_findings(cohort)
     except TooFewPairsError:
         nothing = {"recall": 0.0, "false_share": 0.0, "withheld": 1.0}
         return [{"finding": finding} | nothing for finding in ("links", "chains")]
-    links = with_truth(next(evidence.links(["TGM"])), cohort.links)
-    chains = with_truth(evidence.chains("TGM"), cohort.chains)
-    untested = float(links.loc[links["true"], "q"].isna().any())
+
+    def is_withheld(table: pd.DataFrame) -> float:
+        return float(table.loc[table["true"], "q"].isna().any())
+
+    # A chain that is too unlikely to be listed has no q either, so its links tell.
     return [
-        {"finding": finding, **recall_and_false_share(marked), "withheld": untested}
-        for finding, marked in (("links", links), ("chains", chains))
+        {"finding": finding, **recall_and_false_share(table)}
+        | {"withheld": is_withheld(marked[finding.replace("chains", "links")])}
+        for finding, table in marked.items()
     ]

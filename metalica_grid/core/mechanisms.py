@@ -55,10 +55,15 @@ def log_linear(
     noise: Floats,
     memory: float,
     saturating: bool,
+    push: Floats,
 ) -> dict[str, Floats]:
-    """Step by the week: each variable keeps some of its value, and gains its parents' effects."""
+    """Step by the week: each variable keeps some of its value, and gains its parents' effects.
+
+    A lasting `push`, `[subject, week, taxon]`, moves a taxon that far in the end.
+    """
     every = [name for own in names.values() for name in own]
     state, weeks, subjects = noise.copy(), len(noise) - BURN_IN, noise.shape[1]
+    state[BURN_IN:, :, : push.shape[2]] += (1 - memory) / _SPREAD * push.swapaxes(0, 1)
     steps = [(every.index(s), every.index(t), lag, size) for s, t, lag, size in links.to_numpy()]
     steps.sort(key=lambda step: step[1])  # taxa first, so each source is final before it is used
     for week in range(1, len(state)):
@@ -74,12 +79,13 @@ def log_linear(
 
 
 def consumer_resource(
-    rng: np.random.Generator, names: Kinds, links: pd.DataFrame, flaring: Bools
+    rng: np.random.Generator, names: Kinds, links: pd.DataFrame, flaring: Bools, push: Floats
 ) -> dict[str, Floats]:
     """Step by the day: taxa express genes, genes make metabolites, and taxa use those up.
 
     A link's effect is its source's share of the target's supply in a typical subject, and a supply
     of its own gives the rest. A flare, `[subject, day]`, changes every such supply.
+    A `push`, `[subject, day, taxon]`, changes the log of what can be carried.
     """
     taxa, genes, foods = names["taxon"], names["gene"], names["metabolite"] + names["hidden"]
 
@@ -92,12 +98,14 @@ def consumer_resource(
     ends, flare = np.cumsum(sizes)[:-1], rng.normal(0, 0.7, sum(sizes))
     habit, drift = rng.normal(0, 0.4, (subjects, sum(sizes))), np.zeros((subjects, sum(sizes)))
     cells, pool, days = np.ones((subjects, sizes[0])), np.ones((subjects, sizes[2])), []
-    for ill in np.pad(flaring, [(0, 0), (7 * BURN_IN, 0)]).T:
+    before = [(0, 0), (7 * BURN_IN, 0)]
+    pushed = np.pad(push, [*before, (0, 0)]).swapaxes(0, 1)
+    for ill, shift in zip(np.pad(flaring, before).T, pushed, strict=True):
         drift = 0.9 * drift + rng.normal(0, 0.25, drift.shape)
         niche, background, diet = np.split(np.exp(habit + drift + np.outer(ill, flare)), ends, 1)
         # Beverton and Holt's growth towards what the food can carry, with Monod's saturation.
         capacity = niche * (1 - feeds.sum(axis=0)) + (3 * pool / (2 + pool)) @ feeds
-        cells = cells / (1 - _TURNOVER + _TURNOVER * cells / capacity)
+        cells = cells / (1 - _TURNOVER + _TURNOVER * cells / (capacity * np.exp(shift)))
         cells *= rng.lognormal(0, 0.15, cells.shape)
         expressed = background * (1 - expresses.sum(axis=0)) + cells @ expresses
         supply = diet * (1 - makes.sum(axis=0)) + expressed @ makes

@@ -1,65 +1,19 @@
 """Seeded raw cohorts with a known mechanism."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
+from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
 
+from metalica_grid.core import interventions
 from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.cohort import Cohort, chains_of, one_way_chains_of
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.mechanisms import BURN_IN, as_shares, consumer_resource, log_linear, planted
 
 MECHANISMS = ("log-linear", "consumer-resource")
-_BATCHES, _FLARE_DAYS = 6, 25
-_STUDY = """\
-# A simulated cohort. links.csv, chains.csv and confounded.csv hold the truth.
-seed = 1
-
-[samples]
-file = "samples.tsv"
-subject = "subject"
-time = "day"
-
-[layers.taxa]
-file = "taxa.tsv"
-[layers.genes]
-file = "genes.tsv"
-[layers.metabolites]
-file = "metabolites.tsv"
-
-[grid]
-omics = ["T", "TG", "TM", "TGM"]
-
-[methods.dbn]
-max_parents = [3, 4]
-constraint = ["skeleton", "augmented"]
-"""
-
-
-@dataclass(frozen=True)
-class Cohort:
-    samples: pd.DataFrame  # sample, subject, day
-    layers: Mapping[str, pd.DataFrame]  # samples in rows
-    links: pd.DataFrame  # source, target, lag, effect; without own lags and hidden causes
-    chains: pd.DataFrame  # source, via, target: taxon to gene to metabolite to taxon
-    confounded: pd.DataFrame  # confounder, first, second, hidden: taxa with a common cause
-
-    def write(self, folder: str | PathLike[str]) -> Path:
-        """Write the tables, the truth and a study file into a new folder. Return the study file."""
-        folder = Path(folder)
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. Name a new folder for the cohort.")
-        folder.mkdir(parents=True, exist_ok=True)
-        self.samples.to_csv(folder / "samples.tsv", sep="\t", index=False)
-        for name, table in self.layers.items():
-            table.to_csv(folder / f"{name}.tsv", sep="\t")
-        for name in ("links", "chains", "confounded"):
-            getattr(self, name).to_csv(folder / f"{name}.csv", index=False)
-        (folder / "study.toml").write_text(_STUDY, encoding="utf-8")
-        return folder / "study.toml"
+_BATCHES, _FLARE_DAYS, _LOAD_NOISE = 6, 25, 0.2
 
 
 def simulate(
@@ -86,6 +40,14 @@ def simulate(
     flare: bool = False,
     irregular: bool = False,
     measured: Sequence[float] = (1, 1, 1),
+    every: int = 7,
+    events: int = 0,
+    event_effect: float = 1.5,
+    staggered: bool = False,
+    groups: int = 1,
+    differences: int = 0,
+    outcomes: int = 0,
+    loads: bool = False,
     seed: int = 1,
 ) -> Cohort:
     """Simulate a cohort as a lab would get it: counts of taxa and genes, and intensities.
@@ -93,7 +55,7 @@ def simulate(
     Parameters
     ----------
     subjects, visits : int
-        Subjects have levels of their own and share a trend. Visits are weekly, up to a day off.
+        Subjects have levels of their own and share a trend. Weekly visits are up to a day off.
     taxa, genes, metabolites : int
         The layers' sizes. Metabolites are diluted by sample, and 0 below detection.
     chains : int
@@ -129,6 +91,17 @@ def simulate(
         are two days to several weeks apart. Both need the consumer-resource mechanism.
     measured : three floats
         The shares of visits at which taxa, genes and metabolites are measured.
+    every : int
+        The days between visits. Other than 7, it needs the consumer-resource mechanism.
+    events, event_effect, staggered
+        Each event pushes a quarter of the taxa up or down by this much on the log scale, in one
+        window. All subjects share it, unless windows are staggered. An effect of 0 is a sham.
+    groups, differences : int
+        Subjects are dealt into groups. This many links exist in the first group alone.
+    outcomes : int
+        Host measurements, each of which follows the metabolite of one chain.
+    loads : bool
+        Whether the sheet has three replicates of the taxa's total load.
     seed : int
         Decides everything.
 
@@ -144,8 +117,8 @@ def simulate(
     sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites}
     needed = (2 * (chains + confounders + hidden), chains, chains + confounders)
     if (
-        min(subjects, visits, depth, *sizes.values()) < 1
-        or min(chains, confounders, hidden, extra) < 0
+        min(subjects, visits, depth, every, groups, *sizes.values()) < 1
+        or min(chains, confounders, hidden, extra, events, differences, outcomes) < 0
         or not (0 <= missed < 1 and 0 <= memory < 1)
     ):
         raise InputError("Sizes must be positive, and missed and memory shares below 1.")
@@ -157,62 +130,109 @@ def simulate(
     if mechanism not in MECHANISMS:
         raise InputError(f"There is no mechanism '{mechanism}'. {suggest(mechanism, MECHANISMS)}")
     linear = mechanism == MECHANISMS[0]
-    if (flare or irregular) if linear else (saturating or heavy_tails or memory != 0.4):
+    if (
+        (flare or irregular or every != 7)
+        if linear
+        else (saturating or heavy_tails or memory != 0.4)
+    ):
         raise InputError(
-            "flare and irregular need the consumer-resource mechanism, and memory, saturating and "
-            "heavy_tails the log-linear one."
+            "flare, irregular and every need the consumer-resource mechanism, and memory, "
+            "saturating and heavy_tails the log-linear one."
         )
     if min(water, batch) < 0 or len(measured) != 3 or not all(0 < one <= 1 for one in measured):
         raise InputError("water and batch cannot be negative, and measured is three shares.")
-    # The lab has a stream of its own, so that a nuisance changes nothing else.
-    rng, lab = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+    if outcomes > chains or groups > subjects or (differences and groups < 2):
+        raise InputError(
+            "Each outcome needs a chain, each group a subject, and differences two groups or more."
+        )
+    # The lab and the design have streams of their own, so that an option changes nothing else.
+    rng, lab, plan = (np.random.default_rng(one) for one in (seed, [seed, 1], [seed, 2]))
     stems = {"taxon": taxa, "gene": genes, "metabolite": metabolites, "hidden": hidden}
     names = {
         stem: [f"{stem}_{k + 1:0{len(str(n))}}" for k in range(n)] for stem, n in stems.items()
     }
+    everyone = [f"P{k + 1:0{len(str(subjects))}}" for k in range(subjects)]
     links, confounded = planted(rng, names, chains, confounders, extra, effect)
+    drivers, products = links["source"][: 3 * chains : 3], links["source"][2 : 3 * chains : 3]
     if not lagged:
         links, confounded = links[links["lag"] == 0], confounded[:0]
+    links = links if linear else as_shares(links)
+    visible = links[~links["source"].isin(names["hidden"])]
+    if differences > len(visible):
+        raise InputError(f"There are only {len(visible)} links that could differ. Add chains.")
+    differing = visible.sample(differences, random_state=plan).sort_index()
+    windows = interventions.planned_windows(
+        plan, events, everyone, every * visits, staggered=staggered
+    )
+    named = windows["name"].unique().tolist()
+    hits = interventions.planted_hits(plan, named, names["taxon"], drivers.tolist(), event_effect)
+
+    def grown(stream: np.random.Generator, acting: pd.DataFrame) -> dict[str, Floats]:
+        times = 7.0 * np.arange(visits) + 1 if linear else np.arange(day.max(initial=0) + 1.0)
+        push = interventions.pushes(windows, hits, everyone, names["taxon"], times)
+        if linear:
+            return log_linear(stream, names, acting, noise, memory, saturating, push)
+        return consumer_resource(stream, names, acting, flaring, push)
+
+    def in_groups() -> dict[str, Floats]:
+        others, first = deepcopy(rng), (np.arange(subjects) % groups == 0)[:, None, None]
+        logs = grown(rng, links)
+        fewer = grown(others, links.drop(differing.index)) if differences else logs
+        return {stem: np.where(first, logs[stem], fewer[stem]) for stem in logs}
+
     if linear:
         shape = (BURN_IN + visits, subjects, sum(stems.values()))
         noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
-        logs = log_linear(rng, names, links, noise, memory, saturating)
+        logs = in_groups()
     who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
-    day = 7 * week + rng.integers(0, 3, len(week))
+    day = every * week + rng.integers(0, 3, len(week)) * every // 7
     if irregular:
-        day = (2 + lab.geometric(0.2, (subjects, visits))).cumsum(axis=1)[who, week]
+        day = (2 + lab.geometric(0.2, (subjects, visits))).cumsum(axis=1)[who, week] * every // 7
     if not linear:
-        since = np.arange(day.max(initial=0) + 1) - lab.uniform(0, 7 * visits, (subjects, 1))
-        links, flaring = as_shares(links), flare & (since >= 0) & (since < _FLARE_DAYS)
-        logs = consumer_resource(rng, names, links, flaring)
-    people = [f"P{k + 1:0{len(str(subjects))}}" for k in who]
+        since = np.arange(day.max(initial=0) + 1) - lab.uniform(0, every * visits, (subjects, 1))
+        flaring = flare & (since >= 0) & (since < _FLARE_DAYS)
+        logs = in_groups()
+    people, visited = [everyone[k] for k in who], (who, week if linear else day)
     ids = pd.Index([f"{p}.D{d}" for p, d in zip(people, day, strict=True)], name="sample")
     layers, wetness, plate = {}, lab.normal(size=len(ids)), lab.integers(_BATCHES, size=len(ids))
     for (layer, size), stem, share in zip(sizes.items(), names, measured, strict=False):
-        amounts = (
-            logs[stem][who, week if linear else day] + lab.normal(0, batch, (_BATCHES, size))[plate]
-        )
+        amounts = logs[stem][visited] + lab.normal(0, batch, (_BATCHES, size))[plate]
         amounts += np.outer(wetness, lab.normal(0, water, size))
         seen = _measure(rng, amounts, depth if layer != "metabolites" else None)
         kept = (rng.random(len(ids)) >= missed / 3) & (lab.random(len(ids)) < share)
         layers[layer] = pd.DataFrame(seen, ids, names[stem])[kept]
+
     samples = pd.DataFrame({"sample": ids, "subject": people, "day": day})
-    samples = samples.assign(batch=[f"B{one + 1}" for one in plate]) if batch else samples
-    visible = links[~links["source"].isin(names["hidden"])].reset_index(drop=True)
-    return Cohort(samples, layers, visible, chains_of(visible, names["taxon"]), confounded)
-
-
-def chains_of(links: pd.DataFrame, taxa: list[str]) -> pd.DataFrame:
-    """List the paths of three links from one taxon to another."""
-    pairs = list(zip(links["source"], links["target"], strict=True))
-    paths = [[taxon] for taxon in taxa]
-    for _ in range(3):
-        paths = [
-            [*path, target] for path in paths for source, target in pairs if source == path[-1]
-        ]
-    rows = [(source, f"{gene} > {made}", target) for source, gene, made, target in paths]
-    return pd.DataFrame(
-        [row for row in rows if row[0] != row[2]], columns=["source", "via", "target"]
+    if batch:
+        samples["batch"] = [f"B{one + 1}" for one in plate]
+    if groups > 1:
+        samples["group"] = [f"G{k % groups + 1}" for k in who]
+    for replicate in range(3 if loads else 0):
+        total = 1e9 * np.exp(logs["taxon"][visited]).sum(axis=1)
+        samples[f"load_{replicate + 1}"] = (
+            total * plan.lognormal(0, _LOAD_NOISE, len(ids))
+        ).round()
+    felt = {f"outcome_{k + 1}": made for k, made in enumerate(products[:outcomes])}
+    for name, made in felt.items():
+        cause = logs["metabolite"][..., names["metabolite"].index(made)]
+        samples[name] = interventions.outcome(plan, cause, effect)[visited].round(3)
+    to_outcomes = pd.DataFrame(
+        {"source": felt.values(), "target": felt.keys(), "lag": 0, "effect": effect}
+    )
+    true = pd.concat(
+        [visible, *(one for one in (hits, to_outcomes) if len(one))], ignore_index=True
+    )
+    return Cohort(
+        samples,
+        layers,
+        true,
+        chains_of(true, names["taxon"]),
+        confounded,
+        windows,
+        differing.reset_index(drop=True) if groups > 1 else pd.DataFrame(),
+        one_way_chains_of(true, names["taxon"], named, felt)
+        if events or outcomes
+        else pd.DataFrame(),
     )
 
 

@@ -1,0 +1,101 @@
+"""A simulated cohort's tables, its truth, and the study that reads them."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from metalica_grid.core.errors import InputError
+
+_GRID = """
+[grid]
+omics = ["T", "TG", "TM", "TGM"]
+
+[methods.dbn]
+max_parents = [3, 4]
+constraint = ["skeleton", "augmented"]
+"""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    samples: pd.DataFrame  # sample, subject, day; and any group, outcomes and loads
+    layers: Mapping[str, pd.DataFrame]  # samples in rows
+    links: pd.DataFrame  # source, target, lag, effect; without own lags and hidden causes
+    chains: pd.DataFrame  # source, via, target: taxon to gene to metabolite to taxon
+    confounded: pd.DataFrame  # confounder, first, second, hidden: taxa with a common cause
+    events: pd.DataFrame = field(default_factory=pd.DataFrame)  # name, start, end, subject
+    differences: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # links of the first group alone
+    one_way_chains: pd.DataFrame = field(default_factory=pd.DataFrame)  # from events, to outcomes
+
+    def study(self) -> dict[str, Any]:
+        """Give the sections of a study of these tables, for `load_study`."""
+        samples = {"file": self.samples, "subject": "subject", "time": "day"}
+        samples |= {"group": "group"} if "group" in self.samples else {}
+        if outcomes := list(self.samples.filter(like="outcome_")):
+            samples["outcomes"] = outcomes
+        layers = {name: {"file": table} for name, table in self.layers.items()}
+        if loads := list(self.samples.filter(like="load_")):
+            layers["taxa"]["load"] = loads
+        events = {"events": {"file": self.events}} if len(self.events) else {}
+        return {"samples": samples, "layers": layers, **events}
+
+    def write(self, folder: str | PathLike[str]) -> Path:
+        """Write the tables, the truth and a study file into a new folder. Return the study file."""
+        folder = Path(folder)
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Name a new folder for the cohort.")
+        folder.mkdir(parents=True, exist_ok=True)
+        lines = ["# A simulated cohort. The CSV files beside it hold the truth.", "seed = 1"]
+        sections = self.study()
+        sections |= {f"layers.{name}": own for name, own in sections.pop("layers").items()}
+        for section, keys in sections.items():
+            name = f"{section.removeprefix('layers.')}.tsv"
+            keys["file"].to_csv(folder / name, sep="\t", index=section.startswith("layers."))
+            named = keys | {"file": name}
+            lines += ["", f"[{section}]", *(f"{key} = {json.dumps(named[key])}" for key in named)]
+        for name in ("links", "chains", "confounded", "differences", "one_way_chains"):
+            if len((truth := getattr(self, name)).columns):
+                truth.to_csv(folder / f"{name}.csv", index=False)
+        (folder / "study.toml").write_text("\n".join([*lines, _GRID]), encoding="utf-8")
+        return folder / "study.toml"
+
+
+def chains_of(links: pd.DataFrame, taxa: Collection[str]) -> pd.DataFrame:
+    """List the paths of three links from one taxon to another."""
+    paths = _paths(links, taxa, 3)
+    return _chain_table([one for one in paths if len(one) == 4 and one[-1] in taxa])
+
+
+def one_way_chains_of(
+    links: pd.DataFrame, taxa: Collection[str], events: Collection[str], outcomes: Collection[str]
+) -> pd.DataFrame:
+    """List the paths that start at an event, or lead from a taxon to an outcome.
+
+    None enters a layer twice.
+    """
+    paths = [
+        *_paths(links, events, 4),
+        *(one for one in _paths(links, taxa, 3) if one[-1] in outcomes),
+    ]
+    return _chain_table([one for one in paths if len(one) > 2 and sum(x in taxa for x in one) < 2])
+
+
+def _paths(links: pd.DataFrame, starts: Collection[str], most: int) -> list[list[str]]:
+    pairs = list(zip(links["source"], links["target"], strict=True))
+    found = [[start] for start in starts]
+    for path in found:
+        if len(path) <= most:
+            found += [[*path, end] for start, end in pairs if start == path[-1] and end not in path]
+    return found
+
+
+def _chain_table(paths: list[list[str]]) -> pd.DataFrame:
+    rows = [(source, " > ".join(via), target) for source, *via, target in paths]
+    return pd.DataFrame(rows, columns=["source", "via", "target"])
