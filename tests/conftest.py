@@ -95,3 +95,13 @@ def communities(client, tmp_path_factory):
     out = tmp_path_factory.mktemp("communities")
     (out / "truth.tsv").symlink_to(folder / "taxon_metabolite.tsv")
     return mg.run(mg.load_study(study, folder), out / "out", client=client)
+
+
+@pytest.fixture(scope="session")
+def designed(client, tmp_path_factory):
+    """The results of six long series in two groups, with an event, an outcome and loads."""
+    sizes = {"taxa": 8, "genes": 5, "metabolites": 5, "chains": 2, "confounders": 0}
+    design = {"events": 1, "outcomes": 1, "groups": 2, "loads": True}
+    study = mg.simulate(subjects=6, visits=60, **sizes, **design).study()
+    study |= {"grid": {"omics": ["T", "TGM"]}, "evidence": {"swaps": 1}}
+    return mg.run(mg.load_study(study), tmp_path_factory.mktemp("designed"), client=client)

@@ -187,3 +187,17 @@ def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, comm
         assert page.locator("#factors tr").count() == 1 + len(
             communities.factors().query("omics == 'TM'")
         )
+
+
+def test_events_and_differences_have_tables_and_figures(browser, designed):
+    best = designed.events().iloc[0]
+    with opened(browser, designed.path / "report.html") as page:
+        assert column(page, "events", 1)[0] == f"{best.event} → {best.target}".replace("_", " ")
+        assert page.locator("#courses polyline").count() == 6
+        assert page.locator("#courses rect").count() == 6
+        page.locator("#differences tbody tr").first.click()
+        assert "in G1 vs G2" in page.inner_text("#finding")
+        page.click("#finding .close")
+        page.fill("#chains input", "event")
+        page.locator("#chains tbody tr").first.click()
+        assert page.locator("#finding polyline").count() == 6

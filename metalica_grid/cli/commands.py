@@ -202,6 +202,19 @@ def power(
     measured: Annotated[
         tuple[float, float, float], typer.Option(help="Shares of visits with each layer.")
     ] = (1, 1, 1),
+    every: Annotated[
+        list[int] | None,
+        typer.Option(min=1, help="Days between visits. May be repeated.", show_default="7"),
+    ] = None,
+    events: Annotated[
+        int, typer.Option(help="Diets or drugs that push a quarter of the taxa.")
+    ] = 0,
+    event_effect: Annotated[float, typer.Option(help="Their push on the log scale.")] = 1.5,
+    staggered: Annotated[bool, typer.Option(help="Subjects have windows of their own.")] = False,
+    groups: Annotated[int, typer.Option(help="That the subjects are dealt into.")] = 1,
+    differences: Annotated[int, typer.Option(help="Links that only the first group has.")] = 0,
+    outcomes: Annotated[int, typer.Option(help="Host measurements at the end of a chain.")] = 0,
+    loads: Annotated[bool, typer.Option(help="The taxa's total load is measured.")] = False,
     seed: Annotated[int, typer.Option(min=0)] = 1,
 ) -> None:
     """Simulate a planned study, and report the recall and false share to expect."""
@@ -210,6 +223,9 @@ def power(
     sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites, "chains": chains}
     lab = {"water": water, "batch": batch, "flare": flare, "irregular": irregular}
     options: dict[str, Any] = {**sizes, **lab, "measured": measured, "mechanism": mechanism}
+    options |= {"events": events, "event_effect": event_effect, "staggered": staggered}
+    options |= {"groups": groups, "differences": differences, "outcomes": outcomes, "loads": loads}
+    options |= {"every": every or 7}
     table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **options)
     _say(power_text(table, effect, mechanism))
 

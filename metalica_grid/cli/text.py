@@ -8,7 +8,7 @@ import pandas as pd
 from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import some
-from metalica_grid.core.layers import CLINICAL
+from metalica_grid.core.layers import CLINICAL, kind_of
 from metalica_grid.engine.estimate import estimate
 from metalica_grid.engine.learning import LearnerJob
 from metalica_grid.engine.plan import Plan
@@ -45,7 +45,7 @@ def plan_text(plan: Plan) -> str:
         own = [one for one in plan.experiments if one.learner.name == method]
         distinct = len({one.fingerprint for one in own})
         rows[method] = {"experiments": len(own), "distinct": distinct, "tasks": tasks[method]}
-    layers = Counter(plan.layer_of)
+    layers = Counter(map(kind_of, plan.layer_of))
     variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
     heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
     cost = estimate(plan, every_task)
@@ -129,7 +129,7 @@ def results_text(results: Results) -> str:
         if rows := comparison(results, control):
             table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
             lines += ["", "Against swapped layers, where no link can be real:", table]
-        lines += _surest(results)
+        lines += [*_surest(results), *_designed(results)]
         lines += ["", *enrichment_lines(results)] if "enrichment" in results.tables else []
     return "\n".join([*lines, "", str(results.verdict)])
 
@@ -185,6 +185,24 @@ def _surest(results: Results) -> list[str]:
                 f"  {_q(row)}  {row[effect]:+.2f}  {row['source']} > {row['target']}"
                 for row in rows
             ]
+    return lines
+
+
+def _designed(results: Results) -> list[str]:
+    lines: list[str] = []
+    if rows := results.events(max_q=LEVEL).groupby("event").head(_SHOWN).to_dict("records"):
+        lines += ["", "Top effects of each event (q, effect):"]
+        rows.sort(key=lambda row: row["event"])
+        lines += [
+            f"  {_q(row)}  {row['effect']:+.2f}  {row['event']} > {row['target']}" for row in rows
+        ]
+    if rows := results.differences(max_q=LEVEL, top=_SHOWN).to_dict("records"):
+        lines += ["", "Top differences between groups (q, effect in each):"]
+        lines += [
+            f"  {_q(row)}  {row['first_effect']:+.2f} vs {row['second_effect']:+.2f}  "
+            f"{row['source']} > {row['target']}, {row['groups']}"
+            for row in rows
+        ]
     return lines
 
 

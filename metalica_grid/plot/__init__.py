@@ -1,6 +1,6 @@
 """Figures. Each function takes results and returns a matplotlib figure, for `savefig`."""
 
-from metalica_grid.plot.cohort import alignment, visits
+from metalica_grid.plot.cohort import alignment, events, visits
 from metalica_grid.plot.finding import chain, points, settings
 from metalica_grid.plot.grid import negative_control, unrolled_share
 from metalica_grid.plot.ring import network
@@ -8,6 +8,7 @@ from metalica_grid.plot.ring import network
 __all__ = [
     "alignment",
     "chain",
+    "events",
     "negative_control",
     "network",
     "points",

@@ -1,7 +1,9 @@
 """Figures of the input."""
 
+from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
@@ -10,7 +12,8 @@ from metalica_grid.results import figures
 from metalica_grid.results.results import Results
 
 _HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
-_MOST_NAMED = 70
+_SHADES = ("#d9d9d9", "#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6")
+_MOST_NAMED, _MOST_PANELS = 70, 48
 
 
 def visits(results: Results) -> Figure:
@@ -78,6 +81,58 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
         axes.plot(own["time"].values.T, own["value"].values.T, lw=1)
         axes.set(title=name, xlabel=_clock(results))
     panels[0].set_ylabel(plain(results.labels[at], 34, 2))
+    return drawn
+
+
+def events(results: Results, variable: Any = None) -> Figure:
+    """Draw each subject's series as they were measured, with the events' windows shaded.
+
+    Parameters
+    ----------
+    results : Results
+    variable : str or list of str, optional
+        By default, the feature that each event moves most surely.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        It has a panel for each subject. Those with a window come first, and 48 fit.
+
+    Examples
+    --------
+    >>> figure = mg.plot.events(results, "E. coli")  # doctest: +SKIP
+    """
+    if (windows := figures.window_table(results.series)).empty:
+        raise InputError(f"{results.path} has no events. Name their table under [events].")
+    surest = results.events().drop_duplicates("event")["target"].unique().tolist()
+    chosen = results.variables(surest if variable is None else variable)[: len(_HUES)]
+    courses = {at: figures.time_courses(results.series, at) for at in chosen}
+    treated, shades = set(windows["subject"]), dict(zip(windows["event"].unique(), cycle(_SHADES)))
+    everyone = sorted(results.series["subject"].values, key=lambda one: one not in treated)
+    subjects = everyone[: min(max(2 * len(treated), 6), _MOST_PANELS)]
+    columns = int(np.ceil(np.sqrt(len(subjects) / 3)))
+    rows = -(-len(subjects) // columns)
+    drawn = figure(max(9, 3.2 * columns), 1.6 + 1.3 * rows)
+    panels = drawn.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    legend: dict[tuple[bool, Any], Any] = {}
+    for axes, subject in zip(panels, subjects, strict=False):
+        for one in windows[windows["subject"] == subject].itertuples():
+            shaded = axes.axvspan(one.start, one.end, color=shades[one.event], alpha=0.6)
+            legend[False, results.axes.place[one.event]] = shaded
+        for at, hue in zip(chosen, _HUES, strict=False):
+            if subject in courses[at]:
+                (legend[True, at],) = axes.plot(
+                    *courses[at][subject].T, ".-", color=hue, lw=1, ms=3
+                )
+        axes.set_title(plain(subject, 30), size=9, loc="left")
+    for axes in panels[len(subjects) :]:
+        axes.set_visible(False)
+    names = [plain(results.labels[at], 36) for _, at in sorted(legend)]
+    drawn.legend(
+        [legend[key] for key in sorted(legend)], names, loc="outside upper center", ncols=3
+    )
+    drawn.supxlabel(f"{_clock(results)} ({len(subjects)} of {len(everyone)} subjects)", size=10)
+    drawn.supylabel("value, on the scale of the analysis", size=10)
     return drawn
 
 

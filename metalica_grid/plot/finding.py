@@ -1,12 +1,14 @@
 """Figures of one row of chains, links, unrollings or de-confoundings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
+from metalica_grid.core.layers import EVENTS
 from metalica_grid.io.series import stored_series
 from metalica_grid.plot.style import INK, Figure, figure, heat_map, marker, plain, sign_colour
 from metalica_grid.results import figures
@@ -128,6 +130,11 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
         unit = "(SD, a step earlier)" if lag else "(SD)"
         if test.get("rests_on") == "between subjects":
             (x, y), unit = figures.levels(cohort).T[[source, target]], "(subjects' means, SD)"
+        if cohort.layer[source] == EVENTS:  # whose effect the other values have lost
+            observed = results.series["observed"].sel(alignment="unaligned")[..., target].values
+            seen = observed[results.series["time"].sel(alignment="unaligned").notnull().values]
+            y = figures.deviations(replace(cohort, values=seen[:, None]))[:, 0]
+            x, unit = cohort.values[:, source], "(1 in its windows)"
         axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
         axes.set_xlabel(f"{plain(results.labels[source], 30, 2)}\n{unit}")
         axes.set_ylabel(plain(results.labels[target], 26, 2) + " (SD)")

@@ -10,6 +10,7 @@ import pandas as pd
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.grades import LINK_GRADES
+from metalica_grid.core.layers import is_learned
 from metalica_grid.io.series import stored_series
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
@@ -17,12 +18,13 @@ from metalica_grid.results.results import Results
 MOST_ROWS = 1_000  # of links and of chains
 ROWS_FOR_EACH_PAIR = 200  # of subsets
 _MOST_FINDINGS, _MOST_EDGES, _MOST_VALUES, _MOST_VISITS = 3_000, 450_000, 700_000, 20_000
-_ALIGNED_VARIABLES, _ALIGNED_SUBJECTS = 6, 50
+_ALIGNED_VARIABLES, _ALIGNED_SUBJECTS, _WINDOW_SUBJECTS = 6, 50, 8
 _COLUMNS = (
     *("omics", "base", "richer", "lag", "q", "p", "effect", "subjects", "signs", "score"),
     *("settings", "settings_possible", "settings_share", "found_by", "direct_edge"),
     *("shrinks", "direct_effect", "direct_given_via", "known", "known_links"),
     *("grade", "association_effect", "association_q", "set", "set_q", "rests_on", "why_not_direct"),
+    *("low", "high", "groups", "difference", "first_effect", "second_effect"),
 )
 
 
@@ -34,6 +36,7 @@ def script_data(results: Results) -> dict[str, Any]:
         "names": results.axes.names.tolist(),
         "labels": results.labels,
         "layers": layers,
+        "learned": list(map(is_learned, layers)),
         "shapes": {layer: figures.shape_of(layer) for layer in layers},
         "colours": {
             "positive": figures.POSITIVE,
@@ -44,7 +47,7 @@ def script_data(results: Results) -> dict[str, Any]:
         "minSupport": results.cube.attrs["min_support"],
         "tables": tables,
         **_networks(results),
-        **(_series(results, shown) if results.has_tests else {}),
+        **(_series(results, shown) | _windows(results, tables) if results.has_tests else {}),
     }
 
 
@@ -62,6 +65,11 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
             "associations",
             results.links(omics=results.richest, grade=LINK_GRADES[1:3], top=MOST_ROWS),
         )
+        events = (
+            results.events(top=MOST_ROWS).dropna(subset="q").rename(columns={"event": "source"})
+        )
+        yield "events", events.assign(omics=results.richest[0], lag=0)
+        yield "differences", results.differences(top=MOST_ROWS).dropna(subset="q")
     best: dict[str, Any] = {"top": _MOST_FINDINGS, "top_of_each": ROWS_FOR_EACH_PAIR}
     queries = {
         "unrollings": results.ranked_unrollings,
@@ -170,6 +178,26 @@ def _series(results: Results, shown: list[int]) -> dict[str, Any]:
             for at in figures.most_varying(series, _ALIGNED_VARIABLES)
         ]
     return data
+
+
+def _windows(results: Results, tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """Give the events' windows, and some subjects' series of the features that they move."""
+    windows = figures.window_table(results.series)
+    shown = windows.groupby("event")["subject"].unique().map(lambda own: own[:_WINDOW_SUBJECTS])
+    subjects, place = set(chain.from_iterable(shown)), results.axes.place
+    events = {place[name] for name in shown.index}
+    links = (link for rows in tables.values() for row in rows for link in row["links"])
+    courses, room = {}, _MOST_VALUES // 2
+    for at in dict.fromkeys(link["target"] for link in links if link["source"] in events):
+        if room > 0:
+            own = figures.time_courses(results.series, at)
+            courses[at] = {name: own[name].round(2).tolist() for name in own if name in subjects}
+            room -= sum(map(len, courses[at].values()))
+    kept = windows[windows["subject"].isin(subjects)]
+    return {
+        "windows": kept.assign(event=kept["event"].map(place)).to_dict("records"),
+        "courses": courses,
+    }
 
 
 def _whole_subjects(visits: pd.DataFrame, most: int) -> pd.DataFrame:

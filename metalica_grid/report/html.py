@@ -20,7 +20,7 @@ from metalica_grid.results import figures
 from metalica_grid.results.contrast import comparison, enrichment_lines
 from metalica_grid.results.results import Results, as_results
 
-_SCRIPTS = ("draw.js", "finding.js", "tables.js", "network.js", "cohort.js")
+_SCRIPTS = ("draw.js", "events.js", "finding.js", "tables.js", "network.js", "cohort.js")
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from metalica_grid.core.layers import kind_of
 from metalica_grid.methods.registry import LEARNERS
 from metalica_grid.results.figures import visit_table
 from metalica_grid.results.results import Results
@@ -54,7 +55,7 @@ def methods_paragraph(results: Results) -> str:
 
 def _data(results: Results) -> Iterator[str]:
     visits, used = visit_table(results.series), results.series.attrs["preprocess"]
-    sizes = zip(*np.unique(results.layers, return_counts=True), strict=True)
+    sizes = zip(*np.unique(list(map(kind_of, results.layers)), return_counts=True), strict=True)
     yield (
         f"The series had {len(visits):,} time points of {visits['subject'].nunique():,} subjects, "
         f"{visits['complete'].sum():,} of them with every layer (variables: "
@@ -69,6 +70,8 @@ def _data(results: Results) -> Iterator[str]:
         for name, one in used["layers"].items()
     ]
     yield f"Features were filtered ({'; '.join(filters)})."
+    if loaded := used.get("loads"):
+        yield f"The shares of {_listed(loaded)} were multiplied by each sample's total load."
     if used["recipe"] == "paper":
         yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
         return
@@ -106,10 +109,24 @@ def _testing(results: Results) -> Iterator[str]:
     if results.verdict.state == "withheld":
         yield results.verdict.headline
         return
-    yield _TESTS[results.test_version]
+    yield _TESTS[min(results.test_version, max(_TESTS))]
+    yield from _design(results)
     yield "A chain's q combined its links' local false discovery rates."
     if swaps := len(results.counts(results.richest[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
+
+
+def _design(results: Results) -> Iterator[str]:
+    if results.audit()["what"].str.startswith("stretches of time").any():
+        yield "Since subjects were few, stretches of their series were the units of evidence."
+    if "events" in results.tables:
+        yield (
+            "Each event's windows were compared with the visits before them, less the change in "
+            "subjects who were spared or else the subject's drift, by a moderated t test. Links "
+            "were tested given the events."
+        )
+    if "differences" in results.tables:
+        yield "Direct slopes within subjects were compared between groups by Welch's test."
 
 
 def _settings(settings: Mapping[str, Any]) -> str:

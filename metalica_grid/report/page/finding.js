@@ -51,6 +51,7 @@ function drawing(row, links) {
 }
 
 function scatter(link) {
+  if (isEvent(link.source)) return timeCourses(link);
   const between = link.rests_on === "between subjects";
   const [lagged, unit] = [link.lag && !between, between ? "subjects' means" : "visits"];
   const [sources, targets] = [link.source, link.target].map((variable) => data.points[between ? "levels" : "values"][variable]);
@@ -115,6 +116,7 @@ function remarks(row) {
   };
   const rated = row.q == null ? "It has no q, so it may be noise." : `q = ${brief(row.q)}: it ${row.q <= LEVEL ? "beats" : "does not beat"} chance.`;
   const said = [weaker[row.grade] ?? rated];
+  if (row.groups) said.unshift(`The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}. For that difference,`);
   if (row.why_not_direct) said.push(`Why it is not direct: ${row.why_not_direct}.`);
   if (row.rests_on) said.push(`The evidence is ${row.rests_on === "both" ? "both within and between subjects" : row.rests_on}.`);
   if (row.shrinks != null) {
@@ -147,8 +149,7 @@ function openFinding(row) {
       ),
       html("div", { class: "plots" }, links.map(scatter)),
     ],
-    html("h3", {}, "The settings that found it"),
-    settingsMap(row),
+    row.nodes.every((node) => data.learned[node]) && [html("h3", {}, "The settings that found it"), settingsMap(row)],
     renamed.length > 0 && html("p", { class: "help" }, `In the data: ${renamed.map((node) => data.names[node]).join("; ")}`),
   ]);
   dialog.showModal();

@@ -17,6 +17,7 @@ const wordColumn = (title, key) => column(title, (row) => row[key] || null);
 const qColumn = (value) => column("q", value, (q) => html("span", { class: q != null && q <= LEVEL ? "found" : null }, brief(q)), "number");
 const SIGNS = column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−"));
 const WHEN = column("When", (row) => row.lag, (lag) => (lag ? "a step later" : "same visit"));
+const INTERVAL = column("95% interval", (row) => row.low, (low, row) => `${brief(low)} to ${brief(row.high)}`, "number");
 const weakestAssociation = (row) => Math.max(...row.links.filter((link) => link.grade === "associated").map((link) => link.association_q));
 // A table's q is that of its own claim.
 const RATES = { associations: (row) => (row.grade === "associated" ? row.association_q : row.set_q), leads: weakestAssociation };
@@ -48,6 +49,15 @@ const COLUMNS = {
     wordColumn("Rests on", "rests_on"),
     numeric("Subjects", "subjects"),
     column("Known", (row) => row.known, yesNo),
+  ],
+  events: [numeric("Effect", "effect", brief), INTERVAL, numeric("Subjects", "subjects")],
+  differences: [
+    wordColumn("Groups", "groups"),
+    numeric("In the first", "first_effect", brief),
+    numeric("In the second", "second_effect", brief),
+    numeric("Difference", "difference", brief),
+    INTERVAL,
+    WHEN,
   ],
   unrollings: GRID_COLUMNS,
   deconfoundings: GRID_COLUMNS,

@@ -1,0 +1,175 @@
+"""Events, loads, groups and outcomes, as labs write them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import metalica_grid as mg
+
+SIZES = {"taxa": 6, "genes": 5, "metabolites": 5, "chains": 2, "confounders": 0}
+COHORT = mg.simulate(subjects=6, visits=10, events=1, groups=2, outcomes=1, loads=True, **SIZES)
+WINDOW = "name,start,end\nDiet,20,35\n"
+
+
+def planned(folder, sheet=None, samples=None, taxa=None, **files):
+    sheet = COHORT.samples if sheet is None else sheet
+    for name, text in files.items():
+        (folder / f"{name}.csv").write_bytes(text.encode())
+    study = {
+        "samples": {"file": sheet, "subject": "subject", "time": "day"} | (samples or {}),
+        "layers": {"taxa": {"file": COHORT.layers["taxa"]} | (taxa or {})},
+    }
+    study |= {"events": {"file": "events.csv"}} if "events" in files else {}
+    return mg.plan(mg.load_study(study, folder))
+
+
+def series_of(*arguments, **options):
+    return planned(*arguments, **options).series["unaligned"]
+
+
+def dated(form):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(COHORT.samples["day"], "D")
+    return COHORT.samples.assign(day=days.dt.strftime(form))
+
+
+@pytest.mark.parametrize(
+    ("text", "sheet"),
+    [
+        ("\ufeffName;Start;End\r\nDiet;20,0;35,0\r\n", None),
+        ("name,start,end,subject,note\nDiet,20,35,,for all\n", None),
+        ("name,start,end\nDiet,20,30\ndiet,28,35\nDiet,20,30\n", None),
+        ("subject,end,start,name\n" + "".join(f"p{k},35,20,Diet\n" for k in range(1, 7)), None),
+        ("name,start,end\nDiet,2024-01-21,2024-02-05\n", dated("%Y-%m-%d")),
+        ("name,start,end\nDiet,21/01/2024,05/02/2024\n", dated("%d/%m/%Y")),
+        (
+            "name,start,end\nDiet,Day 20,Day 35\n",
+            COHORT.samples.assign(day="Day " + COHORT.samples["day"].astype(str)),
+        ),
+    ],
+)
+def test_windows_read_alike_however_they_are_written(tmp_path, text, sheet):
+    clean, found = series_of(tmp_path, events=WINDOW), series_of(tmp_path, sheet, events=text)
+    np.testing.assert_array_equal(found.values, clean.values)
+    np.testing.assert_allclose(found.events["Diet"].end - found.time[0], 35 - clean.time[0])
+    during = clean.values[:, clean.names == "Diet"].ravel()
+    np.testing.assert_array_equal(during, (clean.time >= 20) & (clean.time <= 35))
+
+
+def test_a_single_dose_between_visits_acts_on_the_next(tmp_path):
+    series = series_of(tmp_path, events="name,start,end\nDose,18,18\n")
+    assert set(series.time[series.values[:, series.names == "Dose"].ravel() > 0]) <= {21, 22, 23}
+    assert series.values[:, series.names == "Dose"].sum() >= 4
+
+
+def test_an_excluded_subjects_window_is_dropped_without_a_trace(tmp_path):
+    text = "name,start,end,subject\nDiet,20,35,P1\nDiet,20,35,P2\n"
+    plan = planned(tmp_path, samples={"exclude": {"subject": "P2"}}, events=text)
+    assert plan.series["unaligned"].windows["subject"].tolist() == ["P1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,start,end\nDiet,200,235\n", r"line 2, column 'start': '200' is outside the study"),
+        ("name,start,end\nDiet,-9,-2\n", r"line 2, column 'end': '-2' is outside the study"),
+        ("name,start,end\nDiet,35,20\n", r"line 2, column 'end': the window ends before"),
+        ("name,start,end\nDiet,20,\n", r"line 2, column 'end' is empty"),
+        ("name,start,end\nDiet,20,soon\n", r"line 2, column 'end': 'soon'"),
+        ("name,start,end\nDiet,2024-01-21,2024-02-05\n", r"events.csv"),
+        ("name,start,end,subject\nDiet,20,35,P9\n", r"line 2, column 'subject'.*no subject 'P9'"),
+        ("name,start,end,mouse\nDiet,20,35,P1\n", r"column 'mouse' seems to name subjects"),
+        ("name,from,to\nDiet,20,35\n", r"no column 'start'"),
+    ],
+)
+def test_a_faulty_window_is_named(tmp_path, text, message):
+    with pytest.raises(mg.InputError, match=message):
+        planned(tmp_path, events=text)
+
+
+def test_loads_give_what_absolute_values_would(tmp_path):
+    loads = COHORT.samples.set_index("sample").filter(like="load_")
+    counts = COHORT.layers["taxa"]
+    absolute = counts.div(counts.sum(axis=1), axis=0).mul(
+        np.exp(np.log(loads).mean(axis=1)), axis=0
+    )
+    wanted = series_of(tmp_path, taxa={"file": absolute.dropna(), "values": "absolute"})
+    long = loads.stack().rename("copies").rename_axis(["sample", "replicate"]).to_csv()
+    for found in (
+        series_of(tmp_path, taxa={"load": list(loads)}),
+        series_of(tmp_path, taxa={"load": "wide.csv"}, wide=loads[::-1].to_csv()),
+        series_of(tmp_path, taxa={"load": "long.csv"}, long=long),
+    ):
+        np.testing.assert_allclose(found.values, wanted.values)
+        assert not found.relative.any()
+
+
+def test_samples_without_a_load_are_audited(tmp_path):
+    lacking = COHORT.layers["taxa"].index[3]
+    sheet = COHORT.samples.assign(
+        load_1=COHORT.samples["load_1"].mask(COHORT.samples["sample"] == lacking)
+    )
+    remarks = planned(tmp_path, sheet, taxa={"load": "load_1"}).remarks
+    assert f"taxa: 1 samples have no load, and are left out ({lacking})" in remarks
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            lambda own: own.assign(load_2=[5e9, 0, *own["load_2"][2:]]),
+            r"line 3, column 'load_2'.*not positive",
+        ),
+        (lambda own: own.assign(load_2=-own["load_2"]), r"line 2, column 'load_2'.*not positive"),
+        (lambda own: own.assign(mass=0.2), r"'load_1' and 'mass' differ too much"),
+        (lambda own: own.assign(SD=own["load_1"] / 2), r"column 'SD' looks like"),
+        (lambda own: own.set_axis("x" + own.index[::-1].str[::-1]), r"none of the samples"),
+    ],
+)
+def test_a_faulty_load_is_named(tmp_path, change, message):
+    loads = COHORT.samples.set_index("sample").filter(like="load_")
+    with pytest.raises(mg.InputError, match=message):
+        planned(tmp_path, taxa={"load": "qpcr.csv"}, qpcr=change(loads).to_csv())
+
+
+def test_a_group_may_be_written_once_for_each_subject(tmp_path):
+    once = COHORT.samples["group"].mask(COHORT.samples["subject"].duplicated())
+    found = series_of(tmp_path, COHORT.samples.assign(group=once), {"group": "group"})
+    np.testing.assert_array_equal(found.group, found.subject % 2)
+    assert found.groups == ("G1", "G2")
+
+
+def test_a_group_that_changes_within_a_subject_is_named(tmp_path):
+    sheet = COHORT.samples.assign(group=["G1", "G2", *COHORT.samples["group"][2:]])
+    with pytest.raises(
+        mg.InputError, match=r"line 3, column 'group': subject 'P1' is in the group"
+    ):
+        planned(tmp_path, sheet, {"group": "group"})
+
+
+def test_a_sparse_outcome_costs_the_networks_no_visit(tmp_path):
+    sheet = COHORT.samples.assign(outcome_1=COHORT.samples["outcome_1"][::4])
+    plain, found = planned(tmp_path), planned(tmp_path, sheet, {"outcomes": "outcome_1"})
+    assert [one.fingerprint for one in found.experiments] == [
+        one.fingerprint for one in plain.experiments
+    ]
+    assert "outcome_1" in found.names
+
+
+def test_init_takes_a_design_and_points_out_a_group(tmp_path, monkeypatch):
+    replace(COHORT, samples=COHORT.samples.drop(columns="load_3")).write(tmp_path / "data")
+    COHORT.samples[["sample", "load_3"]].to_csv(tmp_path / "qpcr.csv", index=False)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+    settings = {
+        "events.file": "data/events.tsv",
+        "layers.taxa.load": "qpcr.csv",
+        "samples.outcomes": "outcome_1",
+    }
+    plan = mg.init(
+        "data/samples.tsv", {"taxa": "data/taxa.tsv"}, "elsewhere/study.toml", settings=settings
+    )
+    assert {"event_1", "outcome_1"} <= set(plan.names)
+    assert [one.split()[0] for one in plan.remarks if "looks like a group" in one] == ["group"]
+    assert mg.load_study("elsewhere/study.toml").tables["taxa"].load.samefile("qpcr.csv")
