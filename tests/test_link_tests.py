@@ -16,8 +16,9 @@ from metalica_grid.core.pairs import earlier_visits
 from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import donor_rows
 from metalica_grid.core.trends import detrended
-from metalica_grid.engine.testing import LINK_TESTS, links_of
+from metalica_grid.engine.rating import links_of
 from metalica_grid.methods.links.feedback import blind_to_feedback
+from metalica_grid.methods.links.testing import LINK_TESTS
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -36,8 +37,11 @@ def assessed(values, links, layer=None, time=None):
     listed = pd.DataFrame(np.argwhere(allowed), columns=["lag", "source", "target"])
     rules = listed.groupby(["lag", cohort.layer[listed.source], cohort.layer[listed.target]])
     prepared = LINK_TESTS.prepare(cohort, allowed)
-    tests = joined(LINK_TESTS.test(cohort, allowed, prepared, own.to_numpy()) for _, own in rules)
-    return SimpleNamespace(**links_of(allowed, cohort.layer, tests), prepared=prepared)
+    tests = joined(
+        LINK_TESTS.test(cohort, allowed, prepared, own.to_numpy(), by_group=False)
+        for _, own in rules
+    )
+    return SimpleNamespace(**links_of(allowed, cohort.layer, tests)[0], prepared=prepared)
 
 
 def process(rng, subjects, visits, variables, links, memory=0.7, levels=3):
