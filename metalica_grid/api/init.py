@@ -23,6 +23,7 @@ from metalica_grid.study.schema import validated
 from metalica_grid.study.sources import names_a_table
 
 _SHOWN = {"values", "min_prevalence", "max_features", "keep"}
+_PATHS = {("events", "file"), ("knowledge", "synonyms")}
 _REST: dict[Key, Any] = {
     ("preprocess", "recipe"): "observed",
     ("methods", "dbn", "max_parents"): [3, 4],
@@ -82,8 +83,17 @@ def init(
         given[("layers", layer_named(key[1]), *key[2:]) if key[0] == "layers" else key] = value
     for key, value in given.items():
         # Like the tables, these are typed from where the user stands.
-        if key == ("events", "file") or (key[-1] == "load" and names_a_table(value, Path())):
-            given[key] = _relative(user_path(value), out)
+        if key == ("knowledge", "files"):
+            given[key] = [
+                _relative(one, out) if isinstance(one, str | PathLike) else one
+                for one in as_list(value)
+            ]
+        elif (
+            key in _PATHS
+            or key[-1] == "strata"
+            or (key[-1] == "load" and names_a_table(value, Path()))
+        ):
+            given[key] = _relative(value, out)
     tables = {layer_named(name): user_path(path) for name, path in layers.items()}
     path = user_path(samples)
     try:
@@ -108,8 +118,8 @@ def init(
     return replace(planned, remarks=(*planned.remarks, *remarks))
 
 
-def _relative(file: Path, out: Path) -> str:
-    return os.path.relpath(file.resolve(), out.resolve().parent)
+def _relative(file: str | PathLike[str], out: Path) -> str:
+    return os.path.relpath(user_path(file).resolve(), out.resolve().parent)
 
 
 def _group_columns(sheet: Cells, subject: list[str]) -> list[str]:

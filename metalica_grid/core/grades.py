@@ -8,6 +8,7 @@ class Grade(IntEnum):
     ASSOCIATED = 1  # for a chain: a lead, in which just one link is only associated
     SET = 2
     DIRECT = 3
+    MEASURED = 4  # by a stratified table, whatever the tests say
 
 
 class Basis(IntEnum):
@@ -24,9 +25,10 @@ class Reason(IntEnum):
     HIDDEN_FACTOR = 3
     TOO_LITTLE_DATA = 4
     LEVELS = 5
+    PREDICTED = 6
 
 
-LINK_GRADES = ("", "associated", "one of a set", "direct")
+LINK_GRADES = ("", "associated", "one of a set", "direct", "measured")
 CHAIN_GRADES = ("", "lead", "one of a set", "direct")
 BASES = ("", "within subjects", "between subjects", "both")
 REASONS = (
@@ -36,4 +38,5 @@ REASONS = (
     "explained by a hidden factor",
     "too little data",
     "explained by subjects' levels",
+    "not tested, because one layer is predicted from the other",
 )

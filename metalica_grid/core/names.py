@@ -18,26 +18,26 @@ class Finder:
         self._short: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(names):
             for spelling in {name, labels.get(name, name)}:
-                self._whole[_key(spelling)].append(at)
+                self._whole[name_key(spelling)].append(at)
                 for part in _parts(spelling):
-                    self._short[_key(part)].append(at)
+                    self._short[name_key(part)].append(at)
 
     def __call__(self, name: str) -> list[int]:
         """List the positions of the variables that go by this name. An exact one wins."""
         if name in self._exact:
             return [self._exact[name]]
-        if key := _key(name):
+        if key := name_key(name):
             for table, asked in (
                 (self._whole, key),
                 (self._short, key),
-                (self._whole, _key(_last_rank(name))),
+                (self._whole, name_key(last_rank(name))),
             ):
                 if asked in table:
                     return sorted(set(table[asked]))
         return []
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Drop separators, but not those that tell EC 2.7.1.11 from 2.7.11.1, or (+) from (-)."""
     plain = _RANK.sub("", name.strip()).casefold()
     plain = re.sub(r"\([-−–]\)", "minus", plain.replace("(+)", "plus"))
@@ -47,10 +47,10 @@ def _key(name: str) -> str:
 
 def _parts(name: str) -> set[str]:
     """A lineage's last rank, and the ID and the description of `PWY-5173: superpathway ...`."""
-    return {_last_rank(name), _LAYER.sub("", name), *name.split(": ", 1)}
+    return {last_rank(name), _LAYER.sub("", name), *name.split(": ", 1)}
 
 
-def _last_rank(name: str) -> str:
+def last_rank(name: str) -> str:
     ranks = [rank.strip() for rank in re.split(r"[|;]", name)]
     named = [rank for rank in ranks if _RANK.sub("", rank)]
     return named[-1] if named and all(map(_RANK.match, filter(None, ranks))) else name
@@ -66,7 +66,7 @@ def labels_for(names: Sequence[str], table: Mapping[str, str]) -> dict[str, str]
 def readable(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
     """Give each variable its label, or its name less lineage and prefix, if that is unique."""
     short = [
-        labels.get(name) or _RANK.sub("", _last_rank(name)).replace("_", " ").strip()
+        labels.get(name) or _RANK.sub("", last_rank(name)).replace("_", " ").strip()
         for name in names
     ]
     uses = Counter(short)

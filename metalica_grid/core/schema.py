@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS
+from metalica_grid.core.knowledge import PRIORS
 
 
 class Array(NamedTuple):
@@ -93,7 +94,16 @@ LINK_ARRAYS = {
     "rests_on": Array(_LINK, _coded("the evidence behind its grade", BASES), 0),
     "why_not_direct": Array(_LINK, _coded("the reason", REASONS), 0),
     "explained_by": Array(_LINK, "the position of the variable that explains it; -1 if none", -1),
+}
+# Links have these too, if the study has known links, knowledge or strata.
+KNOWLEDGE_ARRAYS = {
     "known": Array(_LINK, "whether the table of known links has it", False),
+    "prior": Array(_LINK, _coded("what the tables of knowledge say of it", PRIORS), 0),
+    "prior_weight": Array(_LINK, "how many times its even share of the error budget it got"),
+    "q_without_prior": Array(_LINK, "its q if no knowledge had been given"),
+    "association_q_without_prior": Array(_LINK, "the same for its association"),
+    "listed": Array(_LINK, "whether the tables say that the source may raise the target", False),
+    "share": Array(_LINK, "the taxon's mean share of the gene, if that was measured"),
 }
 CHAIN_ARRAYS = {
     "node": Array(("chain", "position"), "its variables, from source to target", ""),
@@ -126,6 +136,29 @@ DIFFERENCE_ARRAYS = {
     "effect": Array(_GROUP, "the direct slope within the group's subjects"),
     "effect_low": Array(_GROUP, "the lower end of its 95% interval"),
     "effect_high": Array(_GROUP, "the upper end of its 95% interval"),
+}
+MEASURED_ARRAYS = {
+    "source": Array(("link",), "the taxon, as the stratified table names it", ""),
+    "target": Array(("link",), "the gene, likewise", ""),
+    "share": Array(("link",), "the taxon's mean share of the gene, where the gene is found"),
+    "samples": Array(("link",), "the samples in which the taxon has some of it", 0),
+    "predicted": Array(("link",), "whether the table was predicted from the taxa", False),
+}
+_ROW = ("mechanism",)
+MECHANISM_ARRAYS = {
+    "source": Array(_ROW, "the taxon whose link to a compound was found", ""),
+    "via": Array(_ROW, "its gene; or for a cross-feeding lead, the compound", ""),
+    "target": Array(_ROW, "the compound; or for a lead, the taxon that consumes it", ""),
+    "kind": Array(_ROW, "gene, or cross-feeding lead", ""),
+    "step_1": Array(_ROW, "what stands behind the first step: shown here, measured or known", ""),
+    "q_1": Array(_ROW, "its q, if it was shown here"),
+    "step_2": Array(_ROW, "what stands behind the second step", ""),
+    "q_2": Array(_ROW, "its q, if it was shown here"),
+    "link_grade": Array(_ROW, "the grade of the link from the taxon to the compound", ""),
+    "link_effect": Array(_ROW, "that link's effect"),
+    "link_q": Array(_ROW, "the q of that link's grade"),
+    "share": Array(_ROW, "the taxon's share of the gene, if that was measured"),
+    "note": Array(_ROW, "what else speaks for or against it", ""),
 }
 FACTOR_ARRAYS = {
     "loading": Array(("factor", "variable"), "its correlation with what the parents leave"),

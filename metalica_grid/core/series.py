@@ -48,6 +48,9 @@ class Series:
     groups: tuple[str, ...] = ()
     # Each event's `subject`, `start` and `end`, under the name of its variable as `event`.
     windows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    predicted: tuple[str, ...] = ()  # layers that were computed from the taxa
+    # Each taxon's share of each gene, as the stratified tables name them, before any filter.
+    strata: pd.DataFrame = field(default_factory=pd.DataFrame)
     trend_degree: int = 3
     # By layer, the shares of freedom within and between subjects that removing a trend has used.
     spent: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -132,7 +135,7 @@ class Series:
         """List all that a method's answer can depend on."""
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
         arrays += [one for windows in self.events.values() for one in windows]
-        return [*arrays, self.layer.tolist(), self.chosen_step, self.trend_degree]
+        return [*arrays, self.layer.tolist(), self.predicted, self.chosen_step, self.trend_degree]
 
     def take(self, variables: Ints) -> Self:
         """Keep some variables."""

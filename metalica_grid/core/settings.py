@@ -66,6 +66,8 @@ class LayerTable(_FileTable):
     ) = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
     load: Any = None  # a table like `file`, or a list of the sheet's columns
+    strata: Any = None  # a stratified table, if `file` is not
+    predicted: bool | None = None  # from the taxa; by default, if it is PICRUSt2's
     non_detects: OneOrMany[str] = Field(default_factory=list)
     min_reads: Annotated[int, Field(ge=0)] | None = None
     min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
@@ -75,6 +77,13 @@ class LayerTable(_FileTable):
 
 class EventsTable(_FileTable):
     pass
+
+
+class KnowledgeFile(_FileTable):
+    source: str = "source"
+    target: str = "target"
+    kind: str | None = None  # a column, or the kind of every row
+    separator: str | None = None  # between several names in one cell
 
 
 class PreprocessTable(Settings):

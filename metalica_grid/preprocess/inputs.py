@@ -36,6 +36,9 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     sources |= {name: table.file for name, table in tables.items()}
     loads = {name: table.load for name, table in tables.items() if table.load is not None}
     sources |= {f"{name} load": one for name, one in loads.items() if not isinstance(one, list)}
+    sources |= {
+        f"{name} strata": one.strata for name, one in tables.items() if one.strata is not None
+    }
     sources |= {EVENTS: inputs.events.file} if inputs.events else {}
     filters = {"values", "non_detects", "min_reads", "min_prevalence", "max_features"}
     return {

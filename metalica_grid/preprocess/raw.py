@@ -42,4 +42,10 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
         series = {"unaligned": observed_series(layers, sheet, windows, inputs.preprocess, audit)}
     kept = {subject for one in series.values() for subject in one.subjects}
     audit.name("sheet", set(sheet.subject) - kept, "subjects have no data left")
-    return series
+    predicted = tuple(layer.name for layer in layers if layer.predicted and "taxa" in inputs.tables)
+    audit.name(
+        "sheet", predicted, "layers are predicted from the taxa, and are not tested against them"
+    )
+    found = [layer.strata.assign(layer=layer.name) for layer in layers if len(layer.strata)]
+    strata = pd.concat(found, ignore_index=True) if found else pd.DataFrame()
+    return {name: replace(one, predicted=predicted, strata=strata) for name, one in series.items()}

@@ -26,6 +26,8 @@ class Layer:
     features: list[str]
     values: Floats  # NaN where missing
     sheet_rows: frozenset[int]  # of the samples behind them
+    strata: pd.DataFrame
+    predicted: bool
 
     def only(self, features: Bools) -> "Layer":
         names = [name for name, kept in zip(self.features, features, strict=True) if kept]
@@ -48,6 +50,7 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
         sheet_columns=sheet.columns,
         in_use=sheet.in_use,
         by_line=sheet.by_line,
+        excluded=sheet.known_ids[name] - set(sheet.ids[name]),
     )
     row_of = {sample: row for row, sample in enumerate(sheet.ids[name]) if sample}
     if unnamed := len(sheet.subject) - len(row_of):
@@ -91,7 +94,16 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
         name, [f"{who} at {when:g}" for who, when in repeated], "repeated visits are averaged"
     )
     means = pd.DataFrame(values, index, copy=False).groupby(level=[0, 1]).mean()
-    return Layer(name, table, means.index, read.features, means.to_numpy(), frozenset(rows))
+    return Layer(
+        name,
+        table,
+        means.index,
+        read.features,
+        means.to_numpy(),
+        frozenset(rows),
+        read.strata,
+        read.predicted,
+    )
 
 
 def _least_reads(name: str, table: LayerTable, values: Floats) -> int:

@@ -11,6 +11,7 @@ from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.core.settings import LayerTable, PreprocessTable, as_list
 from metalica_grid.io.files import user_path
+from metalica_grid.io.readers.facts import read_facts, read_synonyms
 from metalica_grid.io.readers.matrix import read_matrix
 from metalica_grid.io.readers.pairs import read_known, read_labels
 from metalica_grid.io.readers.text import read_toml
@@ -18,7 +19,7 @@ from metalica_grid.methods.registry import LEARNERS
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import validated
-from metalica_grid.study.sources import events_of, existing, sources, table_at
+from metalica_grid.study.sources import events_of, existing, knowledge_file, sources, table_at
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
@@ -98,6 +99,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
     labels = table_at(
         validated(schema.ReportTable, file.report, "report").labels, folder, "[report] labels"
     )
+    knowledge = validated(schema.KnowledgeTable, file.knowledge, "knowledge")
+    synonyms = table_at(knowledge.synonyms, folder, "[knowledge] synonyms")
     return Study(
         path=path,
         seed=file.seed,
@@ -115,6 +118,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         tested={name: constraints[name] for name in tested},
         swaps=evidence.swaps,
         known=None if known is None else read_known(known),
+        facts=[fact for one in knowledge.files for fact in read_facts(knowledge_file(one, folder))],
+        synonyms=[] if synonyms is None else read_synonyms(synonyms),
         labels={} if labels is None else read_labels(labels),
     )
 

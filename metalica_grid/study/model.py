@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.core.constraints import Constraint
+from metalica_grid.core.knowledge import Fact
 from metalica_grid.core.settings import Inputs
 from metalica_grid.methods.protocol import Learner
 
@@ -30,4 +31,6 @@ class Study(Inputs):
     tested: Mapping[str, Constraint]  # links that any of these allows are tested
     swaps: int
     known: Sequence[tuple[str, str]] | None  # links, by source and target
+    facts: Sequence[Fact]  # from the tables of knowledge
+    synonyms: Sequence[tuple[str, str]]
     labels: Mapping[str, str]  # by ID

@@ -23,6 +23,7 @@ class StudyFile(Settings):
     preprocess: Table = Field(default_factory=dict)
     grid: Table = Field(default_factory=dict)
     evidence: Table = Field(default_factory=dict)
+    knowledge: Table = Field(default_factory=dict)
     report: Table = Field(default_factory=dict)
     methods: dict[str, Table] = Field(default_factory=dict)
     constraints: dict[str, Table] = Field(default_factory=dict)
@@ -45,6 +46,11 @@ class EvidenceTable(Settings):
     swaps: Annotated[int, Field(ge=0, le=1000)] = 5
     constraint: Annotated[OneOrMany[str], Field(min_length=1)] | None = None
     known: Any = None  # a path, or from Python a DataFrame
+
+
+class KnowledgeTable(Settings):
+    files: OneOrMany[Any] = Field(default_factory=list)  # each a path, a DataFrame or a section
+    synonyms: Any = None
 
 
 class ReportTable(Settings):

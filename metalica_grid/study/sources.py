@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import (
     EventsTable,
+    KnowledgeFile,
     LayerTable,
     PreprocessTable,
     SamplesTable,
@@ -18,7 +19,7 @@ from metalica_grid.io.files import user_path
 from metalica_grid.study import schema
 from metalica_grid.study.schema import validated
 
-Named = TypeVar("Named", SamplesTable, LayerTable, EventsTable)
+Named = TypeVar("Named", SamplesTable, LayerTable, EventsTable, KnowledgeFile)
 
 _TABLE_SUFFIX = re.compile(r"\.([ct]sv|txt|xlsx|gz)$", re.IGNORECASE)
 _ONLY_FOR = {
@@ -50,7 +51,7 @@ def sources(
     if not layers:
         raise InputError('no table is named. Add [layers.taxa] with file = "your_table.tsv".')
     tables = {
-        name: _with_load(_located(table, folder, f"layers.{name}"), folder, f"layers.{name}")
+        name: _with_side_tables(_located(table, folder, f"layers.{name}"), folder, f"layers.{name}")
         for name, table in layers.items()
     }
     shared = [name for name, table in tables.items() if table.is_same_as(samples)]
@@ -90,6 +91,11 @@ def events_of(
     return _located(validated(EventsTable, file.events, "events"), folder, "events")
 
 
+def knowledge_file(given: Any, folder: Path) -> KnowledgeFile:
+    keys = given if isinstance(given, Mapping) else {"file": given}
+    return _located(validated(KnowledgeFile, keys, "knowledge.files"), folder, "knowledge.files")
+
+
 def names_a_table(load: Any, folder: Path) -> bool:
     """Tell a table of loads from a column of the sheet."""
     if not isinstance(load, str):
@@ -97,7 +103,11 @@ def names_a_table(load: Any, folder: Path) -> bool:
     return (folder / user_path(load)).is_file() or bool(_TABLE_SUFFIX.search(load))
 
 
-def _with_load(table: LayerTable, folder: Path, section: str) -> LayerTable:
+def _with_side_tables(table: LayerTable, folder: Path, section: str) -> LayerTable:
+    if table.strata is not None:
+        table = table.model_copy(
+            update={"strata": table_at(table.strata, folder, f"[{section}] strata")}
+        )
     if table.load is None:
         return table
     if table.values != "relative":

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from metalica_grid.io.readers.numbers import is_non_detect, is_number
 from metalica_grid.io.readers.orientation import id_columns, orientation
 from metalica_grid.io.readers.profiles import merged_profiles
 from metalica_grid.io.readers.sample_names import SampleMatcher
-from metalica_grid.io.readers.text import MOST_CELLS, is_missing, too_large
+from metalica_grid.io.readers.text import MOST_CELLS, Row, is_missing, too_large
 
+_CONTRIBUTIONS = ("function", "taxon", "taxon_function_abun")  # of PICRUSt2's long tables
 _has_unit = re.compile(r"[\d.,]+ ?([mµμunp]?(M|mol|g)(/\w+)?|pp[mb])").fullmatch
 
 
@@ -34,6 +36,7 @@ class TableLayout:
     is_text: Callable[[int, list[int]], bool] = lambda *_: False  # a feature, in these samples
     annotations: Mapping[str, list[str]] = field(default_factory=dict)  # of the features
     titles: Sequence[str] = ()  # of a long table's columns, which are no features
+    predicted: bool = False  # it is one of PICRUSt2's, whose features are named `gene|taxon` here
 
 
 def open_table(table: LayerTable, layer: str, match: SampleMatcher) -> Any:
@@ -74,9 +77,24 @@ def layout_of(
     in_rows, labels = orientation(opened, match, table)
     names = opened.values(labels)
     if in_rows and len(set(names)) <= len(names) / 2:
+        if {*_CONTRIBUTIONS} <= {*opened.header.cells}:
+            gene, taxon, values = map(opened.header.cells.index, _CONTRIBUTIONS)
+            pairs = list(map("{}|{}".format, opened.values(gene), opened.values(taxon)))
+            layout = _long_layout(opened, labels, pairs, values, [], non_detects=non_detects)
+            return replace(layout, predicted=True)
         ignored = {*sheet_columns, *map(str.lower, table.ignore)}
-        return _long_layout(opened, labels, ignored, non_detects=non_detects)
-    return _wide_layout(opened, match, labels, in_rows=in_rows, non_detects=non_detects)
+        features, values, texts = _long_columns(opened, labels, ignored)
+        return _long_layout(
+            opened, labels, opened.values(features), values, texts, non_detects=non_detects
+        )
+    layout = _wide_layout(opened, match, labels, in_rows=in_rows, non_detects=non_detects)
+    taxa = layout.annotations.get("sequence") or layout.annotations.get("taxon")
+    if taxa and opened.header.cells[labels] in ("function", "pathway"):
+        named = [
+            (f"{gene}|{taxon}", at) for (gene, at), taxon in zip(layout.features, taxa, strict=True)
+        ]
+        return replace(layout, features=named, predicted=True)
+    return layout
 
 
 def _biom_layout(table: Any, source: str) -> TableLayout:
@@ -130,10 +148,8 @@ def _wide_layout(
     return TableLayout(across, down, read, place, is_text, notes)
 
 
-def _long_layout(
-    cells: Cells, ids: int, ignored: Collection[str], *, non_detects: bool
-) -> TableLayout:
-    """A row for each sample and feature. Absent pairs are zeros, if zeros are never listed."""
+def _long_columns(cells: Cells, ids: int, ignored: Collection[str]) -> tuple[int, int, list[int]]:
+    """Find a long table's column of features, that of values, and those of text."""
     header, sample_of = cells.header.cells, cells.values(ids)
     others = [
         at
@@ -156,29 +172,40 @@ def _long_layout(
             f"{some(header[at] for at in numeric) or 'none'}. Leave out the others with ignore. "
             "If its rows are split by organism, give the unstratified table."
         )
+    return names, numeric[0], texts
+
+
+def _long_layout(
+    cells: Cells, ids: int, names: list[str], column: int, notes: list[int], *, non_detects: bool
+) -> TableLayout:
+    """A row for each sample and feature. Absent pairs are zeros, if zeros are never listed."""
     (sample, samples), (feature, features) = (
-        pd.factorize(np.array(own, dtype=object)) for own in (sample_of, cells.values(names))
+        pd.factorize(np.array(own, dtype=object)) for own in (cells.values(ids), names)
     )
     if len(samples) * len(features) > MOST_CELLS:
         raise too_large(cells.name)
     row_of = np.full((len(samples), len(features)), -1)
     row_of[sample, feature] = np.arange(len(sample))
+    sample_rows, feature_rows = (
+        [cells.rows[at] for at in np.unique(codes, return_index=True)[1]]
+        for codes in (sample, feature)
+    )
 
-    def read(chosen: list[int], wanted: list[int]) -> Floats:
-        values = cells.numbers(range(len(sample)), numeric, non_detects=non_detects)[:, 0]
-        absent = 0.0 if non_detects and values.all() else np.nan
-        return np.append(values, absent)[row_of[np.ix_(chosen, wanted)]]
+    @cache
+    def values() -> Floats:
+        listed = cells.numbers(range(len(sample)), [column], non_detects=non_detects)[:, 0]
+        return np.append(listed, 0.0 if non_detects and listed.all() else np.nan)
 
-    def placed(own: Any, codes: Any) -> list[tuple[str, str]]:
-        first = np.unique(codes, return_index=True)[1]
-        return [(one, f"line {cells.rows[at].line}") for one, at in zip(own, first, strict=True)]
+    def placed(own: Any, rows: list[Row]) -> list[tuple[str, str]]:
+        return [(one, f"line {row.line}") for one, row in zip(own, rows, strict=True)]
 
-    firsts = np.unique(feature, return_index=True)[1]
     return TableLayout(
-        placed(samples, sample),
-        placed(features, feature),
-        read,
-        lambda s, f: cells.place(int(row_of[s, f]), numeric[0]),
-        annotations={header[at]: [cells.rows[row].cells[at] for row in firsts] for at in texts},
-        titles=header,
+        placed(samples, sample_rows),
+        placed(features, feature_rows),
+        lambda chosen, wanted: values()[row_of[np.ix_(chosen, wanted)]],
+        lambda s, f: cells.place(int(row_of[s, f]), column),
+        annotations={
+            cells.header.cells[at]: [row.cells[at] for row in feature_rows] for at in notes
+        },
+        titles=cells.header.cells,
     )
