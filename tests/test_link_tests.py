@@ -41,7 +41,7 @@ def assessed(values, links, layer=None, time=None):
         LINK_TESTS.test(cohort, allowed, prepared, own.to_numpy(), by_group=False)
         for _, own in rules
     )
-    return SimpleNamespace(**links_of(allowed, cohort.layer, tests)[0], prepared=prepared)
+    return SimpleNamespace(**links_of(allowed, cohort.layer, tests, {})[0], prepared=prepared)
 
 
 def process(rng, subjects, visits, variables, links, memory=0.7, levels=3):

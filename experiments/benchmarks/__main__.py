@@ -18,6 +18,7 @@ PARTS = (
     "reading",
     "evidence",
     "designs",
+    "knowledge",
     "calibration",
     "learners",
     "miic",

@@ -63,14 +63,32 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     weaker = (UNROLLING.find(pairs, steps, crossed) for steps in graded)
     nodes = np.unique(np.vstack([family.nodes, *weaker]), axis=0)
     rows, q = graph.row[UNROLLING.ends(nodes)], family.q(nodes)
-    weakest, second = np.sort(links["grade"][rows], axis=1).T[:2]
-    cases = q <= LEVEL, weakest == Grade.SET, (weakest == Grade.ASSOCIATED) & (second > weakest)
+    steps = graph.grade[rows]
+    known = (steps == Grade.NONE) & only_known(links)[rows]
+    weakest, second = np.sort(np.where(known, Grade.ASSOCIATED, steps), axis=1).T[:2]
+    # What is measured or known does not make a lead without a link that was shown.
+    shown = (
+        np.isin(links["grade"][rows], [Grade.ASSOCIATED, Grade.SET]) | (links["q"][rows] <= LEVEL)
+    ).any(axis=1)
+    cases = (
+        q <= LEVEL,
+        weakest == Grade.SET,
+        (weakest == Grade.ASSOCIATED) & (second > weakest) & shown,
+    )
     grade = np.select(cases, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
-    association = links["association_q"][rows].max(axis=1)
+    rests_on_knowledge = (grade == Grade.ASSOCIATED) & known.any(axis=1)
+    doubt = np.where(steps == Grade.ASSOCIATED, links["association_q"][rows], 0).max(axis=1)
+    doubt += rests_on_knowledge * (1 + np.where(known, 0, graph.q[rows]).max(axis=1))
+    q = np.where(rests_on_knowledge, np.nan, q)
     order = np.lexsort(
-        (np.where(grade == Grade.ASSOCIATED, association, family.local_fdr(nodes)), -grade, q)
+        (np.where(grade == Grade.ASSOCIATED, doubt, family.local_fdr(nodes)), -grade, q)
     )
     return {"link": rows[order], "q": q[order], "grade": grade[order]}
+
+
+def only_known(links: Arrays) -> Bools:
+    """Mark the links that the tables of knowledge list, and that have no grade here."""
+    return np.asarray(links.get("listed", False) & (links["grade"] == Grade.NONE))
 
 
 def best_listed(chains: Arrays) -> Arrays:
@@ -81,15 +99,19 @@ def best_listed(chains: Arrays) -> Arrays:
 
 
 def _graded_steps(graph: LinkGraph, layer: Names, via: Route, end: str) -> Iterator[Bools]:
-    """Give the links that are direct or in a set; and again with associations into each layer."""
-    grade = np.append(graph.links["grade"], Grade.NONE)[graph.row]
+    """Give the links that are direct or in a set; and again with weak ones into each layer."""
+    grade = np.append(graph.grade, Grade.NONE)[graph.row]
     # A link between the two ends does not make a chain false, so it is hidden from the search.
     outside = ~np.isin(layer, via)
     grade[np.ix_(outside, outside)] = Grade.NONE
     yield (strong := grade >= Grade.SET)
     surest = graph.among_surest(graph.links["association_q"], LEVEL)
+    weak = (surest & (grade == Grade.ASSOCIATED)) | np.append(only_known(graph.links), False)[
+        graph.row
+    ]
+    weak[np.ix_(outside, outside)] = False
     for target in {*via, end}:
-        yield np.where(layer == target, surest & (grade == Grade.ASSOCIATED), strong)
+        yield np.where(layer == target, weak, strong)
 
 
 def one_list(found: Sequence[Arrays]) -> Arrays:

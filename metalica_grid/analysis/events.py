@@ -32,7 +32,6 @@ def rated_events(tests: Arrays, layer: Names) -> tuple[Arrays, Arrays]:
 
     count = len(whole["q"])
     links = {name: np.full(count, one.no_answer) for name, one in LINK_ARRAYS.items()}
-    del links["known"]
     for own in (one[np.isfinite(direct["p"][one])] for one in families):
         links["local_fdr"][own] = rates.local_fdr(direct["p"][own])
     found = [direct["q"] <= LEVEL, whole["q"] <= LEVEL]

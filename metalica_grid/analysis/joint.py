@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from metalica_grid.analysis.findings import Kind
-from metalica_grid.analysis.rates import tail_fdr
+from metalica_grid.analysis.rates import LEVEL, tail_fdr
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
+from metalica_grid.core.grades import Grade
 
 # A finding with a link outside these bounds gets q = 1. They keep the family small enough to list.
 _LARGEST_P = 0.05
 _LINKS_FOR_EACH_VARIABLE = 20
+LEAST_SHARE = 0.05
 _HOPELESS = 0.99  # findings above it tie at 1, and so are ranked by their score
 
 
@@ -20,12 +22,23 @@ class LinkGraph:
 
     def __init__(self, links: Arrays, variables: int) -> None:
         self.links, self._variables = links, variables
+        # A measured link is certain, unless the taxon has too little of the gene to move it.
+        self._certain = links.get("share", np.zeros(len(links["q"]))) >= LEAST_SHARE
+        self.q, self.local_fdr = (
+            np.where(self._certain, 0, links[key]) for key in ("q", "local_fdr")
+        )
+        slight = np.where(links["q"] <= LEVEL, Grade.DIRECT, Grade.NONE)
+        self.grade = np.where(
+            links["grade"] == Grade.MEASURED,
+            np.where(self._certain, Grade.DIRECT, slight),
+            links["grade"],
+        )
 
     @cached_property
     def row(self) -> Ints:
         """The position among the links, or -1 where none is allowed."""
         links, rows = self.links, np.full((self._variables,) * 2, -1, dtype=np.int32)
-        surest = np.lexsort((links["p"], links["local_fdr"], -links["grade"]))
+        surest = np.lexsort((links["p"], self.local_fdr, -self.grade))
         ends = links["source"][surest].astype(np.int64) * self._variables + links["target"][surest]
         distinct, first = np.unique(ends, return_index=True)
         rows.flat[distinct] = surest[first]
@@ -33,7 +46,9 @@ class LinkGraph:
 
     @cached_property
     def plausible(self) -> Bools:
-        return self.among_surest(self.links["p"], _LARGEST_P)
+        return self.among_surest(self.links["p"], _LARGEST_P) | (
+            self._at(self._certain, self.row) > 0
+        )
 
     def among_surest(self, values: Floats, bar: float) -> Bools:
         """Mark the links whose value is below the bar, but no more than can be listed."""
@@ -63,7 +78,7 @@ class Family:
 
     def local_fdr(self, nodes: Ints) -> Floats:
         """The chance that some link of each finding is false."""
-        of_links = self._richer.along(self._richer.links["local_fdr"], self._kind, nodes)
+        of_links = self._richer.along(self._richer.local_fdr, self._kind, nodes)
         with np.errstate(divide="ignore"):
             return np.asarray(0.0 - np.expm1(np.log1p(-of_links).sum(axis=1)))
 
@@ -79,7 +94,7 @@ class Family:
                 local > self._local[-1], local, np.interp(local, self._local, self._rates)
             )
         rate = np.where(richer.plausible[self._kind.ends(nodes)].all(axis=1), rate, 1.0)
-        weakest = richer.along(richer.links["q"], self._kind, nodes).max(axis=1)
+        weakest = richer.along(richer.q, self._kind, nodes).max(axis=1)
         q = np.maximum(rate, weakest)
         q[q > _HOPELESS] = 1.0
         return np.where(nodes[:, 0] == nodes[:, -1], np.nan, q)

@@ -7,10 +7,12 @@ from scipy.special import stdtr
 from metalica_grid.analysis import rates
 from metalica_grid.analysis.interpretation import effects, reasons
 from metalica_grid.analysis.leaks import IMPRECISION, smallest_effects
+from metalica_grid.analysis.priors import prior_weights
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.sets import rivalries
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, Names
-from metalica_grid.core.grades import Grade
+from metalica_grid.core.grades import Grade, Reason
+from metalica_grid.core.knowledge import Prior, looked_up
 from metalica_grid.core.layers import is_learned, is_omic
 
 
@@ -33,12 +35,26 @@ def rule_families(links: Arrays, layer: Names) -> list[Ints]:
 
 def claimed_effects(links: Arrays) -> Floats:
     """Give the effect that each link's grade speaks of."""
-    return np.where(
-        links["grade"] == Grade.ASSOCIATED, links["association_effect"], links["effect"]
+    # On the log scale, a gene follows a taxon by the taxon's share of it.
+    grades = [links["grade"] == Grade.ASSOCIATED, links["grade"] == Grade.MEASURED]
+    return np.select(
+        grades, [links["association_effect"], links.get("share", np.nan)], links["effect"]
     )
 
 
-def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
+def with_measured(links: Arrays, shares: Arrays) -> Arrays:
+    """Grade the same-time links that a stratified table shows. Their tests stay as they are."""
+    share = np.where(links["lag"] == 0, looked_up(shares, "share", links, np.nan), np.nan)
+    grade = np.where(np.isnan(share), links["grade"], Grade.MEASURED)
+    why = np.where(
+        np.isnan(share) | (links["why_not_direct"] == Reason.PREDICTED),
+        links["why_not_direct"],
+        Reason.NONE,
+    )
+    return links | {"share": share, "grade": grade, "why_not_direct": why}
+
+
+def rated_links(tests: Arrays, rivals: Arrays, layer: Names, priors: Arrays) -> Arrays:
     """Give each link its interval, its q for each grade, and the grade. NaN is no valid test.
 
     `tests` holds the direct fits, and the plain ones under names that start with `association_`.
@@ -51,22 +67,48 @@ def rated_links(tests: Arrays, rivals: Arrays, layer: Names) -> Arrays:
     # Any cohort has links within a layer, and they must not open the gate for the others.
     kind = np.select([between_layers(tests, layer), of_design(tests, layer)], [1, 2], 0)
     direct |= tested_slopes(direct, families, IMPRECISION)
-    direct["q"] = rates.gated_q(direct["p"], _kinds(families, kind))
     plain |= tested_slopes(plain, families, 0.0)
+    layers, even = len(set(filter(is_learned, layer))), {"weight": np.ones(len(kind))}
+    links = _graded(direct | even, plain | even, rivals, families, kind, layers)
+    if priors:
+        without = {f"{key}_without_prior": links[key] for key in ("q", "association_q")}
+        direct |= _weighted(direct, tests, priors, families)
+        plain |= _weighted(plain, tests, priors, families)
+        links = _graded(direct, plain, rivals, families, kind, layers) | without
+        own = np.where(
+            links["grade"] == Grade.ASSOCIATED,
+            *([one["prior"], one["weight"]] for one in (plain, direct)),
+        )
+        links |= {"prior": own[0].astype(int), "prior_weight": own[1]}
+        links["listed"] = looked_up(priors, "up", tests, Prior.UNLISTED) == Prior.LISTED
+    links |= {key: tests[key] for key in ("lag", "source", "target")}
+    return links | effects(direct, plain, links["grade"]) | reasons(direct, plain, links["grade"])
 
-    links = {key: tests[key] for key in ("lag", "source", "target")}
-    links |= _direct_rates(direct, families, rivals, len(set(filter(is_learned, layer))))
-    every = rates.gated_q(plain["p"], _kinds(families, kind), adaptive=True)
+
+def _weighted(fits: Arrays, links: Arrays, priors: Arrays, families: list[Ints]) -> Arrays:
+    sides = np.array([looked_up(priors, side, links, Prior.UNLISTED) for side in ("up", "down")])
+    prior, other = np.where(fits["slope"] < 0, sides[::-1], sides)
+    return {
+        "prior": prior,
+        "weight": prior_weights(fits["p"], prior, other, links["target"], families),
+    }
+
+
+def _graded(
+    direct: Arrays, plain: Arrays, rivals: Arrays, families: list[Ints], kind: Ints, layers: int
+) -> Arrays:
+    q = rates.gated_q(direct["p"], _kinds(families, kind), direct["weight"])
+    links = _direct_rates(direct | {"q": q}, families, rivals, layers)
+    every = rates.gated_q(plain["p"], _kinds(families, kind), plain["weight"], adaptive=True)
     # Among all associations, the direct ones would carry false ones into the weakest grade.
     stronger = (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)
     rest = _kinds([own[~stronger[own]] for own in families], kind)
-    weaker = rates.gated_q(plain["p"], rest, adaptive=True)
+    weaker = rates.gated_q(plain["p"], rest, plain["weight"], adaptive=True)
     links["association_q"] = np.where(stronger, every, weaker)
     links["association_effect"] = plain["slope"]
     found = [links[key] <= LEVEL for key in ("q", "set_q", "association_q")]
     grade = np.select(found, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
-    links |= {"grade": grade, "subjects": np.maximum(direct["subjects"], plain["subjects"])}
-    return links | effects(direct, plain, grade) | reasons(direct, plain, grade)
+    return links | {"grade": grade, "subjects": np.maximum(direct["subjects"], plain["subjects"])}
 
 
 def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
@@ -94,7 +136,7 @@ def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: in
     real = np.full(len(size), np.nan)
     families = [own[np.isfinite(fits["p"][own])] for own in families]
     for own in families:
-        real[own] = 1 - rates.local_fdr(fits["p"][own])
+        real[own] = 1 - rates.local_fdr(np.minimum(fits["p"][own] / fits["weight"][own], 1))
     least = smallest_effects(fits | {"size": size, "error": error, "real": real}, families, layers)
     large = stdtr(fits["freedom"], (size - least) / error)
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))

@@ -62,17 +62,25 @@ def gates(q: Floats, families: Sequence[Ints]) -> Floats:
     return floor
 
 
-def gated_q(p: Floats, kinds: Sequence[Sequence[Ints]], *, adaptive: bool = False) -> Floats:
+def gated_q(
+    p: Floats,
+    kinds: Sequence[Sequence[Ints]],
+    weights: Floats | float = 1.0,
+    *,
+    adaptive: bool = False,
+) -> Floats:
     """Give q within each family, behind the gate that the families of its kind share.
 
-    Where most of a family may be real, `adaptive` allows for that. NaN is no test.
+    Where most of a family may be real, `adaptive` allows for that. `weights` share out the error
+    budget (Genovese et al. 2006). NaN is no test.
     """
     q, shares = np.full(len(p), np.nan), np.ones(len(p))
     kinds = [
         [own[np.isfinite(p[own])] for own in kind if np.isfinite(p[own]).any()] for kind in kinds
     ]
+    weighted = np.minimum(p / weights, 1)
     for own in chain.from_iterable(kinds):
-        q[own], shares[own] = q_values(p[own]), null_share(p[own]) if adaptive else 1
+        q[own], shares[own] = q_values(weighted[own]), null_share(p[own]) if adaptive else 1
     return np.max([shares * q, *(gates(q, kind) for kind in kinds)], axis=0)
 
 

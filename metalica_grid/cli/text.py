@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from metalica_grid.analysis.bidirected import SUSPECTED
+from metalica_grid.analysis.mechanisms import CROSS_FEEDING
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import some
 from metalica_grid.core.layers import CLINICAL, kind_of
@@ -129,7 +130,7 @@ def results_text(results: Results) -> str:
         if rows := comparison(results, control):
             table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
             lines += ["", "Against swapped layers, where no link can be real:", table]
-        lines += [*_surest(results), *_designed(results)]
+        lines += [*_surest(results), *_designed(results), *_leads(results)]
         lines += ["", *enrichment_lines(results)] if "enrichment" in results.tables else []
     return "\n".join([*lines, "", str(results.verdict)])
 
@@ -175,7 +176,10 @@ def _surest(results: Results) -> list[str]:
         lines += ["", "Top chains (q, signs of the links):"]
         lines += [f"  {_q(row)}  {row['signs']}  {_finding(row)}" for row in rows]
     if rows := results.chains(grade="lead", top=_SHOWN).to_dict("records"):
-        lines += ["", "Top leads, in which one link is only associated (signs of the links):"]
+        lines += [
+            "",
+            "Top leads, in which one link is only associated or known (signs of the links):",
+        ]
         lines += [f"  {row['signs']}  {_finding(row)}" for row in rows]
     for grade, title, q, effect in _LINK_LISTS:
         links = results.links(omics=results.richest, grade=grade, top=_SHOWN)
@@ -204,6 +208,13 @@ def _designed(results: Results) -> list[str]:
             for row in rows
         ]
     return lines
+
+
+def _leads(results: Results) -> list[str]:
+    rows = results.mechanisms()
+    rows = rows[rows["kind"] == CROSS_FEEDING][:_SHOWN].to_dict("records")
+    shown = [f"  {row['link_grade']}, {row['step_2']}:  {_finding(row)}" for row in rows]
+    return ["", "Top cross-feeding leads (what stands behind each step):", *shown] if rows else []
 
 
 def _q(row: dict[str, Any]) -> str:

@@ -7,12 +7,14 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from metalica_grid.analysis.known import known_pairs
 from metalica_grid.analysis.rates import FEWEST_SUBJECTS
 from metalica_grid.core.arrays import Bools, Names
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, TooFewPairsError, counted
+from metalica_grid.core.knowledge import Knowledge
 from metalica_grid.core.layers import (
     CLINICAL,
     OUTCOME,
@@ -23,6 +25,7 @@ from metalica_grid.core.layers import (
     richest,
     subset_named,
 )
+from metalica_grid.core.matching import Matcher
 from metalica_grid.core.memory import looks_smoothed
 from metalica_grid.core.names import labels_for
 from metalica_grid.core.panel import Panel, learned_values, panel_of
@@ -37,6 +40,7 @@ from metalica_grid.engine.testing import Assessment, assessment_tasks
 from metalica_grid.io.cube import SWAPPED, experiment_name
 from metalica_grid.methods.protocol import Learner
 from metalica_grid.preprocess.inputs import load_series, provenance
+from metalica_grid.preprocess.knowledge import knowledge_for
 from metalica_grid.preprocess.visit_audit import audit_visits
 from metalica_grid.study import MethodGrid, Study
 
@@ -89,6 +93,8 @@ class Plan:
     skipped: Mapping[str, str]  # why an alignment gets no networks
     swaps: range
     known: Bools | None  # [source, target]
+    knowledge: Knowledge
+    strata: pd.DataFrame
     remarks: tuple[str, ...]
 
     @property
@@ -157,6 +163,8 @@ def plan(study: Study) -> Plan:
     if study.labels:
         audit.count("labels", len(labels), f"of the {len(names)} variables have one")
     known = None if study.known is None else known_pairs(study.known, names, labels, audit)
+    knowledge, strata = _knowledge(study, first, labels, known, audit), first.strata
+    series = {name: replace(one, strata=strata[:0]) for name, one in series.items()}  # for workers
     remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
     if study.constraints.keys() != study.tested.keys():
@@ -209,14 +217,31 @@ def plan(study: Study) -> Plan:
         omics,
         panels,
         smoothed,
-        tuple(_assessments(study, series, letters, omics, swaps, smoothed)),
+        tuple(_assessments(study, series, letters, omics, swaps, smoothed, knowledge)),
         experiments=tuple(one for one in experiments if not one.problem.view.swap),
         controls=tuple(one for one in experiments if one.problem.view.swap),
         skipped=skipped,
         swaps=swaps,
         known=known,
+        knowledge=knowledge,
+        strata=strata,
         remarks=tuple(dict.fromkeys(remarks)),
     )
+
+
+def _knowledge(
+    study: Study, series: Series, labels: Mapping[str, str], known: Bools | None, audit: Audit
+) -> Knowledge:
+    if not study.facts and series.strata.empty:
+        return Knowledge()
+    matcher = Matcher(series.names.tolist(), series.layer.tolist(), labels, study.synonyms)
+    knowledge = knowledge_for(series, study.facts, matcher, audit)
+    if known is not None and study.facts:
+        shared = known[knowledge.priors["source"], knowledge.priors["target"]].sum()
+        if 2 * shared > known.sum():
+            audit.count("knowledge", shared, "of the known links are priors too, which is circular")
+            return replace(knowledge, circular=True)
+    return knowledge
 
 
 def _assessments(
@@ -226,6 +251,7 @@ def _assessments(
     omics: Sequence[str],
     swaps: range,
     smoothed: bool,
+    knowledge: Knowledge,
 ) -> Iterator[Assessment]:
     """Test every subset's links, and the richest ones' chains and swapped cohorts too."""
     alignment = "unaligned" if "unaligned" in series else "aligned"
@@ -244,7 +270,14 @@ def _assessments(
             allowed = _tested_mask(study, own)
             problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
             tasks = assessment_tasks(
-                own, problem, layers[1:], swap=swap, seed=study.seed, lags=lags, chains=chains
+                own,
+                problem,
+                layers[1:],
+                swap=swap,
+                seed=study.seed,
+                lags=lags,
+                chains=chains,
+                knowledge=knowledge,
             )
             yield Assessment(subset, swap, tasks)
 

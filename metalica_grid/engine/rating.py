@@ -1,6 +1,7 @@
 """The last step of a subset's link tests: from their fits to error rates, chains and counts."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from metalica_grid.analysis.chains import (
 )
 from metalica_grid.analysis.differences import rated_differences
 from metalica_grid.analysis.events import rated_events
-from metalica_grid.analysis.links import between_layers, claimed_effects, rated_links
+from metalica_grid.analysis.links import between_layers, claimed_effects, rated_links, with_measured
 from metalica_grid.core.arrays import Arrays, Bools, Names, joined, prefixed, take_prefixed
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.layers import EVENTS
-from metalica_grid.core.schema import LINK_ARRAYS
+from metalica_grid.core.schema import KNOWLEDGE_ARRAYS, LINK_ARRAYS
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.mediation import mediation
 from metalica_grid.methods.links.testing import LINK_TESTS
@@ -29,11 +30,15 @@ def rate(
     allowed: Bools,
     prepared: Arrays,
     *tested: Arrays,
+    priors: Arrays,
+    shares: Arrays,
     chains: bool,
     counts_only: bool,
 ) -> Arrays:
     """Give the links' arrays, and under prefixes those of factors, chains, events and groups."""
-    links, by_group = links_of(allowed, series.layer, joined(tested))
+    links, by_group = links_of(allowed, series.layer, joined(tested), priors)
+    circular = is_circular(series, series.layer[links["source"]], series.layer[links["target"]])
+    links["why_not_direct"][circular] = Reason.PREDICTED
     found = {"factor_loading": prepared["loadings"]}
     found |= {f"factor_{part}": prepared[part][-1] for part in ("within", "between")}
     if by_group:
@@ -41,9 +46,14 @@ def rate(
     if EVENTS in series.layers and (contrasts := LINK_TESTS.events(series, prepared)):
         effects, from_events = rated_events(contrasts, series.layer)
         found |= prefixed("event_", effects)
-        links = joined([links, from_events])
+        blank = {
+            name: np.full(len(effects["q"]), one.no_answer)
+            for name, one in KNOWLEDGE_ARRAYS.items()
+        }
+        links = joined([links, blank | from_events])
         order = np.lexsort((links["target"], links["source"], links["lag"]))
         links = {name: values[order] for name, values in links.items()}
+    links = with_measured(links, shares) if shares else links
     if not chains:
         return links | found
     rules = rules_of(links, series.layer)
@@ -56,7 +66,13 @@ def rate(
     return links | found | counts | (prefixed("chain_", one_list(listed)) if listed else {})
 
 
-def links_of(allowed: Bools, layer: Names, tested: Arrays) -> tuple[Arrays, Arrays]:
+def is_circular(series: Series, source: Any, target: Any) -> Any:
+    """Whether one of two layers is the taxa, and the other was predicted from them."""
+    predicted = np.isin(source, series.predicted) | np.isin(target, series.predicted)
+    return predicted & ((source == "taxa") | (target == "taxa"))
+
+
+def links_of(allowed: Bools, layer: Names, tested: Arrays, priors: Arrays) -> tuple[Arrays, Arrays]:
     """Rate every allowed link, and line any groups' fits up with them.
 
     Those that are not among the `tested` get no answer.
@@ -66,7 +82,6 @@ def links_of(allowed: Bools, layer: Names, tested: Arrays) -> tuple[Arrays, Arra
     links = {"lag": lag, "source": source, "target": target}
     if not tested:
         links |= {name: np.full(len(lag), one.no_answer) for name, one in LINK_ARRAYS.items()}
-        del links["known"]
         return links | {"why_not_direct": np.full(len(lag), Reason.TOO_LITTLE_DATA)}, {}
     rivals = {name: values for name, values in tested.items() if name.startswith("rival")}
     rivals |= {name: np.searchsorted(listed, rivals[name]) for name in ("rival", "rival_of")}
@@ -76,7 +91,7 @@ def links_of(allowed: Bools, layer: Names, tested: Arrays) -> tuple[Arrays, Arra
         links[name] = np.full((len(lag), *tested[name].shape[1:]), blank)
         links[name][rows] = tested[name]
     by_group = take_prefixed("group_", links)
-    return rated_links(links, rivals, layer), by_group
+    return rated_links(links, rivals, layer, priors), by_group
 
 
 def _with_mediation(series: Series, prepared: Arrays, links: Arrays, chains: Arrays) -> Arrays:

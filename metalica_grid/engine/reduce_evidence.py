@@ -6,12 +6,13 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.analysis.chains import routes
+from metalica_grid.analysis.mechanisms import mechanisms, shown_links
 from metalica_grid.analysis.resemblance import resembling
 from metalica_grid.core.arrays import Arrays, Floats, Ints, take_prefixed
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.grades import BASES, Basis
 from metalica_grid.core.layers import richest
-from metalica_grid.core.schema import COUNT_ARRAYS, labels
+from metalica_grid.core.schema import COUNT_ARRAYS, MEASURED_ARRAYS, MECHANISM_ARRAYS, labels
 from metalica_grid.core.series import Series
 from metalica_grid.core.stretches import all_stretches
 from metalica_grid.core.trends import less_level, subject_means
@@ -19,25 +20,29 @@ from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.rating import links_of
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Problem
-from metalica_grid.io.evidence import Tested, differences_node, events_node, evidence_tree
+from metalica_grid.io.evidence import (
+    Tested,
+    differences_node,
+    events_node,
+    evidence_tree,
+    table_node,
+)
 from metalica_grid.methods.links.testing import LINK_TESTS
 
 
 def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) -> xr.DataTree:
     """A subset whose tests failed lists its links without any answer."""
     subsets: dict[str, Tested] = {}
-    failures, designed = {}, dict[str, xr.Dataset]()
+    failures, nodes = {}, dict[str, xr.Dataset]()
     for one in plan.assessments:
         problem = one.tasks[0].problem
         if (answer := files.read(one.blocks[-1])) is None:
             reasons = [errors[name] for name in one.blocks if name in errors]
             failures[one.name] = reasons[0] if reasons else "a task file is missing"
-            answer = links_of(problem.allowed, plan.layer_of[problem.variables], {})[0]
+            answer = links_of(problem.allowed, plan.layer_of[problem.variables], {}, {})[0]
         counts = {name: answer.pop(name) for name in COUNT_ARRAYS if name in answer}
         if not one.swap:
-            designed |= {
-                f"{one.omics}/{name}": node for name, node in _design(plan, answer, problem)
-            }
+            nodes |= {f"{one.omics}/{name}": node for name, node in _design(plan, answer, problem)}
             subsets[one.omics] = _tested(plan, answer, problem)
         if counts:
             subsets[one.omics].counts[one.swap] = counts
@@ -52,6 +57,8 @@ def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) 
         "subjects": len(series.subjects),
         "stretches": int(all_stretches(series).max()) + 1,
         "relative": sorted(set(series.layer[series.relative])),
+        "predicted": list(series.predicted),
+        "circular": plan.knowledge.circular,
         "groups": list(series.groups),
         "failures": failures,
         "routes": {
@@ -59,10 +66,23 @@ def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) 
             for one in richest(plan.omics)
         },
     }
+    nodes |= _knowledge(plan, subsets)
     tree = evidence_tree(subsets, series.names, series.layer, facts)
-    for path, node in designed.items():
+    for path, node in nodes.items():
         tree[path] = xr.DataTree(node)
     return tree
+
+
+def _knowledge(plan: Plan, subsets: Mapping[str, Tested]) -> Iterator[tuple[str, xr.Dataset]]:
+    series = next(iter(plan.series.values()))
+    if len(strata := plan.strata):
+        strata = strata.assign(predicted=strata["layer"].isin(series.predicted))
+        yield "measured", table_node(MEASURED_ARRAYS, strata)
+    if plan.knowledge.priors:
+        by_size = sorted(subsets, key=len, reverse=True)
+        found = shown_links([subsets[one].links for one in by_size], series.layer)
+        if len(table := mechanisms(found, plan.knowledge, series.names)):
+            yield "mechanisms", table_node(MECHANISM_ARRAYS, table)
 
 
 def _design(plan: Plan, answer: Arrays, problem: Problem) -> Iterator[tuple[str, xr.Dataset]]:

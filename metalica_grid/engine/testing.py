@@ -9,10 +9,11 @@ import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Ints
 from metalica_grid.core.constraints import Rule
+from metalica_grid.core.knowledge import Knowledge
 from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
-from metalica_grid.engine.rating import rate
+from metalica_grid.engine.rating import is_circular, rate
 from metalica_grid.engine.task_files import TaskFiles, digest
 from metalica_grid.engine.tasks import Outcome, Problem, Task, describe_error
 from metalica_grid.methods.links.testing import LINK_TESTS
@@ -78,6 +79,7 @@ def assessment_tasks(
     seed: int,
     lags: Sequence[int],
     chains: bool,
+    knowledge: Knowledge,
 ) -> tuple[Task, ...]:
     """Test the links at these `lags`, and with `chains` also those, and how groups differ."""
     allowed = problem.allowed
@@ -85,7 +87,11 @@ def assessment_tasks(
     stem = digest(LINK_TESTS.name, LINK_TESTS.version, problem.digest, [layers, swap, seed])
     step = partial(_prepare, layers=layers, swap=swap, seed=seed)
     tasks = [Task(LinkJob(label, stem, (), step), problem, LINK_TESTS.cost(series, allowed.sum()))]
-    blocks = [block for block in _blocks(series, allowed) if block[0].lag in lags]
+    blocks = [
+        block
+        for block in _blocks(series, allowed)
+        if block[0].lag in lags and not is_circular(series, *block[0][:2])
+    ]
     by_group = chains and not swap and len(series.groups) > 1
     for block in blocks:
         step = partial(_test, block=block, by_group=by_group)
@@ -94,8 +100,11 @@ def assessment_tasks(
             Task(job, problem, LINK_TESTS.cost(series, len(_links(allowed, series, block))))
         )
     needs = tuple(name for task in tasks for name in task.job.names)
-    step = partial(rate, chains=chains, counts_only=bool(swap))
-    job = LinkJob(label, digest(needs, chains), needs, step)
+    priors, shares = knowledge.of_links(problem.variables)
+    step = partial(rate, priors=priors, shares=shares, chains=chains, counts_only=bool(swap))
+    job = LinkJob(
+        label, digest(needs, chains, len(priors), *priors.values(), *shares.values()), needs, step
+    )
     return (*tasks, Task(job, problem, LINK_TESTS.cost(series, 0)))
 
 

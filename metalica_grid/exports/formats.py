@@ -151,7 +151,7 @@ def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
     if results.has_tests:
         sheets["chains"] = results.chains(top=MOST_SHEET_ROWS)
         sheets["links"] = results.links(top=MOST_SHEET_ROWS)
-    for name in ("events", "differences"):
+    for name in ("events", "differences", "mechanisms"):
         if name in results.tables:
             sheets[name] = getattr(results, name)(top=MOST_SHEET_ROWS)
     best: dict[str, Any] = {"min_support": threshold, "top": MOST_SHEET_ROWS}

@@ -16,7 +16,9 @@ from metalica_grid.core.schema import (
     DIFFERENCE_ARRAYS,
     EVENT_ARRAYS,
     FACTOR_ARRAYS,
+    KNOWLEDGE_ARRAYS,
     LINK_ARRAYS,
+    Array,
     declared,
     labels,
 )
@@ -76,16 +78,23 @@ def differences_node(differences: Arrays, names: Names, groups: Sequence[str]) -
     return declared(DIFFERENCE_ARRAYS, differences | ends, group=labels(groups), groups=pairs)
 
 
+def table_node(schema: Mapping[str, Array], table: pd.DataFrame) -> xr.Dataset:
+    kinds = {
+        name: object if one.no_answer == "" else type(one.no_answer) for name, one in schema.items()
+    }
+    return declared(schema, {name: table[name].to_numpy(kind) for name, kind in kinds.items()})
+
+
 def _matrices(links: Arrays, names: Names) -> xr.Dataset:
     (sources, row), (targets, column) = (
         np.unique(links[end], return_inverse=True) for end in ("source", "target")
     )
-    matrices = {}
-    for name in (name for name in LINK_ARRAYS if name in links):
-        matrices[name] = np.full((len(sources), len(targets)), LINK_ARRAYS[name].no_answer)
+    matrices, schema = {}, LINK_ARRAYS | KNOWLEDGE_ARRAYS
+    for name in (name for name in schema if name in links):
+        matrices[name] = np.full((len(sources), len(targets)), schema[name].no_answer)
         matrices[name][row, column] = links[name]
     coords = {"source": names[sources], "target": names[targets], "lag": links["lag"][0]}
-    return declared(LINK_ARRAYS, matrices, **coords)
+    return declared(schema, matrices, **coords)
 
 
 def read_tested(tree: Any, subset: str) -> Tested:
@@ -93,7 +102,7 @@ def read_tested(tree: Any, subset: str) -> Tested:
     node, place = tree[subset], pd.Index(tree["variable"].values).get_indexer
     rules = [_listed(own, place) for name, own in node.children.items() if "lag" in own.coords]
     blank = {key: np.empty(0, int) for key in _KEYS} | {
-        name: np.full(0, array.no_answer) for name, array in LINK_ARRAYS.items() if name != "known"
+        name: np.full(0, array.no_answer) for name, array in LINK_ARRAYS.items()
     }
     links = (
         {name: np.concatenate([own[name] for own in rules]) for name in rules[0]}

@@ -25,6 +25,8 @@ TABLES = (
     "links.csv",
     "events.csv",
     "differences.csv",
+    "mechanisms.csv",
+    "measured.csv",
     "factors.csv",
     "unrollings.csv",
     "deconfoundings.csv",

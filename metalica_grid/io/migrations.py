@@ -54,7 +54,7 @@ def current_evidence(tree: Any) -> xr.DataTree:
         # It knew one grade, which began at a q of 0.1.
         for part in filter(None, (links, chains)):
             part["grade"] = np.where(part["q"] <= 0.1, Grade.DIRECT, Grade.NONE)
-        for name in LINK_ARRAYS.keys() - links.keys() - {"known"}:
+        for name in LINK_ARRAYS.keys() - links.keys():
             links[name] = np.full(len(links["q"]), LINK_ARRAYS[name].no_answer)
         cohorts = [node.attrs["real"], *node.attrs["swapped"]] if node.attrs else []
         counts = [{name: one.get(name[2:], 0) for name in COUNT_ARRAYS} for one in cohorts]

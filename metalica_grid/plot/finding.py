@@ -24,6 +24,9 @@ class _Finding:
         self.richer = row.get("richer") or row["omics"]
         subset = row.get("omics") or self.richer
         self.tests = [results.link(subset, *edge, row.get("lag")) for edge in self.edges]
+        for step, test in enumerate(self.tests, start=1):
+            if row.get(f"grade_{step}") == "known":
+                test["grade"] = "known"
 
 
 def chain(results: Results, row: Mapping[str, Any]) -> Figure:
@@ -55,14 +58,15 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     for step, test in enumerate(found.tests):
         effect, words = _claim(test)
         if words:
-            words = f"{effect:+.2g}, {'lagged' if test['lag'] else 'same visit'}\n{words}"
+            size = "" if np.isnan(effect) else f"{effect:+.2g}, "
+            words = f"{size}{'lagged' if test['lag'] else 'same visit'}\n{words}"
         ends = (1, 2 * step) if found.confounded else (step, step + 1)
         join(
             *ends,
             0,
             words,
             color=sign_colour(effect),
-            ls=":" if test.get("grade") == "associated" else "-",
+            ls=":" if test.get("grade") in ("associated", "known") else "-",
         )
     for x, node in enumerate(found.nodes):
         heights = [0, 1] if found.base and x in (0, last) else [0]
@@ -83,6 +87,10 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
 
 def _claim(test: Mapping[str, Any]) -> tuple[float, str]:
     """Give the effect and the q of a link's own grade. An untested one has no words."""
+    if test.get("grade") == "known":
+        return np.nan, "only known"
+    if test.get("grade") == "measured":
+        return test["share"], "measured"
     if test.get("grade") == "associated":
         return test["association_effect"], f"associated, q {test['association_q']:.2g}"
     return test.get("effect", np.nan), f"q {test['q']:.2g}" if pd.notna(test.get("q")) else ""

@@ -87,6 +87,9 @@ def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
         subset = record.get("omics") or record["richer"]
         row = {key: _plain(record[key]) for key in _COLUMNS if key in record}
         links = [_link(results, subset, *edge, record.get("lag")) for edge in edges]
+        for step, link in enumerate(links, start=1):
+            if record.get(f"grade_{step}") == "known":
+                link |= {"grade": "known", "q": None, "association_q": None}
         rows.append(row | {"nodes": nodes, "links": links})
     return rows
 

@@ -21,7 +21,7 @@ from metalica_grid.results.contrast import comparison, enrichment_lines
 from metalica_grid.results.results import Results, as_results
 
 _SCRIPTS = ("draw.js", "events.js", "finding.js", "tables.js", "network.js", "cohort.js")
-_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
+_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED, _MOST_MECHANISMS = 300, 200, 15, 30
 
 
 def write_report(
@@ -91,11 +91,21 @@ def _prose(results: Results) -> dict[str, Any]:
         "factors": results.factors().query("omics in @results.richest").to_dict("records")
         if results.has_tests
         else [],
+        "mechanisms": _mechanisms(results) if results.has_tests else [],
         "omitted": results.omitted,
         "lacking": results.lacking,
         "failed": len(results.failures),
         "methods": methods_paragraph(results),
     }
+
+
+def _mechanisms(results: Results) -> list[dict[str, Any]]:
+    label = dict(zip(results.axes.names, results.labels, strict=True))
+    rows = results.mechanisms().groupby("kind").head(_MOST_MECHANISMS).to_dict("records")
+    ends = ("source", "via", "target")
+    return [
+        row | {"path": " → ".join(label.get(row[end], row[end]) for end in ends)} for row in rows
+    ]
 
 
 def _suspected(results: Results) -> dict[str, Any] | None:

@@ -125,6 +125,10 @@ def _design(results: Results) -> Iterator[str]:
             "subjects who were spared or else the subject's drift, by a moderated t test. Links "
             "were tested given the events."
         )
+    if "measured" in results.tables:
+        yield "Links from taxa to genes were also read from the stratified table."
+    if "mechanisms" in results.tables:
+        yield "Prior knowledge weighted the p-values, by independent hypothesis weighting."
     if "differences" in results.tables:
         yield "Direct slopes within subjects were compared between groups by Welch's test."
 

@@ -1,11 +1,13 @@
-"""What a study's design adds to its verdict, in plain words."""
+"""What a study's design and its knowledge add to its verdict, in plain words."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
+from metalica_grid.analysis.mechanisms import CROSS_FEEDING, GENE
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import counted
+from metalica_grid.core.grades import Grade
 from metalica_grid.core.layers import EVENTS, OUTCOME
 from metalica_grid.results.evidence import Evidence
 
@@ -58,3 +60,30 @@ def differences_in_words(evidence: Evidence) -> str:
         f"{found:,} of {counted(len(tested), 'link')} {'differs' if found == 1 else 'differ'} "
         f"between the groups ({groups})."
     )
+
+
+def knowledge_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
+    for layer in evidence.facts.get("predicted", ()):
+        yield (
+            f"The {layer} were predicted from the taxa, and are no independent measurement. Links "
+            "between the two are not tested, and their shares are the prediction's."
+        )
+    if measured := (links["grade"] == Grade.MEASURED).sum():
+        yield (
+            f"A stratified table gives {counted(measured, 'link')} the grade measured. Those are "
+            "not counted as direct, and chains take them as certain."
+        )
+    if "prior" in links:
+        before, after = ((links[key] <= LEVEL).sum() for key in ("q_without_prior", "q"))
+        yield f"With the prior, {after:,} links reach q ≤ {LEVEL}; without it, {before:,} would."
+        kinds = evidence.table("mechanisms", ["kind"])["kind"]
+        yield (
+            f"mechanisms.csv has {counted((kinds == CROSS_FEEDING).sum(), 'cross-feeding lead')} "
+            f"and {counted((kinds == GENE).sum(), 'gene')}. These rest in part on what is only "
+            "known, and are no findings."
+        )
+    if evidence.facts.get("circular"):
+        yield (
+            "The known links are among the priors too, so finding them is circular. Their "
+            "enrichment is therefore counted without the prior."
+        )

@@ -1,6 +1,6 @@
 """The stored evidence as labelled tables, and as the q of the grid's findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metalica_grid.analysis.chains import only_known
 from metalica_grid.analysis.findings import Kind, Pair
 from metalica_grid.analysis.joint import Family, LinkGraph
 from metalica_grid.analysis.known import enrichment
@@ -16,6 +17,7 @@ from metalica_grid.analysis.networks import Axes
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arrays import Arrays, Floats, Ints, joined
 from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS, Grade
+from metalica_grid.core.knowledge import PRIORS
 from metalica_grid.core.layers import richest
 from metalica_grid.core.schema import COUNT_ARRAYS
 from metalica_grid.io.evidence import Tested, read_tested
@@ -24,7 +26,8 @@ _NUMBERS = ("effect", "low", "high", "p", "q", "subjects", "association_effect",
 _LINK_COLUMNS = (
     *("omics", "source", "target", "lag", "effect", "low", "high", "p", "q", "grade", "subjects"),
     *("known", "association_effect", "association_q", "set", "set_q", "within_effect"),
-    *("between_effect", "rests_on", "why_not_direct"),
+    *("between_effect", "rests_on", "why_not_direct", "share", "prior", "prior_weight"),
+    *("q_without_prior", "association_q_without_prior"),
 )
 _ESTIMATE = ("low", "high", "p", "q")
 EVENT_COLUMNS = ("event", "target", "effect", *_ESTIMATE, "subjects")
@@ -72,7 +75,9 @@ class Evidence:
         order = np.lexsort((links["p"], -links["grade"], links["q"]))
         if grades is not None:
             order = order[np.isin(links["grade"][order], grades)]
-            if Grade.DIRECT not in grades:
+            if list(grades) == [Grade.MEASURED]:
+                order = order[np.argsort(-links.get("share", links["q"])[order], kind="stable")]
+            elif Grade.DIRECT not in grades:
                 order = order[
                     np.lexsort(
                         (links["association_q"][order], links["set"][order], links["set_q"][order])
@@ -84,6 +89,7 @@ class Evidence:
     def _link_table(self, links: Arrays) -> pd.DataFrame:
         words = {"grade": LINK_GRADES, "rests_on": BASES, "why_not_direct": REASONS}
         words |= {"source": self.axes.names, "target": self.axes.names}
+        words |= {"prior": PRIORS} if "prior" in links else {}
         columns = links | {
             name: np.array(own, dtype=object)[links[name]] for name, own in words.items()
         }
@@ -125,6 +131,11 @@ class Evidence:
                 frames.append(frame)
         return _surest_first(frames, DIFFERENCE_COLUMNS)
 
+    def table(self, name: str, columns: Iterable[str]) -> pd.DataFrame:
+        """Give a table that belongs to no subset. It has no rows if the study gave none."""
+        node = self._tree.children.get(name)
+        return pd.DataFrame({key: [] if node is None else node[key].values for key in columns})
+
     def _nodes(self, name: str) -> Iterator[tuple[str, Any]]:
         for subset in self.headline:
             if name in self._tree[subset].children:
@@ -153,6 +164,7 @@ class Evidence:
         if row < 0:
             return {}
         figures = {key: links[key][row].item() for key in ("lag", *_NUMBERS)}
+        figures |= {"share": links["share"][row].item()} if "share" in links else {}
         return figures | {
             "grade": LINK_GRADES[links["grade"][row]],
             "rests_on": BASES[links["rests_on"][row]],
@@ -177,6 +189,11 @@ class Evidence:
     def _chain_table(self, subset: str, chosen: Ints, rows: Ints, nodes: Ints) -> pd.DataFrame:
         links = self.tested[subset].links
         names, effects = self.axes.names[nodes], claimed_effects(links)[rows]
+        grades = np.array(CHAIN_GRADES, dtype=object)[
+            self.tested[subset].chains.get("grade", rows[:, 0])[chosen]
+        ]
+        known = only_known(links)[rows] & (grades == "lead")[:, None]
+        effects[known] = np.nan
 
         def stored(name: str) -> Floats:
             return self.tested[subset].chains.get(name, np.empty(0))[chosen]
@@ -189,9 +206,11 @@ class Evidence:
             "via": np.array([" > ".join(row) for row in names[:, 1:-1]], dtype=object),
             "target": names[:, -1],
             "q": stored("q"),
-            "grade": np.array(CHAIN_GRADES, dtype=object)[stored("grade").astype(int)],
+            "grade": grades,
             # In brackets, since a spreadsheet takes a leading sign for a formula.
-            "signs": ["".join(row) for row in np.where(effects > 0, "(+)", "(-)")],
+            "signs": [
+                "".join(row) for row in np.select([known, effects > 0], ["(?)", "(+)"], "(-)")
+            ],
             "effect": effects.prod(axis=1),
             "shrinks": shrinks.mask(np.isnan(direct["shrink_p"])),
             **direct,
@@ -201,8 +220,13 @@ class Evidence:
         if "known" in links:
             columns["known_links"] = links["known"][rows].sum(axis=1)
         for step, own in enumerate(rows.T, start=1):
-            columns |= {f"effect_{step}": effects[:, step - 1], f"q_{step}": links["q"][own]}
-            columns[f"grade_{step}"] = np.array(LINK_GRADES, dtype=object)[links["grade"][own]]
+            columns |= {
+                f"effect_{step}": effects[:, step - 1],
+                f"q_{step}": np.where(known[:, step - 1], np.nan, links["q"][own]),
+            }
+            columns[f"grade_{step}"] = np.array([*LINK_GRADES, "known"], dtype=object)[
+                np.where(known[:, step - 1], -1, links["grade"][own])
+            ]
             # Text, as in the grid's tables, where it can also be "both".
             columns[f"lag_{step}"] = links["lag"][own].astype(str).astype(object)
         return pd.DataFrame(columns)
@@ -213,7 +237,10 @@ class Evidence:
         for subset, (links, *_) in self.tested.items():
             if (known := links.get("known")) is None:
                 continue
-            tested, found = np.isfinite(links["q"]), links["q"] <= LEVEL
+            tested, found = (
+                np.isfinite(links["q"]),
+                links.get("q_without_prior", links["q"]) <= LEVEL,
+            )
             rule = (layer[links["source"]] << 16) + (layer[links["target"]] << 8) + links["lag"]
             counts = (one.sum() for one in (tested, tested & known, found, found & known))
             rows.append((subset, *counts, *enrichment(known[tested], found[tested], rule[tested])))

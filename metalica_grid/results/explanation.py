@@ -17,6 +17,13 @@ def explanation(link: Any, links: pd.DataFrame) -> str:
     name = f"{link.source} > {link.target} ({when}, in {link.omics})"
     basis = f" This rests on {_BASES[link.rests_on]}." if link.rests_on else ""
     why = f": {link.why_not_direct}" if link.why_not_direct else ""
+    if link.grade == "measured":
+        tested = (
+            f"Its q as a direct link is {link.q:.2g}"
+            if pd.notna(link.q)
+            else f"It was {link.why_not_direct or 'not tested'}"
+        )
+        return f"{name} is measured: the taxon has {link.share:.1%} of the gene. {tested}."
     if link.grade == "direct":
         interval = f"{link.effect:+.2g}, from {link.low:.2g} to {link.high:.2g}"
         return f"{name} is direct (q = {link.q:.2g}). Its effect is {interval}.{basis}"

@@ -24,14 +24,14 @@ from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE
-from metalica_grid.results.design import DesignQueries
 from metalica_grid.results.explanation import explanation
+from metalica_grid.results.knowledge import KnowledgeQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
 
-class Results(DesignQueries):
+class Results(KnowledgeQueries):
     """The stores of one run, and the tables that follow from them. Get one from `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.
@@ -111,8 +111,8 @@ class Results(DesignQueries):
         variable : str or list of str, optional
             Keep the rows in which one of these takes part. Names and labels match in any case.
         grade : str or list of str, optional
-            Of "direct", "one of a set" and "associated". Without the first, rows are sorted by
-            their own grade's q.
+            Of "direct", "one of a set", "associated" and "measured". Without the first, rows are
+            sorted by their own grade's q, or by their share.
         max_q : float, optional
             The largest q.
         top : int, optional
@@ -285,6 +285,8 @@ class Results(DesignQueries):
             "links": self.has_tests,
             "events": self.has_tests and len(self.events()) > 0,
             "differences": self.has_tests and len(self.differences()) > 0,
+            "mechanisms": self.has_tests and "prior" in self.links(top=1),
+            "measured": self.has_tests and len(self.measured()) > 0,
             "factors": self.has_tests and len(self.factors()) > 0,
             "enrichment": self.has_tests and len(self.enrichment()) > 0,
             "negative_control": any(node.children for node in self.cube.children.values()),

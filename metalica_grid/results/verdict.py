@@ -13,14 +13,14 @@ from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.errors import counted
 from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.layers import CLINICAL, layers_in
-from metalica_grid.results.design_notes import design_notes, differing_links
+from metalica_grid.results.design_notes import design_notes, differing_links, knowledge_notes
 from metalica_grid.results.evidence import Evidence
 
 _WEAKER = {
     "n_sets": ("set", "each of a few like sources of which one is direct"),
     "n_set_chains": ("chain", "each through such a set"),
     "n_associated": ("associated link", "which may be indirect"),
-    "n_leads": ("lead", "each with one link that is only associated, and so no finding yet"),
+    "n_leads": ("lead", "each with one link that is only associated or known, so no finding yet"),
 }
 _CONTROLLED = {  # and what rests on each
     "n_links": ("direct link", ("n_chains", "n_set_chains", "n_leads")),
@@ -61,7 +61,7 @@ def verdict_on(evidence: Evidence) -> Verdict:
     notes += [
         f"No network was learned, because {one}." for one in set(evidence.facts["skipped"].values())
     ]
-    notes += design_notes(evidence, links)
+    notes += [*design_notes(evidence, links), *knowledge_notes(evidence, links)]
     if reason := _why_untested(evidence, links, kind):
         return Verdict("withheld", f"Not tested, because {reason}", notes)
     found, doubts = _heeding_controls(evidence, links)
@@ -174,6 +174,8 @@ def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
         return f"the constraint allows no {kind}."
     if links["tested"].any():
         return ""
+    if (links["why_not_direct"] == Reason.PREDICTED).all():
+        return "one layer is predicted from the other, so they must agree. Add a measured layer."
     if evidence.facts["smoothed"] and links["lag"].all():
         return "only lagged links are allowed, and these series are smoothed. Give the raw visits."
     return (
@@ -191,7 +193,7 @@ def _untested_chains(evidence: Evidence) -> str:
     for subset in evidence.headline:
         links = evidence.tested[subset].links
         allowed = rules_of(links, evidence.layer_of)
-        tested = rules_of(links, evidence.layer_of, np.isfinite(links["q"]))
+        tested = rules_of(links, evidence.layer_of, np.isfinite(evidence.graphs[subset].q))
         if any(one_way_routes(tested)):
             return ""
         for route in evidence.facts["routes"][subset]:
@@ -224,6 +226,7 @@ def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
             "Lagged links, and the chains through them, get no q. Give the raw visits."
         )
         links = links[links["lag"] == 0]
+    links = links[links["why_not_direct"] != Reason.PREDICTED]
     if untested := links["q"].isna().sum():
         yield (
             f"{counted(untested, 'link')} could not be tested for being direct, and "

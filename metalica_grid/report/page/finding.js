@@ -10,6 +10,8 @@ function describe(row) {
 
 // A link's test if it has one, and else what the first network with that edge says.
 function shown(link, subset) {
+  if (link.grade === "known") return { ...link, sign: null };
+  if (link.grade === "measured") return { ...link, sign: link.share };
   if (link.grade === "associated") return { ...link, sign: link.association_effect };
   if (link.effect != null) return { ...link, sign: link.effect };
   const learned = data.settings.map((one) => edgeIn(edgesOf(one, subset), link.source, link.target)).find(Boolean);
@@ -26,9 +28,9 @@ function drawing(row, links) {
   const parts = links.flatMap((link, k) => {
     const [from, to] = isConfounded(row) ? [x(1), x(2 * k)] : [x(k), x(k + 1)];
     const { sign } = link;
-    const weak = link.grade === "associated";
+    const weak = ["associated", "known"].includes(link.grade);
     const verbs = weak ? ["goes with more", "goes with less"] : ["raises", "lowers"];
-    const words = [sign ? verbs[sign > 0 ? 0 : 1] : null, ["same visit", "one step later"][link.lag]];
+    const words = [{ known: "only known", measured: `measured, ${percent(link.share)}` }[link.grade], sign ? verbs[sign > 0 ? 0 : 1] : null, ["same visit", "one step later"][link.lag]];
     return [
       join(from, to, lower, { colour: signColour(sign), width: 3, dashed: weak }),
       text((from + to) / 2, lower - 16, words.filter(Boolean).join(", ")),
@@ -76,7 +78,7 @@ function scatter(link) {
     html(
       "figcaption",
       { style: "text-align: center" },
-      tested ? `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}` : "Not tested for being direct",
+      tested ? `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}` : link.grade === "known" ? "Only known, and not shown here" : "Not tested for being direct",
       link.association_q != null && [html("br"), `Association ${brief(link.association_effect)}, q ${brief(link.association_q)}`],
       html("br"),
       `${points.length} ${unit}${tested ? `; ${link.subjects} subjects in the test` : ""}`,
@@ -110,7 +112,7 @@ function settingsMap(row) {
 
 function remarks(row) {
   const weaker = {
-    lead: "This is a lead: one of its links is only associated, so it is no finding yet.",
+    lead: "This is a lead: one of its links is only associated, or only known, so it is no finding yet.",
     "one of a set": "It rests on a set of like sources. One of them is direct, and the data cannot say which.",
     associated: `The two are associated, at q = ${brief(row.association_q)}, but the link may be indirect.`,
   };

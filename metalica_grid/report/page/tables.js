@@ -18,7 +18,7 @@ const qColumn = (value) => column("q", value, (q) => html("span", { class: q != 
 const SIGNS = column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−"));
 const WHEN = column("When", (row) => row.lag, (lag) => (lag ? "a step later" : "same visit"));
 const INTERVAL = column("95% interval", (row) => row.low, (low, row) => `${brief(low)} to ${brief(row.high)}`, "number");
-const weakestAssociation = (row) => Math.max(...row.links.filter((link) => link.grade === "associated").map((link) => link.association_q));
+const weakestAssociation = (row) => row.links.find((link) => link.grade === "associated")?.association_q;
 // A table's q is that of its own claim.
 const RATES = { associations: (row) => (row.grade === "associated" ? row.association_q : row.set_q), leads: weakestAssociation };
 const COLUMNS = {
