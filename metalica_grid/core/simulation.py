@@ -1,19 +1,19 @@
 """Seeded raw cohorts with a known mechanism."""
 
 from collections.abc import Sequence
-from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core import interventions
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.cohort import Cohort, chains_of, one_way_chains_of
+from metalica_grid.core.cohort import Cohort, chains_of
 from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.interventions import Interventions, planned_windows, planted_hits
 from metalica_grid.core.mechanisms import BURN_IN, as_shares, consumer_resource, log_linear, planted
 
 MECHANISMS = ("log-linear", "consumer-resource")
-_BATCHES, _FLARE_DAYS, _LOAD_NOISE = 6, 25, 0.2
+_BATCHES, _FLARE_DAYS = 6, 25
 
 
 def simulate(
@@ -161,37 +161,26 @@ def simulate(
     if differences > len(visible):
         raise InputError(f"There are only {len(visible)} links that could differ. Add chains.")
     differing = visible.sample(differences, random_state=plan).sort_index()
-    windows = interventions.planned_windows(
-        plan, events, everyone, every * visits, staggered=staggered
-    )
-    named = windows["name"].unique().tolist()
-    hits = interventions.planted_hits(plan, named, names["taxon"], drivers.tolist(), event_effect)
-
-    def grown(stream: np.random.Generator, acting: pd.DataFrame) -> dict[str, Floats]:
-        times = 7.0 * np.arange(visits) + 1 if linear else np.arange(day.max(initial=0) + 1.0)
-        push = interventions.pushes(windows, hits, everyone, names["taxon"], times)
-        if linear:
-            return log_linear(stream, names, acting, noise, memory, saturating, push)
-        return consumer_resource(stream, names, acting, flaring, push)
-
-    def in_groups() -> dict[str, Floats]:
-        others, first = deepcopy(rng), (np.arange(subjects) % groups == 0)[:, None, None]
-        logs = grown(rng, links)
-        fewer = grown(others, links.drop(differing.index)) if differences else logs
-        return {stem: np.where(first, logs[stem], fewer[stem]) for stem in logs}
-
+    windows = planned_windows(plan, events, everyone, every * visits, staggered=staggered)
+    hits = planted_hits(plan, windows, names["taxon"], drivers.tolist(), event_effect)
+    felt = products[:outcomes].tolist()
+    design = Interventions(names, everyone, windows, hits, groups, differing, felt, effect, loads)
     if linear:
         shape = (BURN_IN + visits, subjects, sum(stems.values()))
         noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
-        logs = in_groups()
+        push = design.push(7.0 * np.arange(visits) + 1)
+        grow = partial(log_linear, noise=noise, memory=memory, saturating=saturating, push=push)
+        logs = design.in_groups(grow, rng, links)
     who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
     day = every * week + rng.integers(0, 3, len(week)) * every // 7
     if irregular:
         day = (2 + lab.geometric(0.2, (subjects, visits))).cumsum(axis=1)[who, week] * every // 7
     if not linear:
-        since = np.arange(day.max(initial=0) + 1) - lab.uniform(0, every * visits, (subjects, 1))
+        days = np.arange(day.max(initial=0) + 1.0)
+        since = days - lab.uniform(0, every * visits, (subjects, 1))
         flaring = flare & (since >= 0) & (since < _FLARE_DAYS)
-        logs = in_groups()
+        grow = partial(consumer_resource, flaring=flaring, push=design.push(days))
+        logs = design.in_groups(grow, rng, links)
     people, visited = [everyone[k] for k in who], (who, week if linear else day)
     ids = pd.Index([f"{p}.D{d}" for p, d in zip(people, day, strict=True)], name="sample")
     layers, wetness, plate = {}, lab.normal(size=len(ids)), lab.integers(_BATCHES, size=len(ids))
@@ -205,35 +194,9 @@ def simulate(
     samples = pd.DataFrame({"sample": ids, "subject": people, "day": day})
     if batch:
         samples["batch"] = [f"B{one + 1}" for one in plate]
-    if groups > 1:
-        samples["group"] = [f"G{k % groups + 1}" for k in who]
-    for replicate in range(3 if loads else 0):
-        total = 1e9 * np.exp(logs["taxon"][visited]).sum(axis=1)
-        samples[f"load_{replicate + 1}"] = (
-            total * plan.lognormal(0, _LOAD_NOISE, len(ids))
-        ).round()
-    felt = {f"outcome_{k + 1}": made for k, made in enumerate(products[:outcomes])}
-    for name, made in felt.items():
-        cause = logs["metabolite"][..., names["metabolite"].index(made)]
-        samples[name] = interventions.outcome(plan, cause, effect)[visited].round(3)
-    to_outcomes = pd.DataFrame(
-        {"source": felt.values(), "target": felt.keys(), "lag": 0, "effect": effect}
-    )
-    true = pd.concat(
-        [visible, *(one for one in (hits, to_outcomes) if len(one))], ignore_index=True
-    )
-    return Cohort(
-        samples,
-        layers,
-        true,
-        chains_of(true, names["taxon"]),
-        confounded,
-        windows,
-        differing.reset_index(drop=True) if groups > 1 else pd.DataFrame(),
-        one_way_chains_of(true, names["taxon"], named, felt)
-        if events or outcomes
-        else pd.DataFrame(),
-    )
+    true = visible.reset_index(drop=True)
+    cohort = Cohort(samples, layers, true, chains_of(true, names["taxon"]), confounded)
+    return design.added_to(cohort, plan, logs, visited)
 
 
 def _measure(rng: np.random.Generator, logs: Floats, depth: int | None) -> Floats | Ints:
