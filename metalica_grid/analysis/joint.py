@@ -46,9 +46,8 @@ class LinkGraph:
 
     @cached_property
     def plausible(self) -> Bools:
-        return self.among_surest(self.links["p"], _LARGEST_P) | (
-            self._at(self._certain, self.row) > 0
-        )
+        certain = np.append(self._certain, False)[self.row]
+        return np.asarray(self.among_surest(self.links["p"], _LARGEST_P) | certain)
 
     def among_surest(self, values: Floats, bar: float) -> Bools:
         """Mark the links whose value is below the bar, but no more than can be listed."""

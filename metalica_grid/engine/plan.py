@@ -1,6 +1,6 @@
 """Expanding a study into experiments, each with the names of its saved blocks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -17,15 +17,11 @@ from metalica_grid.core.errors import InputError, TooFewPairsError, counted
 from metalica_grid.core.knowledge import Knowledge
 from metalica_grid.core.layers import (
     CLINICAL,
-    OUTCOME,
     every_subset,
-    is_learned,
     layers_in,
     nested_pairs,
-    richest,
     subset_named,
 )
-from metalica_grid.core.matching import Matcher
 from metalica_grid.core.memory import looks_smoothed
 from metalica_grid.core.names import labels_for
 from metalica_grid.core.panel import Panel, learned_values, panel_of
@@ -34,9 +30,10 @@ from metalica_grid.core.settings import Settings
 from metalica_grid.core.stretches import all_stretches
 from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
+from metalica_grid.engine.assessments import assessments
 from metalica_grid.engine.task_files import digest
 from metalica_grid.engine.tasks import Problem, View
-from metalica_grid.engine.testing import Assessment, assessment_tasks
+from metalica_grid.engine.testing import Assessment
 from metalica_grid.io.cube import SWAPPED, experiment_name
 from metalica_grid.methods.protocol import Learner
 from metalica_grid.preprocess.inputs import load_series, provenance
@@ -163,7 +160,10 @@ def plan(study: Study) -> Plan:
     if study.labels:
         audit.count("labels", len(labels), f"of the {len(names)} variables have one")
     known = None if study.known is None else known_pairs(study.known, names, labels, audit)
-    knowledge, strata = _knowledge(study, first, labels, known, audit), first.strata
+    knowledge, strata = (
+        knowledge_for(first, study.facts, study.synonyms, labels, known, audit),
+        first.strata,
+    )
     series = {name: replace(one, strata=strata[:0]) for name, one in series.items()}  # for workers
     remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
@@ -217,7 +217,7 @@ def plan(study: Study) -> Plan:
         omics,
         panels,
         smoothed,
-        tuple(_assessments(study, series, letters, omics, swaps, smoothed, knowledge)),
+        tuple(assessments(study, series, letters, omics, swaps, smoothed, knowledge)),
         experiments=tuple(one for one in experiments if not one.problem.view.swap),
         controls=tuple(one for one in experiments if one.problem.view.swap),
         skipped=skipped,
@@ -227,66 +227,6 @@ def plan(study: Study) -> Plan:
         strata=strata,
         remarks=tuple(dict.fromkeys(remarks)),
     )
-
-
-def _knowledge(
-    study: Study, series: Series, labels: Mapping[str, str], known: Bools | None, audit: Audit
-) -> Knowledge:
-    if not study.facts and series.strata.empty:
-        return Knowledge()
-    matcher = Matcher(series.names.tolist(), series.layer.tolist(), labels, study.synonyms)
-    knowledge = knowledge_for(series, study.facts, matcher, audit)
-    if known is not None and study.facts:
-        shared = known[knowledge.priors["source"], knowledge.priors["target"]].sum()
-        if 2 * shared > known.sum():
-            audit.count("knowledge", shared, "of the known links are priors too, which is circular")
-            return replace(knowledge, circular=True)
-    return knowledge
-
-
-def _assessments(
-    study: Study,
-    series: Mapping[str, Series],
-    letters: Mapping[str, str],
-    omics: Sequence[str],
-    swaps: range,
-    smoothed: bool,
-    knowledge: Knowledge,
-) -> Iterator[Assessment]:
-    """Test every subset's links, and the richest ones' chains and swapped cohorts too."""
-    alignment = "unaligned" if "unaligned" in series else "aligned"
-    # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
-    lags = [] if alignment == "aligned" else [0] if smoothed else [0, 1]
-    whole, view = series[alignment], View(alignment, complete=False)
-    designed = len(whole.learned) < len(whole.layer) or bool(whole.groups)
-    for subset in omics:
-        layers, is_richest = layers_in(subset, letters), subset in richest(omics)
-        chains = is_richest and (len(subset) > 1 or designed)
-        for swap in [0, *swaps] if is_richest and len(subset) > 1 else [0]:
-            # A swap leaves events and outcomes with the taxa, and so is no control for them.
-            extra = [one for one in whole.layers if is_richest and not swap and not is_learned(one)]
-            variables = np.flatnonzero(np.isin(whole.layer, [*layers, *extra]))
-            own = whole.take(variables)
-            allowed = _tested_mask(study, own)
-            problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
-            tasks = assessment_tasks(
-                own,
-                problem,
-                layers[1:],
-                swap=swap,
-                seed=study.seed,
-                lags=lags,
-                chains=chains,
-                knowledge=knowledge,
-            )
-            yield Assessment(subset, swap, tasks)
-
-
-def _tested_mask(study: Study, series: Series) -> Bools:
-    """Allow what any tested constraint does, and every feature to act on every outcome."""
-    allowed = np.any([one.mask(list(series.layer)) for one in study.tested.values()], axis=0)
-    outcomes = [layer.startswith(OUTCOME) for layer in series.layer]
-    return np.asarray(allowed | np.outer(np.isin(series.layer, series.omic_layers), outcomes))
 
 
 def _problems(

@@ -1,17 +1,18 @@
 """Joining tables of knowledge, and stratified rows, to each other and to a study's variables."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arrays import Arrays
+from metalica_grid.core.arrays import Arrays, Bools
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.knowledge import Fact, Knowledge, Prior
 from metalica_grid.core.matching import GENUS, HOW, Matcher, ids_in
-from metalica_grid.core.names import name_key
+from metalica_grid.core.names import last_rank, name_key
 from metalica_grid.core.series import Series
 
 # These take part in so many reactions that touching one says nothing.
@@ -66,8 +67,40 @@ def _gene_keys(name: str) -> set[str]:
 
 
 def knowledge_for(
-    series: Series, facts: Sequence[Fact], matcher: Matcher, audit: Audit
+    series: Series,
+    facts: Sequence[Fact],
+    synonyms: Sequence[tuple[str, str]],
+    labels: Mapping[str, str],
+    known: Bools | None,
+    audit: Audit,
 ) -> Knowledge:
+    """`known` marks the links that the results are checked against."""
+    if not facts and series.strata.empty:
+        return Knowledge()
+    matcher = Matcher(series.names.tolist(), series.layer.tolist(), labels, synonyms)
+    names = {name for fact in facts for name in fact[:2]}
+    _audit_names(
+        series,
+        names.union(*(series.strata.get(end, ()) for end in ("source", "target"))),
+        matcher,
+        audit,
+    )
+    strata = _matched_strata(series, matcher)
+    shares = _shares(series, strata, matcher, audit)
+    if not facts:
+        return Knowledge(shares=shares)
+    priors, genes, exchanges = _joined_facts(series, facts, strata, matcher)
+    listed = np.maximum(priors["up"], priors["down"]) > Prior.CONTRARY
+    audit.count("knowledge", listed.sum(), "pairs of variables are listed")
+    shared = 0 if known is None else known[priors["source"], priors["target"]].sum()
+    if circular := known is not None and bool(2 * shared > known.sum()):
+        audit.count("knowledge", shared, "of the known links are priors too, which is circular")
+    return Knowledge(priors, shares, genes, exchanges, circular)
+
+
+def _joined_facts(
+    series: Series, facts: Sequence[Fact], strata: pd.DataFrame, matcher: Matcher
+) -> tuple[Arrays, pd.DataFrame, pd.DataFrame]:
     taxa, genes = (set(np.flatnonzero(series.layer == one).tolist()) for one in ("taxa", "genes"))
     compounds = (
         set(np.flatnonzero(np.isin(series.layer, series.omic_layers)).tolist()) - taxa - genes
@@ -87,7 +120,6 @@ def knowledge_for(
         columns=["source", "target", "kind", "denied", "how"],
     ).astype({"source": int, "target": int, "denied": bool})
     exchanges = matched[matched["source"].isin(taxa) & matched["target"].isin(compounds)]
-    strata = _matched_strata(series, matcher, taxa)
     enzymes = _Enzymes(facts, matcher, compounds)
     carried = [
         *strata[["taxon", "target", "share", "how"]].itertuples(index=False),
@@ -107,30 +139,23 @@ def knowledge_for(
     }
     through["variable"] = through["gene"].map(places)
     touching = [(at, made) for at in genes for made in enzymes.touched_by(series.names[at])]
-    names = {name for fact in facts for name in fact[:2]}
-    _audit_names(
-        series,
-        names | {*series.strata.get("source", ()), *series.strata.get("target", ())},
-        matcher,
-        audit,
-    )
-    priors = _priors(matched, touching, through, taxa) if facts else {}
-    if facts:
-        audit.count(
-            "knowledge",
-            (np.maximum(priors["up"], priors["down"]) > Prior.CONTRARY).sum(),
-            "pairs of variables are listed",
-        )
-    return Knowledge(priors, _shares(series, strata, matcher, audit), through, exchanges)
+    return _priors(matched, touching, through, taxa), through, exchanges
 
 
-def _matched_strata(series: Series, matcher: Matcher, taxa: set[int]) -> pd.DataFrame:
-    """A species' part counts for its genus, but that of a genus for none of its species."""
+def _matched_strata(series: Series, matcher: Matcher) -> pd.DataFrame:
+    """A species' part counts for its genus, but that of a genus for none of its species.
+
+    A variable such as "Blautia unclassified" is not the whole genus.
+    """
+
+    def is_genus(name: str) -> bool:
+        return bool(re.fullmatch(r"(g__)?[A-Z][a-z]+(_[A-Z]+)?", last_rank(name)))
+
     rows = [
         (at, name, how)
         for name in set(series.strata.get("source", ()))
         for at, how in matcher.find(name).items()
-        if at in taxa and (how != GENUS or len(name.replace("_", " ").split()) > 1)
+        if series.layer[at] == "taxa" and (how != GENUS or is_genus(series.names[at]))
     ]
     matches = pd.DataFrame(sorted(rows), columns=["taxon", "source", "how"])
     columns = ["source", "target", "share", "layer"]
@@ -197,7 +222,7 @@ def _priors(
             note((target, source), 1, prior)
     for pair in touching:
         note(pair, 0, Prior.LISTED)
-    for pair in zip(through.get("taxon", ()), through.get("compound", ()), strict=True):
+    for pair in zip(through["taxon"], through["compound"], strict=True):
         said[pair] = [one or Prior.JOINED for one in said[pair]]
     table = np.array([(*pair, *said[pair]) for pair in sorted(said)], dtype=int).reshape(-1, 4)
     return dict(zip(("source", "target", "up", "down"), table.T.copy(), strict=True))

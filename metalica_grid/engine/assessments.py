@@ -1,0 +1,59 @@
+"""Which subsets and cohorts get link tests, and on which variables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from metalica_grid.core.arrays import Bools
+from metalica_grid.core.knowledge import Knowledge
+from metalica_grid.core.layers import OUTCOME, is_learned, layers_in, richest
+from metalica_grid.core.series import Series
+from metalica_grid.engine.task_files import digest
+from metalica_grid.engine.tasks import Problem, View
+from metalica_grid.engine.testing import Assessment, assessment_tasks
+from metalica_grid.study import Study
+
+
+def assessments(
+    study: Study,
+    series: Mapping[str, Series],
+    letters: Mapping[str, str],
+    omics: Sequence[str],
+    swaps: range,
+    smoothed: bool,
+    knowledge: Knowledge,
+) -> Iterator[Assessment]:
+    """Test every subset's links, and the richest ones' chains and swapped cohorts too."""
+    alignment = "unaligned" if "unaligned" in series else "aligned"
+    # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
+    lags = [] if alignment == "aligned" else [0] if smoothed else [0, 1]
+    whole, view = series[alignment], View(alignment, complete=False)
+    designed = len(whole.learned) < len(whole.layer) or bool(whole.groups)
+    for subset in omics:
+        layers, is_richest = layers_in(subset, letters), subset in richest(omics)
+        chains = is_richest and (len(subset) > 1 or designed)
+        for swap in [0, *swaps] if is_richest and len(subset) > 1 else [0]:
+            # A swap leaves events and outcomes with the taxa, and so is no control for them.
+            extra = [one for one in whole.layers if is_richest and not swap and not is_learned(one)]
+            variables = np.flatnonzero(np.isin(whole.layer, [*layers, *extra]))
+            own = whole.take(variables)
+            allowed = _tested_mask(study, own)
+            problem = Problem(view, variables, allowed, digest(*own.contents(), allowed))
+            tasks = assessment_tasks(
+                own,
+                problem,
+                layers[1:],
+                swap=swap,
+                seed=study.seed,
+                lags=lags,
+                chains=chains,
+                knowledge=knowledge,
+            )
+            yield Assessment(subset, swap, tasks)
+
+
+def _tested_mask(study: Study, series: Series) -> Bools:
+    """Allow what any tested constraint does, and every feature to act on every outcome."""
+    allowed = np.any([one.mask(list(series.layer)) for one in study.tested.values()], axis=0)
+    outcomes = [layer.startswith(OUTCOME) for layer in series.layer]
+    return np.asarray(allowed | np.outer(np.isin(series.layer, series.omic_layers), outcomes))
