@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.course import knots_for, time_basis
@@ -18,16 +19,18 @@ def subject_means(values: Floats, subject: Ints) -> Floats:
     """Average rows that are sorted by subject. It is NaN where a subject has no value."""
     means = np.full((subject.max(initial=-1) + 1, *values.shape[1:]), np.nan)
     if len(starts := np.flatnonzero(np.diff(subject, prepend=-1))):
-        known = np.isfinite(values)
+        known, rows = np.isfinite(values), np.arange(len(subject))
+        # A sparse product sums long columns several times faster than reduceat does.
+        adding = csr_array((np.ones(len(rows)), rows, np.append(starts, len(rows))))
         with np.errstate(invalid="ignore"):
-            totals = np.add.reduceat(np.where(known, values, 0), starts)
-            means[subject[starts]] = totals / np.add.reduceat(known, starts, dtype=float)
+            means[subject[starts]] = adding @ np.where(known, values, 0) / (adding @ known)
     return means
 
 
 def without(values: Floats, levels: Floats) -> Floats:
     """Subtract levels. Unknown values, and what is only rounding, become 0."""
-    return np.where(np.abs(values - levels) > 1e-12 * np.abs(values), values - levels, 0.0)
+    left = values - levels
+    return np.where(np.abs(left) > 1e-12 * np.abs(values), left, 0.0)
 
 
 def less_level(values: Floats, subject: Ints) -> Floats:

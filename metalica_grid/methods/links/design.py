@@ -56,9 +56,8 @@ class Design:
 
     @cached_property
     def within(self) -> Floats:
-        return np.asarray(
-            self.instruments[:, : len(self.visits)] @ self.table[:, : len(self.visits)].T
-        )
+        rows = slice(len(self.visits))
+        return np.asarray(self.instruments[:, rows] @ self.table[:, rows].T)
 
     def weight(self, target: int) -> Floats:
         """What each subject's level is worth, if levels are random (Swamy and Arora 1972)."""

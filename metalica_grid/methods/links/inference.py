@@ -4,6 +4,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Floats
 from metalica_grid.methods.links.design import Design
+from metalica_grid.methods.links.kernels.sums import unit_sums
 
 
 def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arrays:
@@ -13,10 +14,11 @@ def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arr
     `model_error` takes the rows as independent. It is far steadier, and guards against rare
     features, whose spikes can meet once or miss each other in every subject.
     """
-    products = probe * target
-    scores, weights = design.by_unit(products), design.by_unit(probe * source)
-    probes, targets = design.by_unit(probe**2), design.by_unit(target**2)
-    squares, freedom = design.by_unit(products**2), (design.sizes - 1).clip(1)
+    tables = map(np.ascontiguousarray, (probe, source, target))
+    scores, weights, probes, targets, squares, sources = unit_sums(
+        *tables, np.append(design.starts, len(design.visits)), design.first_units
+    )
+    freedom = (design.sizes - 1).clip(1)
     noise = squares[0] * design.sizes / freedom + squares[1]
     units = np.count_nonzero(noise, axis=1)
     subjects = np.count_nonzero(np.add.reduceat(noise, design.first_units, axis=1), axis=1)
@@ -41,7 +43,7 @@ def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arr
         effective = noise.sum(axis=1) ** 2 / (noise**2).sum(axis=1)
         found["n_effective"] = effective / (1 - between + between * inflation[1])
         # The slope that a correlation of 1 would have.
-        found["unit"] = np.sqrt((target**2).sum(axis=1) / (source**2).sum(axis=1))
+        found["unit"] = np.sqrt(targets.sum(axis=(0, 2)) / sources.sum(axis=(0, 2)))
     return found
 
 

@@ -82,23 +82,33 @@ def _choose(design: Design, target: int, offered: Ints, least: float) -> list[in
     units, weights = max(len(design.starts), 2), design.row_weights(target)
     level = min(_FALSE_PARENTS / max(len(offered), 1), 0.05)
     bar = units * betaincinv(0.5, (units - 1) / 2, 1 - level)  # a t test of their scores
-    sources, residual = design.table[offered] * weights, design.table[target] * weights
-    sizes, total = np.einsum("ij,ij->i", sources, sources), residual @ residual
-    left, basis, chosen = sizes.copy(), np.empty((0, len(weights))), list[int]()
+    # Products with the sources come from their moments, so that their rows are seldom read.
+    levels, worth = design.table[:, len(design.visits) :], weights[len(design.visits) :] ** 2
+    among = levels[offered]
+
+    def moments(column: int) -> Floats:
+        return np.asarray(design.within[column, offered] + among @ (worth * levels[column]))
+
+    residual, fits = design.table[target] * weights, moments(target)
+    sizes = design.within[offered, offered] + among**2 @ worth
+    left, total, chosen = sizes.copy(), residual @ residual, list[int]()
+    basis, along = np.empty((0, len(weights))), np.empty((0, len(offered)))
     while len(chosen) < MOST_PARENTS:
         for column in controls_for(target, chosen[-1:], design.variables):
             whole = design.table[column] * weights
-            new = whole - (basis @ whole) @ basis
-            if new @ new > COLLINEAR * (whole @ whole):
-                basis = np.vstack([basis, new / np.sqrt(new @ new)])
-                residual = residual - (residual @ basis[-1]) * basis[-1]
-                left -= (sources @ basis[-1]) ** 2
-        gain = (sources @ residual) ** 2 / np.where(left > COLLINEAR * sizes, left, np.inf)
+            new = whole - (known := basis @ whole) @ basis
+            if (size := new @ new) > COLLINEAR * (whole @ whole):
+                basis = np.vstack([basis, new / np.sqrt(size)])
+                along = np.vstack([along, (moments(column) - known @ along) / np.sqrt(size)])
+                explained = residual @ basis[-1]
+                residual, fits = residual - explained * basis[-1], fits - explained * along[-1]
+                left -= along[-1] ** 2
+        gain = fits**2 / np.where(left > COLLINEAR * sizes, left, np.inf)
         # Below half of the bar in plain least squares, subjects will hardly agree.
         floor = max(least, bar / 2 / len(weights)) * (residual @ residual) + COLLINEAR * total
         # Of two equal columns the first wins, whatever the rounding.
         best = np.argsort(-(gain / (total or 1.0)).round(12), kind="stable")[: (gain > floor).sum()]
-        apart = sources[best] - (sources[best] @ basis.T) @ basis
+        apart = design.table[offered[best]] * weights - along[:, best].T @ basis
         scores = np.add(*design.by_unit(apart * residual))
         if not (agreed := scores.sum(axis=1) ** 2 > bar * (scores**2).sum(axis=1)).any():
             break
