@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -12,10 +14,34 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
+class _SharedCache(FunctionCache):
+    """A cache in which each CPU type and signature has files of its own.
+
+    numba numbers a function's files without a lock. Two processes that compile it at once, for
+    different CPUs or arguments, can take the same number, and later run each other's code.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._choose_files(sig, target_context.codegen())
+        return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        self._choose_files(sig, data.codegen)
+        with suppress(OSError):  # a full disk costs only the time to compile again
+            super().save_overload(sig, data)
+
+    def _choose_files(self, sig: Any, codegen: Any) -> None:
+        # The index is saved before the code, so it must never point to an earlier version's file.
+        source = self._impl.locator.get_source_stamp()
+        entry = repr((self._index_key(sig, codegen), source, numba.__version__))
+        name = f"{self._impl.filename_base}.{sha256(entry.encode()).hexdigest()[:16]}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, source)
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder can be written to
-        dispatcher.enable_caching()
+        dispatcher._cache = _SharedCache(function)
     return cast(Function, dispatcher)
 
 
