@@ -163,12 +163,17 @@ def test_a_local_run_listens_on_loopback_reports_its_status_and_stops_on_ctrl_c(
         wait_until(lambda: any(Folder(out).tasks.glob("*.npz")))
         family = [driver, *driver.children(recursive=True)]
         sockets = listeners(family)
+        secret = Folder(out).dashboard.read_text().split("/")[3]
+        assert Folder(out).dashboard.stat().st_mode & 0o777 == 0o600
+        assert not any(secret in str([one.cmdline(), one.environ()]) for one in family)
         wait_until(lambda: mg.status(out).experiments["tsgfci"]["running"])
         wait_until(lambda: mg.status(out).seconds_left)
         with pytest.raises(mg.InputError, match="Another run"):
             mg.run(tmp_path / "study.toml", out)
         os.killpg(driver.pid, signal.SIGINT)
         assert driver.wait(PATIENCE) == 130
+    files = (path for path in tmp_path.rglob("*") if path.is_file())
+    assert not any(secret.encode() in path.read_bytes() for path in files)
     assert len(sockets) >= 4
     assert {host for host, _ in sockets} == {"127.0.0.1"}
     assert log.read_text().splitlines()[-1].startswith("Stopped. Finished work is kept. To resume")

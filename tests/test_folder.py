@@ -125,11 +125,11 @@ def test_a_run_that_fails_late_leaves_the_last_one_whole(out, rerun, monkeypatch
 
     before = shown(out)
     monkeypatch.setattr("metalica_grid.api.publish.write_report", full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="The disk is full"):
         rerun(seed=2)
-    assert shown(out) == before and not (out / "work" / "next").exists()
+    assert shown(out) == before and not any((out / "work").glob("*.partial"))
     text = status_text(mg.status(out))
-    assert "No space left" in text and "same command" not in text
+    assert "Free some space" in text and "same command" not in text
 
 
 def test_a_handover_that_is_cut_off_anywhere_still_opens_and_is_finished(out, rerun, finished):

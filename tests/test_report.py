@@ -1,25 +1,14 @@
 """report.html, in a real browser."""
 
-import shutil
 from contextlib import contextmanager
 
 import pytest
 from cohorts import ODD_NAMES
-from conftest import skip_outside_ci
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from processes import command
 
 import metalica_grid as mg
 from metalica_grid.report import data
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        skip_outside_ci("install Chromium, and put it on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextmanager

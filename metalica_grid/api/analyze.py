@@ -91,11 +91,11 @@ def analyze(
             attributes={"min_support": min_support, "letters": _LETTERS, "input_sha256": digests},
         )
 
-    folder = Folder(Path(out))
-    with folder.claimed():
+    folder, say = Folder(Path(out)), plain_console().print
+    with folder.claimed(say):
         if folder.manifest() is not None or (folder.path / SERIES).exists():
             raise InputError(f"{folder.path} holds a run's results. Choose another output folder.")
-        return publish(folder, write, plain_console().print)
+        return publish(folder, write, say)
 
 
 def _layer(name: str) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.simulation import simulate
+from metalica_grid.engine.progress import plain_console
 from metalica_grid.io.folder import CUBE, Folder
 
 
@@ -12,7 +13,7 @@ def write_demo(out: Path) -> Path:
     folder = Folder(out)
     inputs = folder.path / "demo"
     study = inputs / "study.toml"
-    with folder.claimed():
+    with folder.claimed(plain_console().print):
         if not study.exists():  # or a user's changes to it would be lost
             if folder.manifest() is not None or (folder.path / CUBE).exists():
                 raise InputError(f"{folder.path} holds other results. Choose another folder.")

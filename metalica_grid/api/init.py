@@ -8,11 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import InputError, writing_to
 from metalica_grid.core.layers import LETTERS, layer_named
 from metalica_grid.core.settings import LayerTable, as_list
 from metalica_grid.engine.plan import Plan, plan
-from metalica_grid.io.files import user_path
+from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.readers.cells import Cells, read_cells
 from metalica_grid.io.readers.groups import is_group
 from metalica_grid.io.readers.roles import id_column, subject_column, time_column
@@ -107,7 +107,8 @@ def init(
             f"{error}\nNothing is written. init takes any setting as --set samples.KEY=VALUE or "
             "--set layers.NAME.KEY=VALUE."
         ) from None
-    out.write_text(text, encoding="utf-8")
+    with writing_to(out.absolute().parent), replacing(out) as file:
+        file.write(text.encode())
     batches = [] if ("samples", "covariates") in given else proposed["samples", "covariates"]
     remarks = [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
     if ("samples", "group") not in given:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metalica_grid.api.publish import publish
-from metalica_grid.core.errors import FailedExperimentsWarning, InputError
+from metalica_grid.core.errors import FailedExperimentsWarning, InputError, writing_to
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
@@ -85,7 +85,7 @@ def run(
     console = plain_console(quiet=quiet)
     planned = plan(study if isinstance(study, Study) else load_study(study))
     folder = Folder(Path(out))
-    with interruptible(), folder.claimed():
+    with interruptible(), folder.claimed(console.print):
         for remark in planned.remarks:
             console.print(remark)
         if cancelled := clear_jobs(folder):
@@ -99,20 +99,22 @@ def run(
             f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "
             f"{len(finished)} of {len(wanted)} blocks already saved"
         )
-        with RunRecord(folder, planned) as record:
+        with RunRecord(folder, planned) as record, writing_to(folder.path):
             if tasks:
                 from metalica_grid.engine.execute import Execution
 
                 opening = _open_cluster(folder, tasks, workers, profile, scheduler, client)
                 with folder.token() as token, opening as opened:
-                    console.print("\n".join(opened.greeting()))
+                    on_screen = console.file.isatty()
+                    console.print("\n".join(opened.greeting(folder, on_screen=on_screen)))
                     expected = Expected(versions(), str(token))
                     with Monitor(console, record, tasks) as monitor:
-                        Execution(planned, files, expected, opened, monitor).complete(tasks)
+                        Execution(planned, folder, expected, opened, monitor).complete(tasks)
             record.beat([], None, [_LAST_STAGE])
             console.print(_LAST_STAGE)
             results = publish(folder, partial(reduce, planned, files, record.errors), console.print)
             if record.follows_other_data:
+                folder.confirm()
                 files.keep_only(wanted)
             record.finish()
     if failures := results.failures:

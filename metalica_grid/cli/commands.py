@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import metalica_grid as mg
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import InputError, writing_to
 
 app = typer.Typer(
     help="Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data.",
@@ -278,8 +278,9 @@ def miic(
         )
     for warning in said:
         _say(str(warning.message), err=True)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_csv([edges], out)
+    with writing_to(out.absolute().parent):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv([edges], out)
     _say(f"{miic_text(edges)}\nWrote {out}")
 
 
@@ -311,7 +312,8 @@ def _say(text: str, *, err: bool = False) -> None:
 
 def main() -> None:
     try:
-        app()
+        with writing_to("the place where this command's output goes"):
+            app()
     except (InputError, OSError) as error:
         _say(f"Error: {error}", err=True)
         sys.exit(1)

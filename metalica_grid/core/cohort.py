@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import InputError, writing_to
 
 _GRID = """
 [grid]
@@ -51,19 +51,24 @@ class Cohort:
         folder = Path(folder)
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder for the cohort.")
-        folder.mkdir(parents=True, exist_ok=True)
-        lines = ["# A simulated cohort. The CSV files beside it hold the truth.", "seed = 1"]
-        sections = self.study()
-        sections |= {f"layers.{name}": own for name, own in sections.pop("layers").items()}
-        for section, keys in sections.items():
-            name = f"{section.removeprefix('layers.')}.tsv"
-            keys["file"].to_csv(folder / name, sep="\t", index=section.startswith("layers."))
-            named = keys | {"file": name}
-            lines += ["", f"[{section}]", *(f"{key} = {json.dumps(named[key])}" for key in named)]
-        for name in ("links", "chains", "confounded", "differences", "one_way_chains"):
-            if len((truth := getattr(self, name)).columns):
-                truth.to_csv(folder / f"{name}.csv", index=False)
-        (folder / "study.toml").write_text("\n".join([*lines, _GRID]), encoding="utf-8")
+        with writing_to(folder.absolute()):
+            folder.mkdir(parents=True, exist_ok=True)
+            lines = ["# A simulated cohort. The CSV files beside it hold the truth.", "seed = 1"]
+            sections = self.study()
+            sections |= {f"layers.{name}": own for name, own in sections.pop("layers").items()}
+            for section, keys in sections.items():
+                name = f"{section.removeprefix('layers.')}.tsv"
+                keys["file"].to_csv(folder / name, sep="\t", index=section.startswith("layers."))
+                named = keys | {"file": name}
+                lines += [
+                    "",
+                    f"[{section}]",
+                    *(f"{key} = {json.dumps(named[key])}" for key in named),
+                ]
+            for name in ("links", "chains", "confounded", "differences", "one_way_chains"):
+                if len((truth := getattr(self, name)).columns):
+                    truth.to_csv(folder / f"{name}.csv", index=False)
+            (folder / "study.toml").write_text("\n".join([*lines, _GRID]), encoding="utf-8")
         return folder / "study.toml"
 
 

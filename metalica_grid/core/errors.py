@@ -1,7 +1,14 @@
 """The errors that users are meant to see, and help in wording them."""
 
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+_FULL: dict[int | None, str] = {
+    errno.ENOSPC: "The disk is full",
+    errno.EDQUOT: "Your disk quota is used up",
+}
 
 
 class InputError(ValueError):
@@ -20,6 +27,10 @@ class ClusterError(InputError):
     """The cluster cannot run the work. Finished work is kept."""
 
 
+class FullDiskError(OSError):
+    """A disk or a quota is full. The message names the place and the remedy."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal has ended the run. Finished work is kept."""
 
@@ -34,6 +45,31 @@ class FailedExperimentsWarning(UserWarning):
 
 class LeftOutWarning(UserWarning):
     """Some columns of an input, or some tables of a run, are left out. The others are kept."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in _FULL
+
+
+@contextmanager
+def writing_to(place: object) -> Iterator[None]:
+    """Turn a full disk or quota into advice, also where a library has wrapped the error."""
+    try:
+        yield
+    except (FullDiskError, InputError):
+        raise
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not is_full_disk(cause):
+            cause = cause.__cause__ or cause.__context__
+        if not isinstance(cause, OSError):
+            raise
+        advice = FullDiskError(
+            f"{_FULL[cause.errno]} at {place}. Free some space there (the number of files may be "
+            "limited too) or choose a place with more, and try again. Finished work is kept."
+        )
+        advice.errno = cause.errno
+        raise advice from error
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

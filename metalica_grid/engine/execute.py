@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -19,6 +20,7 @@ from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.progress import Monitor
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Outcome, Task, describe_error
+from metalica_grid.io.folder import Folder
 
 _DIED = "its worker died each time it ran, probably for lack of memory or time"
 _TEND_SECONDS, _NAP_SECONDS, _FETCH_SECONDS = 1.0, 0.05, 10.0
@@ -43,9 +45,10 @@ class Execution:
     """One run's tasks on one cluster."""
 
     def __init__(
-        self, plan: Plan, files: TaskFiles, expected: Expected, cluster: Cluster, monitor: Monitor
+        self, plan: Plan, folder: Folder, expected: Expected, cluster: Cluster, monitor: Monitor
     ) -> None:
-        self._plan, self._files, self._expected = plan, files, expected
+        self._plan, self._folder, self._expected = plan, folder, expected
+        self._files = TaskFiles(folder.tasks, Path(expected.token))
         self._cluster, self._monitor = cluster, monitor
         self._next_tending = 0.0
 
@@ -109,6 +112,7 @@ class Execution:
     def _pause(self, open_tasks: Mapping[Any, Task]) -> None:
         time.sleep(_NAP_SECONDS)
         if time.monotonic() >= self._next_tending:
+            self._folder.confirm()  # or a run that wakes would submit jobs again
             news = self._cluster.tend(self._monitor.remaining)
             keys = [key for own in self._cluster.workers().values() for key in own]
             self._monitor.update([open_tasks[key] for key in keys if key in open_tasks], news)

@@ -14,7 +14,7 @@ from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.task_files import TaskFiles, digest
 from metalica_grid.engine.tasks import Outcome, describe_error
 from metalica_grid.io.contents import CONTENTS
-from metalica_grid.io.files import read_json, replacing
+from metalica_grid.io.files import read_json
 from metalica_grid.io.finished import faults_in
 from metalica_grid.io.folder import Folder
 
@@ -60,8 +60,8 @@ class RunRecord:
     def beat(self, running: list[str], seconds_left: float | None, news: Sequence[str]) -> None:
         """Note what is going on just now."""
         pulse = {"running": running, "seconds_left": seconds_left, "news": news}
-        with suppress(OSError), replacing(self._folder.pulse, durable=False) as file:
-            file.write(json.dumps(pulse).encode())
+        with suppress(OSError):
+            self._folder.write(self._folder.pulse, json.dumps(pulse), durable=False)
 
     def finish(self) -> None:
         self._folder.record(self._manifest | {"finished": True, "data": self._data})
@@ -81,6 +81,8 @@ class Status:
 def status(out: str | PathLike[str]) -> Status:
     """Say how far the latest run in a folder has come. It is safe to ask during the run.
 
+    If the run was killed on another node, it takes 10 s to tell.
+
     Parameters
     ----------
     out : path
@@ -96,13 +98,14 @@ def status(out: str | PathLike[str]) -> Status:
     'finished'
     """
     folder = Folder(Path(out))
+    live = folder.is_claimed()  # first, as the run may finish while we watch for a sign of life
     manifest = folder.manifest()
     if manifest is None and (folder.path / CONTENTS).exists():  # shared without `work`
         manifest = {"finished": True, "errors": {}, "experiments": []}
     if manifest is None:
         raise InputError(f"{folder.path} holds no run. Name the folder that you gave to run --out.")
     saved, errors = TaskFiles(folder.tasks).names(), manifest["errors"]
-    state = "finished" if manifest["finished"] else "running" if folder.is_claimed() else "stopped"
+    state = "finished" if manifest["finished"] else "running" if live else "stopped"
     pulse = (read_json(folder.pulse) if state == "running" else None) or {}
     running = set(pulse.get("running", ()))
     counts: dict[str, Counter[str]] = {}

@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays
+from metalica_grid.core.errors import ClusterError
 from metalica_grid.io.files import replacing
 
 
@@ -23,8 +24,9 @@ def digest(*parts: Any) -> str:
 
 
 class TaskFiles:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, token: Path | None = None) -> None:
+        """With a token, saving ends once that file has gone, as when another run takes over."""
+        self.folder, self._token = folder, token
 
     def names(self) -> set[str]:
         return {path.stem for path in self.folder.glob("*.npz")}
@@ -48,6 +50,8 @@ class TaskFiles:
 
     def write(self, name: str, arrays: Arrays) -> None:
         with replacing(self._path(name)) as file:
+            if self._token and not self._token.exists():
+                raise ClusterError(f"This task's run no longer holds {self.folder}.")
             np.savez(file, allow_pickle=False, **arrays)
 
     def read(self, name: str) -> Arrays | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.core.errors import FullDiskError, writing_to
 from metalica_grid.engine.task_files import TaskFiles
 
 
@@ -33,9 +34,10 @@ class Outcome:
 
     def save(self, files: TaskFiles, name: str, arrays: Arrays) -> None:
         try:
-            files.write(name, arrays)
+            with writing_to(files.folder):
+                files.write(name, arrays)
         except OSError as error:
-            self.errors[name] = f"its result could not be saved: {error.strerror}"
+            self.errors[name] = f"its result could not be saved: {error.strerror or error}"
 
 
 class Job(Protocol):
@@ -61,4 +63,4 @@ class Task(NamedTuple):
 
 
 def describe_error(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, FullDiskError) else f"{type(error).__name__}: {error}"

@@ -1,12 +1,13 @@
 """Results in other programs' formats."""
 
+import io
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +18,7 @@ import xarray as xr
 
 from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.errors import InputError, suggest, writing_to
 from metalica_grid.exports.tables import write_csv
 from metalica_grid.io.files import PARTIAL, user_path
 from metalica_grid.io.folder import EXPORT, EXPORTS, Folder
@@ -68,15 +69,17 @@ def export(
             raise InputError(f"There is no format '{name}'. {suggest(name, EXPORTS)}")
         if (path := folder / EXPORTS[name]).exists():
             raise InputError(f"{path} already exists. Remove it, or name another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
     made = {name: folder / EXPORTS[name] for name in asked}
-    # Nothing appears until all is written, so that a failure leaves nothing in the way.
-    with TemporaryDirectory(PARTIAL, ".", folder) as scratch:
-        for name, path in made.items():
-            _WRITERS[name](results, Path(scratch, path.name), threshold)
-        for path in made.values():
-            Path(scratch, path.name).rename(path)
-    note_exports(Folder(results.path), list(made.values()))
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        # Nothing appears until all is written, so that a failure leaves nothing in the way.
+        with TemporaryDirectory(PARTIAL, ".", folder) as scratch:
+            for name, path in made.items():
+                _WRITERS[name](results, Path(scratch, path.name), threshold)
+            for path in made.values():
+                Path(scratch, path.name).rename(path)
+    with writing_to(results.path):
+        note_exports(Folder(results.path), list(made.values()))
     return list(made.values())
 
 
@@ -142,9 +145,6 @@ def _write_csv(results: Results, folder: Path, threshold: float) -> None:
 
 
 def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
     about = [results.verdict.headline, *results.verdict.notes]
     about += [f"Each sheet has the best {MOST_SHEET_ROWS:,} rows at most. The CSV files have all."]
     sheets = {"about": pd.DataFrame({"Verdict": about})}
@@ -161,6 +161,14 @@ def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
         sheets["bidirected"] = bidirected[:MOST_SHEET_ROWS]
     variables = {"name": results.axes.names, "label": results.labels, "layer": results.layers}
     sheets["variables"] = pd.DataFrame(variables)
+    with writing_to(f"{gettempdir()} (TMPDIR)"):  # where openpyxl builds the sheets
+        content = _workbook(sheets)
+    path.write_bytes(content)
+
+
+def _workbook(sheets: dict[str, pd.DataFrame]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
 
     book = Workbook(write_only=True)
     for title, frame in sheets.items():
@@ -179,7 +187,8 @@ def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
             sheet.column_dimensions[letter].width = min(longest + 2, 50)
         for row in [list(frame), *frame.astype(object).itertuples(index=False)]:
             sheet.append([cell(value) for value in row])
-    book.save(path)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
 
 
 def _write_netcdf(results: Results, path: Path, threshold: float) -> None:
@@ -201,8 +210,11 @@ def _write_netcdf(results: Results, path: Path, threshold: float) -> None:
             for key, value in own.attrs.items()
         }
         nodes[node.path] = own
+    # Built in memory, compressed, since HDF5 crashes the process if a disk fills under it.
+    content: Any = io.BytesIO()
     with dask.config.set(scheduler="synchronous"):
-        xr.DataTree.from_dict(nodes).to_netcdf(path, engine="h5netcdf")
+        xr.DataTree.from_dict(nodes).to_netcdf(content, engine="h5netcdf")
+    path.write_bytes(content.getbuffer())
 
 
 _WRITERS = {

@@ -1,5 +1,6 @@
 """Users' paths, and writes that a reader never sees half done."""
 
+import functools
 import json
 import os
 import shutil
@@ -40,11 +41,12 @@ def set_aside(path: Path, word: str) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, durable: bool = True, private: bool = False) -> Iterator[BinaryIO]:
     """Write a file that appears at `path` whole or not at all."""
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    opener = functools.partial(os.open, mode=0o600 if private else 0o666)
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb", opener=opener) as file:
             yield file
             file.flush()
             if durable:

@@ -19,7 +19,6 @@ _MOVES = "moves.json"
 def staging(folder: Folder) -> Iterator[Path]:
     """Give an empty place for a run's stores, tables and report."""
     settle(folder)
-    remove(folder.next)
     folder.next.mkdir()
     try:
         yield folder.next
@@ -35,6 +34,7 @@ def hand_over(folder: Folder, run: str, omitted: Mapping[str, str]) -> list[str]
     write_contents(folder.next, format_attributes("results") | facts)
     moves = {"new": new, "ours": _ours(folder.path), "changed": run != run_of(folder.path / CUBE)}
     (folder.next / _MOVES).write_text(json.dumps(moves))
+    folder.confirm()
     folder.next.rename(folder.ready)  # from here on, readers and later runs take the new results
     return settle(folder)
 
@@ -42,9 +42,12 @@ def hand_over(folder: Folder, run: str, omitted: Mapping[str, str]) -> list[str]
 def settle(folder: Folder) -> list[str]:
     """Move whole results into place. If this is cut off, doing it again finishes it."""
     remarks = []
-    if moves := read_json(folder.ready / _MOVES):
+    moves = read_json(folder.ready / _MOVES)
+    folder.confirm()
+    if moves:
         remarks += _clear_exports(folder) if moves["changed"] else []
         for name in (*TABLES, REPORT, *STORES):
+            folder.confirm()
             new, old = folder.ready / name, folder.path / name
             if name in moves["new"] and not new.exists():
                 continue
@@ -54,6 +57,7 @@ def settle(folder: Folder) -> list[str]:
                 remarks.append(f"Your own {name} is now {set_aside(old, 'kept').name}")
             if new.exists():
                 new.rename(old)
+        folder.confirm()
         with suppress(FileNotFoundError):
             (folder.ready / CONTENTS).replace(folder.path / CONTENTS)
         remove(folder.work / "stores")  # where format version 1 kept them

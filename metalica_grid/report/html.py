@@ -12,6 +12,7 @@ import pandas as pd
 
 from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.errors import writing_to
 from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.folder import REPORT
 from metalica_grid.report import data
@@ -66,9 +67,10 @@ def write_report(
         **_prose(results),
     )
     path = results.place_for(REPORT) if out is None else user_path(out).absolute()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(html.encode())
+    with writing_to(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(html.encode())
     return path
 
 

@@ -12,6 +12,7 @@ from distributed.comm import connect
 
 from metalica_grid.core.errors import ClusterError
 from metalica_grid.engine.clusters.checks import Expected
+from metalica_grid.io.folder import Folder
 
 LOOPBACK = "127.0.0.1"
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
@@ -23,7 +24,7 @@ class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
 
-    def greeting(self) -> list[str]:
+    def greeting(self, folder: Folder, *, on_screen: bool) -> list[str]:
         return [f"Dashboard: {self.client.dashboard_link}"]
 
     def tend(self, remaining: int) -> list[str]:

@@ -6,18 +6,22 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
+from typing import Any
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, Nanny, Security, SpecCluster
 
-from metalica_grid.core.errors import ClusterError
+from metalica_grid.core.errors import ClusterError, writing_to
 from metalica_grid.engine.clusters.base import LOOPBACK, ONE_THREAD, Cluster
+from metalica_grid.engine.clusters.dashboard import GuardedScheduler, WorkerWithoutHttp
 from metalica_grid.engine.clusters.signals import uninterrupted
+from metalica_grid.io.folder import Folder
 
 # Dask sets these in the driver, for workers to inherit. numba's is set only in the workers, since
 # numba refuses to compile once it has changed under running threads.
@@ -37,11 +41,19 @@ _GIVE_UP_SECONDS = 300
 class OwnCluster(Cluster):
     """A cluster whose scheduler we started, with its dashboard on loopback."""
 
-    def greeting(self) -> list[str]:
-        port = self.client.cluster.scheduler.http_server.port
-        login = f"{getpass.getuser()}@{socket.gethostname()}"
+    def greeting(self, folder: Folder, *, on_screen: bool) -> list[str]:
+        """Only a screen gets the link. Any other output may end in a log that others can read."""
+        scheduler = self.client.cluster.scheduler
+        port, login = scheduler.http_server.port, f"{getpass.getuser()}@{socket.gethostname()}"
+        link = f"http://{LOOPBACK}:{port}{scheduler.status_path}"
+        folder.write(folder.dashboard, "", private=True)
+        if not folder.dashboard.stat().st_mode & 0o077:  # some file systems ignore permissions
+            folder.write(folder.dashboard, f"{link}\n", private=True)
+            hint = f"its link is in {folder.dashboard}, which only you can read"
+        else:
+            hint = f"its link is shown only on a terminal, as no file in {folder.path} is private"
         return [
-            f"Dashboard: http://{LOOPBACK}:{port}/status",
+            f"Dashboard: {link if on_screen else hint}",
             f"  From another computer, first: ssh -N -L {port}:{LOOPBACK}:{port} {login}",
         ]
 
@@ -83,23 +95,34 @@ def own_client(workers: int, *, host: str) -> Iterator[Client]:
         stack.enter_context(dask.config.set(_SETTINGS))
         stack.enter_context(_environment_restored())
         stack.enter_context(_main_not_imported_by_workers())
-        with uninterrupted(), _children_deaf_to_ctrl_c():
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                security=True,
-                dashboard_address=f"{LOOPBACK}:0",
-                worker_dashboard_address=f"{LOOPBACK}:0",
-                silence_logs=logging.CRITICAL,
-                host=host,
-                memory_limit=0,  # a worker that paused at its share would wait for ever
-            )
-            stack.enter_context(cluster)
+        scratch = dask.config.get("temporary-directory", None) or tempfile.gettempdir()
+        with uninterrupted(), _children_deaf_to_ctrl_c(), writing_to(f"{scratch} (TMPDIR)"):
+            cluster = stack.enter_context(_start(workers, host))
             client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
     finally:
         with uninterrupted():
             stack.close()
+
+
+def _start(workers: int, host: str) -> SpecCluster:
+    security = Security.temporary()
+    shared = {"host": host, "protocol": "tls://", "security": security}
+    scheduler = {"port": 0, "dashboard": True, "dashboard_address": f"{LOOPBACK}:0"}
+    nanny = {
+        "worker_class": WorkerWithoutHttp,
+        "nthreads": 1,
+        "memory_limit": 0,  # a worker that paused at its share would wait for ever
+        "silence_logs": logging.CRITICAL,
+    }
+    worker: dict[str, Any] = {"cls": Nanny, "options": shared | nanny}
+    return SpecCluster(
+        scheduler={"cls": GuardedScheduler, "options": shared | scheduler},
+        workers=dict.fromkeys(range(workers), worker),
+        worker=worker,
+        security=security,
+        silence_logs=logging.CRITICAL,
+    )
 
 
 @contextmanager

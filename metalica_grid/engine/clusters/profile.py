@@ -17,7 +17,7 @@ from pydantic import Field
 
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import OneOrMany, Settings
-from metalica_grid.engine.clusters.base import LOOPBACK, ONE_THREAD
+from metalica_grid.engine.clusters.base import ONE_THREAD
 from metalica_grid.engine.clusters.batch import SYSTEMS, BatchSystem
 from metalica_grid.io.files import user_path
 from metalica_grid.io.readers.text import read_toml
@@ -124,7 +124,8 @@ class Profile:
             "worker_extra_args": [
                 *self.known.worker_extra_args,
                 f"--protocol tls --tls-ca-file {certificate} --tls-cert {certificate}",
-                f"--tls-key {key} --no-dashboard --dashboard-address {LOOPBACK}:0",
+                f"--tls-key {key} --no-dashboard",
+                "--worker-class metalica_grid.engine.clusters.dashboard.WorkerWithoutHttp",
             ],
         }
         try:
