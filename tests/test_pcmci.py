@@ -13,7 +13,12 @@ from tigramite.pcmci import PCMCI
 from metalica_grid import InputError
 from metalica_grid.methods.bootstrap import WHOLE_COHORT
 from metalica_grid.methods.pcmci import search, tester
-from metalica_grid.methods.pcmci.learner import Pcmci, PcmciSettings
+from metalica_grid.methods.pcmci.learner import (
+    COMPILED_TESTS,
+    TIGRAMITE_TESTS,
+    Pcmci,
+    PcmciSettings,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:In analysis mode")
 
@@ -80,14 +85,55 @@ def test_links_allowed_both_ways_get_tigramites_marks(variant):
     assert ("-->" if variant == "pcmci+" else "o-o") in seen
 
 
-def test_another_tigramite_test_runs_by_name():
+@pytest.mark.parametrize("variant", ["pcmci", "pcmci+"])
+def test_another_tigramite_test_runs_by_name(variant):
     rng = np.random.default_rng(5)
     runs = [np.exp(run) for run in random_process(rng, 5, 60, subjects=2)]
     allowed = random_mask(rng, 5)
-    (edges,) = learn(panel_from(runs), allowed, [0.05], replicate=1, ci_test="robustparcorr")
-    graph, _, statistic = reference(runs[1:], allowed, "pcmci+", 0.05, RobustParCorr)
+    (edges,) = learn(panel_from(runs), allowed, [0.05], 1, ci_test="robustparcorr", variant=variant)
+    graph, _, statistic = reference(runs[1:], allowed, variant, 0.05, RobustParCorr)
     assert (graph == "-->").any()
     np.testing.assert_allclose(dense(edges, 5), np.where(graph == "-->", statistic, np.nan))
+
+
+@pytest.mark.parametrize("test", [*COMPILED_TESTS, *TIGRAMITE_TESTS])
+@pytest.mark.parametrize("variant", ["pcmci", "pcmci+"])
+def test_every_test_tells_a_true_link_from_a_false_one(test, variant, monkeypatch):
+    # tigramite's shuffles are slow, and 99 are enough for this alpha.
+    monkeypatch.setattr("metalica_grid.methods.pcmci.through_tigramite.budget", lambda _: (99, 0))
+    if test == "GPDCtorch":
+        pytest.importorskip("gpytorch")
+    rng = np.random.default_rng(3)
+    run = rng.normal(size=(50, 2))
+    run[1:, 1] = run[:-1, 0] + 0.2 * run[1:, 1]
+    if test in ("Gsquared", "CMIsymb"):
+        run = 1.0 * (run > 0)
+    allowed = np.zeros((2, 2, 2), dtype=bool)
+    allowed[:, 0, 1] = True
+    (edges,) = learn(panel_from([run]), allowed, [0.01], 0, ci_test=test, variant=variant)
+    assert np.argwhere(np.isfinite(dense(edges, 2))).tolist() == [[1, 0, 1]]
+
+
+def test_parcorr_wls_leaves_out_subjects_shorter_than_its_window():
+    rng = np.random.default_rng(10)
+    panel = panel_from([rng.normal(size=(rows + 2, 2)) for rows in (5, 9, 10, 30)])
+    settings = PcmciSettings(ci_test="ParCorrWLS")
+    subjects = [block.start for block in Pcmci().blocks(panel, settings)]
+    assert subjects == [2, 3] and "2 of 4 subjects" in Pcmci().remarks(panel, settings)[0]
+    assert len(list(Pcmci().learn(panel, random_mask(rng, 2), [settings], subjects, 1))) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_parcorr_wls_takes_runs_of_zeros_and_any_unit(seed):
+    rng = np.random.default_rng(seed)
+    run, allowed = random_process(rng, 4, 50, density=0.8)[0], random_mask(rng, 4, density=1)
+    run[10:30] = 0
+    plain, rescaled = (
+        dense(learn(panel_from([one]), allowed, [0.05], ci_test="ParCorrWLS")[0], 4)
+        for one in (run, (run + 5) / 1000)
+    )
+    assert np.isfinite(plain).any()
+    np.testing.assert_allclose(rescaled, plain)
 
 
 @pytest.mark.parametrize("test", ["parcorr", "gpdc", "cmiknn"])

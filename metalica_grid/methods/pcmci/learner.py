@@ -36,6 +36,7 @@ _RESAMPLING = {"gpdc", "cmiknn", "CMIknnMixed", "GPDCtorch", "CMIsymb"}
 _CATEGORICAL = {"Gsquared", "CMIsymb"}
 _SMALLEST_RESAMPLED_ALPHA = 1e-6
 _FEWEST_ROWS = 5
+_WLS_WINDOW = 10  # the rows over which ParCorrWLS estimates each variance
 _MOST_ROWS = {"gpdc": 2_000, "cmiknn": 10_000}
 
 
@@ -60,7 +61,7 @@ class Pcmci(Learner[PcmciSettings]):
 
     name = "pcmci"
     title = "PCMCI"
-    version = 1
+    version = 2
     settings = PcmciSettings
     axes = ("alpha", "ci_test")
     together = ("alpha",)
@@ -138,6 +139,8 @@ def _rows_by_subject(panel: Panel) -> Any:
 
 
 def _fewest_rows(settings: PcmciSettings) -> int:
+    if settings.ci_test == "ParCorrWLS":
+        return _WLS_WINDOW
     if settings.ci_test not in _RESAMPLING:
         return _FEWEST_ROWS
     # However many shuffles are drawn, few rows have too few orders to reach a small alpha.

@@ -29,6 +29,9 @@ class _Test:
     def set_dataframe(self, frame: Any) -> None:
         pass
 
+    def get_confidence(self, *nodes: Any, **options: Any) -> None:
+        """PCMCI asks every test for an interval, even one that has no `confidence`."""
+
 
 def columns_of(nodes: list[Node], variables: int) -> list[int]:
     return [int(variable - lag * variables) for variable, lag in nodes]
@@ -82,7 +85,9 @@ def learn_graph(
     panel: Panel, allowed: Bools, test: Any, *, plus: bool, alpha: float, most_conditions: int
 ) -> tuple[Any, Floats]:
     """Return tigramite's marks and statistics, as `[lag, source, target]`."""
-    runs = np.split(panel.values, np.flatnonzero(~panel.follows)[1:])
+    # ParCorrWLS weighs its first rows by 1 and the rest by their size, and so needs a unit scale.
+    values = standardise(panel.values).T if test.measure == "par_corr_wls" else panel.values
+    runs = np.split(values, np.flatnonzero(~panel.follows)[1:])
     data = {number: run for number, run in enumerate(runs) if len(run) > 2}
     types = {number: np.zeros(run.shape, dtype=int) for number, run in data.items()}
     options = {"link_assumptions": _assumptions(allowed), "max_conds_dim": most_conditions}
