@@ -33,6 +33,14 @@ def test_the_reference_networks_are_reproduced(miic_data, case):
     assert agreed.information <= 0.001 or case not in DISCRETE
 
 
+def test_discarded_rounds_of_binning_count_as_they_do_in_the_reference(miic_data):
+    # France and Spain's bins cycle through a kept round and a discarded one.
+    ours, theirs = repeat(*case_of(miic_data, "covid_ts2")), recorded(miic_data, "covid_ts2")
+    for pair, edge in theirs.items():
+        assert ours[pair].contributors == edge.contributors
+        assert ours[pair].information == pytest.approx(edge.information, abs=0.001)
+
+
 def test_the_reference_hidden_confounder_is_the_only_bidirected_edge(miic_data):
     edges = mg.miic(miic_data / "inputs" / "syn_linear_latent.csv")
     assert edges.query("orientation == 'bidirected'")[["x", "y"]].values.tolist() == [["C", "D"]]

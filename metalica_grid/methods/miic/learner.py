@@ -28,7 +28,7 @@ class Miic(Learner[MiicSettings]):
 
     name = "miic"
     title = "MIIC"
-    version = 1
+    version = 2
     settings = MiicSettings
     axes = ("latent",)
     marks = ("-->", "o->", "<->", "o-o")

@@ -55,8 +55,9 @@ def conditional_information(columns: list[Column], costs: Costs) -> float:
     start = [equal_bins(column, bins) for column in given]
     # Each list has an entry for X as the target, and one for Y.
     alone, frozen, moved = [whole, whole], [False, False], [True, True]
-    values, kept = np.zeros(_ROUNDS), 0
-    for _ in range(_ROUNDS):
+    # As in the R package, a round that is discarded counts as 0 in the mean of a cycle.
+    values, last_kept = np.zeros(_ROUNDS), 0.0
+    for done in range(_ROUNDS):
         value, rebinned, no_gain = 0.0, ends.copy(), [False, False]
         for target, other in ((0, 1), (1, 0)):
             if frozen[target]:
@@ -80,14 +81,13 @@ def conditional_information(columns: list[Column], costs: Costs) -> float:
                 moved[end], repeats = True, False
         ends = rebinned
         if not stuck:
-            values[kept] = value
-            kept += 1
-            settled = _cycle_mean(values[:kept])
+            values[done] = last_kept = value
+            settled = _cycle_mean(values[: done + 1])
             if repeats or not np.isnan(settled):
                 return max(value if np.isnan(settled) else settled, 0.0)
         if ends[0].size == 1 or ends[1].size == 1:
             return 0.0
-    return max(values[max(kept - 1, 0)], 0.0)
+    return max(last_kept, 0.0)
 
 
 @kernel
