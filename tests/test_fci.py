@@ -1,10 +1,12 @@
 """What is particular to FCI. Planted graphs, masks and bad columns are in test_tsgfci.py."""
 
+from functools import cache
 from importlib import metadata
 
+import networkx as nx
 import numpy as np
 import pytest
-from test_tsgfci import everything, learn, panel_of, simulate, tangled
+from test_tsgfci import PLANTED, everything, learn, panel_of, simulate, tangled
 
 from metalica_grid.methods.bootstrap import WHOLE_COHORT
 from metalica_grid.methods.fci import Fci, FciSettings
@@ -46,6 +48,47 @@ def test_learn_agrees_with_causal_learns_own_driver_where_knowledge_says_nothing
     expected = {edge: names[pair] for edge, pair in ends.items() if pair in names}
     assert len(expected) >= 4
     assert marks_of(learn("fci", values, allowed)) == expected
+
+
+def learn_without_error(monkeypatch, effects, allowed):
+    """Run FCI with d-separation in the true process as its test. Return the marks and process."""
+    from causallearn.utils.cit import CIT_Base
+
+    variables, visits = allowed.shape[1], 8
+    process = nx.empty_graph(variables * visits, nx.DiGraph)
+    for lag, x, y in effects:
+        steps = range(0, variables * (visits - lag), variables)
+        process.add_edges_from((x + back + lag * variables, y + back) for back in steps)
+    separated = cache(lambda x, y, given: float(nx.is_d_separator(process, x, y, set(given))))
+
+    class Oracle(CIT_Base):
+        method = "oracle"
+
+        def __call__(self, x, y, given=()):
+            return separated(x, y, frozenset(given))
+
+    monkeypatch.setattr("metalica_grid.methods.fci._fisher_z_test", lambda table, _: Oracle(table))
+    return marks_of(learn("fci", simulate({}, variables), allowed)), process
+
+
+def test_a_perfect_test_directs_every_planted_edge(monkeypatch):
+    marks, _ = learn_without_error(monkeypatch, PLANTED, everything(5))
+    assert all(marks[edge] in ("-->", "o->") for edge in PLANTED)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_perfect_test_gives_only_true_marks(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    true = rng.random((2, 4, 4)) < 0.25
+    true[0], true[1] = np.triu(true[0], 1), true[1] | np.eye(4, dtype=bool)
+    effects = set(map(tuple, np.argwhere(true).tolist()))
+    allowed = true | (everything(4) & (rng.random(true.shape) < 0.5))
+    marks, process = learn_without_error(monkeypatch, effects, allowed)
+    assert all((lag, x, y) in marks or (lag, y, x) in marks for lag, x, y in effects)
+    for (lag, x, y), mark in marks.items():
+        causes = nx.has_path(process, x + 4 * lag, y)
+        assert mark[0] != ("<" if causes else "-")
+        assert mark[-1] != ">" or not nx.has_path(process, y, x + 4 * lag)
 
 
 def test_depth_bounds_the_separating_sets():

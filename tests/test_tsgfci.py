@@ -23,6 +23,8 @@ VARIANTS = {
     "fci": (Fci(), {}),
 }
 SOUND = ["tsgfci", "bic", "fci"]
+PLANTED = {(1, x, x): 0.5 for x in range(5)}
+PLANTED |= {(0, 1, 0): 0.6, (0, 1, 2): -0.5, (1, 2, 3): 0.5, (1, 4, 3): -0.4}
 seeds = st.integers(0, 2**32)
 
 
@@ -80,13 +82,11 @@ def directed(network):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("variant", SOUND)
 def test_learn_recovers_a_planted_graph_with_its_signs(variant, seed):
-    effects = {(1, x, x): 0.5 for x in range(5)}
-    effects |= {(0, 1, 0): 0.6, (0, 1, 2): -0.5, (1, 2, 3): 0.5, (1, 4, 3): -0.4}
-    network = learn(variant, simulate(effects, 5, seed=seed, subjects=300))
-    assert set(network) == set(effects)
-    # FCI misreads faint links within the past slice, and may mark a lagged edge "<->".
-    assert directed(network) >= {edge for edge in effects if variant != "fci" or edge[0] == 0}
-    assert all(np.sign(network[edge][1]) == np.sign(effects[edge]) for edge in effects)
+    network = learn(variant, simulate(PLANTED, 5, seed=seed, subjects=300))
+    assert set(network) == set(PLANTED)
+    # If a test misses a faint dependence, FCI's rule R4 may mark a lagged edge "<->".
+    assert directed(network) >= {edge for edge in PLANTED if variant != "fci" or edge[0] == 0}
+    assert all(np.sign(network[edge][1]) == np.sign(PLANTED[edge]) for edge in PLANTED)
 
 
 @pytest.mark.parametrize("seed", range(3))
