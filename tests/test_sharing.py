@@ -175,6 +175,17 @@ def test_graphml_round_trips(odd, exported):
     assert len(links.edges) == len(odd.links(omics="TGM", max_q=0.1))
 
 
+def test_graphml_has_the_graphs_attributes_before_its_nodes_and_edges(exported):
+    order, seen = ["data", "node", "edge"], set()
+    for path in (exported / "networks").iterdir():
+        graph = ElementTree.parse(path).find("{*}graph")
+        tags = [child.tag.partition("}")[2] for child in graph]
+        assert tags == sorted(tags, key=order.index)
+        assert nx.read_graphml(path).name == path.stem
+        seen |= set(tags)
+    assert seen == set(order)
+
+
 def test_netcdf_round_trips(odd, exported):
     with xr.open_datatree(exported / "cube.nc") as read:
         for node in odd.cube.descendants:

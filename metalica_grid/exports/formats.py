@@ -133,7 +133,15 @@ def _write_graphml(results: Results, folder: Path, threshold: float) -> None:
             }
             # Cytoscape needs every edge's ID to be its own.
             styled.add_edge(_xml_safe(source), _xml_safe(target), f"e{number}", **facts, **style)
-        nx.write_graphml(styled, folder / f"{name}.graphml")
+        _save_graph(styled, folder / f"{name}.graphml")
+
+
+def _save_graph(graph: nx.MultiDiGraph, path: Path) -> None:
+    """Write the graph's own attributes first. Cytoscape would give them to the edge before them."""
+    writer = nx.GraphMLWriter(graph)
+    element = writer.xml[-1]
+    element[:] = sorted(element, key=lambda child: child.tag != "data")
+    writer.dump(path)
 
 
 def _write_csv(results: Results, folder: Path, threshold: float) -> None:
