@@ -43,7 +43,17 @@ LONG = '[methods.tsgfci]\nbootstraps = 100000\n[grid]\nomics = ["T", "TM"]'
             "--mem=",
         ),
         ("pbs", ["#PBS -A my-lab", "#PBS -q normal", "#PBS -m n", "#PBS -o '{log}'"], "select="),
-        ("sge", ["#$ -P my-lab", "#$ -q normal", "#$ -pe smp 8", "#$ -o '{log}'"], "-cwd"),
+        (
+            "sge",
+            [
+                "#$ -P my-lab",
+                "#$ -q normal",
+                "#$ -pe smp 8",
+                "#$ -S /bin/bash",
+                "exec > '{log}' 2>&1",
+            ],
+            "-cwd",
+        ),
         (
             "lsf",
             ['#BSUB -P "my-lab"', "#BSUB -q normal", "#BSUB -W 01:00", "#BSUB -o '{log}'"],

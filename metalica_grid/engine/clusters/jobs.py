@@ -13,7 +13,7 @@ from pathlib import Path
 from distributed import Client
 
 from metalica_grid.core.errors import ClusterError
-from metalica_grid.engine.clusters.batch import call, clear_jobs
+from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.local import OwnCluster, own_client
 from metalica_grid.engine.clusters.profile import Launch, Profile
 from metalica_grid.engine.clusters.signals import uninterrupted
@@ -24,6 +24,7 @@ MOST_FAILED_STARTS = 3  # in a row
 MOST_FRUITLESS_ROUNDS = 10
 _MUTE_QUEUE_SECONDS = 1800  # without workers
 _ORPHAN_SECONDS = 60  # that a job may live on after losing all its workers
+_MOST_POLLS_HELD = 3  # in a row; some sites hold each new job for a moment
 _MOST_ASKED_WHY = 3
 _LOG_LINES = 15
 
@@ -33,6 +34,11 @@ class _Job:
     id: str
     number: int
     last_connected: float | None = None  # None until one of its workers has
+    polls_held: int = 0
+
+    def is_stuck(self, now: float) -> bool:
+        orphaned = now - (self.last_connected or now) > _ORPHAN_SECONDS
+        return orphaned or self.polls_held >= _MOST_POLLS_HELD
 
 
 @dataclass
@@ -83,18 +89,20 @@ class JobPool(OwnCluster):
         return busy
 
     def _poll(self, remaining: int, busy: dict[int, bool], now: float) -> list[str]:
+        jobs, name = list(self._jobs.values()), self._launch.name
         try:
-            queued = self._system.queued(self._launch.name)
+            queued = self._system.queued(name)
+            held = self._system.held(name, [job.id for job in jobs if job.number not in busy])
         except ClusterError as error:
             if now - self._last_sign_of_life > _MUTE_QUEUE_SECONDS:
                 raise ClusterError(f"The queue cannot be read: {error}") from None
             return [f"Cannot read the queue just now: {error}"]
         self._last_sign_of_life = now
-        jobs = list(self._jobs.values())
-        orphans = [job for job in jobs if now - (job.last_connected or now) > _ORPHAN_SECONDS]
-        over = [job for job in jobs if job.id not in queued or job in orphans]
-        self._cancel([job for job in over if job.id in queued])
+        for job in jobs:
+            job.polls_held = job.polls_held + 1 if job.id in held else 0
+        over = [job for job in jobs if job.id not in queued or job.is_stuck(now)]
         news = [self._bury(job, share=1 / len(jobs)) for job in over]
+        self._cancel([job for job in over if job.id in queued])
         self._give_up_if_hopeless()
         wanted = min(self._profile.file.max_jobs, math.ceil(remaining / self._profile.processes))
         while len(self._jobs) < wanted and self._record.failed_starts < MOST_FAILED_STARTS:
@@ -107,15 +115,19 @@ class JobPool(OwnCluster):
         return news + self._waiting()
 
     def _bury(self, job: _Job, *, share: float) -> str:
-        self._jobs.pop(job.number, None)
+        del self._jobs[job.number]
         record, log = self._record, self._launch.log(job.number)
-        record.last_words = f"The end of {log}:\n{_tail(log)}"
+        if job.polls_held:
+            reason = self._system.why_waiting(job.id)
+            cause = record.last_words = f"The queue held job {job.id}: {reason}"
+        else:
+            cause, record.last_words = f"Its log is {log}", f"The end of {log}:\n{_tail(log)}"
         if job.last_connected is None:
             record.failed_starts += 1
             return f"Job {job.id} ended before its workers started. {record.last_words}"
         record.failed_starts = 0  # this one showed that the profile can work
         record.fruitless_rounds += share
-        return f"Job {job.id} has ended. Its log is {log}"
+        return f"Job {job.id} has ended. {cause}"
 
     def _give_up_if_hopeless(self) -> None:
         record = self._record
@@ -144,8 +156,10 @@ class JobPool(OwnCluster):
         return None
 
     def _cancel(self, jobs: list[_Job]) -> None:
+        for job in jobs:
+            self._jobs.pop(job.number, None)
         with suppress(ClusterError):  # some systems complain of a job that has already gone
-            self._system.cancel([self._jobs.pop(job.number).id for job in jobs])
+            self._system.cancel([job.id for job in jobs])
 
     def _waiting(self) -> list[str]:
         waiting = [job for job in self._jobs.values() if job.last_connected is None]
@@ -175,9 +189,7 @@ def job_cluster(profile: Profile, folder: Folder) -> Iterator[JobPool]:
     """Start a scheduler here. Its jobs are submitted when it is tended, and cancelled on exit."""
     name, script = f"mg-{secrets.token_hex(4)}", job_script(profile, folder)
     try:
-        if command := profile.system.test_command:
-            call(command, stdin=script)
-        profile.system.queued(name)
+        profile.system.test(script, name)
     except ClusterError as error:
         raise ClusterError(f"{profile.path} fails the batch system's test: {error}") from None
     with own_client(0, host=profile.driver_host()) as client:

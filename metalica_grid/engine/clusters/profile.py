@@ -113,14 +113,13 @@ class Profile:
         if not str(launch.logs).isprintable():
             raise InputError(f"A job script cannot name {str(launch.logs)!r}. Rename the folder.")
         certificate, key = shlex.quote(str(launch.certificate)), shlex.quote(str(launch.key))
-        limits = " ".join(f"{name}={value}" for name, value in (ONE_THREAD | _NEVER_PAUSE).items())
         options = self.file.job | {
             "processes": self.processes,
             "python": shlex.quote(str(user_path(self.known.python))),
             "job_name": launch.name,
             "job_directives_skip": self.known.job_directives_skip,
             "job_extra_directives": self._directives(launch, number),
-            "job_script_prologue": [*self.known.job_script_prologue, f"export {limits}"],
+            "job_script_prologue": self._prologue(launch, number),
             "worker_extra_args": [
                 *self.known.worker_extra_args,
                 f"--protocol tls --tls-ca-file {certificate} --tls-cert {certificate}",
@@ -133,6 +132,13 @@ class Profile:
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"{self.path}: dask-jobqueue rejects [job]: {error}") from None
 
+    def _prologue(self, launch: Launch, number: int) -> list[str]:
+        limits = " ".join(f"{name}={value}" for name, value in (ONE_THREAD | _NEVER_PAUSE).items())
+        lines = [*self.known.job_script_prologue, f"export {limits}"]
+        if self.file.scheduler == "sge":  # its -o cannot name a path with any of , : # ' " $
+            return [f"exec > {shlex.quote(str(launch.log(number)))} 2>&1", *lines]
+        return lines
+
     def _directives(self, launch: Launch, number: int) -> list[str] | dict[str, str]:
         log, given = str(launch.log(number)), self.known.job_extra_directives
         if self.file.scheduler == "htcondor":
@@ -142,7 +148,7 @@ class Profile:
             return {**own, "batch_name": launch.name, "Output": f"{log}.out", "Error": log}
         if self.file.scheduler == "slurm":
             log = log.replace("%", "%%")
-        return [*given, *(one.format(log=shlex.quote(log)) for one in self.system.log_directives)]
+        return [*given, *(one.format(log=shlex.quote(log)) for one in self.system.directives)]
 
 
 def load_profile(path: str | PathLike[str]) -> Profile:
