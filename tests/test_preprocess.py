@@ -67,9 +67,10 @@ def test_the_shared_course_and_the_covariates_are_removed():
         "sheet": {"covariates": ["dose", "diet", "sex"]},
     }
     series, audit = series_of(samples, {"taxa": table}, **options)
-    clean, _ = series_of(samples, {"taxa": noise(samples, 3)}, **options)
+    another = noise(samples, 3).add(20 * np.cos(samples.day**3).to_numpy(), axis=0)
+    other, _ = series_of(samples, {"taxa": another}, **options)
     np.testing.assert_allclose(
-        rows_of(series, "uncentred").diff()[1:], rows_of(clean, "uncentred").diff()[1:], atol=1e-6
+        rows_of(series, "uncentred").diff()[1:], rows_of(other, "uncentred").diff()[1:], atol=1e-6
     )
     assert np.corrcoef(rows_of(series, "uncentred").f0, noise(samples, 3).f0)[0, 1] > 0.8
     levels = (series.uncentred - series.value).isel(alignment=0)
