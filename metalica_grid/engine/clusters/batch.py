@@ -225,7 +225,7 @@ SYSTEMS = {
 
 
 def clear_jobs(folder: Folder) -> int:
-    """Cancel the jobs of a folder's runs, count them, and delete their keys. Hold its lock."""
+    """Cancel the jobs of a folder's runs, count them, and delete their keys. Claim it first."""
     shutil.rmtree(folder.keys, ignore_errors=True)
     cancelled = 0
     for launch in folder.launches.glob("mg-*"):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from distributed import Client
 
-from metalica_grid.core.errors import ClusterError
+from metalica_grid.core.errors import ClusterError, InputError
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.local import OwnCluster, own_client
 from metalica_grid.engine.clusters.profile import Launch, Profile
@@ -207,4 +207,8 @@ def job_cluster(profile: Profile, folder: Folder) -> Iterator[JobPool]:
             yield JobPool(client, profile, launch)
         finally:
             with uninterrupted():
-                clear_jobs(folder)
+                try:
+                    clear_jobs(folder)
+                except InputError:  # the folder is another run's now, but these jobs are ours
+                    profile.system.cancel_all(name)
+                    raise
