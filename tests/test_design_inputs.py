@@ -173,3 +173,10 @@ def test_init_takes_a_design_and_points_out_a_group(tmp_path, monkeypatch):
     assert {"event_1", "outcome_1"} <= set(plan.names)
     assert [one.split()[0] for one in plan.remarks if "looks like a group" in one] == ["group"]
     assert mg.load_study("elsewhere/study.toml").tables["taxa"].load.samefile("qpcr.csv")
+
+
+def test_a_window_for_an_arm_is_for_its_subjects_alone(tmp_path):
+    series = series_of(tmp_path, events="name,start,end,Group\nDrug,20,35,g2\n")
+    assert series.windows["subject"].tolist() == ["P2", "P4", "P6"]
+    with pytest.raises(mg.InputError, match=r"line 2, column 'group': the sheet has no group 'G3'"):
+        planned(tmp_path, events="name,start,end,group\nDrug,20,35,G3\n")

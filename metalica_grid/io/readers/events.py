@@ -1,5 +1,6 @@
 """The windows in which events, such as a diet or a drug, acted on the subjects."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import EventsTable, SamplesTable
 from metalica_grid.io.readers.cells import Cells, read_cells
 from metalica_grid.io.readers.numbers import is_number
-from metalica_grid.io.readers.sheet import Sheet
+from metalica_grid.io.readers.sheet import Sheet, folded
 from metalica_grid.io.readers.text import is_missing
 from metalica_grid.io.readers.times import parse_times
 
@@ -72,35 +73,52 @@ def _times(cells: Cells, columns: list[int], samples: SamplesTable, sheet: Sheet
 
 
 def _subjects(cells: Cells, samples: SamplesTable, sheet: Sheet) -> list[list[str]]:
-    """List each row's subjects that are in use. A row that names none is for all."""
-    titles, in_use = [one.lower() for one in cells.header.cells], sorted(set(sheet.subject))
-    names = (
-        samples.subject if {one.lower() for one in samples.subject} <= {*titles} else ["subject"]
-    )
-    if names[0].lower() not in titles:
-        # A column of subjects under another name must not put every window on everyone.
-        for at in (at for at, title in enumerate(titles) if title not in _NEEDED):
-            if not sheet.all_subjects.isdisjoint(cells.values(at)):
-                raise InputError(
-                    f"{cells.name}, column '{cells.header.cells[at]}' seems to name subjects. Call "
-                    "it 'subject', or remove it."
-                )
-        return [in_use] * len(cells.rows)
-    columns = [cells.column(one, "a table of events") for one in names]
-    known = {one.casefold().removesuffix(".0"): one for one in sheet.all_subjects}
-    found = []
-    for row, (_, own) in enumerate(cells.rows):
-        given = " / ".join(own[at] for at in columns)
-        if not any(own[at] for at in columns):
-            found.append(in_use)
-        elif subject := known.get(given.casefold().removesuffix(".0")):
-            found.append([subject] if subject in in_use else [])
-        else:
+    """List each row's subjects that are in use: all that it does not rule out.
+
+    It may name a subject, or the value of any other column of the sheet, such as a trial's arm.
+    """
+    titles = [one.lower() for one in cells.header.cells]
+    wanted = [one.lower() for one in samples.subject]
+    named = wanted if {*wanted} <= {*titles} else ["subject"] if "subject" in titles else []
+    found = [set(sheet.subject) for _ in cells.rows]
+    if named:
+        columns = [cells.column(one, "a table of events") for one in named]
+        _keep_matching(found, cells, columns, sheet.subject, sheet.all_subjects, sheet.subject)
+    for at, title in enumerate(titles):
+        if title in (*_NEEDED, *named, ""):
+            continue
+        if title in sheet.columns:
+            column = sheet.cells.column(title, "a table of events")
+            own, every = sheet.cells.values(column), sheet.whole.values(column)
+            _keep_matching(found, cells, [at], own, every, sheet.subject)
+        elif not named and not sheet.all_subjects.isdisjoint(cells.values(at)):
             raise InputError(
-                f"{cells.place(row, columns[-1])}: the sheet has no subject '{given}'. "
-                + suggest(given, in_use)
+                f"{cells.name}, column '{cells.header.cells[at]}' seems to name subjects. Call "
+                "it 'subject', or remove it."
             )
-    return found
+    return list(map(sorted, found))
+
+
+def _keep_matching(
+    found: list[set[str]],
+    cells: Cells,
+    columns: list[int],
+    values: list[str],
+    known: Collection[str],
+    subjects: list[str],
+) -> None:
+    """Narrow each row's subjects to those whose samples have its value. A blank is for all."""
+    having: dict[str, set[str]] = {folded(one): set() for one in known}
+    for value, subject in zip(values, subjects, strict=True):
+        having[folded(value)].add(subject)
+    for row, (_, own) in enumerate(cells.rows):
+        if any(own[at] for at in columns):
+            if folded(given := " / ".join(own[at] for at in columns)) not in having:
+                raise InputError(
+                    f"{cells.place(row, columns[-1])}: the sheet has no "
+                    f"{cells.header.cells[columns[-1]]} '{given}'. {suggest(given, values)}"
+                )
+            found[row] &= having[folded(given)]
 
 
 def _joined(windows: pd.DataFrame) -> pd.DataFrame:

@@ -29,6 +29,7 @@ class Sheet:
     """The samples that are selected and have a subject and a time."""
 
     cells: Cells
+    whole: Cells  # with the samples that were left out
     subject: list[str]
     all_subjects: frozenset[str]  # with those that were left out
     time: Floats
@@ -132,6 +133,7 @@ def read_sheet(
     technical = {whole.header.cells[at].lower() for at in replicates}
     return Sheet(
         cells=cells,
+        whole=whole,
         subject=subjects,
         all_subjects=frozenset(everyone),
         time=time,
@@ -169,12 +171,12 @@ def _distinct_ids(cells: Cells, column: int, ids: list[str]) -> set[str]:
     return set(seen)
 
 
+def folded(value: Any) -> str:
+    return str(value).strip().lower().removesuffix(".0")
+
+
 def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str) -> Any:
     column = whole.column(name, f"[samples.{key}]")
-
-    def folded(value: Any) -> str:
-        return str(value).strip().lower().removesuffix(".0")
-
     present = dict.fromkeys(whole.values(column))
     for value in values:
         if folded(value) not in map(folded, present):
