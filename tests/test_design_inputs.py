@@ -180,3 +180,15 @@ def test_a_window_for_an_arm_is_for_its_subjects_alone(tmp_path):
     assert series.windows["subject"].tolist() == ["P2", "P4", "P6"]
     with pytest.raises(mg.InputError, match=r"line 2, column 'group': the sheet has no group 'G3'"):
         planned(tmp_path, events="name,start,end,group\nDrug,20,35,G3\n")
+
+
+def test_an_outcome_that_is_measured_once_may_stand_on_any_row(tmp_path):
+    sheet = COHORT.samples
+    once = sheet.groupby("subject")["outcome_1"].transform("first")
+    columns = (once.mask(sheet["subject"].duplicated(keep)) for keep in ("first", "last"))
+    every, *others = (
+        series_of(tmp_path, sheet.assign(outcome_1=one), {"outcomes": "outcome_1"})
+        for one in (once, *columns)
+    )
+    for found in others:
+        np.testing.assert_array_equal(found.values, every.values)

@@ -207,3 +207,11 @@ def test_the_mice_show_what_vancomycin_does():
     assert len(moved) >= 60
     assert moved.query("label == 'Escherichia/Shigella'")["effect"].item() > 0
     assert (moved.query("label == 'Lachnospiraceae'")["effect"] < 0).mean() > 0.5
+
+
+def test_a_drug_at_the_end_of_a_diet_leaves_the_diet_its_test():
+    values = np.random.default_rng(6).normal(0, 0.2, (8, 20))
+    values[:, 5:] += 3
+    values[:, 17:] -= 2
+    found = of_one_feature(values, [("diet", 5, 19, ""), ("drug", 17, 19, "")])
+    assert found["effect"].to_dict() == pytest.approx({"diet": 3, "drug": -2}, abs=0.25)

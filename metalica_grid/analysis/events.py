@@ -10,7 +10,7 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints, Names
 from metalica_grid.core.grades import Basis, Grade, Reason
 from metalica_grid.core.schema import LINK_ARRAYS
 
-_ROUNDING = 1e-9  # the error of a feature that is absent both before and in the windows
+_ROUNDING = 1e-9  # the error of what never changes, such as a feature that is absent throughout
 
 
 def rated_events(tests: Arrays, layer: Names) -> tuple[Arrays, Arrays]:
@@ -26,6 +26,7 @@ def rated_events(tests: Arrays, layer: Names) -> tuple[Arrays, Arrays]:
         _most_cautious(tests["slope"][:, kinds], error[:, kinds], freedom[:, kinds], shown)
         for kinds, shown in ((slice(1), 0), (slice(None), 1))
     )
+    whole["effect"][tests["error"][:, 0, 0] <= _ROUNDING] = np.nan
     # An event often moves most features.
     whole["q"] = rates.gated_q(whole["p"], [families], adaptive=True)
     direct["q"] = np.maximum(rates.gated_q(direct["p"], [families]), whole["q"])

@@ -50,6 +50,7 @@ def rate(
             name: np.full(len(effects["q"]), one.no_answer)
             for name, one in KNOWLEDGE_ARRAYS.items()
         }
+        blank |= {f"{key}_without_prior": from_events[key] for key in ("q", "association_q")}
         links = joined([links, blank | from_events])
         order = np.lexsort((links["target"], links["source"], links["lag"]))
         links = {name: values[order] for name, values in links.items()}

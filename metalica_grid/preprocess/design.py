@@ -13,7 +13,7 @@ from metalica_grid.core.series import Series
 from metalica_grid.io.readers.sheet import Sheet
 
 
-def outcome_layers(sheet: Sheet, subjects: pd.Index, audit: Audit) -> dict[str, pd.DataFrame]:
+def outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[str, pd.DataFrame]:
     """Give each outcome at the visits that have it, also those without any omic sample."""
     layers = {}
     for number, (name, values) in enumerate(sorted(sheet.outcomes.items()), start=1):
@@ -21,7 +21,17 @@ def outcome_layers(sheet: Sheet, subjects: pd.Index, audit: Audit) -> dict[str, 
         logged = (given[name] > 0).all()
         scale = "on the log scale" if logged else "as it is, since it is not always positive"
         own = (np.log(given) if logged else given).groupby(level=[0, 1]).mean()
-        layers[f"{OUTCOME}{number}"] = own = own[own.index.isin(subjects, level=0)]
+        own = own[own.index.isin(visits.unique(0), level=0)]
+        if (own.groupby(level=0)[name].nunique() == 1).all():
+            # It then describes the subject, whichever of their rows holds it.
+            own = (
+                own.groupby(level=0)
+                .first()
+                .reindex(visits.get_level_values(0))
+                .set_axis(visits)
+                .dropna()
+            )
+        layers[f"{OUTCOME}{number}"] = own
         audit.count("outcomes", len(own), f"visits have {name}, which is taken {scale}")
     return layers
 
@@ -39,6 +49,11 @@ def with_events(series: Series, windows: pd.DataFrame, audit: Audit) -> Series:
         audit.count("events", len(set(own.subject)), f"subjects have {name}")
         missed = series.subjects[np.setdiff1d(own.subject, series.subject[during])]
         audit.name("events", missed, f"of them have no visit during {name}")
+        prepared = own.subject[
+            series.time[np.searchsorted(series.subject, own.subject)] <= own.start
+        ]
+        lacking = series.subjects[np.setdiff1d(own.subject, prepared)]
+        audit.name("events", lacking, f"of them have no visit before {name}, and so no baseline")
     return replace(series, values=values)
 
 

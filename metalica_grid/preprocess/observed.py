@@ -37,7 +37,7 @@ def observed_series(
         if imputed := int(own.isna().sum().sum()):
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)
-    values |= outcome_layers(sheet, pd.concat(values, axis=1).index.unique(0), audit)
+    values |= outcome_layers(sheet, pd.concat(values, axis=1).index, audit)
     if windows is not None and len(windows):
         visits = pd.concat(values, axis=1).index
         values[EVENTS] = pd.DataFrame(0.0, visits, windows["event"].unique())

@@ -40,7 +40,11 @@ class Contrasts:
 
     def _find(self, series: Series, event: str, phase: Floats, step: float) -> Iterator[Exposure]:
         subject, time, at = self._subject, self._time, list(series.events).index(event)
-        others, windows = np.delete(self._acting, at, axis=1), series.events[event]
+        others = np.unique(
+            np.delete(self._acting, at, axis=1) @ 2 ** np.arange(phase.shape[1] - 1),
+            return_inverse=True,
+        )[1]
+        windows = series.events[event]
         # A first visit is the baseline, even if the window starts on its day.
         first = np.diff(subject, prepend=-1) != 0
         for who, start, end in zip(*windows, strict=True):
@@ -48,14 +52,14 @@ class Contrasts:
             own = (subject == who) & (time < following.min(initial=np.inf))
             baseline = first & (time == start)
             during = own & (time >= start) & is_during(phase[:, at]) & ~baseline
-            if not during.any():
+            free = ~self._acting[:, at] | (own & baseline)
+            before = free & ((time < start) | baseline)
+            # Only visits under the same other events are compared: the most that have a baseline.
+            usable = during & np.isin(others, others[own & before])
+            if not usable.any():
                 continue
-            # Only visits under the same other events are compared.
-            alike = (others == others[during][-1]).all(axis=1)
-            spared = alike & (~self._acting[:, at] | (own & baseline))
-            earlier = spared & ((time < start) | baseline)
-            if not (own & earlier).any():
-                continue
+            alike = others == np.bincount(others[usable]).argmax()
+            spared, earlier = alike & free, alike & before
             earlier &= time >= time[own & earlier][-1] - max(end - start, 2 * step) - step / 2
             later = spared & (time >= start) & ~baseline & (time <= max(end, time[during][-1]))
             controls = np.isin(subject, np.intersect1d(subject[earlier], subject[later])) & ~own
