@@ -21,10 +21,10 @@ def change_correlations(series: Series, layer: str) -> tuple[Floats, int]:
     return (first * second).sum(axis=0)[norms > 0] / norms[norms > 0], len(first)
 
 
-def memory_of(series: Series, layer: str) -> float:
-    """The share of their value that a layer's slower features keep from one sample to the next."""
+def memory_of(series: Series, layer: str, quantile: float) -> float:
+    """The share of their value that a layer's features keep from one sample to the next."""
     alike, _ = change_correlations(series, layer)
-    return float(np.clip(1 + 2 * np.quantile(alike, 0.9), 0, _SLOWEST)) if len(alike) else 0.0
+    return float(np.clip(1 + 2 * np.quantile(alike, quantile), 0, _SLOWEST)) if len(alike) else 0.0
 
 
 def looks_smoothed(series: Series) -> bool:

@@ -19,7 +19,7 @@ def stretches(series: Series, visits: Ints) -> Ints:
     length = max(_FEWEST_VISITS + len(sizes), len(visits) / _ENOUGH_UNITS)
     if sizes.max(initial=0) < 2 * length:
         return subject
-    memory = max(memory_of(series, layer) for layer in series.omic_layers)
+    memory = max(memory_of(series, layer, 0.5) for layer in series.omic_layers)
     counts = (sizes // max(length, _MEMORIES * (1 + memory) / (1 - memory))).clip(1).astype(int)
     place = (np.arange(len(visits)) - first[subject]) * counts[subject] // sizes[subject]
     return np.asarray((np.cumsum(counts) - counts)[subject] + place)

@@ -24,7 +24,8 @@ def bootstrap_blocks(panel: Panel, bootstraps: int, *, size: int) -> list[range]
     if paired < FEWEST_SUBJECTS:
         raise InputError(
             f"too few subjects to resample: {paired} with consecutive visits, and "
-            f"{FEWEST_SUBJECTS} are needed. Add subjects or visits, or set bootstraps = 0 to "
+            f"{FEWEST_SUBJECTS} are needed. A long series counts as several, if each part is much "
+            "longer than its memory. Add subjects or visits, or set bootstraps = 0 to "
             "learn one network with no measure of its stability."
         )
     return [range(first, min(first + size, bootstraps)) for first in range(0, bootstraps, size)]

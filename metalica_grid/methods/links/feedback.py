@@ -13,6 +13,7 @@ from metalica_grid.core.trends import less_level
 
 _MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, 0.95])  # shares of an effect that last one more step
 _USUAL_MEMORY = 0.5
+_SLOWER = 0.9  # the quantile of a layer's features whose memory counts
 _FEEDBACK = 0.02  # its squared size, against the noise, where nothing lasts
 
 
@@ -29,7 +30,7 @@ def instruments_for(
     for layer, (earlier, weight) in past.items():
         columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
         # Feedback adds up in slow variables, and its bias counts for more in a larger cohort.
-        memory = max(memory_of(series, layer) if fed_back else 0, _USUAL_MEMORY)
+        memory = max(memory_of(series, layer, _SLOWER) if fed_back else 0, _USUAL_MEMORY)
         caution = _FEEDBACK * len(units) / (1 - memory) ** 2
         for rows in units:
             own = visits[rows]
