@@ -122,6 +122,7 @@ def test_samples_without_a_load_are_audited(tmp_path):
             r"line 3, column 'load_2'.*not positive",
         ),
         (lambda own: own.assign(load_2=-own["load_2"]), r"line 2, column 'load_2'.*not positive"),
+        (np.log10, r"column 'load_1': all loads lie between 4 and 15"),
         (lambda own: own.assign(mass=0.2), r"'load_1' and 'mass' differ too much"),
         (lambda own: own.assign(SD=own["load_1"] / 2), r"column 'SD' looks like"),
         (lambda own: own.set_axis("x" + own.index[::-1].str[::-1]), r"none of the samples"),
@@ -192,3 +193,10 @@ def test_an_outcome_that_is_measured_once_may_stand_on_any_row(tmp_path):
     )
     for found in others:
         np.testing.assert_array_equal(found.values, every.values)
+
+
+def test_two_layers_cannot_share_a_load():
+    study = COHORT.study()
+    study["layers"]["genes"]["load"] = study["layers"]["taxa"]["load"]
+    with pytest.raises(mg.InputError, match="have the same load"):
+        mg.load_study(study)

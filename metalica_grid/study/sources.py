@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -54,6 +55,17 @@ def sources(
         name: _with_side_tables(_located(table, folder, f"layers.{name}"), folder, f"layers.{name}")
         for name, table in layers.items()
     }
+    for (one, first), (other, second) in combinations(tables.items(), 2):
+        same = (
+            first.load == second.load
+            if isinstance(first.load, list | Path) and isinstance(second.load, list | Path)
+            else first.load is second.load
+        )
+        if first.load is not None and same:
+            raise InputError(
+                f"[layers.{one}] and [layers.{other}] have the same load, whose error would link "
+                "every feature of one to every feature of the other. Give it to the taxa alone."
+            )
     shared = [name for name, table in tables.items() if table.is_same_as(samples)]
     for layer, table in tables.items():
         if layer in shared and len(shared) > 1 and not (table.columns or table.ignore):

@@ -75,6 +75,11 @@ def _log_loads(cells: Cells, rows: list[int], columns: list[int]) -> Floats:
             f"{cells.place(rows[row], columns[column])}: a load of {loads[row, column]:g} is not "
             "positive. Correct it, or leave it empty if the measurement failed."
         )
+    if (known := loads[np.isfinite(loads)]).size and known.min() > 4 and known.max() < 15:
+        raise InputError(
+            f"{cells.name}, column '{names[0]}': all loads lie between 4 and 15, as logarithms do. "
+            "Give the loads themselves, or if these are, give them in a smaller unit."
+        )
     logs = pd.DataFrame(np.log(loads))
     for column, gap in logs.sub(logs[0], axis=0).median().items():
         if abs(gap) > np.log(_MOST_APART):
