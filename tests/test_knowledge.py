@@ -165,6 +165,7 @@ def test_every_form_of_stratified_table_gives_the_same_links_and_totals():
         ({"file": parts}, ()),
         ({"strata": whole.add_prefix("other ")}, ()),
         ({"file": wide}, ("genes",)),
+        ({"strata": wide}, ("genes",)),
         (
             {"file": long[["sample", "function", "taxon", "taxon_abun", "taxon_function_abun"]]},
             ("genes",),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.readers.cells import read_cells
 from metalica_grid.io.readers.features import choose_features, fits_any
 from metalica_grid.io.readers.layouts import TableLayout, layout_of
+from metalica_grid.io.readers.numbers import is_number
 from metalica_grid.io.readers.sample_names import SampleMatcher
 from metalica_grid.io.readers.strata import STRATA_COLUMNS, measured_links, strata_in, with_totals
 from metalica_grid.io.readers.text import MOST_CELLS, too_large
@@ -65,13 +67,15 @@ def read_abundances(
         audit.count(layer, len(respelled), f"names match despite {_difference(*respelled[0])}")
     samples = _sorted_distinct(matched, layout.samples, source, "sample")
 
-    strata = pd.DataFrame(columns=STRATA_COLUMNS)
+    strata, predicted = pd.DataFrame(columns=STRATA_COLUMNS), _looks_predicted(table.file, layout)
     if parts := strata_in(layout) if layer != "taxa" else {}:
         strata = measured_links(layout, parts, {at for at in matched if matched[at] in excluded})
         audit.count(layer, sum(map(len, parts.values())), "rows are one organism's part of a total")
         layout = with_totals(layout, parts)
     if table.strata is not None:
-        strata = _strata_beside(table, layer, excluded)
+        strata, beside = _strata_beside(table, layer, excluded)
+        predicted |= beside
+    predicted = predicted if table.predicted is None else table.predicted
     chosen = choose_features(layout, samples, table, layer, audit, sheet_columns, in_use)
     features = _sorted_distinct(chosen, layout.features, source, "feature")
     if len(features) * len(samples) > MOST_CELLS:
@@ -88,34 +92,33 @@ def read_abundances(
         low = np.isnan(values) & [fits_any(name, table.non_detects) for name in kept]
         audit.count(layer, low.sum(), "blank values count as not detected")
         values[low] = 0
-    return Abundances(
-        [matched[at] for at in samples], kept, values, strata, _is_predicted(table, layout)
-    )
+    return Abundances([matched[at] for at in samples], kept, values, strata, predicted)
 
 
-def _strata_beside(table: LayerTable, layer: str, excluded: Collection[str]) -> pd.DataFrame:
-    """Read a stratified table that is given apart. Its samples need not be the study's."""
-    apart = LayerTable(file=table.strata, samples_in="columns")
+def _strata_beside(
+    table: LayerTable, layer: str, excluded: Collection[str]
+) -> tuple[pd.DataFrame, bool]:
+    """Read a stratified table that is given apart, and say whether it is a predicted one.
+
+    Its samples need not be the study's.
+    """
+    apart = LayerTable(file=table.strata)
     cells = read_cells(apart.file, apart.described(f"the strata of {layer}"))
+    header = cells.header.cells
+    numeric = [
+        one for at, one in enumerate(header) if any(is_number(row.cells[at]) for row in cells.rows)
+    ]
     # PICRUSt2's long tables have their samples down the first column.
-    is_long = cells.header.cells[0] == "sample"
-    names = (
-        cells.values(0)
-        if is_long
-        else [one for at, one in enumerate(cells.header.cells) if not cells.has_text(at)]
-    )
-    apart = apart.model_copy(update={"samples_in": "rows"}) if is_long else apart
-    layout = layout_of(apart, layer, SampleMatcher(names), (), by_line=False)
+    samples = cells.values(0) if header[0] == "sample" else numeric
+    layout = layout_of(apart, layer, SampleMatcher(samples), (), by_line=False)
     if not (parts := strata_in(layout)):
         raise InputError(f"{cells.name} has no rows like 'K00001|g__Blautia.s__Blautia_obeum'.")
-    return measured_links(
-        layout, parts, SampleMatcher(excluded)([one for one, _ in layout.samples])
-    )
+    unused = SampleMatcher(excluded)([name for name, _ in layout.samples])
+    return measured_links(layout, parts, unused), _looks_predicted(apart.file, layout)
 
 
-def _is_predicted(table: LayerTable, layout: TableLayout) -> bool:
-    named = isinstance(table.file, Path) and bool(_PICRUST_FILE.search(table.file.name))
-    return layout.predicted or named if table.predicted is None else table.predicted
+def _looks_predicted(file: Any, layout: TableLayout) -> bool:
+    return layout.predicted or (isinstance(file, Path) and bool(_PICRUST_FILE.search(file.name)))
 
 
 def _difference(name: str, sample: str) -> str:
