@@ -27,6 +27,9 @@ VARIABLES = {
         "d__Bacteria;f__Lachnospiraceae;g__Blautia_A",
         "Phocaeicola vulgatus ATCC 8482",
         "[Eubacterium] rectale",
+        "f__Veillonellaceae; g__Veillonella; s__dispar",
+        "Candidatus Arthromitus",
+        "Lachnospiraceae bacterium 3 1 46FAA",
     ],
     "genes": [
         "K00929: butyrate kinase [EC:2.7.2.7]",
@@ -56,6 +59,11 @@ VARIABLES = {
         ("Blautia obeum", {VARIABLES["taxa"][2]: matching.GENUS}),
         ("Bacteroides vulgatus", {"Phocaeicola vulgatus ATCC 8482": matching.SYNONYM}),
         ("Eubacterium_rectale", {"[Eubacterium] rectale": matching.NAME}),
+        ("Veillonella dispar", {VARIABLES["taxa"][5]: matching.NAME}),
+        ("Candidatus Baumannia cicadellinicola", {}),
+        ("Lachnospiraceae_bacterium_7_1_58FAA", {}),
+        ("(R)-lactate", {"NMR_D-Lactate": matching.CHEMISTRY}),
+        ("butyrate (R)-S-oxide", {}),
         ("K00929", {VARIABLES["genes"][0]: matching.NAME}),
         ("EC:2.7.2.7", {VARIABLES["genes"][0]: matching.ID}),
         ("2.7.2.1", {}),
@@ -276,3 +284,30 @@ def test_the_bioreactors_strata_are_those_that_were_published():
     assert sorted(found[["source", "target"]].values.tolist()) == sorted(
         true[["source", "target"]].values.tolist()
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("inactivates", [("lowers", False)]),
+        ("nonproducer", [("produces", True)]),
+        ("does not produce", [("produces", True)]),
+        ("negative correlation", [("lowers", False)]),
+        ("produces and consumes", [("produces", False), ("consumes", False)]),
+        ("left", [("", False)]),
+    ],
+)
+def test_kinds_keep_their_sense(kind, expected):
+    table = pd.DataFrame({"source": ["a"], "target": "x", "kind": kind})
+    assert [one[2:] for one in read_facts(KnowledgeFile(file=table))] == expected
+    if kind != "left":
+        with pytest.raises(mg.InputError, match="column 'type' seems to hold the kinds"):
+            read_facts(KnowledgeFile(file=table.rename(columns={"kind": "type"})))
+
+
+def test_a_species_part_counts_for_its_genus_but_not_for_the_unclassified_rest():
+    names = {IDLE[0]: "Escherichia", IDLE[1]: "Escherichia unclassified"}
+    genes = COHORT.layers["genes"].assign(**{f"{GENE}|g__Escherichia.s__Escherichia_coli": 1})
+    layers = COHORT.layers | {"taxa": COHORT.layers["taxa"].rename(columns=names), "genes": genes}
+    plan = mg.plan(mg.load_study(replace(COHORT, layers=layers).study()))
+    assert plan.names[plan.knowledge.shares["source"]].tolist() == ["Escherichia"]

@@ -27,6 +27,8 @@ _ID = re.compile(
 )
 _PLATFORM = re.compile(r"^(\w{2,}__|(?!([ACGU][DMT]P|[DN]AD|DL)_)[A-Z]{2,}_)(?=.)")
 _STEREO = re.compile(r"^(?:(DL|[DL])[-_ ]|[(\[]([RS])[)\]]-)")
+_BRACKETED = re.compile(r"(.*\S) \(([^()]*)\)$")
+_HANDS = {"S": "L", "R": "D", "DL": ""}  # as they are for lactate, malate and their like
 _SYSTEMATIC = {
     "methanoate": "formate",
     "ethanoate": "acetate",
@@ -41,7 +43,7 @@ _SYSTEMATIC = {
 _TAXON = re.compile(
     r"\[?([A-Z][a-z]+)\]?(?:_[A-Z]+\b|_[A-Z]+(?=[_ ]))?(?:[_ .]+([a-z]+)(?![a-z]*\d))?"
 )
-_NO_EPITHET = frozenset({"sp", "spp", "unclassified", "bacterium", "uncultured", "group", "sensu"})
+_NO_EPITHET = frozenset({"sp", "spp", "unclassified", "uncultured", "group", "sensu"})
 
 Key = tuple[str, ...]
 
@@ -105,7 +107,7 @@ def _keys_of_variable(name: str, layer: str) -> Iterator[tuple[Key, str]]:
         words = _words(re.sub(r"^X(?=\d)", "", name))  # as R writes a name that starts with a digit
         yield from ((("pathway", *words[:size]), ID) for size in range(2, min(len(words), 8) + 1))
     else:
-        parts = re.sub(r" \(.*\)$", "", _PLATFORM.sub("", name)).split("/")
+        parts = _BRACKETED.sub(r"\1", _PLATFORM.sub("", name)).split("/")
         for part in parts:
             stereo, compound = _compound(part)
             how = MIXTURE if len(parts) > 1 else CHEMISTRY
@@ -129,7 +131,7 @@ def _keys_of_entry(name: str) -> Iterator[tuple[Key, str]]:
         if "PWY" in pathway or more:
             yield ("pathway", *_words(pathway), *more), ID
     # As in "Propanoate (Propionate)", or "L-Lactate ([S]-Lactate, Lactate)".
-    main, _, others = name.removesuffix(")").partition(" (") if " (" in name else (name, "", "")
+    main, others = found.groups() if (found := _BRACKETED.fullmatch(name)) else (name, "")
     for spelling in filter(None, [main, *others.split(", ")]):
         stereo, compound = _compound(spelling)
         forms = (stereo, "") if stereo else ("any",)
@@ -143,7 +145,12 @@ def _words(name: str) -> list[str]:
 def _binomial(name: str) -> tuple[str, str]:
     """Give a taxon's genus and epithet, without its strain or the letters that GTDB adds."""
     short = last_rank(name)
-    if re.match(r"[^gst]__", short) or not (found := _TAXON.match(re.sub(r"^[a-z]__", "", short))):
+    if re.match(r"[^gst]__", short):
+        return "", ""
+    # Greengenes gives a species without its genus.
+    genus = re.search(r"g__([^;|]+)[;|] ?s__[a-z]", name)
+    short = (f"{genus[1]} " if genus else "") + re.sub(r"^([a-z]__)?(Candidatus[_ ])?", "", short)
+    if not (found := _TAXON.match(short)) or found[2] == "bacterium":  # which follows a family
         return "", ""
     return found[1], "" if found[2] in (None, *_NO_EPITHET) else found[2]
 
@@ -154,4 +161,5 @@ def _compound(name: str) -> tuple[str, str]:
     key = name_key(name.strip()[marked.end() if marked else 0 :]).replace("icacid", "ate")
     for systematic, usual in _SYSTEMATIC.items():
         key = re.sub(rf"(?<!m){systematic}$", usual, key)
-    return (marked[1] or marked[2]).replace("DL", "") if marked else "", key
+    hand = (marked[1] or marked[2]) if marked else ""
+    return _HANDS.get(hand, hand), key

@@ -1,7 +1,7 @@
 """Joining tables of knowledge, and stratified rows, to each other and to a study's variables."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
@@ -90,6 +90,10 @@ def knowledge_for(
     if not facts:
         return Knowledge(shares=shares)
     priors, genes, exchanges = _joined_facts(series, facts, strata, matcher)
+    kinds = Counter(f"{'not ' if one.denied else ''}{one.kind or 'any link'}" for one in facts)
+    audit.name(
+        "knowledge", [f"{kind}: {count:,}" for kind, count in kinds.items()], "kinds are read"
+    )
     listed = np.maximum(priors["up"], priors["down"]) > Prior.CONTRARY
     audit.count("knowledge", listed.sum(), "pairs of variables are listed")
     shared = 0 if known is None else known[priors["source"], priors["target"]].sum()

@@ -13,13 +13,13 @@ from metalica_grid.io.readers.cells import read_cells
 from metalica_grid.io.readers.text import is_missing
 
 _KINDS = {
-    "produces": r"produc|\bmak|export|secret",
-    "consumes": r"consum|import|\buses?\b|utili|uptake|degrad",
+    "produces": r"produc|mak|export|secret",
+    "consumes": r"consum|import|uses?\b|utili|uptake|degrad",
     "carries": r"carr|encod",
-    "raises": r"rais|promot|increas|activat|stimulat",
-    "lowers": r"lower|inhibit|decreas|suppress",
+    "raises": r"rais|promot|increas|activat|stimulat|positiv",
+    "lowers": r"lower|inhibit|decreas|suppress|inactivat|deactivat|negativ",
 }
-_DENIED = re.compile(r"\b(not?|non|never|cannot|negative)\b|n't|\([-−]\)")
+_DENIED = re.compile(r"\b(not?|non|never|cannot)\b|n't|\([-−]\)|(?<=\w) negative$")
 
 
 def read_facts(table: KnowledgeFile) -> list[Fact]:
@@ -32,6 +32,14 @@ def read_facts(table: KnowledgeFile) -> list[Fact]:
     if kind.lower() in titles or (table.kind and not any(one for one, _ in _kinds(kind))):
         kinds = cells.values(cells.column(kind, "[knowledge] kind"))
     else:
+        for at in () if table.kind else set(range(len(titles))) - set(columns):
+            if 2 * sum(any(one for one, _ in _kinds(cell)) for cell in cells.values(at)) > len(
+                cells.rows
+            ):
+                raise InputError(
+                    f"{name}, column '{cells.header.cells[at]}' seems to hold the kinds. Call it "
+                    "'kind', or name it with kind under [[knowledge.files]]."
+                )
         kinds = [table.kind or ""] * len(cells.rows)
     meanings = {one: list(_kinds(one)) for one in set(kinds)}
 
@@ -50,8 +58,12 @@ def read_facts(table: KnowledgeFile) -> list[Fact]:
 
 def _kinds(cell: str) -> Iterator[tuple[str, bool]]:
     """Read `produces`, `not_consumes`, or `Consumption (import) (-), Production (export)`."""
-    for part in re.split("[,;]", cell.lower().replace("_", " ")):
-        kind = next((name for name, stems in _KINDS.items() if re.search(stems, part)), "")
+    for part in re.split(
+        r"[,;/]| and ", re.sub(r"\bnon-?", "non ", cell.lower().replace("_", " "))
+    ):
+        kind = next(
+            (name for name, stems in _KINDS.items() if re.search(rf"\b({stems})", part)), ""
+        )
         yield kind, bool(_DENIED.search(part))
 
 
