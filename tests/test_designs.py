@@ -146,13 +146,20 @@ def test_stretches_follow_the_subjects_and_the_memory():
     )
 
 
-def test_planted_chains_and_differences_are_found():
-    design = {"events": 1, "outcomes": 2, "groups": 3, "differences": 2, "loads": True}
-    found = marked_findings(mg.simulate(subjects=75, visits=16, seed=3, **SMALL | design))
-    for kind in ("chains from an event", "chains to an outcome", "differences"):
+def test_planted_chains_from_an_event_and_to_an_outcome_are_found():
+    design = {"events": 1, "outcomes": 2, "loads": True}
+    found = marked_findings(mg.simulate(visits=16, seed=3, **SMALL | design))
+    for kind in ("chains from an event", "chains to an outcome"):
         scores = recall_and_false_share(found[kind])
         assert scores["recall"] >= 0.7, kind
         assert scores["false_share"] <= 0.25, kind
+
+
+def test_planted_differences_are_found_with_each_groups_effect():
+    found = marked_findings(mg.simulate(subjects=75, groups=3, differences=2, seed=3, **SMALL))
+    scores = recall_and_false_share(found["differences"])
+    assert scores["recall"] >= 0.7
+    assert scores["false_share"] <= 0.25
     true = found["differences"].query("true")
     assert (true["first_low"] * true["first_high"] > 0).all()
     assert true["second_effect"].abs().max() < 0.2
