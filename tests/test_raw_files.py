@@ -1,6 +1,7 @@
 """Public tables as their makers wrote them, against pandas and against values read by eye."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -209,7 +210,8 @@ def counts_of(results):
     [("ihmp", 321, 102, 16, 10), ("ihmp_taxa_rna", 786, 109, 90, 4)],
 )
 def test_ihmp_runs_to_findings(raw, client, tmp_path, study, stools, subjects, with_five, gap):
-    results = mg.run(mg.load_study(EXPERIMENTS / f"{study}.toml", raw), tmp_path, client=client)
+    loaded = replace(mg.load_study(EXPERIMENTS / f"{study}.toml", raw), swaps=1)
+    results = mg.run(loaded, tmp_path, client=client)
     expected = {
         "taxa: samples are matched": 1553,
         "sheet: samples have every layer": stools,
