@@ -164,5 +164,5 @@ def test_a_run_that_lost_its_folder_leaves_the_new_owners_jobs_keys_and_results(
                 with pytest.raises(mg.InputError, match="has lost"):
                     act(old)
             assert state_of(tmp_path) == before
-        hand_over(old, "run", {})
+        hand_over(old, "run", {}, {})
     assert not (tmp_path / "edges.csv").exists()

@@ -340,6 +340,24 @@ def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
     assert (results.ranked_deconfoundings().deconfounded_by != "").sum() > 7
 
 
+def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
+    monkeypatch.setattr(tables, "MOST_ROWS_OF_NOISE", 10)
+    monkeypatch.setattr(mg.Results, "tables", ["links", "unrollings"])
+    results = mg.open_results(demo[0].path)
+    tables.write_tables(results, tmp_path)
+    links, unrollings = results.links(), results.ranked_unrollings()
+    for name, whole, found in (
+        ("links", links, links["grade"] != ""),
+        ("unrollings", unrollings, unrollings["q"] <= 0.1),
+    ):
+        expected = whole[found | (whole.index < 10)]
+        assert 10 < len(expected) < len(whole)
+        assert (tmp_path / f"{name}.csv").read_text() == expected.to_csv(index=False)
+        assert f"{name}.csv has all that was found" in results.shortened[name]
+    assert not demo[0].shortened
+
+
 def test_a_query_of_a_large_cube_reads_only_its_own_chunks(run, monkeypatch):
     results = run()
     expected = results.edges(method="dbn", omics="TM", max_parents=3)

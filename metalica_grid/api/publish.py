@@ -22,9 +22,9 @@ def publish(
         write_stores(fresh)
         run = seal(sorted(fresh.iterdir()))
         staged = Results(folder.path, Stores(fresh))
-        staged.omitted |= write_tables(staged, fresh)
+        write_tables(staged, fresh)
         write_report(staged, fresh / REPORT)
-        for remark in hand_over(folder, run, staged.omitted):
+        for remark in hand_over(folder, run, staged.omitted, staged.shortened):
             say(remark)
     for reason in staged.omitted.values():
         warnings.warn(reason, LeftOutWarning, stacklevel=3)

@@ -112,7 +112,7 @@ def results_text(results: Results) -> str:
     """Show the head of each table, read back from the files, and last the verdict."""
     tables = {f"{name}.csv" for name in results.tables if name not in results.omitted}
     written = [REPORT, CUBE, *(name for name in TABLES if name in tables)]
-    lines = ["", f"Results in {results.path}: {', '.join(written)}"]
+    lines = ["", f"Results in {results.path}: {', '.join(written)}", *results.shortened.values()]
     if len(_table(results, "unrolled_share", rows=1)):
         lines += _top(results, "unrollings", "unrollings")
         lines += _top(results, "deconfoundings", "de-confoundings")

@@ -154,7 +154,7 @@ def _write_csv(results: Results, folder: Path, threshold: float) -> None:
 
 def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
     about = [results.verdict.headline, *results.verdict.notes]
-    about += [f"Each sheet has the best {MOST_SHEET_ROWS:,} rows at most. The CSV files have all."]
+    about += [f"Each sheet has the best {MOST_SHEET_ROWS:,} rows at most. Python has them all."]
     sheets = {"about": pd.DataFrame({"Verdict": about})}
     if results.has_tests:
         sheets["chains"] = results.chains(top=MOST_SHEET_ROWS)

@@ -25,6 +25,7 @@ class Stores:
             raise InputError(f"{path} holds no {CUBE}. Name the folder of a run that has ended.")
         self.run, self.cube = run_of(cube), open_store(cube, "cube")
         self.omitted: dict[str, str] = listed.get("omitted", {})  # why, by the table's name
+        self.shortened: dict[str, str] = listed.get("shortened", {})  # likewise, and how
         self.series = self.evidence = None
         others = [_place(path, name) for name in (SERIES, EVIDENCE)]
         if "imported" in self.cube.children:

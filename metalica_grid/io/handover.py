@@ -26,11 +26,14 @@ def staging(folder: Folder) -> Iterator[Path]:
         remove(folder.next)
 
 
-def hand_over(folder: Folder, run: str, omitted: Mapping[str, str]) -> list[str]:
+def hand_over(
+    folder: Folder, run: str, omitted: Mapping[str, str], shortened: Mapping[str, str]
+) -> list[str]:
     """Put the staged results in place. Return a remark on each file that was set aside."""
     new = sorted(path.name for path in folder.next.iterdir())
     files = listing(folder.next, folder.next.glob("*.csv"))
-    facts = {"run": run, "stores": sorted(STORES.keys() & new), "files": files, "omitted": omitted}
+    facts = {"run": run, "stores": sorted(STORES.keys() & new), "files": files}
+    facts |= {"omitted": omitted, "shortened": shortened}
     write_contents(folder.next, format_attributes("results") | facts)
     moves = {"new": new, "ours": _ours(folder.path), "changed": run != run_of(folder.path / CUBE)}
     (folder.next / _MOVES).write_text(json.dumps(moves))

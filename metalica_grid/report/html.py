@@ -95,6 +95,7 @@ def _prose(results: Results) -> dict[str, Any]:
         else [],
         "mechanisms": _mechanisms(results) if results.has_tests else [],
         "omitted": results.omitted,
+        "shortened": list(results.shortened.values()),
         "lacking": results.lacking,
         "failed": len(results.failures),
         "methods": methods_paragraph(results),

@@ -25,11 +25,8 @@ from metalica_grid.results.evidence import Evidence
 class Catalogue:
     def __init__(self, path: Path, stores: Stores, labels: Any = None) -> None:
         self.path, self._stores, self.cube = path, stores, stores.cube
-        self.has_tests, self.lacking, self.omitted = (
-            not stores.lacking,
-            stores.lacking,
-            stores.omitted,
-        )
+        self.has_tests, self.lacking = not stores.lacking, stores.lacking
+        self.omitted, self.shortened = stores.omitted, stores.shortened
         self._evidence = None if stores.lacking else Evidence(stores.evidence)
         self.axes = Axes.of(self.cube)
         self.richest = richest(self.axes.subsets)  # the subsets that no other one contains

@@ -111,7 +111,7 @@ function buildTable(holder, rows, more, rate) {
     const page = kept.slice(first, first + PAGE);
     const cells = (row) => columns.map(({ value, show, kind }) => html("td", { class: kind }, show(value(row), row)));
     body.replaceChildren(...page.map((row) => html("tr", { onclick: () => openFinding(row) }, cells(row))));
-    count.textContent = kept.length ? `${first + 1} to ${first + page.length} of ${kept.length}` : "None of the rows here match. The CSV file has them all.";
+    count.textContent = kept.length ? `${first + 1} to ${first + page.length} of ${kept.length}` : "None of the rows here match.";
     [back.disabled, next.disabled] = [!first, first + PAGE >= kept.length];
   }
 
