@@ -81,6 +81,12 @@ def _effects(
         kinds = [
             tests[layer].of(one) for one in (table[:, targets], direct, direct - _MARGIN * passed)
         ]
+        if series.relative[targets].any():  # the typical feature's effect is an estimate too
+            typical = np.sqrt(np.pi / 2 / len(targets)) * np.median(kinds[0]["error"][1])
+            for one in kinds:
+                one["error"] = np.where(
+                    one["error"] > 0, np.hypot(one["error"], typical), one["error"]
+                )
         shares = slopes[layer] * np.tile(moved, 2)[:, None] * np.sign(moved[targets])
         shares[own_past] = 0
         # As for any link, parents explain an effect only if they take at least half of it.
