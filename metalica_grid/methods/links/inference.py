@@ -14,9 +14,9 @@ def slopes(design: Design, probe: Floats, source: Floats, target: Floats) -> Arr
     `model_error` takes the rows as independent. It is far steadier, and guards against rare
     features, whose spikes can meet once or miss each other in every subject.
     """
-    tables = map(np.ascontiguousarray, (probe, source, target))
+    probe, source, target = map(np.ascontiguousarray, (probe, source, target))
     scores, weights, probes, targets, squares, sources = unit_sums(
-        *tables, np.append(design.starts, len(design.visits)), design.first_units
+        probe, source, target, np.append(design.starts, len(design.visits)), design.first_units
     )
     freedom = (design.sizes - 1).clip(1)
     noise = squares[0] * design.sizes / freedom + squares[1]
