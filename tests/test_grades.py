@@ -187,3 +187,11 @@ def test_a_lagged_association_of_levels_alone_is_called_that():
     links = next(evidence_in(cohort).links(["TGM"])).query("lag == 1 and grade == 'associated'")
     assert len(links) and not links["why_not_direct"].str.contains("hidden factor").any()
     assert (links["rests_on"] != "within subjects").mean() > 0.6
+
+
+def test_associations_are_sorted_by_their_own_q_even_if_a_set_failed(communities):
+    evidence = mg.open_results(communities.path)._tested()
+    links = evidence.tested["TM"].links
+    weakest = np.argmax(np.where(links["grade"] == 1, links["association_q"], 0))
+    links["set"][weakest], links["set_q"][weakest] = 1, 0.5
+    assert next(evidence.links(["TM"], grades=[1]))["association_q"].is_monotonic_increasing

@@ -78,11 +78,12 @@ class Evidence:
             if list(grades) == [Grade.MEASURED]:
                 order = order[np.argsort(-links.get("share", links["q"])[order], kind="stable")]
             elif Grade.DIRECT not in grades:
-                order = order[
-                    np.lexsort(
-                        (links["association_q"][order], links["set"][order], links["set_q"][order])
-                    )
-                ]
+                # A set that fails its own q has no say in the place of its members.
+                sets = (
+                    np.where(links["grade"] == Grade.SET, links[key], np.inf)
+                    for key in ("set", "set_q")
+                )
+                order = order[np.lexsort([one[order] for one in (links["association_q"], *sets)])]
         for page in np.split(order, range(rows, len(order), rows) if rows else []):
             yield self._link_table({name: values[page] for name, values in links.items()})
 
