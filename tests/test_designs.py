@@ -197,6 +197,10 @@ def test_a_whole_run_of_a_design(designed):
     notes = " ".join(results.verdict.notes)
     assert "these 6 subjects" in notes
     assert "event_1 moves" in notes
+    among = results.links(omics="TGM", grade="direct").query(
+        "source != 'event_1' and target != 'outcome_1'"
+    )
+    assert f"the features have {len(among)} direct links among them" in notes
     assert "between the groups (G1, G2)" in notes
     assert results.counts("TGM").loc[1:, "n_tested"].min() > 0  # the negative control ran
     assert results.experiments()["replicates"].min() == 100

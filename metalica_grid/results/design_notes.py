@@ -42,6 +42,10 @@ def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
                 if own["tested"].any()
                 else f"{outcome} was not tested: too few subjects have it beside their samples."
             )
+    if links["of_design"].any():
+        among = ((links["grade"] == Grade.DIRECT) & ~links["of_design"]).sum()
+        direct = counted(among, "direct link")
+        yield f"Events and outcomes aside, the features have {direct} among them."
     if evidence.facts.get("groups"):
         yield differences_in_words(evidence)
 
