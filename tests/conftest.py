@@ -1,6 +1,7 @@
 import os
 import shutil
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,12 @@ import metalica_grid as mg
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # dcor compiles on import, and two workers that fill one numba cache at once can crash.
+    if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
+        import_module("dcor")
 
 
 def skip_outside_ci(reason):
