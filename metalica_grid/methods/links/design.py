@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.core.layers import is_learned
 from metalica_grid.core.series import Series
 from metalica_grid.core.stretches import stretches
-from metalica_grid.core.trends import less_level, subject_means, without
+from metalica_grid.core.trends import less_level
 from metalica_grid.methods.links.feedback import instruments_for
+from metalica_grid.methods.links.kernels.levels import centre
+from metalica_grid.methods.links.kernels.slopes import FIGURES, Units
 
 
 class Factors(NamedTuple):
@@ -54,30 +57,52 @@ class Design:
     def subject_sizes(self) -> Ints:
         return np.add.reduceat(self.sizes, self.first_units)
 
-    @cached_property
-    def within(self) -> Floats:
-        rows = slice(len(self.visits))
-        return np.asarray(self.instruments[:, rows] @ self.table[:, rows].T)
+    def within(self, first: Ints, second: Ints) -> Floats:
+        """Multiply the instruments of some columns with other columns, over the visits."""
+        rows = len(self.visits)
+        return np.asarray(self.instruments[first, :rows] @ self.table[second, :rows].T)
 
-    def weight(self, target: int) -> Floats:
+    def weights(self, targets: Ints) -> Floats:
         """What each subject's level is worth, if levels are random (Swamy and Arora 1972)."""
-        now, levels = np.split(self.table[target], [len(self.visits)])
-        past = self.table[self.variables + target, : len(now)]
-        news = now - past * (now @ past) / (past @ past or 1.0)
-        if not (noise := news @ news / max(len(now) - len(self.starts), 1)):
-            return np.ones(len(levels))
-        spread = levels @ levels / max(len(levels) - 1, 1) - noise * np.mean(1 / self.subject_sizes)
-        return np.asarray(np.sqrt(noise / (max(spread, 0) + noise / self.subject_sizes)))
+        now, levels = np.hsplit(self.table[targets], [len(self.visits)])
+        past = self.table[self.variables + targets, : len(self.visits)]
+        size = np.vecdot(past, past)
+        news = now - past * (np.vecdot(now, past) / np.where(size, size, 1))[:, None]
+        noise = np.vecdot(news, news)[:, None] / max(len(self.visits) - len(self.starts), 1)
+        spread = np.vecdot(levels, levels)[:, None] / max(len(self.subjects) - 1, 1)
+        spread = (spread - noise * np.mean(1 / self.subject_sizes)).clip(0)
+        total = spread + noise / self.subject_sizes
+        return np.sqrt(np.divide(noise, total, out=np.ones(total.shape), where=noise > 0))
 
-    def row_weights(self, target: int) -> Floats:
-        return np.append(np.ones(len(self.visits)), self.weight(target))
+    @cached_property
+    def _longest_first(self) -> Ints:
+        return np.argsort(-self.sizes, kind="stable")
 
-    def by_unit(self, products: Floats) -> tuple[Floats, Floats]:
-        """Sum the last axis within each unit. Beside that, a subject's first unit has its level."""
-        within, levels = np.split(products, [len(self.visits)], axis=-1)
-        between = np.zeros((*levels.shape[:-1], len(self.starts)))
-        between[..., self.first_units] = levels
-        return np.add.reduceat(within, self.starts, axis=-1), between
+    @cached_property
+    def units(self) -> Units:
+        sizes, subject = self.sizes[self._longest_first], self._longest_first
+        return Units(
+            (sizes > np.arange(sizes[0])[:, None]).sum(axis=1),
+            sizes.astype(float),
+            np.searchsorted(self.first_units, subject, "right") - 1,
+            len(self.subjects),
+            1 / (1 - self.spent).clip(0.01),
+        )
+
+    @cached_property
+    def _interleaving(self) -> Ints:
+        starts = self.starts[self._longest_first]
+        visits = [starts[:count] + place for place, count in enumerate(self.units.counts)]
+        return np.concatenate([*visits, len(self.visits) + self.units.subject])
+
+    def interleaved(self, table: Floats) -> Floats:
+        """Put a table's rows in the order of the `units`."""
+        table = table.take(self._interleaving, axis=1)
+        table[:, len(self.visits) :] *= np.isin(self._longest_first, self.first_units)
+        return table
+
+    def unit_weights(self, targets: Ints) -> Floats:
+        return self.weights(targets).take(self.units.subject, axis=1)
 
     def given(self, factors: Factors, series: Series, layer: str) -> Self:
         """Take the hidden factors out of every column.
@@ -92,10 +117,10 @@ class Design:
         scores = np.hstack([factors.within[own, self.visits], past])
         levels = factors.between[own, self.subjects]
         bases = less_level(scores, self.unit), levels - levels.mean(axis=0)
+        directions = block_diag(*(orthonormal(basis.T) for basis in bases))
 
         def cleaned(table: Floats) -> Floats:
-            parts = zip(np.split(table, [len(self.visits)], axis=1), bases, strict=True)
-            return np.hstack([less_fit(part, basis.T) for part, basis in parts])
+            return np.asarray(table - (table @ directions.T) @ directions)
 
         table = cleaned(self.table)
         lagged = self.instruments is not self.table
@@ -105,13 +130,34 @@ class Design:
         return replace(self, table=table, instruments=instruments, spent=spent)
 
 
-def less_fit(table: Floats, basis: Floats) -> Floats:
-    """Take the least-squares fit on some columns out of others. Both are `[column, row]`."""
-    if not basis.size:
-        return table
-    _, sizes, directions = np.linalg.svd(basis, full_matrices=False)
-    directions = directions[sizes > 1e-9 * sizes.max()]
-    return np.asarray(table - (table @ directions.T) @ directions)
+def orthonormal(columns: Floats) -> Floats:
+    """Give directions that span some `[column, row]`."""
+    if not columns.size:
+        return columns
+    _, sizes, directions = np.linalg.svd(columns, full_matrices=False)
+    return np.asarray(directions[sizes > 1e-9 * sizes.max()])
+
+
+def named(fits: Floats) -> Arrays:
+    """Name the figures on the last axis of a kernel's answer."""
+    kinds = {"units": np.int32, "subjects": np.int32}
+    return {name: fits[..., at].astype(kinds.get(name, float)) for at, name in enumerate(FIGURES)}
+
+
+def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """Split `[column, row]` into what is left within units, and their means."""
+    rows, left = np.arange(table.shape[1]), np.empty(table.shape)
+    means = np.empty((len(table), len(starts)))
+    centre(
+        np.ascontiguousarray(table),
+        np.arange(len(table)),
+        rows,
+        np.ones(len(rows)),
+        starts,
+        left,
+        means,
+    )
+    return left, means
 
 
 def design_for(
@@ -130,27 +176,26 @@ def design_for(
     needed = [*map(series.has, [target, *present]), *(past[one].visit >= 0 for one in lagged)]
     if not len(visits := np.flatnonzero(np.all(needed, axis=0))):
         return None
-    subject, changes = series.subject[visits], less_level(series.values, series.subject)
-    earlier = np.empty((len(visits), len(series.layer)))
-    for layer, (visit, weight) in past.items():
-        own = series.layer == layer
-        earlier[:, own] = changes[np.ix_(visit[visits], own)] * weight[visits, None]
-        # A lacking past must take no part in the level, or two visits would predict each other.
-        earlier[np.ix_(visit[visits] < 0, own)] = np.nan
+    values, variables = np.ascontiguousarray(series.values.T), len(series.layer)
+    changes, _ = centred(values, np.unique(series.subject, return_index=True)[1])
     unit = stretches(series, visits)
-    subjects, first_rows = np.unique(subject, return_index=True)
-    within = less_level(np.hstack([series.values[visits], earlier]), unit)
-    between = np.zeros((len(subjects), within.shape[1]))
-    if not lagged:
-        levels = subject_means(series.values[visits], subject)[subjects]
-        between[:, : levels.shape[1]] = without(levels, subject_means(levels, 0 * subjects))
-    table = instruments = np.vstack([within, between]).T.copy()
+    starts = np.unique(unit, return_index=True)[1]
+    subjects, first_rows = np.unique(series.subject[visits], return_index=True)
+    table = instruments = np.zeros((2 * variables, len(visits) + len(subjects)))
+    means, even = np.empty((variables, len(starts))), np.ones(len(visits))
+    for layer, (visit, weight) in past.items():
+        # A lacking past must take no part in the level, or two visits would predict each other.
+        own = np.flatnonzero(series.layer == layer)
+        centre(changes, own, visit[visits], weight[visits], starts, table[variables:], means)
+    centre(values, np.arange(variables), visits, even, starts, table, means)
     if lagged:
-        past_instruments = instruments_for(series, target, visits, unit, fed_back=fed_back)
         instruments = table.copy()
-        instruments[len(series.layer) :, : len(visits)] = past_instruments.T
-    starts, spent = (
-        np.unique(unit, return_index=True)[1],
-        np.array(series.spent.get(target, (0, 0))),
-    )
+        instruments[variables:, : len(visits)] = instruments_for(
+            series, changes, target, visits, unit, fed_back=fed_back
+        )
+    else:
+        if len(starts) > len(subjects):
+            _, means = centred(values[:, visits], first_rows)
+        table[:variables, len(visits) :] = centred(means, np.zeros(1, dtype=int))[0]
+    spent = np.array(series.spent.get(target, (0, 0)), dtype=float)
     return Design(table, instruments, visits, starts, unit[first_rows], subjects, spent)

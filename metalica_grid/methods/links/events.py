@@ -4,23 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Floats, joined
+from metalica_grid.core.arrays import Arrays, Floats, Ints, joined
 from metalica_grid.core.events import is_during
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.core.trends import less_covariates, less_level
 from metalica_grid.methods.links.contrasts import Contrasts
 from metalica_grid.methods.links.design import Factors, design_for
-from metalica_grid.methods.links.parents import controls_for
+from metalica_grid.methods.links.parents import controls_of, least_squares
 
 # A noisy parent's slope is too small, so it passes on more than it seems to. A direct effect must
 # exceed what it seems to pass on by this factor.
 _MARGIN = 2
 
 
-def event_effects(
-    observed: Series, adjusted: Series, factors: Factors, parents: list[list[int]]
-) -> Arrays:
+def event_effects(observed: Series, adjusted: Series, factors: Factors, parents: Ints) -> Arrays:
     """Give `[link, kind, reading]` arrays, where a link is an event and a target.
 
     The kinds are the whole effect, the direct one, and the direct one less its margin. Parents'
@@ -38,7 +36,7 @@ def event_effects(
 
 
 def _parents_slopes(
-    series: Series, factors: Factors, parents: list[list[int]], layers: list[str]
+    series: Series, factors: Factors, parents: Ints, layers: list[str]
 ) -> dict[str, Floats]:
     """Give each layer `[lag * variables + variable, target]`. A target without parents has none."""
     variables, slopes = len(parents), {}
@@ -46,14 +44,10 @@ def _parents_slopes(
         targets = np.flatnonzero(series.layer == layer)
         slopes[layer] = np.zeros((2 * variables, len(targets)))
         if plain := design_for(series, layer):
-            moments = plain.given(factors, series, layer).within
-            for at, target in enumerate(targets.tolist()):
-                if parents[target]:
-                    columns = controls_for(target, parents[target], variables)
-                    fit = np.linalg.lstsq(
-                        moments[np.ix_(columns, columns)], moments[columns, target]
-                    )
-                    slopes[layer][columns, at] = fit[0]
+            table = plain.given(factors, series, layer).table[:, : len(plain.visits)]
+            for own, columns in controls_of(targets[parents[targets, 0] >= 0], parents):
+                cells = columns, np.searchsorted(targets, own)[:, None]
+                slopes[layer][cells] = least_squares(table, columns, own)
     return slopes
 
 

@@ -5,6 +5,8 @@ analysis (Leek and Storey 2007). Parents and factors are estimated in turn.
 """
 
 import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.core.series import Series
@@ -45,8 +47,7 @@ def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tupl
     known, values = np.isfinite(left), np.nan_to_num(left)
     counts, norms = known.sum(axis=0).clip(1), np.linalg.norm(values, axis=0)
     units = values / np.where(norms > 1e-9 * norms.max(), norms, np.inf)
-    sizes, directions = np.linalg.eigh(units.T @ units)
-    sizes, directions = sizes[::-1][:_MOST_FACTORS], directions[:, ::-1][:, :_MOST_FACTORS]
+    sizes, directions = _largest_components(units)
     freedom = max(counts.min() - levels, np.median(counts) / 4, 1)
     kept = sizes > _PAST_THE_EDGE * (1 + np.sqrt(len(layer) / freedom)) ** 2
     kept &= (directions**4).sum(axis=0) < 1 / _FEWEST_VARIABLES
@@ -54,18 +55,31 @@ def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tupl
         across = kept & _is_shared(units, layer, directions)
         # One cause, such as a flare, can take several components, and only the first looks shared.
         kept &= across | (across.any() & (sizes > _LEAST_COMPANION * sizes[across].max(initial=0)))
-    loadings, precision = _refined(units.T @ units, directions[:, kept] * np.sqrt(sizes[kept] - 1))
+    loadings, precision = _refined(units, directions[:, kept] * np.sqrt(sizes[kept] - 1))
     scores = np.zeros((layer.max() + 2, len(left), kept.sum()))
+    of_layers = known[:, np.unique(layer, return_index=True)[1]]
+    patterns, pattern_of = np.unique(of_layers, axis=0, return_inverse=True)
     for omitted, own in enumerate(scores if kept.any() else ()):
-        patterns, pattern_of = np.unique(known & (layer != omitted), axis=0, return_inverse=True)
-        for at, seen in enumerate(patterns):
+        for at, sampled in enumerate(patterns):
+            seen = sampled[layer] & (layer != omitted)
             rows, weights = pattern_of == at, loadings * (seen * precision)[:, None]
             spread = np.linalg.inv(np.eye(kept.sum()) + weights.T @ loadings)
-            own[rows] = (units[rows] * np.sqrt(counts)) @ weights @ spread
+            own[rows] = units[rows] @ (weights * np.sqrt(counts)[:, None]) @ spread
     return scores, loadings
 
 
-def _refined(correlations: Floats, loadings: Floats) -> tuple[Floats, Floats]:
+def _largest_components(units: Floats) -> tuple[Floats, Floats]:
+    """Give their variances and directions, from the products of whichever side is shorter."""
+    wide = units.shape[1] > len(units)
+    products = units @ units.T if wide else units.T @ units
+    largest = max(len(products) - _MOST_FACTORS, 0), len(products) - 1
+    sizes, directions = eigh(products, subset_by_index=largest)
+    if wide:
+        directions = units.T @ directions / np.sqrt(sizes.clip(1e-12))
+    return sizes[::-1], directions[:, ::-1]
+
+
+def _refined(units: Floats, loadings: Floats) -> tuple[Floats, Floats]:
     """Fit a factor analysis from the components (Rubin and Thayer 1982), with its precisions.
 
     Components underrate the variables that a factor moves most, which would then stand in for it.
@@ -74,7 +88,7 @@ def _refined(correlations: Floats, loadings: Floats) -> tuple[Floats, Floats]:
     for _ in range(_STEPS if loadings.size else 0):
         weights = loadings / unique[:, None]
         spread = np.linalg.inv(np.eye(loadings.shape[1]) + weights.T @ loadings)
-        moments = correlations @ weights @ spread
+        moments = units.T @ (units @ weights) @ spread
         loadings = moments @ np.linalg.inv(spread + spread @ weights.T @ moments)
         unique = (1 - (loadings * moments).sum(axis=1)).clip(_LEAST_UNIQUE)
     return loadings, 1 / unique
@@ -82,11 +96,26 @@ def _refined(correlations: Floats, loadings: Floats) -> tuple[Floats, Floats]:
 
 def _is_shared(units: Floats, layer: Ints, directions: Floats) -> Bools:
     """Set what each correlates across layers against layers that are out of step (Horn 1965)."""
-    across, chance = layer[:, None] != layer, 0.0
-    for turn in np.linspace(0.3, 1, _SHIFTS) * len(units) / (layer.max() + 1):
-        apart = np.transpose(
-            [np.roll(own, int(at * turn)) for at, own in zip(layer, units.T, strict=True)]
-        )
-        chance = max(chance, np.linalg.eigvalsh(np.where(across, apart.T @ apart, 0))[-1])
-    made = ((np.where(across, units.T @ units, 0) @ directions) * directions).sum(axis=0)
-    return np.asarray(made > max(chance, _LEAST_CORRELATION * len(layer), _ONE_LINK))
+    parts = [units[:, layer == one] for one in range(layer.max() + 1)]
+    scores = np.array([own @ directions[layer == at] for at, own in enumerate(parts)])
+    made = (scores * (scores.sum(axis=0) - scores)).sum(axis=(0, 1))
+    shared = made > max(_LEAST_CORRELATION * len(layer), _ONE_LINK)
+    # As many columns as rows can stand for a layer, and have the same products between visits.
+    parts = [np.linalg.qr(own.T, mode="r").T for own in parts] if shared.any() else []
+    for turn in np.linspace(0.3, 1, _SHIFTS) * len(units) / (layer.max() + 1) if parts else ():
+        apart = [np.roll(own, int(at * turn), axis=0) for at, own in enumerate(parts)]
+        shared &= made > _largest_across(apart)
+    return np.asarray(shared)
+
+
+def _largest_across(parts: list[Floats]) -> float:
+    """Give the largest eigenvalue of the products between the columns of different parts."""
+    ends = np.cumsum([own.shape[1] for own in parts])
+
+    def times(weights: Floats) -> Floats:
+        scores = [own @ one for own, one in zip(parts, np.split(weights, ends[:-1]), strict=True)]
+        total = sum(scores)
+        return np.concatenate([(total - one) @ own for own, one in zip(parts, scores, strict=True)])
+
+    across = LinearOperator((ends[-1], ends[-1]), times, dtype=float)
+    return float(eigsh(across, 1, which="LA", v0=np.ones(ends[-1]), tol=1e-4)[0][0])

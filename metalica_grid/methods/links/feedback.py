@@ -9,7 +9,6 @@ import numpy as np
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.memory import memory_of
 from metalica_grid.core.series import Series
-from metalica_grid.core.trends import less_level
 
 _MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, 0.95])  # shares of an effect that last one more step
 _USUAL_MEMORY = 0.5
@@ -18,20 +17,21 @@ _FEEDBACK = 0.02  # its squared size, against the noise, where nothing lasts
 
 
 def instruments_for(
-    series: Series, target: str, visits: Ints, unit: Ints, *, fed_back: bool
+    series: Series, changes: Floats, target: str, visits: Ints, unit: Ints, *, fed_back: bool
 ) -> Floats:
-    """Give `[visit, variable]` an instrument for the variable's past.
+    """Give `[variable, visit]` an instrument for the past of `changes`, which is laid out alike.
 
     Sources that the target is known to drive are `fed_back`, and need more caution.
     """
-    past, changes = series.past(target), less_level(series.values, series.subject)
+    past = series.past(target)
     units = np.split(np.arange(len(visits)), np.flatnonzero(np.diff(unit)) + 1)
-    instruments, step = np.zeros((len(visits), len(series.layer))), series.step_of(target)
+    instruments, step = np.zeros((len(series.layer), len(visits))), series.step_of(target)
     for layer, (earlier, weight) in past.items():
         columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
         # Feedback adds up in slow variables, and its bias counts for more in a larger cohort.
         memory = max(memory_of(series, layer, _SLOWER) if fed_back else 0, _USUAL_MEMORY)
         caution = _FEEDBACK * len(units) / (1 - memory) ** 2
+        own_changes = changes[columns]
         for rows in units:
             own = visits[rows]
             samples = sampled[series.subject[sampled] == series.subject[own[0]]]
@@ -42,7 +42,7 @@ def instruments_for(
                 wanted = np.where(earlier[own, None] == samples, weight[own, None], 0.0)
                 lead = series.time[samples] - series.time[past[target].visit[own], None]
                 weights = blind_to_feedback(wanted, lead / step, caution)
-                instruments[np.ix_(rows, columns)] = weights @ changes[np.ix_(samples, columns)]
+                instruments[columns, rows[0] : rows[-1] + 1] = own_changes[:, samples] @ weights.T
     return instruments
 
 

@@ -7,8 +7,8 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Design, Factors, design_for
-from metalica_grid.methods.links.inference import leave_one_out
 from metalica_grid.methods.links.kernels.residuals import residuals
+from metalica_grid.methods.links.tiles import renumbered
 
 _CHAINS_AT_ONCE = 500
 
@@ -50,9 +50,15 @@ def mediation(series: Series, factors: Factors, nodes: Ints, lags: Ints, sign: F
 
 
 def _fit(design: Design, columns: Ints) -> tuple[Floats, Floats]:
-    no_levels = np.zeros(len(design.subjects))
-    (probe, *ends), _ = residuals(
-        design.table, design.instruments, design.within, no_levels, columns
+    """Return each slope, and by unit how much lower it would be without them."""
+    used, columns = renumbered(columns)
+    ends = residuals(
+        design.table[used], design.instruments[used], design.within(used, used), columns
     )
-    weights, scores = (design.by_unit(probe * end)[0] for end in ends)
-    return leave_one_out(scores, weights)
+    weights, scores = np.add.reduceat(
+        (ends[0] * ends[1:])[..., : len(design.visits)], design.starts, axis=2
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        total = weights.sum(axis=1, keepdims=True)
+        slope = scores.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
+        return slope[:, 0], (scores - slope * weights) / (total - weights)

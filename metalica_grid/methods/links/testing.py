@@ -1,22 +1,20 @@
 """The link tests, in steps that can run on separate workers."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints, joined
+from metalica_grid.core.arrays import Arrays, Bools, Ints, joined, prefixed
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.association import predicts, together
 from metalica_grid.methods.links.composition import less_sample_shifts
 from metalica_grid.methods.links.design import Design, Factors, design_for
-from metalica_grid.methods.links.direct import direct, rivals
+from metalica_grid.methods.links.direct import direct
 from metalica_grid.methods.links.events import event_effects
 from metalica_grid.methods.links.factors import hidden_factors
-from metalica_grid.methods.links.groups import slopes_by_group
 from metalica_grid.methods.links.parents import drivers_of
+from metalica_grid.methods.links.rivals import rivals
 from metalica_grid.methods.protocol import Method
 
 _LINK_SECONDS, _LINK_VISIT_SECONDS, _VISIT_PAIR_SECONDS = 1.5e-4, 8e-8, 4e-7
@@ -61,62 +59,67 @@ class LinkTests(Method):
         pair a parent's link, `rival_of`, with that of another source like it, `rival`.
         """
         series, factors = self.adjusted(series, prepared)
-        lag, (start, end) = links[0, 0], series.layer[links[0, 1:]]
-        parents = _parents(prepared)
+        lag, (start, end), parents = links[0, 0], series.layer[links[0, 1:]], prepared["parents"]
+
+        def design(*controlled: str, fed_back: bool = False) -> Design | None:
+            present = controlled if lag else (start, *controlled)
+            return design_for(series, end, present, [start] if lag else [], fed_back=fed_back)
+
+        if (alone := design()) is None:
+            return {}
         variables, past, found = len(parents), series.past(end), []
-        loadings = prepared["loadings"][: factors.within.shape[2]]
+        loadings = prepared["loadings"][: 0 if lag else factors.within.shape[2]]
         # Relative values of one sample are measured against each other, and so are correlated.
         closed = not lag and start == end and series.relative[links[0, 1]]
         shared = {
             "by_reference": 1 / ((series.layer == end).sum() - 1) if closed else 0.0,
             "given_factors": bool(factors.within.size + (0 if lag else factors.between.size)),
         }
-
-        @cache
-        def designs(*controlled: str, fed_back: bool) -> tuple[Design, Design] | None:
-            present = controlled if lag else (start, *controlled)
-            plain = design_for(series, end, present, [start] if lag else [], fed_back=fed_back)
-            return (plain, plain.given(factors, series, end)) if plain else None
-
-        for target, sources, fed_back in _by_target(links, parents):
-            # Where a parent was not measured, the source would take the credit for it.
-            layers = {series.layer[one] for one in parents[target] if one < variables} - {start}
-            alone, controlled = designs(fed_back=False), designs(*sorted(layers), fed_back=fed_back)
-            if alone is None or controlled is None:
+        for layers, fed_back, rows in _by_design(series, links, parents):
+            if (own := design(*layers, fed_back=fed_back) if layers or fed_back else alone) is None:
                 continue
+            own, (sources, targets) = own.given(factors, series, end), links[rows, 1:].T.copy()
             if lag:
-                plain = predicts(series, alone[0], (past[start], past[end]), sources, target)
+                plain = predicts(series, alone, (past[start], past[end]), sources, targets)
             else:
-                plain = together(alone[0], sources, target)
-            columns = lag * variables + sources
-            fits, ends = direct(controlled[1], columns, target, parents)
-            if by_group:
-                fits |= slopes_by_group(controlled[1], ends, series.group, len(series.groups))
+                plain = together(alone, sources, targets)
+            columns, groups = lag * variables + sources, len(series.groups) if by_group else 0
+            fits = direct(own, columns, targets, parents, series.group, groups)
             found.append(
                 fits
-                | rivals(controlled[1], columns, target, parents[target], allowed)
-                | {f"association_{name}": values for name, values in plain.items()}
-                | {"by_factors": np.where(lag, 0, loadings[:, target] @ loadings[:, sources])}
-                | {name: np.full(len(sources), value) for name, value in shared.items()}
+                | rivals(own, columns[fits["chosen"]], targets[fits["chosen"]], parents, allowed)
+                | prefixed("association_", plain)
+                | {"position": columns * variables + targets}
+                | {"by_factors": np.vecdot(loadings[:, targets], loadings[:, sources], axis=0)}
+                | {name: np.full(len(rows), value) for name, value in shared.items()}
             )
         return joined(found)
 
     def events(self, series: Series, prepared: Arrays) -> Arrays:
         """Test each event against each feature, in series that still have their trend."""
-        return event_effects(series, *self.adjusted(series, prepared), _parents(prepared))
+        return event_effects(series, *self.adjusted(series, prepared), prepared["parents"])
 
 
 LINK_TESTS = LinkTests()
 
 
-def _parents(prepared: Arrays) -> list[list[int]]:
-    return [own[own >= 0].tolist() for own in prepared["parents"]]
+def _by_design(
+    series: Series, links: Ints, parents: Ints
+) -> Iterator[tuple[list[str], bool, Ints]]:
+    """Group a rule's links by the other layers that they need, and by whether they are fed back.
 
-
-def _by_target(links: Ints, parents: list[list[int]]) -> Iterator[tuple[int, Ints, bool]]:
-    """Give each target with its sources. The lagged ones that it drives come apart."""
-    drivers = {one: drivers_of(one, parents) for one in set(links[:, 1].tolist())}
-    groups = defaultdict(list)
-    for lag, source, target in links.tolist():
-        groups[target, bool(lag) and target in drivers[source]].append(source)
-    return ((target, np.array(own), fed_back) for (target, fed_back), own in groups.items())
+    Where a parent was not measured, the source would take the credit for it.
+    """
+    (lag, sources, targets), variables = links.T, len(parents)
+    others = [layer for layer in series.layers if layer != series.layer[sources[0]]]
+    at_once = [np.isin(parents, np.flatnonzero(series.layer == one)).any(axis=1) for one in others]
+    needs = 2 ** np.arange(1, len(others) + 1) @ np.array(at_once, int).reshape(-1, variables)
+    code = needs[targets]
+    if lag[0]:
+        drives = np.zeros((variables, variables), dtype=bool)
+        for source in np.unique(sources):
+            drives[source, drivers_of(source, parents)] = True
+        code += drives[sources, targets]
+    for one in np.flatnonzero(np.bincount(code)):
+        layers = [layer for at, layer in enumerate(others, start=1) if one >> at & 1]
+        yield layers, bool(one & 1), np.flatnonzero(code == one)
