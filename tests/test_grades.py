@@ -8,6 +8,7 @@ import pytest
 from cohorts import raw_study
 
 import metalica_grid as mg
+from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
 from metalica_grid.cli.text import results_text
 from metalica_grid.results.verdict import verdict_on
@@ -194,4 +195,6 @@ def test_associations_are_sorted_by_their_own_q_even_if_a_set_failed(communities
     links = evidence.tested["TM"].links
     weakest = np.argmax(np.where(links["grade"] == 1, links["association_q"], 0))
     links["set"][weakest], links["set_q"][weakest] = 1, 0.5
-    assert next(evidence.links(["TM"], grades=[1]))["association_q"].is_monotonic_increasing
+    assert next(evidence.links(["TM"], wanted=LinkFilter(grades=[1])))[
+        "association_q"
+    ].is_monotonic_increasing

@@ -9,7 +9,7 @@ import pandas as pd
 from metalica_grid.analysis.findings import UNROLLING
 from metalica_grid.analysis.joint import Family, LinkGraph
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined
+from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined, taken
 from metalica_grid.core.constraints import Rule
 from metalica_grid.core.grades import Grade
 from metalica_grid.core.layers import EVENTS, OUTCOME, is_omic
@@ -60,7 +60,7 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     pairs = np.outer(layer == route[0], layer == end) & ~np.eye(len(layer), dtype=bool)
     family = Family(UNROLLING, pairs, graph, crossed)
     graded = _graded_steps(graph, layer, route[1:], end)
-    weaker = (UNROLLING.find(pairs, steps, crossed) for steps in graded)
+    weaker = (UNROLLING.find(pairs, steps, crossed) for steps in graded if steps.any())
     nodes = np.unique(np.vstack([family.nodes, *weaker]), axis=0)
     rows, q = graph.row[UNROLLING.ends(nodes)], family.q(nodes)
     steps = graph.grade[rows]
@@ -95,23 +95,19 @@ def best_listed(chains: Arrays) -> Arrays:
     """Keep every direct chain, and the first of each weaker grade."""
     place = pd.Series(chains["q"]).groupby(chains["grade"]).cumcount().to_numpy()
     kept = (chains["grade"] == Grade.DIRECT) | (place < MOST_OF_A_WEAKER_GRADE)
-    return {name: values[kept] for name, values in chains.items()}
+    return taken(chains, kept)
 
 
 def _graded_steps(graph: LinkGraph, layer: Names, via: Route, end: str) -> Iterator[Bools]:
     """Give the links that are direct or in a set; and again with weak ones into each layer."""
-    grade = np.append(graph.grade, Grade.NONE)[graph.row]
+    links, inside = graph.links, np.isin(layer, via)
     # A link between the two ends does not make a chain false, so it is hidden from the search.
-    outside = ~np.isin(layer, via)
-    grade[np.ix_(outside, outside)] = Grade.NONE
-    yield (strong := grade >= Grade.SET)
-    surest = graph.among_surest(graph.links["association_q"], LEVEL)
-    weak = (surest & (grade == Grade.ASSOCIATED)) | np.append(only_known(graph.links), False)[
-        graph.row
-    ]
-    weak[np.ix_(outside, outside)] = False
+    searched = inside[links["source"]] | inside[links["target"]]
+    yield graph.matrix(strong := searched & (graph.grade >= Grade.SET))
+    surest = graph.among_surest(links["association_q"], LEVEL)
+    weak = searched & ((surest & (graph.grade == Grade.ASSOCIATED)) | only_known(links))
     for target in {*via, end}:
-        yield np.where(layer == target, weak, strong)
+        yield graph.matrix(np.where((layer == target)[links["target"]], weak, strong))
 
 
 def one_list(found: Sequence[Arrays]) -> Arrays:
@@ -124,4 +120,4 @@ def one_list(found: Sequence[Arrays]) -> Arrays:
     ]
     chains = joined(padded)
     order = np.lexsort((-chains["grade"], chains["q"]))
-    return {name: values[order] for name, values in chains.items()}
+    return taken(chains, order)

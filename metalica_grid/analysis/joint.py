@@ -12,7 +12,7 @@ from metalica_grid.core.grades import Grade
 
 # A finding with a link outside these bounds gets q = 1. They keep the family small enough to list.
 _LARGEST_P = 0.05
-_LINKS_FOR_EACH_VARIABLE = 20
+_LINKS_FOR_EACH_VARIABLE, _MOST_LINKS = 20, 40_000
 LEAST_SHARE = 0.05
 _HOPELESS = 0.99  # findings above it tie at 1, and so are ranked by their score
 
@@ -38,30 +38,45 @@ class LinkGraph:
     def row(self) -> Ints:
         """The position among the links, or -1 where none is allowed."""
         links, rows = self.links, np.full((self._variables,) * 2, -1, dtype=np.int32)
-        surest = np.lexsort((links["p"], self.local_fdr, -self.grade))
-        ends = links["source"][surest].astype(np.int64) * self._variables + links["target"][surest]
-        distinct, first = np.unique(ends, return_index=True)
-        rows.flat[distinct] = surest[first]
+        at_once, lagged = (np.flatnonzero(links["lag"] == lag) for lag in (0, 1))
+        rows[links["source"][at_once], links["target"][at_once]] = at_once
+        ends = links["source"][lagged], links["target"][lagged]
+        both = np.flatnonzero((other := rows[ends]) >= 0)
+        lagged[both] = self.surest(np.column_stack([other[both], lagged[both]]))
+        rows[ends] = lagged
         return rows
+
+    def surest(self, rows: Ints) -> Ints:
+        """Choose among the links on the last axis."""
+        order = np.lexsort((self.links["p"][rows], self.local_fdr[rows], -self.grade[rows]))
+        return np.take_along_axis(rows, order[..., :1], axis=-1)[..., 0]
+
+    def matrix(self, marked: Bools) -> Bools:
+        """Lay marked links out by their ends."""
+        rows, matrix = np.flatnonzero(marked), np.zeros(self.row.shape, dtype=bool)
+        ends = self.links["source"][rows], self.links["target"][rows]
+        counts = self.row[ends] == rows
+        matrix[ends[0][counts], ends[1][counts]] = True
+        return matrix
 
     @cached_property
     def plausible(self) -> Bools:
-        certain = np.append(self._certain, False)[self.row]
-        return np.asarray(self.among_surest(self.links["p"], _LARGEST_P) | certain)
+        found = (self.links["q"] <= LEVEL) & (self.links["p"] <= _LARGEST_P)
+        return self.matrix(self.among_surest(self.links["p"], _LARGEST_P) | found | self._certain)
 
     def among_surest(self, values: Floats, bar: float) -> Bools:
         """Mark the links whose value is below the bar, but no more than can be listed."""
-        most = _LINKS_FOR_EACH_VARIABLE * self._variables
-        bar = np.fmin(np.sort(values)[most], bar) if len(values) > most else bar
-        return self._at(values, self.row) <= bar
+        most = min(_LINKS_FOR_EACH_VARIABLE * self._variables, _MOST_LINKS)
+        return values <= (
+            np.fmin(np.partition(values, most)[most], bar) if len(values) > most else bar
+        )
 
     def along(self, values: Floats, kind: Kind, nodes: Ints) -> Floats:
         """Look up a value of each link of each finding."""
-        return self._at(values, self.row[kind.ends(nodes)])
-
-    @staticmethod
-    def _at(values: Floats, rows: Ints) -> Floats:
-        return np.append(values, np.nan)[rows]
+        rows = self.row[kind.ends(nodes)]
+        found = np.full(rows.shape, np.nan)
+        found[rows >= 0] = values[rows[rows >= 0]]
+        return found
 
 
 class Family:

@@ -5,6 +5,7 @@ No control is perfect, so a large cohort finds that hardly any effect is exactly
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
@@ -48,10 +49,12 @@ def _loop_chance(links: Arrays, real: Floats, layers: int) -> Floats:
 
     Such a path also acts between two visits, and so echoes as a faint link the other way.
     """
-    lag, source, target = links["lag"], links["source"], links["target"]
-    steps = np.zeros((2, *[max(source.max(), target.max()) + 1] * 2))
-    steps[lag, source, target] = np.where(real > 0.5, real, 0)
-    back = steps[1]
+    shape, likely = [max(links["source"].max(), links["target"].max()) + 1] * 2, real > 0.5
+    at_once, lagged = (
+        csr_array((real[own], (links["source"][own], links["target"][own])), shape)
+        for own in (likely & (links["lag"] == lag) for lag in (0, 1))
+    )
+    back = lagged
     for _ in range(layers - 2):
-        back = np.minimum(steps[1] + steps[0] @ back, 1)
-    return np.where(lag == 0, back[target, source], 0)
+        back = (lagged + at_once @ back).minimum(1)
+    return np.where(links["lag"] == 0, back[links["target"], links["source"]], 0)

@@ -1,16 +1,19 @@
 """From the tests of a subset's links to their error rates and grades."""
 
+from functools import partial
+from itertools import count
+
 import numpy as np
-import pandas as pd
 from scipy.special import stdtr
 
 from metalica_grid.analysis import rates
-from metalica_grid.analysis.interpretation import effects, reasons
+from metalica_grid.analysis.interpretation import interpreted
 from metalica_grid.analysis.leaks import IMPRECISION, smallest_effects
 from metalica_grid.analysis.priors import prior_weights
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.sets import rivalries
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, Names
+from metalica_grid.core.constraints import rows_by_rule
 from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.knowledge import Prior, looked_up
 from metalica_grid.core.layers import is_learned, is_omic
@@ -18,8 +21,10 @@ from metalica_grid.core.layers import is_learned, is_omic
 
 def between_layers(links: Arrays, layer: Names) -> Bools:
     """Mark the links from one omic layer to another."""
-    omic, source, target = np.array(list(map(is_omic, layer))), links["source"], links["target"]
-    return np.asarray((layer[source] != layer[target]) & omic[source] & omic[target])
+    omic = np.array(list(map(is_omic, layer)))
+    code = np.where(omic, np.unique(layer, return_inverse=True)[1] + 1, 0).astype(np.int8)
+    source, target = code[links["source"]], code[links["target"]]
+    return np.asarray((source != target) & (source > 0) & (target > 0))
 
 
 def of_design(links: Arrays, layer: Names) -> Bools:
@@ -29,8 +34,7 @@ def of_design(links: Arrays, layer: Names) -> Bools:
 
 
 def rule_families(links: Arrays, layer: Names) -> list[Ints]:
-    rules = [layer[links["source"]], layer[links["target"]], links["lag"]]
-    return list(pd.Series(links["lag"]).groupby(rules).indices.values())
+    return list(rows_by_rule(links, layer).values())
 
 
 def claimed_effects(links: Arrays) -> Floats:
@@ -46,43 +50,58 @@ def with_measured(links: Arrays, shares: Arrays) -> Arrays:
     """Grade the same-time links that a stratified table shows. Their tests stay as they are."""
     share = np.where(links["lag"] == 0, looked_up(shares, "share", links, np.nan), np.nan)
     grade = np.where(np.isnan(share), links["grade"], Grade.MEASURED)
-    why = np.where(
-        np.isnan(share) | (links["why_not_direct"] == Reason.PREDICTED),
-        links["why_not_direct"],
-        Reason.NONE,
-    )
-    return links | {"share": share, "grade": grade, "why_not_direct": why}
+    if (why := links.get("why_not_direct")) is not None:
+        why[~np.isnan(share) & (why != Reason.PREDICTED)] = Reason.NONE
+    return links | {"share": share, "grade": grade}
 
 
-def rated_links(tests: Arrays, rivals: Arrays, layer: Names, priors: Arrays) -> Arrays:
-    """Give each link its interval, its q for each grade, and the grade. NaN is no valid test.
+def rated_links(
+    tests: Arrays, rivals: Arrays, layer: Names, priors: Arrays, kept: Floats | None = None
+) -> Arrays:
+    """Give each link its q for each grade, and the grade. NaN is no valid test.
 
     `tests` holds the direct fits, and the plain ones under names that start with `association_`.
+    With their `DETAILS`, links also get their effects and reasons. If only some features were
+    chosen, `kept` has the share of each one's layer, and q pays for the links of the others too.
     """
     direct = {name: own for name, own in tests.items() if not name.startswith("association_")}
     plain = {
         name.removeprefix("association_"): own for name, own in tests.items() if name not in direct
     }
-    families = rule_families(tests, layer)
+    rules = rows_by_rule(tests, layer)
+    families, first = list(rules.values()), [own[0] for own in rules.values()]
+    ends = {end: tests[end][first] for end in ("source", "target")}
     # Any cohort has links within a layer, and they must not open the gate for the others.
-    kind = np.select([between_layers(tests, layer), of_design(tests, layer)], [1, 2], 0)
+    kind = np.select([between_layers(ends, layer), of_design(ends, layer)], [1, 2], 0)
     direct |= tested_slopes(direct, families, IMPRECISION)
     plain |= tested_slopes(plain, families, 0.0)
-    layers, even = len(set(filter(is_learned, layer))), {"weight": np.ones(len(kind))}
-    links = _graded(direct | even, plain | even, rivals, families, kind, layers)
+    share = (
+        np.ones(len(direct["p"])) if kept is None else kept[tests["source"]] * kept[tests["target"]]
+    )
+    graded = partial(
+        _graded,
+        rivals=rivals,
+        families=families,
+        kind=kind,
+        layers=len(set(filter(is_learned, layer))),
+        adaptive=kept is None,
+    )
+    links = graded(direct | {"weight": share}, plain | {"weight": share})
     if priors:
         without = {f"{key}_without_prior": links[key] for key in ("q", "association_q")}
         direct |= _weighted(direct, tests, priors, families)
         plain |= _weighted(plain, tests, priors, families)
-        links = _graded(direct, plain, rivals, families, kind, layers) | without
-        own = np.where(
-            links["grade"] == Grade.ASSOCIATED,
-            *([one["prior"], one["weight"]] for one in (plain, direct)),
-        )
-        links |= {"prior": own[0].astype(int), "prior_weight": own[1]}
-        links["listed"] = looked_up(priors, "up", tests, Prior.UNLISTED) == Prior.LISTED
+        links = graded(*(one | {"weight": one["weight"] * share} for one in (direct, plain)))
+        weaker = links["grade"] == Grade.ASSOCIATED
+        for name, key in (("prior", "prior"), ("prior_weight", "weight")):
+            links[name] = np.where(weaker, plain[key], direct[key])
+        links |= without | {
+            "listed": looked_up(priors, "up", tests, Prior.UNLISTED) == Prior.LISTED
+        }
     links |= {key: tests[key] for key in ("lag", "source", "target")}
-    return links | effects(direct, plain, links["grade"]) | reasons(direct, plain, links["grade"])
+    if "explained" not in tests:
+        return links
+    return links | interpreted(direct, plain, links["grade"])
 
 
 def _weighted(fits: Arrays, links: Arrays, priors: Arrays, families: list[Ints]) -> Arrays:
@@ -95,20 +114,28 @@ def _weighted(fits: Arrays, links: Arrays, priors: Arrays, families: list[Ints])
 
 
 def _graded(
-    direct: Arrays, plain: Arrays, rivals: Arrays, families: list[Ints], kind: Ints, layers: int
+    direct: Arrays,
+    plain: Arrays,
+    *,
+    rivals: Arrays,
+    families: list[Ints],
+    kind: Ints,
+    layers: int,
+    adaptive: bool,
 ) -> Arrays:
     q = rates.gated_q(direct["p"], _kinds(families, kind), direct["weight"])
     links = _direct_rates(direct | {"q": q}, families, rivals, layers)
-    every = rates.gated_q(plain["p"], _kinds(families, kind), plain["weight"], adaptive=True)
+    every = rates.gated_q(plain["p"], _kinds(families, kind), plain["weight"], adaptive=adaptive)
     # Among all associations, the direct ones would carry false ones into the weakest grade.
-    stronger = (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)
-    rest = _kinds([own[~stronger[own]] for own in families], kind)
-    weaker = rates.gated_q(plain["p"], rest, plain["weight"], adaptive=True)
-    links["association_q"] = np.where(stronger, every, weaker)
-    links["association_effect"] = plain["slope"]
+    if (stronger := (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)).any():
+        rest = _kinds([own[~stronger[own]] for own in families], kind)
+        weaker = rates.gated_q(plain["p"], rest, plain["weight"], adaptive=adaptive)
+        every = np.where(stronger, every, weaker)
+    links |= {"association_q": every, "association_effect": plain["slope"]}
     found = [links[key] <= LEVEL for key in ("q", "set_q", "association_q")]
     grade = np.select(found, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
-    return links | {"grade": grade, "subjects": np.maximum(direct["subjects"], plain["subjects"])}
+    subjects = np.maximum(direct["subjects"], plain["subjects"])
+    return links | {"grade": grade.astype(np.int8), "subjects": subjects}
 
 
 def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
@@ -127,7 +154,7 @@ def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arr
 
 
 def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
-    return [[own for own in families if len(own) and kind[own[0]] == one] for one in range(3)]
+    return [[own for own, of in zip(families, kind, strict=True) if of == one] for one in range(3)]
 
 
 def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: int) -> Arrays:
@@ -144,12 +171,13 @@ def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: in
     for one in contests:
         share[one.lead] = one.share
     sets = [one for one in contests if len(one.members) and one.share < 1 - LEVEL]
-    risks = np.array([1 - (real * large)[one.lead] * one.coverage for one in sets])
+    risks = np.array([1 - real[one.lead] * large[one.lead] * one.coverage for one in sets])
     set_q = np.maximum(rates.tail_fdr(risks), q[[one.lead for one in sets]])
     links = {"p": fits["p"], "q": np.maximum(q, 1 - share), "local_fdr": 1 - real * large * share}
-    links |= {"set": np.zeros(len(size), dtype=int), "set_q": np.full(len(size), np.nan)}
+    links |= {"set": np.zeros(len(size), dtype=np.int32), "set_q": np.full(len(size), np.nan)}
+    numbers = count(1)
     for at in np.argsort(set_q, kind="stable"):
         members = sets[at].members
         if not links["set"][members].any() and not (links["q"][members] <= LEVEL).any():
-            links["set"][members], links["set_q"][members] = links["set"].max() + 1, set_q[at]
+            links["set"][members], links["set_q"][members] = next(numbers), set_q[at]
     return links

@@ -7,7 +7,8 @@ import pandas as pd
 
 from metalica_grid.analysis.links import claimed_effects
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.arrays import Arrays, Floats, Names
+from metalica_grid.core.arrays import Arrays, Floats, Names, taken
+from metalica_grid.core.constraints import rows_by_rule
 from metalica_grid.core.grades import LINK_GRADES, Grade
 from metalica_grid.core.knowledge import Knowledge
 from metalica_grid.core.matching import GENUS
@@ -24,8 +25,13 @@ def shown_links(subsets: Sequence[Arrays], layer: Names) -> pd.DataFrame:
 
     A pair is judged in the first of the subsets that allows it, and at its surer lag.
     """
-    tables = []
-    for place, links in enumerate(subsets):
+    tables, judged = [], set[tuple[str, str]]()
+    for place, every in enumerate(subsets):
+        rules = rows_by_rule(every, layer)
+        shown = np.any([every[key] <= LEVEL for key in ("q", "set_q", "association_q")], axis=0)
+        for rows in (own for rule, own in rules.items() if rule[:2] in judged):
+            shown[rows] = False
+        links, judged = taken(every, shown), judged | {rule[:2] for rule in rules}
         rates = [links[key] for key in ("q", "set_q", "association_q")]
         reached = [one <= LEVEL for one in rates]
         grade = np.select(reached, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
@@ -42,7 +48,7 @@ def shown_links(subsets: Sequence[Arrays], layer: Names) -> pd.DataFrame:
             )
         )
     table = pd.concat(tables).sort_values(["place", "grade", "q"], ascending=[True, False, True])
-    return table.drop_duplicates(["source", "target"]).query("grade > 0").drop(columns="place")
+    return table.drop_duplicates(["source", "target"]).drop(columns="place")
 
 
 def mechanisms(found: pd.DataFrame, knowledge: Knowledge, names: Names) -> pd.DataFrame:

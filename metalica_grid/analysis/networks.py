@@ -44,6 +44,10 @@ class Axes:
     def place(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
 
+    def places(self, names: Any) -> Ints:
+        """Find some variables' positions, which are -1 for those that are not among these."""
+        return np.array([self.place.get(name, -1) for name in names], dtype=np.int64)
+
     def added(self, base: int, richer: int) -> str:
         """Give the letters that the richer subset adds."""
         return "".join(x for x in self.subsets[richer] if x not in self.subsets[base])

@@ -22,14 +22,20 @@ def unroll(base: Bools, richer: Bools, added: Sequence[Ints]) -> Ints:
     gone from the richer network, unless it is an own lag.
     """
     found: list[Ints] = []
+    # Only the base edges' ends can start and end a path, and they may be few of the variables.
+    ends = np.flatnonzero(base.any(axis=0) | base.any(axis=1))
+    among = np.ix_(ends, ends)
     for layers in permutations(added):
-        steps = [richer.take(layer, axis=1) for layer in layers]
-        onward = _paths_onward(richer, layers)
-        paths, count = replaced(base, richer, steps[0] @ onward[0], True)
+        first, onward = richer[np.ix_(ends, layers[0])], _paths_onward(richer, layers, ends)
+        paths, count = replaced(base[among], richer[among], first @ onward[0], True)
         check_count(count + sum(map(len, found)))
+        paths = ends[paths].astype(paths.dtype)
         # Stepping only where the target is still in reach leaves no dead ends to discard.
-        for layer, step, ways in zip(layers, steps, onward, strict=True):
-            paths = extend(paths, step, layer, ways > 0, count)
+        for layer, ways in zip(layers, onward, strict=True):
+            reaches = np.zeros((len(layer), len(richer)), dtype=bool)
+            reaches[:, ends] = ways > 0
+            steps = richer.take(layer, axis=1) if count else reaches[:0]
+            paths = extend(paths, steps, layer, reaches, count)
         found.append(paths)
     return found[0] if len(found) == 1 else np.concatenate(found)
 
@@ -67,9 +73,9 @@ def check_count(count: int, what: str = "findings") -> None:
         )
 
 
-def _paths_onward(richer: Bools, layers: Sequence[Ints]) -> list[Floats]:
-    """Count, for each layer, the paths from its variables through the later layers to any end."""
-    onward = [richer[layers[-1]].astype(float)]
+def _paths_onward(richer: Bools, layers: Sequence[Ints], ends: Ints) -> list[Floats]:
+    """Count, for each layer, the paths from its variables through the later layers to each end."""
+    onward = [richer[layers[-1]][:, ends].astype(float)]
     for later, earlier in pairwise(reversed(layers)):
         onward.insert(0, richer[earlier][:, later] @ onward[0])
     return onward

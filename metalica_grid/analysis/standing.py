@@ -19,10 +19,13 @@ def standing(
     min_support: float,
     subset: str,
     nodes: Ints,
+    letters: Sequence[str],
 ) -> dict[str, Any]:
-    """Score some chains of one route as their unrollings are. NaN if nothing was compared."""
-    letter = {at: x for x, own in axes.layers.items() for at in own.tolist()}
-    start, *via, end = [letter.get(at, "") for at in nodes[0]] if len(nodes) else ["T", "T"]
+    """Score some chains of one route as their unrollings are. NaN if nothing was compared.
+
+    A node is -1 if no network holds it. `letters` are those of the route's layers.
+    """
+    (start, *via, end), held = letters or ["T", "T"], (nodes >= 0).all(axis=1)
     start = start if end else ""  # no network holds an event or an outcome
     pair, seen = _comparison(axes, start, set(via)) if start else None, set()
     total, unrolled, possible = np.zeros((3, len(nodes)))
@@ -34,7 +37,9 @@ def standing(
         base, richer = networks.values()
         if set(axes.crossed(*pair, richer.allowed)) != set(via):
             continue
-        found = base.present[ends] & ~richer.present[ends] & richer.present[steps].all(axis=1)
+        found = (
+            held & base.present[ends] & ~richer.present[ends] & richer.present[steps].all(axis=1)
+        )
         by_method[:, methods.index(setting.labels["method"])] |= found
         if (prints := (base.fingerprint, richer.fingerprint)) not in seen:
             seen.add(prints)
@@ -44,8 +49,8 @@ def standing(
                 possible += base.allowed[ends] & richer.allowed[steps].all(axis=1)
     return {
         "score": np.where(unrolled > 0, total / possible.clip(1), np.nan).round(DECIMALS),
-        "settings_share": unrolled / possible.clip(1) if seen else np.nan,
-        "methods_share": by_method.mean(axis=1) if seen else np.nan,
+        "settings_share": np.where(held & bool(seen), unrolled / possible.clip(1), np.nan),
+        "methods_share": np.where(held & bool(seen), by_method.mean(axis=1), np.nan),
         "found_by": [", ".join(np.array(methods)[row]) for row in by_method],
         "base": axes.subsets[pair[0]] if pair else start,
         "richer": axes.subsets[pair[1]] if pair else subset,

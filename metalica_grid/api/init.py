@@ -22,7 +22,7 @@ from metalica_grid.study.load import study_from
 from metalica_grid.study.schema import validated
 from metalica_grid.study.sources import names_a_table
 
-_SHOWN = {"values", "min_prevalence", "max_features", "keep"}
+_SHOWN = {"values", "min_prevalence", "keep"}
 _PATHS = {("events", "file"), ("knowledge", "synonyms")}
 _REST: dict[Key, Any] = {
     ("preprocess", "recipe"): "observed",

@@ -23,6 +23,17 @@ def joined(parts: Iterable[Arrays]) -> Arrays:
     )
 
 
+def drained(parts: Iterable[Arrays]) -> Arrays:
+    """Join like `joined`, but empty the parts meanwhile, so that nothing is held twice."""
+    filled = [part for part in parts if part]
+    names = list(filled[0]) if filled else []
+    return {name: np.concatenate([part.pop(name) for part in filled]) for name in names}
+
+
+def taken(arrays: Arrays, rows: Any) -> Arrays:
+    return {name: values[rows] for name, values in arrays.items()}
+
+
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {prefix + name: values for name, values in arrays.items()}
 
@@ -31,3 +42,12 @@ def take_prefixed(prefix: str, arrays: Arrays) -> Arrays:
     """Remove the arrays that `prefixed` named, and give them their own names back."""
     names = [name for name in arrays if name.startswith(prefix)]
     return {name.removeprefix(prefix): arrays.pop(name) for name in names}
+
+
+def renumbered(positions: Ints) -> tuple[Ints, Ints]:
+    """List the distinct positions, and give each entry's place among them. -1 stays as it is."""
+    seen = np.zeros(positions.max() + 2, dtype=bool)
+    seen[positions] = True
+    place = np.cumsum(seen) - 1
+    place[-1] = -1
+    return np.flatnonzero(seen[:-1]), place[positions]

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Names
+from metalica_grid.core.arrays import Arrays, Bools, Ints, Names
 from metalica_grid.core.layers import CLINICAL
 
 
@@ -18,10 +19,19 @@ class Rule(NamedTuple):
 
 def rules_of(links: Arrays, layer: Names, rows: Bools | slice = slice(None)) -> set[Rule]:
     """Give the rules that some rows of links fall under."""
+    codes, rules = _coded(links, layer)
+    return {rules[code] for code in np.flatnonzero(np.bincount(codes[rows]))}
+
+
+def rows_by_rule(links: Arrays, layer: Names) -> dict[Rule, Ints]:
+    codes, rules = _coded(links, layer)
+    return {rules[one]: np.flatnonzero(codes == one) for one in np.flatnonzero(np.bincount(codes))}
+
+
+def _coded(links: Arrays, layer: Names) -> tuple[Ints, list[Rule]]:
     names, code = np.unique(layer, return_inverse=True)
-    seen = np.zeros((len(names), len(names), 2), dtype=bool)
-    seen[code[links["source"][rows]], code[links["target"][rows]], links["lag"][rows]] = True
-    return {Rule(names[a], names[b], lag) for a, b, lag in np.argwhere(seen).tolist()}
+    codes = (2 * len(names) * code)[links["source"]] + (2 * code)[links["target"]] + links["lag"]
+    return codes, list(map(Rule._make, product(names, names, (0, 1))))
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class Constraint:
         layers = np.asarray(layer_of)
         allowed = np.zeros((2, len(layers), len(layers)), dtype=bool)
         for source, target, lag in self.rules_on(set(layer_of)):
-            allowed[lag] |= np.outer(layers == source, layers == target)
+            allowed[lag, layers == source] |= layers == target
         np.fill_diagonal(allowed[0], False)
         np.fill_diagonal(allowed[1], True)
         return allowed

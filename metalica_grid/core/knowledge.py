@@ -55,7 +55,5 @@ def _among(pairs: Arrays, variables: Ints) -> Arrays:
 
 def looked_up(pairs: Arrays, name: str, links: Arrays, blank: float) -> NDArray[Any]:
     """Give a value of the `pairs` for each link, at any lag."""
-    listed, asked = (
-        pd.MultiIndex.from_arrays([one["source"], one["target"]]) for one in (pairs, links)
-    )
-    return np.append(pairs[name], blank)[listed.get_indexer(asked)]
+    listed, asked = (one["source"].astype(np.int64) << 32 | one["target"] for one in (pairs, links))
+    return np.append(pairs[name], blank)[pd.Index(listed).get_indexer(asked)]

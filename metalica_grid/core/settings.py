@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+NETWORK_FEATURES = 200  # of each layer, unless the study says otherwise
+
 Item = TypeVar("Item")
 
 
@@ -71,8 +73,13 @@ class LayerTable(_FileTable):
     non_detects: OneOrMany[str] = Field(default_factory=list)
     min_reads: Annotated[int, Field(ge=0)] | None = None
     min_prevalence: Annotated[float, Field(ge=0, le=1)] = 0.3
-    max_features: Annotated[int, Field(ge=0)] = 200
+    max_features: Annotated[int, Field(ge=0)] | None = None
+    network_features: Annotated[int, Field(ge=1)] | None = None
     keep: OneOrMany[str] = Field(default_factory=list)
+
+    @property
+    def most_in_networks(self) -> int:
+        return self.network_features or self.max_features or NETWORK_FEATURES
 
 
 class EventsTable(_FileTable):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
@@ -87,7 +88,7 @@ def _terms(series: Series, layer: str, rows: Bools) -> Floats:
         staggered = min(np.std(time - elapsed) / series.step_of(layer), 1)
         for group in (np.ones(len(time), dtype=bool), *groups):
             for clock, share in ((time, 1), (elapsed, staggered)):
-                knots = share * knots_for(values[group], clock[group], subject[group])
+                knots = share and share * knots_for(values[group], clock[group], subject[group])
                 basis = time_basis(clock[group], int(np.ceil(knots)))
                 terms.append(np.zeros((len(time), basis.shape[1])))
                 terms[-1][group] = basis
@@ -110,10 +111,10 @@ def _leverage(terms: Floats, subject: Ints) -> tuple[float, float]:
 
 def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
     adjusted, known = values.copy(), np.isfinite(values)
-    patterns, pattern_of = np.unique(known, axis=1, return_inverse=True)
-    for at, rows in enumerate(patterns.T):
-        if rows.any():
-            cells = np.ix_(rows, pattern_of.ravel() == at)
+    patterns = pd.Series([own.tobytes().hex() for own in np.packbits(known, axis=0).T])
+    for alike in patterns.groupby(patterns).indices.values():
+        if (rows := known[:, alike[0]]).any():
+            cells = np.ix_(rows, alike)
             given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
             adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0]
     # What the terms explain in full must be constant, and not rounding noise.

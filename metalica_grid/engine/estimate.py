@@ -30,7 +30,7 @@ class Estimate:
 
 
 def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
-    cells = 2 * len(plan.names) ** 2
+    cells = 2 * len(plan.networked) ** 2
     blocks = sum(len(task.job.names) for task in tasks)
     findings = sum(_findings(plan))
     seconds = _START_SECONDS + sum(task.seconds + _TASK_SECONDS for task in tasks)
@@ -61,7 +61,7 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
 
 def _findings(plan: Plan) -> Iterator[float]:
     """Expect each comparison's chains, as if a learner's edges fell at random on its candidates."""
-    layer_of = plan.layer_of
+    layer_of = plan.layer_of[plan.networked]
     members = np.array([layer_of == layer for layer in plan.letters], dtype=float)
     sizes, letters = members.sum(axis=1), list(plan.letters.values())
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from metalica_grid.analysis.known import known_pairs
 from metalica_grid.analysis.rates import FEWEST_SUBJECTS
-from metalica_grid.core.arrays import Bools, Names
+from metalica_grid.core.arrays import Bools, Ints, Names
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, TooFewPairsError, counted
 from metalica_grid.core.knowledge import Knowledge
@@ -30,7 +30,8 @@ from metalica_grid.core.settings import Settings
 from metalica_grid.core.stretches import all_stretches
 from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
-from metalica_grid.engine.assessments import assessments
+from metalica_grid.engine.assessments import assessments, count_links
+from metalica_grid.engine.selection import network_variables
 from metalica_grid.engine.task_files import digest
 from metalica_grid.engine.tasks import Problem, View
 from metalica_grid.engine.testing import Assessment
@@ -42,7 +43,8 @@ from metalica_grid.preprocess.visit_audit import audit_visits
 from metalica_grid.study import MethodGrid, Study
 
 FEWEST_PAIRS = 10
-MOST_VARIABLES = 2_000
+MOST_VARIABLES, MOST_IN_NETWORKS = 12_000, 2_000
+MOST_LINKS = 20_000_000  # in one subset; rating each takes about 400 bytes
 MOST_EXPERIMENTS = 50_000
 MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 
@@ -82,6 +84,7 @@ class Plan:
     facts: Mapping[str, Any]  # about the series: their files, preparation, labels and audit
     letters: Mapping[str, str]  # of the layers in the series
     omics: tuple[str, ...]
+    networked: Ints  # the variables that the panels and the cube hold
     panels: Mapping[View, Panel]
     smoothed: bool
     assessments: tuple[Assessment, ...]
@@ -142,7 +145,7 @@ def plan(study: Study) -> Plan:
     layer_of, names = (first := next(iter(series.values()))).layer, first.names.tolist()
     letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
     omics = _subsets(study, letters)
-    _check_size(study, len(layer_of), len(omics))
+    _check_size(study, layer_of, [layers_in(one, letters) for one in omics])
     complete = {
         name: replace(series[name], values=learned_values(series[name])).complete()
         for name in study.alignments
@@ -175,6 +178,9 @@ def plan(study: Study) -> Plan:
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
+    real_time = series.get("unaligned")
+    smoothed = study.preprocess.recipe == "paper"
+    smoothed = smoothed or (real_time is not None and looks_smoothed(detrended(real_time)))
     swappable = 1 < len(letters) <= all_stretches(first).max() + 1
     swaps = range(1, 1 + study.swaps) if swappable else range(0)
     panels = {
@@ -186,11 +192,34 @@ def plan(study: Study) -> Plan:
                 panels[View(alignment, swap)] = panel_of(
                     swapped(one, list(letters), study.seed, swap)
                 )
-    problems = _problems(study, layer_of, {one: layers_in(one, letters) for one in omics}, panels)
+    rules = {
+        rule
+        for one in study.constraints.values()
+        for subset in omics
+        for rule in one.rules_on([CLINICAL, *layers_in(subset, letters)])
+    }
+    networked = network_variables(first, study.tables, rules, panels.values())
+    panels = {view: panel.take(networked) for view, panel in panels.items()}
+    _check_networks(study, len(networked))
+    told = len(audit.entries)
+    for layer in (one for one in study.tables if one in np.delete(layer_of, networked)):
+        held = first.names[networked[layer_of[networked] == layer]]
+        audit.name(layer, held, "features are in the networks, chosen for their strongest links")
+    remarks += map(str, audit.entries[told:])
+    tests = tuple(assessments(study, series, letters, omics, swaps, smoothed, knowledge, networked))
+    remarks += [
+        f"{one.omics} has too many links, and is tested on the networks' features alone; "
+        f'[grid] omics = "{one.omics}" in a study of its own would test them all'
+        for one in tests
+        if one.narrowed
+    ]
+    problems = _problems(
+        study, layer_of[networked], {one: layers_in(one, letters) for one in omics}, panels
+    )
 
     experiments, block_count = [], 0
     for method, (view, whole) in product(study.methods.values(), panels.items()):
-        learner, panel = method.learner, whole.take(first.learned)
+        learner, panel = method.learner, whole.take(first.take(networked).learned)
         if view.swap and learner.name != _CONTROL_METHOD:
             continue
         for point, asked in _settings(method):
@@ -206,18 +235,16 @@ def plan(study: Study) -> Plan:
                 cell = {"alignment": view.alignment, "omics": subset, **point}
                 cell |= {"swap": view.swap} if view.swap else {}
                 experiments.append(Experiment(learner, cell, settings, problem, named))
-    real_time = series.get("unaligned")
-    smoothed = study.preprocess.recipe == "paper"
-    smoothed = smoothed or (real_time is not None and looks_smoothed(detrended(real_time)))
     return Plan(
         study,
         series,
         provenance(study) | {"labels": labels, "audit": audit.entries},
         letters,
         omics,
+        networked,
         panels,
         smoothed,
-        tuple(assessments(study, series, letters, omics, swaps, smoothed, knowledge)),
+        tests,
         experiments=tuple(one for one in experiments if not one.problem.view.swap),
         controls=tuple(one for one in experiments if one.problem.view.swap),
         skipped=skipped,
@@ -254,14 +281,31 @@ def _subsets(study: Study, letters: Mapping[str, str]) -> tuple[str, ...]:
         raise InputError(f"{study.path}: [grid] omics: {error}") from None
 
 
-def _check_size(study: Study, variables: int, subsets: int) -> None:
-    if variables > MOST_VARIABLES:
+def _check_networks(study: Study, variables: int) -> None:
+    if variables > MOST_IN_NETWORKS:
         raise InputError(
-            f"{study.path}: the series have {variables:,} variables, and the limit is "
-            f"{MOST_VARIABLES:,}. Keep the most abundant or the most relevant ones."
+            f"{study.path}: the networks would have {variables:,} variables, and the limit is "
+            f"{MOST_IN_NETWORKS:,}. Lower network_features. Ready series have no such setting, so "
+            "give those fewer columns, or give the raw tables."
         )
+
+
+def _check_size(study: Study, layer_of: Names, subsets: list[list[str]]) -> None:
+    advice = "Raise min_prevalence or set max_features for the largest layer, or use a higher rank."
+    if len(layer_of) > MOST_VARIABLES:
+        raise InputError(
+            f"{study.path}: the series have {len(layer_of):,} variables, and the limit is "
+            f"{MOST_VARIABLES:,}. {advice}"
+        )
+    _check_networks(study, 0 if study.tables else len(layer_of))
+    for own in (one for one in subsets if not any(set(one) < set(other) for other in subsets)):
+        if (links := count_links(study, layer_of[np.isin(layer_of, own)])) > MOST_LINKS:
+            raise InputError(
+                f"{study.path}: there are {links:,} links to test, and the limit is "
+                f"{MOST_LINKS:,}. {advice}"
+            )
     settings = sum(prod(map(len, method.axes.values())) for method in study.methods.values())
-    experiments = settings * subsets * len(study.alignments)
+    experiments = settings * len(subsets) * len(study.alignments)
     if experiments > MOST_EXPERIMENTS:
         raise InputError(
             f"{study.path}: the grid has {experiments:,} experiments, and the limit is "

@@ -1,7 +1,6 @@
 """The last step of a subset's link tests: from their fits to error rates, chains and counts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,17 @@ from metalica_grid.analysis.chains import (
 from metalica_grid.analysis.differences import rated_differences
 from metalica_grid.analysis.events import rated_events
 from metalica_grid.analysis.links import between_layers, claimed_effects, rated_links, with_measured
-from metalica_grid.core.arrays import Arrays, Bools, Names, joined, prefixed, take_prefixed
-from metalica_grid.core.constraints import rules_of
+from metalica_grid.core.arrays import (
+    Arrays,
+    Bools,
+    Floats,
+    Names,
+    drained,
+    prefixed,
+    take_prefixed,
+    taken,
+)
+from metalica_grid.core.constraints import Rule, rows_by_rule, rules_of
 from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.schema import KNOWLEDGE_ARRAYS, LINK_ARRAYS
@@ -34,11 +42,13 @@ def rate(
     shares: Arrays,
     chains: bool,
     counts_only: bool,
+    kept: Floats | None,
 ) -> Arrays:
     """Give the links' arrays, and under prefixes those of factors, chains, events and groups."""
-    links, by_group = links_of(allowed, series.layer, joined(tested), priors)
-    circular = is_circular(series, series.layer[links["source"]], series.layer[links["target"]])
-    links["why_not_direct"][circular] = Reason.PREDICTED
+    links, by_group = links_of(allowed, series.layer, drained(tested), priors, kept)
+    for rule, rows in rows_by_rule(links, series.layer).items():
+        if is_circular(series, rule) and not counts_only:
+            links["why_not_direct"][rows] = Reason.PREDICTED
     found = {"factor_loading": prepared["loadings"]}
     found |= {f"factor_{part}": prepared[part][-1] for part in ("within", "between")}
     if by_group:
@@ -51,9 +61,9 @@ def rate(
             for name, one in KNOWLEDGE_ARRAYS.items()
         }
         blank |= {f"{key}_without_prior": from_events[key] for key in ("q", "association_q")}
-        links = joined([links, blank | from_events])
+        links = drained([links, blank | from_events])
         order = np.lexsort((links["target"], links["source"], links["lag"]))
-        links = {name: values[order] for name, values in links.items()}
+        links = {name: links.pop(name)[order] for name in list(links)}
     links = with_measured(links, shares) if shares else links
     if not chains:
         return links | found
@@ -67,43 +77,47 @@ def rate(
     return links | found | counts | (prefixed("chain_", one_list(listed)) if listed else {})
 
 
-def is_circular(series: Series, source: Any, target: Any) -> Any:
-    """Whether one of two layers is the taxa, and the other was predicted from them."""
-    predicted = np.isin(source, series.predicted) | np.isin(target, series.predicted)
-    return predicted & ((source == "taxa") | (target == "taxa"))
+def is_circular(series: Series, rule: Rule) -> bool:
+    """Whether one of its layers is the taxa, and the other was predicted from them."""
+    return "taxa" in rule and not set(series.predicted).isdisjoint(rule)
 
 
-def links_of(allowed: Bools, layer: Names, tested: Arrays, priors: Arrays) -> tuple[Arrays, Arrays]:
+def links_of(
+    allowed: Bools, layer: Names, tested: Arrays, priors: Arrays, kept: Floats | None = None
+) -> tuple[Arrays, Arrays]:
     """Rate every allowed link, and line any groups' fits up with them.
 
-    Those that are not among the `tested` get no answer.
+    Those that are not among the `tested` get no answer. The `tested` are used up.
     """
-    lag, source, target = ends = np.nonzero(allowed & ~np.eye(allowed.shape[1], dtype=bool))
-    listed = np.ravel_multi_index(ends, allowed.shape)
-    links = {"lag": lag, "source": source, "target": target}
+    listed = np.flatnonzero(allowed & ~np.eye(allowed.shape[1], dtype=bool))
+    ends = (own.astype(np.int32) for own in np.unravel_index(listed, allowed.shape))
+    links = dict(zip(("lag", "source", "target"), ends, strict=True))
     if not tested:
-        links |= {name: np.full(len(lag), one.no_answer) for name, one in LINK_ARRAYS.items()}
-        return links | {"why_not_direct": np.full(len(lag), Reason.TOO_LITTLE_DATA)}, {}
-    rivals = {name: values for name, values in tested.items() if name.startswith("rival")}
+        links |= {name: np.full(len(listed), one.no_answer) for name, one in LINK_ARRAYS.items()}
+        return links | {"why_not_direct": np.full(len(listed), Reason.TOO_LITTLE_DATA)}, {}
+    rivals = {name: tested.pop(name) for name in list(tested) if name.startswith("rival")}
     rivals |= {name: np.searchsorted(listed, rivals[name]) for name in ("rival", "rival_of")}
-    rows = np.searchsorted(listed, tested["position"])
-    for name in tested.keys() - rivals.keys():
-        blank = np.nan if tested[name].dtype.kind == "f" else 0
-        links[name] = np.full((len(lag), *tested[name].shape[1:]), blank)
-        links[name][rows] = tested[name]
+    rows = np.searchsorted(listed, tested.pop("position"))
+    for name in list(tested):
+        own = tested.pop(name)
+        blank = np.nan if own.dtype.kind == "f" else 0
+        links[name] = np.full((len(listed), *own.shape[1:]), blank, own.dtype)
+        links[name][rows] = own
+    del listed, rows, own
     by_group = take_prefixed("group_", links)
-    return rated_links(links, rivals, layer, priors), by_group
+    return rated_links(links, rivals, layer, priors, kept), by_group
 
 
 def _with_mediation(series: Series, prepared: Arrays, links: Arrays, chains: Arrays) -> Arrays:
     rows = chains["link"]
     nodes = np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
-    path = nodes, links["lag"][rows], np.sign(claimed_effects(links)[rows]).prod(axis=1)
+    path = nodes, links["lag"][rows], np.sign(claimed_effects(taken(links, rows))).prod(axis=1)
     return chains | mediation(*LINK_TESTS.adjusted(series, prepared), *path)
 
 
 def _counts(links: Arrays, layer: Names, chains: Sequence[Arrays]) -> Arrays:
-    own = {name: values[between_layers(links, layer)] for name, values in links.items()}
+    counted = between_layers(links, layer)
+    own = {name: links[name][counted] for name in ("q", "association_q", "grade", "set")}
     graded = np.concatenate([[], *(one["grade"] for one in chains)])
     marks = {
         "n_tested": np.isfinite(np.fmin(own["q"], own["association_q"])),

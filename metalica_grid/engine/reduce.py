@@ -49,7 +49,7 @@ def _write_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: P
         path,
         methods,
         skipped=plan.skipped,
-        layer_of=dict(zip(plan.names, plan.layer_of, strict=True)),
+        layer_of=dict(zip(plan.names[plan.networked], plan.layer_of[plan.networked], strict=True)),
         attributes={
             "seed": study.seed,
             "min_support": study.min_support,

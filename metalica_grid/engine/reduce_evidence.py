@@ -60,6 +60,7 @@ def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) 
         "predicted": list(series.predicted),
         "circular": plan.knowledge.circular,
         "groups": list(series.groups),
+        "narrowed": sorted({one.omics for one in plan.assessments if one.narrowed}),
         "failures": failures,
         "routes": {
             one: list(routes(rules_of(subsets[one].links, series.layer)))
@@ -96,7 +97,7 @@ def _design(plan: Plan, answer: Arrays, problem: Problem) -> Iterator[tuple[str,
 
 def _tested(plan: Plan, links: Arrays, problem: Problem) -> Tested:
     chains, scores = take_prefixed("chain_", links), take_prefixed("factor_", links)
-    positions = np.append(problem.variables, -1)
+    positions = np.append(problem.variables, -1).astype(np.int32)
     links |= {end: positions[links[end]] for end in ("source", "target", "explained_by")}
     if plan.known is not None:
         links["known"] = plan.known[links["source"], links["target"]]

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from math import ceil
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.analysis.interpretation import DETAILS
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.core.constraints import Rule
 from metalica_grid.core.knowledge import Knowledge
 from metalica_grid.core.series import Series
@@ -18,7 +20,7 @@ from metalica_grid.engine.task_files import TaskFiles, digest
 from metalica_grid.engine.tasks import Outcome, Problem, Task, describe_error
 from metalica_grid.methods.links.testing import LINK_TESTS
 
-_LINKS_IN_A_BLOCK = 10_000
+_LINKS_IN_A_BLOCK = 700_000  # a few seconds of work, of which little goes on its designs
 
 Block = tuple[Rule, Ints]  # and its targets
 
@@ -55,6 +57,7 @@ class Assessment:
     omics: str
     swap: int
     tasks: tuple[Task, ...]  # each after those that it needs
+    narrowed: bool  # to the features that the networks hold
 
     @property
     def node(self) -> str:
@@ -80,6 +83,7 @@ def assessment_tasks(
     lags: Sequence[int],
     chains: bool,
     knowledge: Knowledge,
+    kept: Floats | None,
 ) -> tuple[Task, ...]:
     """Test the links at these `lags`, and with `chains` also those, and how groups differ."""
     allowed = problem.allowed
@@ -88,38 +92,44 @@ def assessment_tasks(
     step = partial(_prepare, layers=layers, swap=swap, seed=seed)
     tasks = [Task(LinkJob(label, stem, (), step), problem, LINK_TESTS.cost(series, allowed.sum()))]
     blocks = [
-        block
-        for block in _blocks(series, allowed)
-        if block[0].lag in lags and not is_circular(series, *block[0][:2])
+        (block, n_links)
+        for block, n_links in _blocks(series, allowed)
+        if block[0].lag in lags and not is_circular(series, block[0])
     ]
     by_group = chains and not swap and len(series.groups) > 1
-    for block in blocks:
-        step = partial(_test, block=block, by_group=by_group)
+    for block, n_links in blocks:
+        step = partial(_test, block=block, by_group=by_group, brief=bool(swap))
         job = LinkJob(label, digest(stem, *block, by_group), (stem,), step)
-        tasks.append(
-            Task(job, problem, LINK_TESTS.cost(series, len(_links(allowed, series, block))))
-        )
+        tasks.append(Task(job, problem, LINK_TESTS.cost(series, n_links)))
     needs = tuple(name for task in tasks for name in task.job.names)
     priors, shares = knowledge.of_links(problem.variables)
-    step = partial(rate, priors=priors, shares=shares, chains=chains, counts_only=bool(swap))
+    step = partial(
+        rate, priors=priors, shares=shares, chains=chains, counts_only=bool(swap), kept=kept
+    )
     job = LinkJob(
-        label, digest(needs, chains, len(priors), *priors.values(), *shares.values()), needs, step
+        label,
+        digest(needs, chains, kept, len(priors), *priors.values(), *shares.values()),
+        needs,
+        step,
     )
     return (*tasks, Task(job, problem, LINK_TESTS.cost(series, 0)))
 
 
-def _blocks(series: Series, allowed: Bools) -> Iterator[Block]:
-    for rule in map(Rule._make, product(series.layers, series.layers, (0, 1))):
-        targets = np.flatnonzero(series.layer == rule.target)
-        size = max(1, _LINKS_IN_A_BLOCK // (series.layer == rule.source).sum())
-        if len(_links(allowed, series, (rule, targets))):
-            yield from ((rule, own) for own in np.split(targets, range(size, len(targets), size)))
+def _blocks(series: Series, allowed: Bools) -> Iterator[tuple[Block, int]]:
+    """Give each with the number of its links. A mask treats all features of a layer alike."""
+    members = {layer: np.flatnonzero(series.layer == layer) for layer in series.layers}
+    for rule in map(Rule._make, product(members, members, (0, 1))):
+        sources, targets = members[rule.source], members[rule.target]
+        if allowed[rule.lag, sources[0], targets[targets != sources[0]]].any():
+            count = min(ceil(len(sources) * len(targets) / _LINKS_IN_A_BLOCK), len(targets))
+            for own in np.array_split(targets, count):
+                yield (rule, own), len(sources) * len(own)
 
 
 def _links(allowed: Bools, series: Series, block: Block) -> Ints:
     """List a block's links as rows of (lag, source, target). Own lags are no links."""
     (rule, targets), sources = block, np.flatnonzero(series.layer == block[0].source)
-    chosen = allowed[rule.lag][np.ix_(sources, targets)] & (sources[:, None] != targets)
+    chosen = allowed[rule.lag, sources][:, targets] & (sources[:, None] != targets)
     source, target = np.nonzero(chosen)
     return np.column_stack([np.full(len(source), rule.lag), sources[source], targets[target]])
 
@@ -128,6 +138,10 @@ def _prepare(series: Series, allowed: Bools, layers: Sequence[str], swap: int, s
     return LINK_TESTS.prepare(swapped(detrended(series), layers, seed, swap), allowed)
 
 
-def _test(series: Series, allowed: Bools, prepared: Arrays, block: Block, by_group: bool) -> Arrays:
+def _test(
+    series: Series, allowed: Bools, prepared: Arrays, block: Block, by_group: bool, brief: bool
+) -> Arrays:
+    """A swapped cohort's links are only counted, and so can be `brief`."""
     links = _links(allowed, series, block)
-    return LINK_TESTS.test(series, allowed, prepared, links, by_group=by_group)
+    fits = LINK_TESTS.test(series, allowed, prepared, links, by_group=by_group)
+    return {name: own for name, own in fits.items() if not (brief and name.endswith(DETAILS))}

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.core.arrays import Arrays, Names
+from metalica_grid.core.arrays import Arrays, Ints, Names, renumbered
+from metalica_grid.core.constraints import rows_by_rule
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.schema import (
     CHAIN_ARRAYS,
@@ -45,10 +46,8 @@ def evidence_tree(
     for subset, (links, chains, counts, factors) in subsets.items():
         by_swap = pd.DataFrame.from_dict(counts, orient="index").astype(int)
         nodes[subset] = declared(COUNT_ARRAYS, dict(by_swap), swap=by_swap.index.astype(int))
-        rules = [layer[links["source"]], layer[links["target"]], links["lag"]]
-        for (source, target, lag), rows in pd.Series(links["p"]).groupby(rules).indices.items():
-            own = {name: values[rows] for name, values in links.items()}
-            nodes[f"{subset}/{source}-{target}-lag{lag}"] = _matrices(own, names)
+        for (source, target, lag), rows in rows_by_rule(links, layer).items():
+            nodes[f"{subset}/{source}-{target}-lag{lag}"] = _matrices(links, rows, names)
         if factors:
             nodes[f"{subset}/factors"] = declared(FACTOR_ARRAYS, factors)
         if chains:
@@ -85,49 +84,59 @@ def table_node(schema: Mapping[str, Array], table: pd.DataFrame) -> xr.Dataset:
     return declared(schema, {name: table[name].to_numpy(kind) for name, kind in kinds.items()})
 
 
-def _matrices(links: Arrays, names: Names) -> xr.Dataset:
-    (sources, row), (targets, column) = (
-        np.unique(links[end], return_inverse=True) for end in ("source", "target")
-    )
-    matrices, schema = {}, LINK_ARRAYS | KNOWLEDGE_ARRAYS
+def _matrices(links: Arrays, rows: Ints, names: Names) -> xr.Dataset:
+    (sources, row), (targets, column) = (renumbered(links[end][rows]) for end in _KEYS[1:])
+    matrices, schema, cells = {}, LINK_ARRAYS | KNOWLEDGE_ARRAYS, row * len(targets) + column
     for name in (name for name in schema if name in links):
-        matrices[name] = np.full((len(sources), len(targets)), schema[name].no_answer)
-        matrices[name][row, column] = links[name]
-    coords = {"source": names[sources], "target": names[targets], "lag": links["lag"][0]}
+        blank = np.full(len(sources) * len(targets), schema[name].no_answer, links[name].dtype)
+        blank[cells] = links[name][rows]
+        matrices[name] = blank.reshape(len(sources), len(targets))
+    coords = {"source": names[sources], "target": names[targets], "lag": int(links["lag"][rows[0]])}
     return declared(schema, matrices, **coords)
 
 
 def read_tested(tree: Any, subset: str) -> Tested:
     """Undo `evidence_tree` for one subset."""
     node, place = tree[subset], pd.Index(tree["variable"].values).get_indexer
-    rules = [_listed(own, place) for name, own in node.children.items() if "lag" in own.coords]
-    blank = {key: np.empty(0, int) for key in _KEYS} | {
-        name: np.full(0, array.no_answer) for name, array in LINK_ARRAYS.items()
-    }
-    links = (
-        {name: np.concatenate([own[name] for own in rules]) for name in rules[0]}
-        if rules
-        else blank
-    )
-    order = np.lexsort([links[key] for key in reversed(_KEYS)])
-    links = {name: values[order] for name, values in links.items()}
+    variables, links = len(tree["variable"]), {key: np.empty(0, np.int32) for key in _KEYS}
+    links |= {name: np.full(0, array.no_answer) for name, array in LINK_ARRAYS.items()}
+    if rules := [own for own in node.children.values() if "lag" in own.coords]:
+        cells = [
+            position(
+                own["lag"].item(),
+                place(own["source"].values)[:, None],
+                place(own["target"].values),
+                variables,
+            ).ravel()
+            for own in rules
+        ]
+        listed = np.concatenate(cells)
+        order = np.argsort(listed, kind="stable")
+        ends = np.unravel_index(listed[order], (2, variables, variables))
+        links = {
+            key: own[ends[1] != ends[2]].astype(np.int32)
+            for key, own in zip(_KEYS, ends, strict=True)
+        }
+        order = order[ends[1] != ends[2]]
+        for name in rules[0].data_vars:
+            # The copy keeps xarray from holding the matrices as well.
+            matrices = (own[name].variable.copy(deep=False).values.ravel() for own in rules)
+            links[name] = np.concatenate(list(matrices))[order]
     chains = {}
     if "chains" in node.children:
         chains = {name: node["chains"][name].values for name in node["chains"].data_vars}
         nodes, lag = chains.pop("node"), chains.pop("lag")
         nodes = place(nodes.ravel()).reshape(nodes.shape)
-        steps = pd.MultiIndex.from_arrays(
-            [one.ravel() for one in (lag, nodes[:, :-1], nodes[:, 1:])]
+        steps = position(lag, nodes[:, :-1], nodes[:, 1:], variables)
+        rows = np.searchsorted(
+            position(links["lag"], links["source"], links["target"], variables), steps
         )
-        listed = pd.MultiIndex.from_arrays([links[key] for key in _KEYS])
-        chains["link"] = listed.get_indexer(steps).reshape(lag.shape)
+        chains["link"] = np.where(lag < 0, -1, rows)
     factors = {name: own.values for name, own in node.children.get("factors", {}).items()}
     counts = pd.DataFrame({name: node[name].values for name in node.data_vars}, node["swap"].values)
     return Tested(links, chains, counts.to_dict("index"), factors)
 
 
-def _listed(rule: Any, place: Any) -> Arrays:
-    source, target = np.meshgrid(*(place(rule[end].values) for end in _KEYS[1:]), indexing="ij")
-    arrays = {"lag": np.full(source.shape, rule["lag"].item()), "source": source, "target": target}
-    arrays |= {name: rule[name].values for name in rule.data_vars}
-    return {name: values[source != target] for name, values in arrays.items()}
+def position(lag: Any, source: Any, target: Any, variables: int) -> Any:
+    """Give links' flat positions in a mask, by which they are sorted."""
+    return (lag * variables + source) * variables + target

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metalica_grid.analysis.networks import Setting
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.io.series import stored_series
@@ -97,7 +98,8 @@ def _claim(test: Mapping[str, Any]) -> tuple[float, str]:
 
 
 def _direct_edge(results: Results, found: _Finding) -> str:
-    if found.base not in results.axes.subsets:
+    held = results.grid.places(results.axes.names[[found.nodes[0], found.nodes[-1]]]) >= 0
+    if found.base not in results.axes.subsets or not held.all():
         return "the direct edge (not learned)"
     best = np.nan_to_num(_supports(results, found).iloc[:, 0].max())
     said = "in no network" if best < results.threshold(None) else f"support up to {best:.2f}"
@@ -180,11 +182,14 @@ def _supports(results: Results, found: _Finding) -> pd.DataFrame:
     if found.base in subsets:
         ends = found.nodes[0], found.nodes[-1]
         columns = {f"direct in {found.base}": (found.base, ends)} | columns
+
+    def support(setting: Setting, subset: str, ends: tuple[int, int]) -> float:
+        source, target = results.grid.places(results.axes.names[list(ends)])
+        own = setting.read("support", subsets.index(subset))[:, source, target]
+        return own.max() if min(source, target) >= 0 else np.nan
+
     table = {
-        setting.title: {
-            name: setting.read("support", subsets.index(subset))[:, source, target].max()
-            for name, (subset, (source, target)) in columns.items()
-        }
+        setting.title: {name: support(setting, *own) for name, own in columns.items()}
         for setting in results.settings()
     }
     return pd.DataFrame(table).T

@@ -173,7 +173,9 @@ def within_cap(layer: Layer, audit: Audit) -> Bools:
     size = np.nanstd if table.values == "transformed" else np.nanmean
     order = np.lexsort((-size(layer.values, axis=0), -_prevalence(layer), ~named))
     kept = np.zeros(len(names), dtype=bool)
-    kept[order[: max(table.max_features, named.sum())]] = True
+    kept[order[: None if table.max_features is None else max(table.max_features, named.sum())]] = (
+        True
+    )
     audit.name(
         layer.name,
         names[~kept],

@@ -11,6 +11,7 @@ from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.grades import LINK_GRADES
 from metalica_grid.core.layers import is_learned
+from metalica_grid.io.evidence import position
 from metalica_grid.io.series import stored_series
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
@@ -118,7 +119,7 @@ def _networks(results: Results) -> dict[str, Any]:
         own, prints = {}, setting.read("fingerprint")
         for subset in setting.finished():
             if numbers.setdefault(prints[subset], len(networks)) == len(networks):
-                networks.append(_network(setting, subset, results.cube.attrs["min_support"]))
+                networks.append(_network(results, setting, subset))
                 edges += len(networks[-1]["gaps"])
             own[results.axes.subsets[subset]] = numbers[prints[subset]]
         edges += 20 * len(own)  # as much as a setting's own labels take
@@ -131,12 +132,17 @@ def _networks(results: Results) -> dict[str, Any]:
     return {"networks": networks, "settings": settings, "allSettings": len(every)}
 
 
-def _network(setting: Setting, subset: int, min_support: float) -> dict[str, Any]:
+def _network(results: Results, setting: Setting, subset: int) -> dict[str, Any]:
     support = setting.read("support", subset).ravel()
-    at = np.flatnonzero(support >= min_support)
+    at = np.flatnonzero(support >= results.threshold(None))
+    lag, source, target = np.unravel_index(at, (2, *[len(results.grid.names)] * 2))
+    place = results.axes.places(results.grid.names)
+    flat = position(lag, place[source], place[target], len(results.axes.names))
     weights = np.nan_to_num(setting.read("weight", subset).ravel()[at])
     return {
-        "gaps": np.diff(at, prepend=0).tolist(),  # between flat positions in (lag, source, target)
+        "gaps": np.diff(
+            flat, prepend=0
+        ).tolist(),  # between flat positions in (lag, source, target)
         "support": np.rint(1000 * support[at]).astype(int).tolist(),
         "weight": [float(f"{weight:.2g}") for weight in weights.tolist()],
     }

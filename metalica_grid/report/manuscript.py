@@ -65,11 +65,16 @@ def _data(results: Results) -> Iterator[str]:
         yield "They were given already preprocessed."
         return
     filters = [
-        f"{name}: {one['values']} values, prevalence {one['min_prevalence']:.0%}, at most "
-        f"{one['max_features']}"
+        f"{name}: {one['values']} values, prevalence {one['min_prevalence']:.0%}"
+        + ("" if one["max_features"] is None else f", at most {one['max_features']}")
         for name, one in used["layers"].items()
     ]
     yield f"Features were filtered ({'; '.join(filters)})."
+    if len(results.grid.names) < len(results.axes.names):
+        yield (
+            f"Networks held {len(results.grid.names):,} of the variables: in each layer, those "
+            "with the strongest links in the real cohort or in any with swapped layers."
+        )
     if loaded := used.get("loads"):
         yield f"The shares of {_listed(loaded)} were multiplied by each sample's total load."
     if used["recipe"] == "paper":

@@ -28,9 +28,11 @@ class Catalogue:
         self.has_tests, self.lacking = not stores.lacking, stores.lacking
         self.omitted, self.shortened = stores.omitted, stores.shortened
         self._evidence = None if stores.lacking else Evidence(stores.evidence)
-        self.axes = Axes.of(self.cube)
+        self.grid = Axes.of(self.cube)  # the networks may hold only some of the variables
+        self.axes = self._evidence.axes if self._evidence else self.grid
         self.richest = richest(self.axes.subsets)  # the subsets that no other one contains
-        self.layers = next(iter(self.cube.children.values())).dataset["source_layer"].values
+        learned = next(iter(self.cube.children.values())).dataset["source_layer"].values
+        self.layers = self._evidence.layer_of if self._evidence else learned
         for node in self.cube.subtree:
             for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
                 node.variables[name].load()

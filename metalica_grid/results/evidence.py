@@ -1,5 +1,6 @@
 """The stored evidence as labelled tables, and as the q of the grid's findings."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -13,14 +14,15 @@ from metalica_grid.analysis.findings import Kind, Pair
 from metalica_grid.analysis.joint import Family, LinkGraph
 from metalica_grid.analysis.known import enrichment
 from metalica_grid.analysis.links import claimed_effects
+from metalica_grid.analysis.listing import EVERY_LINK, LinkFilter, surest_first
 from metalica_grid.analysis.networks import Axes
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.arrays import Arrays, Floats, Ints, joined
-from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS, Grade
+from metalica_grid.core.arrays import Arrays, Floats, Ints, joined, taken
+from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS
 from metalica_grid.core.knowledge import PRIORS
 from metalica_grid.core.layers import richest
 from metalica_grid.core.schema import COUNT_ARRAYS
-from metalica_grid.io.evidence import Tested, read_tested
+from metalica_grid.io.evidence import Tested, position, read_tested
 
 _NUMBERS = ("effect", "low", "high", "p", "q", "subjects", "association_effect", "association_q")
 _LINK_COLUMNS = (
@@ -46,14 +48,12 @@ class Evidence:
             tree["variable"].values, self.layer_of, self.facts["letters"], self.facts["omics"]
         )
         self._tree = tree
+        self._graphs: dict[str, LinkGraph] = {}
+        self._families: dict[tuple[Kind, Pair], Family] = {}
 
     @cached_property
     def tested(self) -> dict[str, Tested]:
         return {subset: read_tested(self._tree, subset) for subset in self.axes.subsets}
-
-    @cached_property
-    def graphs(self) -> dict[str, LinkGraph]:
-        return {one: LinkGraph(own.links, len(self.layer_of)) for one, own in self.tested.items()}
 
     @property
     def headline(self) -> list[str]:
@@ -66,26 +66,15 @@ class Evidence:
         return pd.DataFrame(counts.values(), pd.Index(list(counts), dtype=int), list(COUNT_ARRAYS))
 
     def links(
-        self, subsets: Sequence[str], rows: int | None = None, grades: Sequence[int] | None = None
+        self, subsets: Sequence[str], rows: int | None = None, wanted: LinkFilter = EVERY_LINK
     ) -> Iterator[pd.DataFrame]:
         """List the subsets' links, surest first, `rows` at a time or else whole."""
-        links = joined(self.tested[one].links for one in subsets)
-        sizes = [len(self.tested[one].links["p"]) for one in subsets]
-        links["omics"] = np.repeat(np.array(subsets, dtype=object), sizes)
-        order = np.lexsort((links["p"], -links["grade"], links["q"]))
-        if grades is not None:
-            order = order[np.isin(links["grade"][order], grades)]
-            if list(grades) == [Grade.MEASURED]:
-                order = order[np.argsort(-links.get("share", links["q"])[order], kind="stable")]
-            elif Grade.DIRECT not in grades:
-                # A set that fails its own q has no say in the place of its members.
-                sets = (
-                    np.where(links["grade"] == Grade.SET, links[key], np.inf)
-                    for key in ("set", "set_q")
-                )
-                order = order[np.lexsort([one[order] for one in (links["association_q"], *sets)])]
-        for page in np.split(order, range(rows, len(order), rows) if rows else []):
-            yield self._link_table({name: values[page] for name, values in links.items()})
+        tables = [self.tested[one].links for one in subsets]
+        table, row = surest_first(tables, wanted)
+        for page in np.split(np.arange(len(row)), range(rows, len(row), rows) if rows else []):
+            parts = (taken(own, row[page][table[page] == at]) for at, own in enumerate(tables))
+            links = taken(joined(parts), np.argsort(np.argsort(table[page], kind="stable")))
+            yield self._link_table(links | {"omics": np.array(subsets, dtype=object)[table[page]]})
 
     def _link_table(self, links: Arrays) -> pd.DataFrame:
         words = {"grade": LINK_GRADES, "rests_on": BASES, "why_not_direct": REASONS}
@@ -106,15 +95,14 @@ class Evidence:
         columns["set"][in_set] = (
             links["omics"][in_set] + "-" + links["set"][in_set].astype(str).astype(object)
         )
+        columns |= {name: links[name].astype(int) for name in ("lag", "subjects")}
         return pd.DataFrame({name: columns[name] for name in _LINK_COLUMNS if name in columns})
 
     @cached_property
     def events(self) -> pd.DataFrame:
         """Each event's effect on each feature, surest first."""
         frames = [node.to_dataframe().reset_index() for _, node in self._nodes("events")]
-        return _surest_first(frames, EVENT_COLUMNS).drop_duplicates(
-            ["event", "target"], ignore_index=True
-        )
+        return _by_q(frames, EVENT_COLUMNS).drop_duplicates(["event", "target"], ignore_index=True)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -130,7 +118,7 @@ class Evidence:
                         **{f"{side}_{key.removeprefix('effect_')}": one.values for key, one in own}
                     )
                 frames.append(frame)
-        return _surest_first(frames, DIFFERENCE_COLUMNS)
+        return _by_q(frames, DIFFERENCE_COLUMNS)
 
     def table(self, name: str, columns: Iterable[str]) -> pd.DataFrame:
         """Give a table that belongs to no subset. It has no rows if the study gave none."""
@@ -158,12 +146,19 @@ class Evidence:
 
     def test_of(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
         """One link's figures, at the surer lag unless one is given. Empty if it is not allowed."""
-        links, row = self.graphs[subset].links, self.graphs[subset].row[source, target]
-        if row >= 0 and lag not in (None, links["lag"][row]):
-            same = (links["source"] == source) & (links["target"] == target) & (links["lag"] == lag)
-            row = np.append(np.flatnonzero(same), -1)[0]
-        if row < 0:
+        every, size = self.tested[subset].links, len(self.layer_of)
+
+        def at(row: int) -> int:
+            return int(
+                position(every["lag"][row], every["source"][row], every["target"][row], size)
+            )
+
+        wanted = [position(one, source, target, size) for one in ((0, 1) if lag is None else [lag])]
+        rows = (bisect_left(range(len(every["p"])), one, key=at) for one in wanted)
+        links = taken(every, [row for row in rows if row < len(every["p"]) and at(row) in wanted])
+        if not len(links["p"]):
             return {}
+        row = LinkGraph(links, size).surest(np.arange(len(links["p"])))
         figures = {key: links[key][row].item() for key in ("lag", *_NUMBERS)}
         figures |= {"share": links["share"][row].item()} if "share" in links else {}
         return figures | {
@@ -189,11 +184,11 @@ class Evidence:
 
     def _chain_table(self, subset: str, chosen: Ints, rows: Ints, nodes: Ints) -> pd.DataFrame:
         links = self.tested[subset].links
-        names, effects = self.axes.names[nodes], claimed_effects(links)[rows]
+        names, effects = self.axes.names[nodes], claimed_effects(taken(links, rows))
         grades = np.array(CHAIN_GRADES, dtype=object)[
             self.tested[subset].chains.get("grade", rows[:, 0])[chosen]
         ]
-        known = only_known(links)[rows] & (grades == "lead")[:, None]
+        known = only_known(taken(links, rows)) & (grades == "lead")[:, None]
         effects[known] = np.nan
 
         def stored(name: str) -> Floats:
@@ -216,7 +211,7 @@ class Evidence:
             "shrinks": shrinks.mask(np.isnan(direct["shrink_p"])),
             **direct,
             "omics": subset,
-            "subjects": links["subjects"][rows].min(axis=1),
+            "subjects": links["subjects"][rows].min(axis=1).astype(int),
         }
         if "known" in links:
             columns["known_links"] = links["known"][rows].sum(axis=1)
@@ -248,20 +243,26 @@ class Evidence:
         columns = ["omics", "tested", "known", "found", "known_found", "expected", "p"]
         return pd.DataFrame(rows, columns=columns)
 
-    def rate(self, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
-        """Give the q of findings between two subsets."""
-        base, richer = (self.graphs[self.axes.subsets[one]] for one in pair[:2])
+    def rate(self, grid: Axes, kind: Kind, pair: Pair, nodes: Ints) -> Floats:
+        """Give the q of findings between two networks, whose variables are the `grid`'s."""
         if (kind, pair) not in self._families:
+            base, richer = (self._among(grid, grid.subsets[one]) for one in pair[:2])
             self._families[kind, pair] = Family(
-                kind, base.row >= 0, richer, self.axes.of_layers(pair[2])
+                kind, base.row >= 0, richer, grid.of_layers(pair[2])
             )
         return self._families[kind, pair].q(nodes)
 
-    @cached_property
-    def _families(self) -> dict[tuple[Kind, Pair], Family]:
-        return {}
+    def _among(self, grid: Axes, subset: str) -> LinkGraph:
+        if subset not in self._graphs:
+            links, place = self.tested[subset].links, grid.places(self.axes.names)
+            links = taken(
+                links, np.flatnonzero((place >= 0)[links["source"]] & (place >= 0)[links["target"]])
+            )
+            links |= {end: place[links[end]] for end in ("source", "target")}
+            self._graphs[subset] = LinkGraph(links, len(grid.names))
+        return self._graphs[subset]
 
 
-def _surest_first(frames: list[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
+def _by_q(frames: list[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
     frame = pd.concat(frames) if frames else pd.DataFrame(columns=columns)
     return frame[list(columns)].sort_values(["q", "p"], kind="stable", ignore_index=True)

@@ -1,6 +1,7 @@
 """Querying what comparing the learners' networks finds."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -65,7 +66,7 @@ class FindingQueries(NetworkQueries):
             self.threshold(min_support),
         )
         selection = self._selection(base, richer, variable, min_score, max_q, top)
-        return queries.per_setting(UNROLLING, self.axes, chosen, self._rate, threshold, selection)
+        return queries.per_setting(UNROLLING, self.grid, chosen, self._rate, threshold, selection)
 
     def deconfoundings(
         self,
@@ -115,7 +116,7 @@ class FindingQueries(NetworkQueries):
         )
         selection = self._selection(base, richer, variable, min_score, max_q, top)
         return queries.per_setting(
-            DECONFOUNDING, self.axes, chosen, self._rate, threshold, selection
+            DECONFOUNDING, self.grid, chosen, self._rate, threshold, selection
         )
 
     def ranked_unrollings(
@@ -251,7 +252,7 @@ class FindingQueries(NetworkQueries):
         >>> found = results.bidirected(omics="TGM")
         """
         chosen = self.settings(method, alignment, **settings)
-        frame = bidirected(self.axes, chosen, self.threshold(min_support))
+        frame = bidirected(self.grid, chosen, self.threshold(min_support))
         return self._filtered(frame[frame["omics"].isin(self._subsets(omics))], variable)
 
     def unrolled_share(
@@ -281,7 +282,7 @@ class FindingQueries(NetworkQueries):
         >>> shares = results.unrolled_share(method="dbn")
         """
         chosen = self.settings(method, alignment, **settings)
-        return queries.unrolled_share(self.axes, chosen, self.threshold(min_support))
+        return queries.unrolled_share(self.grid, chosen, self.threshold(min_support))
 
     def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
         """Set the DBN's unrollings beside those of cohorts with swapped layers.
@@ -305,12 +306,12 @@ class FindingQueries(NetworkQueries):
         tested = {name: node for name, node in self.cube.children.items() if node.children}
         real = (one for name in tested for one in self.settings(name))
         swapped = (one for node in tested.values() for one in settings_of(node, {}))
-        shares = (queries.unrolled_share(self.axes, one, threshold) for one in (real, swapped))
+        shares = (queries.unrolled_share(self.grid, one, threshold) for one in (real, swapped))
         return queries.negative_control(*shares)
 
     @property
     def _rate(self) -> Rate:
-        return self._evidence.rate if self._evidence else unrated
+        return partial(self._evidence.rate, self.grid) if self._evidence else unrated
 
     def _ranked(
         self,
@@ -320,7 +321,7 @@ class FindingQueries(NetworkQueries):
         selection: Selection,
         rows: int | None = None,
     ) -> Iterator[pd.DataFrame]:
-        grid = self.axes, chosen, self._rate, list(self.cube.children)
+        grid = self.grid, chosen, self._rate, list(self.cube.children)
         return queries.ranked(kind, *grid, self.threshold(min_support), selection, rows)
 
     def _selection(
@@ -333,7 +334,7 @@ class FindingQueries(NetworkQueries):
         top: int | None,
         top_of_each: int | None = None,
     ) -> Selection:
-        subsets, nested = self.axes.subsets, nested_pairs(self.axes.subsets)
+        subsets, nested = self.grid.subsets, nested_pairs(self.grid.subsets)
         sides = (map(subsets.index, self._subsets(one)) for one in (base, richer))
         pairs = [pair for pair in product(*sides) if pair in nested]
         if not pairs and (base or richer):
@@ -341,4 +342,6 @@ class FindingQueries(NetworkQueries):
             raise InputError(f"No such base is part of such a richer subset. Try {choices}.")
         for rows in (top, top_of_each):
             check_limits(rows, min_score=min_score, max_q=max_q)
-        return Selection(pairs, self._optional(variable), min_score or 0.0, max_q, top, top_of_each)
+        if (variables := self._optional(variable)) is not None:
+            variables = self.grid.places(self.axes.names[variables])
+        return Selection(pairs, variables, min_score or 0.0, max_q, top, top_of_each)

@@ -37,7 +37,7 @@ class NetworkQueries(Catalogue):
         >>> set(results.experiments(method="dbn")["status"])
         {'done'}
         """
-        return queries.experiments(self.axes, self.settings(method, alignment, **settings))
+        return queries.experiments(self.grid, self.settings(method, alignment, **settings))
 
     def edges(
         self,
@@ -73,7 +73,7 @@ class NetworkQueries(Catalogue):
         """
         subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
         chosen = self.settings(method, alignment, **settings)
-        (frame,) = queries.edges(self.axes, chosen, subsets, self.threshold(min_support))
+        (frame,) = queries.edges(self.grid, chosen, subsets, self.threshold(min_support))
         return self._filtered(frame, variable)
 
     def network(
@@ -112,7 +112,7 @@ class NetworkQueries(Catalogue):
         if code not in setting.finished():
             status, error = (setting.read(key, code) for key in ("status", "error"))
             raise InputError(f"That experiment has no network ({status}: {error}).")
-        (found,) = queries.edges(self.axes, [setting], [code], self.threshold(min_support))
+        (found,) = queries.edges(self.grid, [setting], [code], self.threshold(min_support))
         return self.graph(subset, found.loc[:, "source":], **queries.cell_labels(setting, subset))
 
     def consensus(
@@ -151,7 +151,7 @@ class NetworkQueries(Catalogue):
         check_limits(min_share=min_share)
         chosen, (subset,) = self.settings(method, alignment, **settings), self._subsets(omics)
         code = self.axes.subsets.index(subset)
-        edges = queries.consensus(self.axes, chosen, code, self.threshold(min_support))
+        edges = queries.consensus(self.grid, chosen, code, self.threshold(min_support))
         return self.graph(subset, edges[edges["share"] >= (min_share or 0)], omics=subset)
 
     def graph(self, subset: str, edges: pd.DataFrame, /, **facts: Any) -> "nx.MultiDiGraph":
@@ -160,7 +160,8 @@ class NetworkQueries(Catalogue):
 
         graph = nx.MultiDiGraph(**facts)
         inside = self.axes.members(self.axes.subsets.index(subset)) | (self.layers == CLINICAL)
-        inside |= np.isin(self.axes.names, edges[["source", "target"]])  # events and outcomes
+        inside &= self.grid.places(self.axes.names) >= 0
+        inside[self.axes.places({*edges["source"], *edges["target"]})] = True
         for at in np.flatnonzero(inside):
             graph.add_node(self.axes.names[at], layer=str(self.layers[at]), label=self.labels[at])
         for edge in edges.to_dict("records"):

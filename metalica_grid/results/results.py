@@ -13,6 +13,7 @@ from metalica_grid.analysis import queries
 from metalica_grid.analysis.bidirected import can_mark
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Selection
+from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.standing import standing
@@ -128,10 +129,9 @@ class Results(KnowledgeQueries):
         >>> len(results.links(omics="TGM", max_q=0.1, top=5))
         5
         """
-        check_limits(top)
-        rows = top if variable is None and (grade is None or max_q is None) else None
-        frame = next(self._tested().links(self._subsets(omics), rows, _codes(grade, LINK_GRADES)))
-        return self._filtered(frame, variable, max_q, top)
+        check_limits(top, max_q=max_q)
+        wanted = LinkFilter(_codes(grade, LINK_GRADES), self._optional(variable), max_q, top)
+        return next(self._tested().links(self._subsets(omics), wanted=wanted))
 
     def explain(self, source: str, target: str, *, omics: Any = None) -> str:
         """Say in words what is known of a link, and why it is not direct if it is not.
@@ -154,14 +154,15 @@ class Results(KnowledgeQueries):
         >>> "is direct" in results.explain(source, target)
         True
         """
-        links = self.links(omics=self.richest if omics is None else omics, variable=target)
+        subsets = self.richest if omics is None else self._subsets(omics)
+        links = self.links(omics=subsets, variable=target)
         starts, ends = (self.axes.names[self.variables(name)] for name in (source, target))
         rows = links[links["source"].isin(starts) & links["target"].isin(ends)]
         lines = [explanation(row, links) for row in rows.itertuples()]
-        return (
-            "\n".join(lines)
-            or f"{source} > {target} was not tested, because the constraint does not allow it."
-        )
+        reason = "the constraint does not allow it"
+        if set(subsets) & set(self._tested().facts.get("narrowed", ())):
+            reason += ", or because this subset was tested on the networks' features alone"
+        return "\n".join(lines) or f"{source} > {target} was not tested, because {reason}."
 
     def factors(self) -> pd.DataFrame:
         """List the hidden factors that the direct links are tested given.
@@ -244,10 +245,12 @@ class Results(KnowledgeQueries):
         return self._filtered(frame[kept].drop(columns="nodes"), None, max_q, top)
 
     def _scored_chains(self, chosen: list[Setting], threshold: float) -> pd.DataFrame:
-        frames, grid = [], (self.axes, chosen, list(self.cube.children), threshold)
+        frames, grid = [], (self.grid, chosen, list(self.cube.children), threshold)
+        place, letter_of = self.grid.places(self.axes.names), self.cube.attrs["letters"]
         for subset in self.richest:
             for nodes, frame in self._tested().routes(subset):
-                for name, values in standing(*grid, subset, nodes).items():
+                letters = [letter_of.get(layer, "") for layer in self.layers[nodes[:1].ravel()]]
+                for name, values in standing(*grid, subset, place[nodes], letters).items():
                     frame.insert(frame.columns.get_loc("shrinks"), name, values)
                 frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), frame.index, object)))
         filled = [frame for frame in frames if len(frame)] or frames[:1]
@@ -297,7 +300,7 @@ class Results(KnowledgeQueries):
 
     def pages(self, table: str, rows: int) -> Iterator[pd.DataFrame]:
         """Give one of the `tables` in pages. Text takes far more memory than what is stored."""
-        axes, kinds = self.axes, {"unrollings": UNROLLING, "deconfoundings": DECONFOUNDING}
+        axes, kinds = self.grid, {"unrollings": UNROLLING, "deconfoundings": DECONFOUNDING}
         if table in kinds:
             return self._ranked(kinds[table], self.settings(), None, Selection(), rows)
         if table == "edges":

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis.chains import is_open, one_way_routes
+from metalica_grid.analysis.joint import LinkGraph
 from metalica_grid.analysis.links import between_layers, of_design
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.constraints import rules_of
@@ -27,6 +28,10 @@ _CONTROLLED = {  # and what rests on each
     "n_sets": ("set", ("n_set_chains",)),
     "n_associated": ("associated link", ("n_leads",)),
 }
+_COUNTED = (
+    *("target", "lag", "q", "grade", "set", "subjects", "why_not_direct"),
+    *("prior", "q_without_prior"),
+)
 _COVERS = (
     f"Expect up to {LEVEL:.0%} of each grade to be false. For direct links, q allows for time, "
     "covariates, the other measured features, and hidden factors that move many features. It does "
@@ -157,11 +162,17 @@ def _factors(evidence: Evidence) -> Iterator[str]:
 
 def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
     links, layer = evidence.tested[subset].links, evidence.layer_of
-    own = between_layers(links, layer) if between else layer[links["source"]] != CLINICAL
+    own = between_layers(links, layer) if between else (layer != CLINICAL)[links["source"]]
     tested = np.isfinite(np.fmin(links["q"], links["association_q"]))
     designed = of_design(links, layer)
-    frame = pd.DataFrame(links).assign(tested=tested, omics=subset, of_design=designed)
-    return frame[own | designed]
+    needed = {name: links[name] for name in _COUNTED if name in links}
+    omics = pd.Categorical.from_codes(
+        np.zeros(len(own), dtype=np.int8) + evidence.headline.index(subset), evidence.headline
+    )
+    frame = pd.DataFrame(
+        needed | {"tested": tested, "omics": omics, "of_design": designed}, copy=False
+    )
+    return frame if (own | designed).all() else frame[own | designed]
 
 
 def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
@@ -193,7 +204,7 @@ def _untested_chains(evidence: Evidence) -> str:
     for subset in evidence.headline:
         links = evidence.tested[subset].links
         allowed = rules_of(links, evidence.layer_of)
-        tested = rules_of(links, evidence.layer_of, np.isfinite(evidence.graphs[subset].q))
+        tested = rules_of(links, evidence.layer_of, np.isfinite(LinkGraph(links, 0).q))
         if any(one_way_routes(tested)):
             return ""
         for route in evidence.facts["routes"][subset]:

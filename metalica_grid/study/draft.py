@@ -21,8 +21,7 @@ _COMMENTS = {
     "id": "the sheet's column with these sample IDs",
     "values": '"relative", "absolute", or "transformed" if they are already logs',
     "min_prevalence": "the share of visits at which a feature must be present",
-    "max_features": "the most prevalent and abundant are kept",
-    "keep": "features to keep whatever those two say",
+    "keep": "features to test, and to put in the networks, in any case",
     "recipe": '"observed", or "paper", which smooths and aligns, and so invents evidence',
     "max_parents": "a list is swept; there are also [methods.tsgfci] and [methods.pcmci]",
 }

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.core.course import time_basis
 from metalica_grid.core.series import Past, Series
 from metalica_grid.methods.links.design import Design, centred, named, orthonormal
 from metalica_grid.methods.links.kernels.algebra import COLLINEAR
 from metalica_grid.methods.links.kernels.fits import plain_fits
 from metalica_grid.methods.links.kernels.slopes import FIGURES
-from metalica_grid.methods.links.tiles import renumbered, tiles
+from metalica_grid.methods.links.tiles import tiles
 
 _KNOTS = 8
 

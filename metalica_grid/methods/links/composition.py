@@ -18,17 +18,21 @@ def less_sample_shifts(series: Series, allowed: Bools, factors: Factors | None =
 
     A taxon that raises several genes raises their reference too, and so seems to lower the rest.
     """
-    shifts, shifted = np.zeros(series.values.shape), series
+    shifts, shifted = np.zeros_like(series.values), series
     # Parents from a feature's own layer would recover the shift, and so give it links to them all.
-    apart = ~(allowed[0] & (series.layer[:, None] == series.layer)).any(axis=0)
+    apart = np.ones(len(series.layer), dtype=bool)
+    for own in (series.layer == layer for layer in series.layers):
+        apart[own] = ~allowed[0, own].any(axis=0)[own]
     usable = series.detected & series.relative & apart
     for _ in range(_ROUNDS if usable.any() else 0):
         left = fit_parents(shifted, allowed, factors, STRONG).within
         for layer in series.layers:
-            cells = np.ix_(series.has(layer), series.layer == layer)
-            if usable[cells].any():
-                weights = usable[cells] * _precision(left[cells])
-                shifts[cells] = _mean_of_others(left[cells] + shifts[cells], weights)
+            rows, own = series.has(layer), series.layer == layer
+            if (marked := usable[:, own][rows]).any():
+                unexplained, moved = left[:, own], shifts[:, own]
+                weights = marked * _precision(unexplained[rows])
+                moved[rows] = _mean_of_others((unexplained + moved)[rows], weights)
+                shifts[:, own] = moved
         shifted = replace(series, values=series.values - shifts)
     return shifted
 

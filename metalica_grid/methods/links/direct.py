@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Ints, prefixed
+from metalica_grid.core.arrays import Arrays, Ints, prefixed, renumbered
 from metalica_grid.methods.links.design import Design, named
 from metalica_grid.methods.links.kernels.controls import link_columns
 from metalica_grid.methods.links.kernels.fits import direct_fits
 from metalica_grid.methods.links.kernels.slopes import FIGURES
-from metalica_grid.methods.links.tiles import renumbered, tiles
+from metalica_grid.methods.links.tiles import tiles
 
 _BY_GROUP = ("slope", "error", "model_error", "n_effective", "units", "unit")
 

@@ -101,7 +101,7 @@ def _is_shared(units: Floats, layer: Ints, directions: Floats) -> Bools:
     made = (scores * (scores.sum(axis=0) - scores)).sum(axis=(0, 1))
     shared = made > max(_LEAST_CORRELATION * len(layer), _ONE_LINK)
     # As many columns as rows can stand for a layer, and have the same products between visits.
-    parts = [np.linalg.qr(own.T, mode="r").T for own in parts] if shared.any() else []
+    parts = [np.transpose(np.linalg.qr(own.T, mode="r")) for own in parts] if shared.any() else []
     for turn in np.linspace(0.3, 1, _SHIFTS) * len(units) / (layer.max() + 1) if parts else ():
         apart = [np.roll(own, int(at * turn), axis=0) for at, own in enumerate(parts)]
         shared &= made > _largest_across(apart)

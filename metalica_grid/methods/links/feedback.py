@@ -23,41 +23,49 @@ def instruments_for(
 
     Sources that the target is known to drive are `fed_back`, and need more caution.
     """
-    past = series.past(target)
-    units = np.split(np.arange(len(visits)), np.flatnonzero(np.diff(unit)) + 1)
-    instruments, step = np.zeros((len(series.layer), len(visits))), series.step_of(target)
+    past, step = series.past(target), series.step_of(target)
+    instruments = np.zeros((len(series.layer), len(visits)))
+    _, starts, sizes = np.unique(unit, return_index=True, return_counts=True)
+    subject, last = series.subject[visits[starts]], visits[starts + sizes - 1]
+    begun, cut = series.time[past[target].visit], np.bincount(subject)[subject] > 1
     for layer, (earlier, weight) in past.items():
         columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
         # Feedback adds up in slow variables, and its bias counts for more in a larger cohort.
         memory = max(memory_of(series, layer, _SLOWER) if fed_back else 0, _USUAL_MEMORY)
-        caution = _FEEDBACK * len(units) / (1 - memory) ** 2
-        own_changes = changes[columns]
-        for rows in units:
-            own = visits[rows]
-            samples = sampled[series.subject[sampled] == series.subject[own[0]]]
-            if (series.subject[visits] == series.subject[own[0]]).sum() > len(own):
-                # Other stretches' samples would make the units depend on each other.
-                samples = samples[(samples >= earlier[own].min()) & (samples <= own[-1])]
-            if len(samples):
-                wanted = np.where(earlier[own, None] == samples, weight[own, None], 0.0)
-                lead = series.time[samples] - series.time[past[target].visit[own], None]
-                weights = blind_to_feedback(wanted, lead / step, caution)
-                instruments[columns, rows[0] : rows[-1] + 1] = own_changes[:, samples] @ weights.T
+        caution = _FEEDBACK * len(starts) / (1 - memory) ** 2
+        low, high = (np.searchsorted(series.subject[sampled], subject + one) for one in (0, 1))
+        # Other stretches' samples would make the units depend on each other.
+        since = np.searchsorted(sampled, np.minimum.reduceat(earlier[visits], starts))
+        low = np.where(cut, np.maximum(low, since), low)
+        high = np.where(cut, np.searchsorted(sampled, last, "right"), high)
+        own, found = changes[columns].T.copy(), np.zeros((len(visits), len(columns)))
+        for size, count in set(zip(sizes[high > low], (high - low)[high > low], strict=True)):
+            alike = (sizes == size) & (high - low == count)
+            rows, samples = (
+                starts[alike, None] + range(size),
+                sampled[low[alike, None] + range(count)],
+            )
+            at = visits[rows][..., None]
+            wanted = np.where(earlier[at] == samples[:, None], weight[at], 0.0)
+            lead = (series.time[samples[:, None]] - begun[at]) / step
+            found[rows] = blind_to_feedback(wanted, lead, caution) @ own[samples]
+        instruments[columns] = found.T
     return instruments
 
 
 def blind_to_feedback(wanted: Floats, lead: Floats, caution: float) -> Floats:
-    """Weigh `[target's visit, source's sample]` as nearly as possible like `wanted`.
+    """Weigh `[..., target's visit, source's sample]` as nearly as possible like `wanted`.
 
     The weights sum to 0 by row and by column, which removes levels. They also cancel feedback that
     fades with `lead`, the steps past the start of the target's change. Cancelling costs power, so
     they minimise variance plus `caution` times the squared bias.
     """
-    memory = _MEMORIES[:, None, None]
+    memory, lead = _MEMORIES[:, None, None], lead[..., None, :, :]
     fading = np.where(lead > 0, memory ** (lead - 1).clip(0) * np.sqrt(1 - memory**2), 0)
-    courses, weights = _centred(fading).reshape(len(memory), -1), _centred(wanted).ravel()
-    ridge = np.eye(len(courses)) / caution
-    weights -= np.linalg.solve(courses @ courses.T + ridge, courses @ weights) @ courses
+    courses = _centred(fading).reshape(*fading.shape[:-2], -1)
+    weights = _centred(wanted).reshape(*wanted.shape[:-2], -1, 1)
+    ridge = np.eye(len(memory)) / caution
+    weights -= courses.mT @ np.linalg.solve(courses @ courses.mT + ridge, courses @ weights)
     return weights.reshape(wanted.shape).round(12)
 
 

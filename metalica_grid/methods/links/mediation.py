@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.special import stdtr
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Design, Factors, design_for
 from metalica_grid.methods.links.kernels.residuals import residuals
-from metalica_grid.methods.links.tiles import renumbered
 
 _CHAINS_AT_ONCE = 500
 

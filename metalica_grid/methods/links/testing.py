@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints, joined, prefixed
+from metalica_grid.core.arrays import Arrays, Bools, Ints, drained, prefixed
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.association import predicts, together
 from metalica_grid.methods.links.composition import less_sample_shifts
@@ -24,7 +24,7 @@ class LinkTests(Method):
     """Tests each allowed link but own lags: alone, and given all else that could explain it."""
 
     name = "links"
-    version = 3
+    version = 4
 
     def cost(self, series: Series, n_links: int) -> float:
         """Estimate the CPU seconds of either step."""
@@ -34,6 +34,7 @@ class LinkTests(Method):
 
     def prepare(self, series: Series, allowed: Bools) -> Arrays:
         """Work out what the tests of all rules share, from series without a trend."""
+        series = replace(series, values=np.asfortranarray(series.values))  # as designs read them
         shifted = less_sample_shifts(series, allowed)
         found = hidden_factors(shifted, allowed)
         if found["within"].size and series.relative.any():
@@ -89,11 +90,11 @@ class LinkTests(Method):
                 fits
                 | rivals(own, columns[fits["chosen"]], targets[fits["chosen"]], parents, allowed)
                 | prefixed("association_", plain)
-                | {"position": columns * variables + targets}
-                | {"by_factors": np.vecdot(loadings[:, targets], loadings[:, sources], axis=0)}
+                | {"position": (columns * variables + targets).astype(np.int32)}
+                | {"by_factors": sum((one[targets] * one[sources] for one in loadings), 0.0 * rows)}
                 | {name: np.full(len(rows), value) for name, value in shared.items()}
             )
-        return joined(found)
+        return drained(found)
 
     def events(self, series: Series, prepared: Arrays) -> Arrays:
         """Test each event against each feature, in series that still have their trend."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from metalica_grid.core.arrays import Ints
+from metalica_grid.core.arrays import Ints, renumbered
 
 _SIDE = 256
 
@@ -13,12 +13,3 @@ def tiles(sources: Ints, targets: Ints) -> list[Ints]:
     tile = (across * (down.max() + 1) + down).astype(np.uint16)
     order = np.argsort(tile, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(tile[order])) + 1)
-
-
-def renumbered(columns: Ints) -> tuple[Ints, Ints]:
-    """List the distinct columns, and give each entry's place among them. -1 stays as it is."""
-    seen = np.zeros(columns.max() + 2, dtype=bool)
-    seen[columns] = True
-    place = np.cumsum(seen) - 1
-    place[-1] = -1
-    return np.flatnonzero(seen[:-1]), place[columns]

@@ -77,7 +77,7 @@ def choose(
             for earlier in range(known):
                 add(apart, -along[earlier, best], basis[earlier])
             if _agreed(apart, residual, search.bounds, search.first_units, bar):
-                chosen[step] = last = sources[best]
+                chosen[step] = last = int(sources[best])
                 break
         if chosen[step] < 0:
             break
