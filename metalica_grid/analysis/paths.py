@@ -77,5 +77,5 @@ def _paths_onward(richer: Bools, layers: Sequence[Ints], ends: Ints) -> list[Flo
     """Count, for each layer, the paths from its variables through the later layers to each end."""
     onward = [richer[layers[-1]][:, ends].astype(float)]
     for later, earlier in pairwise(reversed(layers)):
-        onward.insert(0, richer[earlier][:, later] @ onward[0])
+        onward.insert(0, richer[earlier].take(later, axis=1) @ onward[0])
     return onward

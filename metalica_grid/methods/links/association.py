@@ -20,7 +20,10 @@ def together(design: Design, sources: Ints, targets: Ints) -> Arrays:
     fits = np.empty((len(sources), len(FIGURES)))
     for rows in tiles(sources, targets):
         used, ends = renumbered(np.column_stack([sources[rows], targets[rows]]))
-        table, weights = design.interleaved(design.table[used]), design.unit_weights(used)
+        table, weights = (
+            design.interleaved(design.table[used]),
+            design.unit_weights(used, ends[:, 1]),
+        )
         fits[rows] = plain_fits(table, ends, weights, design.units)
     return named(fits)
 

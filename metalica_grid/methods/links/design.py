@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.core.layers import is_learned
 from metalica_grid.core.series import Series
 from metalica_grid.core.stretches import stretches
@@ -57,11 +57,6 @@ class Design:
     def subject_sizes(self) -> Ints:
         return np.add.reduceat(self.sizes, self.first_units)
 
-    def within(self, first: Ints, second: Ints) -> Floats:
-        """Multiply the instruments of some columns with other columns, over the visits."""
-        rows = len(self.visits)
-        return np.asarray(self.instruments[first, :rows] @ self.table[second, :rows].T)
-
     def weights(self, targets: Ints) -> Floats:
         """What each subject's level is worth, if levels are random (Swamy and Arora 1972)."""
         now, levels = np.hsplit(self.table[targets], [len(self.visits)])
@@ -101,8 +96,11 @@ class Design:
         table[:, len(self.visits) :] *= np.isin(self._longest_first, self.first_units)
         return table
 
-    def unit_weights(self, targets: Ints) -> Floats:
-        return self.weights(targets).take(self.units.subject, axis=1)
+    def unit_weights(self, columns: Ints, targets: Ints) -> Floats:
+        """Give `[column, unit]`, filled in at the places of the `targets` among the columns."""
+        weights, targets = np.ones((len(columns), len(self.starts))), renumbered(targets)[0]
+        weights[targets] = self.weights(columns[targets])[:, self.units.subject]
+        return weights
 
     def given(self, factors: Factors, series: Series, layer: str) -> Self:
         """Take the hidden factors out of every column.

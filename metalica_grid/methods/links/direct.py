@@ -29,9 +29,7 @@ def direct(
         if lagged := design.instruments is not design.table:
             instruments = design.interleaved(design.instruments[used])
         within = instruments[:, :visits] @ table[:, :visits].T
-        weights = np.ones((len(used), len(design.starts)))
-        ends = np.unique(targets[rows])
-        weights[np.searchsorted(used, ends)] = design.unit_weights(ends)
+        weights = design.unit_weights(used, np.searchsorted(used, targets[rows]))
         tables = table, instruments if lagged else table[:0], within
         with_levels = 0 if lagged else int((used < variables).sum())
         fits[rows], by_group[rows], accounts = direct_fits(

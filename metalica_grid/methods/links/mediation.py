@@ -51,12 +51,11 @@ def mediation(series: Series, factors: Factors, nodes: Ints, lags: Ints, sign: F
 def _fit(design: Design, columns: Ints) -> tuple[Floats, Floats]:
     """Return each slope, and by unit how much lower it would be without them."""
     used, columns = renumbered(columns)
-    ends = residuals(
-        design.table[used], design.instruments[used], design.within(used, used), columns
+    table, instruments = (
+        own[used, : len(design.visits)] for own in (design.table, design.instruments)
     )
-    weights, scores = np.add.reduceat(
-        (ends[0] * ends[1:])[..., : len(design.visits)], design.starts, axis=2
-    )
+    ends = residuals(table, instruments, instruments @ table.T, columns)
+    weights, scores = np.add.reduceat(ends[0] * ends[1:], design.starts, axis=2)
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)
         slope = scores.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)

@@ -29,17 +29,10 @@ class Fit(NamedTuple):
 
 def offered_to(targets: Ints, allowed: Bools) -> tuple[Ints, Bools]:
     """List the columns that may be a parent of any of the targets, and mark `[target, column]`."""
-    wanted, by_column = (
-        np.zeros(allowed.shape[1], dtype=bool),
-        allowed.reshape(-1, allowed.shape[1]),
-    )
-    wanted[targets] = True
-    reached = np.count_nonzero(by_column & wanted, axis=1)
-    own_pasts = allowed.shape[1] + targets
-    reached[own_pasts] -= by_column[own_pasts, targets]
-    columns = np.flatnonzero(reached)
-    offered = by_column[columns].take(targets, axis=1).T
-    return columns, np.ascontiguousarray(offered & (columns != own_pasts[:, None]))
+    offered = allowed.reshape(-1, allowed.shape[1]).take(targets, axis=1)
+    offered[allowed.shape[1] + targets, np.arange(len(targets))] = False  # an own past is given
+    columns = np.flatnonzero(offered.any(axis=1))
+    return columns, offered[columns].T.copy()
 
 
 def drivers_of(variable: int, parents: Ints) -> list[int]:
@@ -95,20 +88,38 @@ def least_squares(table: Floats, controls: Ints, targets: Ints) -> Floats:
 
 def _chosen(design: Design, targets: Ints, allowed: Bools, least: float) -> Ints:
     sources, offered = offered_to(targets, allowed)
-    if not len(sources):
-        return np.full((len(targets), MOST_PARENTS), -1)
-    ends, units = np.append(targets, sources), max(len(design.starts), 2)
-    needed = np.union1d(ends, design.variables + ends % design.variables)
-    search = Search(
-        design.table,
-        np.append(design.starts, len(design.visits)),
-        design.first_units,
-        sources,
-        design.within(needed, sources),
-        np.searchsorted(needed, np.arange(len(design.table))),
-        design.table[sources, len(design.visits) :],
-    )
-    levels = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), 0.05)
-    bars = units * betaincinv(0.5, (units - 1) / 2, 1 - levels)  # a t test of the units' scores
-    each = zip(targets, offered, design.weights(targets), bars, strict=True)
-    return np.array([choose(search, *own, least) for own in each])
+    chosen, units = np.full((len(targets), MOST_PARENTS), -1), max(len(design.starts), 2)
+    changes, levels = np.hsplit(design.table[sources], [len(design.visits)])
+    levels, weights = levels.copy(), design.weights(targets)
+    sizes = np.vecdot(changes, changes) + weights**2 @ levels.T**2
+    of_levels = design.table[targets, len(design.visits) :] * weights**2 @ levels.T
+    alphas = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), 0.05)
+    bars = units * betaincinv(0.5, (units - 1) / 2, 1 - alphas)  # a t test of the units' scores
+    # Few sources become parents, so only those get their products with the others, in rounds.
+    needed, waiting, filled = targets, np.flatnonzero(offered.any(axis=1)).tolist(), 0
+    place = np.full(len(design.table), -1)
+    within = np.empty((min(2 * (len(targets) + len(sources)), len(place)), len(sources)))
+    bounds = np.append(design.starts, len(design.visits))
+    search = Search(design.table, bounds, design.first_units, sources, within, place, levels)
+    while waiting:
+        needed = np.union1d(needed, design.variables + needed % design.variables)
+        needed = needed[place[needed] < 0]
+        place[needed], filled = filled + np.arange(len(needed)), filled + len(needed)
+        within[place[needed]] = design.table[needed, : len(design.visits)] @ changes.T
+        waiting = [
+            at
+            for at in waiting
+            if not choose(
+                search,
+                targets[at],
+                offered[at],
+                weights[at],
+                sizes[at],
+                of_levels[at],
+                bars[at],
+                least,
+                chosen[at],
+            )
+        ]
+        needed = chosen[waiting][chosen[waiting] >= 0]
+    return chosen

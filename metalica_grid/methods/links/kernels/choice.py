@@ -6,7 +6,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
-from metalica_grid.methods.links.kernels.algebra import COLLINEAR, add, dot, scale, weighted_dot
+from metalica_grid.methods.links.kernels.algebra import COLLINEAR, add, dot, scale
 from metalica_grid.methods.links.kernels.controls import MOST_PARENTS
 
 
@@ -18,31 +18,40 @@ class Search(NamedTuple):
     first_units: Ints
     sources: Ints  # the columns that are offered to any target
     within: Floats  # (column, source): products over the visits
-    place: Ints  # of each column in `within`
+    place: Ints  # of each column in `within`, or -1
     levels: Floats  # (source, subject)
 
 
 @summing_kernel
 def choose(
-    search: Search, target: int, offered: Bools, weight: Floats, bar: float, least: float
-) -> Ints:
-    """Add the best predictor on which the units agree, while there is one.
+    search: Search,
+    target: int,
+    offered: Bools,
+    weight: Floats,
+    sizes: Floats,
+    of_levels: Floats,
+    bar: float,
+    least: float,
+    chosen: Ints,
+) -> bool:
+    """Add to the `chosen` the best predictor on which the units agree, while there is one.
 
-    Their scores must pass the `bar`, and it must explain the share `least` of what is left.
+    Their scores must pass the `bar`, and it must explain the share `least` of what is left. `sizes`
+    are the sources' weighted squares, and `of_levels` their levels' products with the target's.
+    Returns False if the search must wait for the last parent's products.
     """
     sources, variables, rows = search.sources, len(search.table) // 2, search.table.shape[1]
     most, known, last = 2 * MOST_PARENTS + 1, 0, variables + target
     # Products with the sources come from their moments, so that their rows are seldom read.
     basis, along = np.empty((most, rows)), np.empty((most, len(sources)))
-    residual, fits, apart = np.empty(rows), np.empty(len(sources)), np.empty(rows)
-    sizes, left, gain = np.empty(len(sources)), np.empty(len(sources)), np.empty(len(sources))
+    residual, fits, apart = np.empty(rows), of_levels.copy(), np.empty(rows)
+    left, gain = sizes.copy(), np.empty(len(sources))
     _rows(search, target, weight, residual)
-    _moments(search, target, weight, fits)
-    worth, total, chosen = weight * weight, dot(residual, residual), np.full(MOST_PARENTS, -1)
-    for at, own in enumerate(search.levels):
-        within = search.within[search.place[sources[at]], at]
-        sizes[at] = left[at] = within + weighted_dot(own, own, worth)
+    add(fits, 1.0, search.within[search.place[target]])
+    total = dot(residual, residual)
     for step in range(MOST_PARENTS):
+        if search.place[last] < 0:
+            return False
         for column in range(last, 2 * variables, variables):  # and its past, if it acts at once
             new, products = basis[known], along[known]
             _rows(search, column, weight, new)
@@ -60,6 +69,9 @@ def choose(
                 add(residual, -explained, new)
                 for at, product in enumerate(products):
                     fits[at], left[at] = fits[at] - explained * product, left[at] - product**2
+        if chosen[step] >= 0:
+            last = chosen[step]
+            continue
         # Below half of the bar in plain least squares, subjects will hardly agree.
         floor = max(least, bar / 2 / rows) * dot(residual, residual) + COLLINEAR * total
         for at in range(len(sources)):
@@ -81,7 +93,7 @@ def choose(
                 break
         if chosen[step] < 0:
             break
-    return chosen
+    return True
 
 
 @kernel
