@@ -1,5 +1,6 @@
 """Resampling subjects or their stretches of time, and the correlations of a resampled cohort."""
 
+from functools import cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -51,9 +52,9 @@ class LaggedPairs:
     Only subjects with a pair are counted. Columns are `lag * variables + variable`.
     """
 
-    def __init__(self, panel: Panel) -> None:
+    def __init__(self, panel: Panel, columns: Ints | slice = slice(None)) -> None:
         ends = panel.windows(1)
-        self.table = panel.table(ends, 1)
+        self.table = np.ascontiguousarray(panel.table(ends, 1)[:, columns])
         _, starts, self.owner, self.sizes = np.unique(
             panel.stretch[ends], return_index=True, return_inverse=True, return_counts=True
         )
@@ -64,27 +65,47 @@ class LaggedPairs:
         # cross-products, which would drown a taxon that is rare in the drawn subjects.
         self._means = np.add.reduceat(self.table, starts) / self.sizes[:, None]
         self._centred = self.table - self._means[self.owner]
-        self._scatters = None
-        if self.subjects * self.table.shape[1] ** 2 * 8 <= _MOST_STORED_BYTES:
-            self._scatters = np.array([own.T @ own for own in np.split(self._centred, starts[1:])])
+        self._starts = starts
+
+    @cached_property
+    def _scatters(self) -> Floats | None:
+        if self.subjects * self.table.shape[1] ** 2 * 8 > _MOST_STORED_BYTES:
+            return None
+        return np.array([own.T @ own for own in np.split(self._centred, self._starts[1:])])
+
+    def resampled(self, counts: Ints) -> tuple[Floats, Floats, int]:
+        """Repeat each subject's pairs `counts` times, and count the pairs.
+
+        Gives a `[column, row]` table whose products are the scatter, and what scales each column
+        to length 1.
+        """
+        repeats = counts[self.owner]
+        drawn, between = np.flatnonzero(repeats), self._between(counts)
+        table = np.empty((len(drawn) + len(between), self.table.shape[1]))
+        np.multiply(self._centred[drawn], np.sqrt(repeats[drawn, None]), out=table[: len(drawn)])
+        table[len(drawn) :] = between
+        return table.T, self._scale(np.einsum("ij,ij->j", table, table), counts), int(repeats.sum())
 
     def correlations(self, counts: Ints) -> Correlations:
         """Correlate all columns, with each subject's pairs repeated `counts` times."""
-        drawn = counts > 0
-        rows = counts * self.sizes
-        between = self._means - rows @ self._means / rows.sum()
-        between *= np.sqrt(rows)[:, None]
-        scatter = between.T @ between + self._within(counts)
-        varies = self._lowest[drawn].min(axis=0) < self._highest[drawn].max(axis=0)
-        norm = np.sqrt(scatter.diagonal()) * varies
-        scale = np.divide(1.0, norm, out=np.zeros_like(norm), where=norm > 0)
+        if self._scatters is None:
+            table = self.resampled(counts)[0]
+            scatter = table @ table.T
+        else:
+            between = self._between(counts)
+            scatter = between.T @ between + np.tensordot(1.0 * counts, self._scatters, axes=1)
+        scale, rows = self._scale(scatter.diagonal(), counts), int(counts @ self.sizes)
+        spread = scatter.diagonal() * scale / np.sqrt(rows)
         scatter *= scale
         scatter *= scale[:, None]
-        return Correlations(scatter, norm / np.sqrt(rows.sum()), int(rows.sum()))
+        return Correlations(scatter, spread, rows)
 
-    def _within(self, counts: Ints) -> Floats:
-        if self._scatters is not None:
-            return np.tensordot(counts.astype(float), self._scatters, axes=1)
-        repeats = counts[self.owner]
-        weighted = self._centred[repeats > 0] * np.sqrt(repeats[repeats > 0])[:, None]
-        return weighted.T @ weighted
+    def _between(self, counts: Ints) -> Floats:
+        rows, means = (counts * self.sizes)[counts > 0], self._means[counts > 0]
+        return np.asarray((means - rows @ means / rows.sum()) * np.sqrt(rows)[:, None])
+
+    def _scale(self, squares: Floats, counts: Ints) -> Floats:
+        varies = self._lowest[counts > 0].min(axis=0) < self._highest[counts > 0].max(axis=0)
+        return np.divide(
+            1, np.sqrt(squares), out=np.zeros(len(varies)), where=varies & (squares > 0)
+        )

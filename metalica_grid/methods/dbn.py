@@ -1,12 +1,15 @@
 """The two-slice dynamic Bayesian network of PALM, with a bootstrap over subjects."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
-from metalica_grid.core.arrays import Bools
+from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import (
@@ -16,6 +19,9 @@ from metalica_grid.methods.bootstrap import (
     draw_subjects,
 )
 from metalica_grid.methods.protocol import Edges, Learner
+
+if TYPE_CHECKING:
+    from metalica_grid.methods.dbn_kernels import Family
 
 
 class DbnSettings(Settings):
@@ -39,8 +45,7 @@ class Dbn(Learner[DbnSettings]):
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[DbnSettings]) -> float:
         parents = max(one.max_parents for one in settings)
-        units = int(panel.stretch[-1]) + 1
-        return 2e-4 + 1e-9 * (2 * allowed.size * units + 2 * allowed.sum() * parents**2)
+        return 3e-4 + 1e-9 * allowed.sum() * (len(panel.values) / 15 + 2 * parents**2)
 
     def density(self, panel: Panel, allowed: Bools, settings: DbnSettings) -> float:
         room = 3.2 * (settings.max_parents - 1) * allowed.shape[1] / allowed.sum()
@@ -61,22 +66,58 @@ class Dbn(Learner[DbnSettings]):
     ) -> Iterator[list[Edges]]:
         from metalica_grid.methods.dbn_kernels import choose_parents, fit_edges
 
-        pairs = LaggedPairs(panel)
+        can_cycle, variables = _can_cycle(allowed[0]), allowed.shape[1]
+        families = [(one, LaggedPairs(panel, one.columns)) for one in _families(allowed, can_cycle)]
         draws = len(panel.values) if settings[0].draws == "rows" else None
-        candidates = np.ascontiguousarray(allowed.reshape(-1, allowed.shape[-1]).T)
         limits = [one.max_parents for one in settings]
         # Unless targets compete to avoid a cycle, a smaller limit is a prefix of a larger one.
-        searched = limits if _can_cycle(allowed[0]) else [max(limits)] * len(limits)
-        for replicate in replicates:
-            counts = draw_subjects(pairs.subjects, replicate, seed, draws=draws)
-            matrix, spread, rows = pairs.correlations(counts)
+        searched = limits if can_cycle else [max(limits)] * len(limits)
+
+        def networks(family: "Family", pairs: LaggedPairs, counts: Ints) -> list[Any]:
+            table, scale, rows = pairs.resampled(counts)
+            sources = family.candidates.shape[1]
+            first, rest = table[:sources], table[sources:]
+            matrix = np.vstack([first @ first.T, rest @ first.T])
+            matrix *= np.outer(scale, scale[:sources])
+            memory = np.einsum(
+                "ij,ij->j", *(table.T.take(one, axis=1) for one in (family.now, family.past))
+            )
+            both = scale[family.now] * scale[family.past]
+            memory *= np.where(both, both, np.nan)
+            spread = np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0)
             parents = {
-                most: choose_parents(matrix, rows, candidates, most) for most in set(searched)
+                one: choose_parents(family, matrix, memory, rows, one) for one in set(searched)
             }
-            yield [
-                Edges(*fit_edges(matrix, spread, parents[most], limit))
+            return [
+                fit_edges(family, matrix, memory, spread, parents[most], limit, variables)
                 for most, limit in zip(searched, limits, strict=True)
             ]
+
+        for replicate in replicates:
+            counts = draw_subjects(families[0][1].subjects, replicate, seed, draws=draws)
+            parts = zip(*(networks(*one, counts) for one in families), strict=True)
+            yield [Edges(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
+
+
+def _families(allowed: Bools, can_cycle: bool) -> Iterator["Family"]:
+    """Group the targets that share sources. A search needs no correlation between two groups."""
+    from metalica_grid.methods.dbn_kernels import Family
+
+    variables = np.arange(allowed.shape[1])
+    offered, pasts = allowed.reshape(-1, len(variables)).T.copy(), len(variables) + variables
+    offered[variables, pasts] = False
+    # Targets without any source go together too.
+    target, source = np.nonzero(np.column_stack([offered, ~offered.any(axis=1) | can_cycle]))
+    graph = csr_array(
+        (target >= 0, (target, len(variables) + source)), [3 * len(variables) + 1] * 2
+    )
+    group = connected_components(graph)[1][variables]
+    for targets in (np.flatnonzero(group == one) for one in np.unique(group)):
+        sources = np.flatnonzero(offered[targets].any(axis=0))
+        columns = np.append(sources, np.setdiff1d([targets, pasts[targets]], sources))
+        now, past = (pd.Index(columns).get_indexer(one) for one in (targets, pasts[targets]))
+        past[~allowed[1, targets, targets]] = -1
+        yield Family(columns, now, past, np.ascontiguousarray(offered[np.ix_(targets, sources)]))
 
 
 def _can_cycle(same_time: Bools) -> bool:

@@ -1,4 +1,6 @@
-"""The DBN's search and fit, on a correlation matrix of present and then past columns."""
+"""The DBN's search and fit, for targets that share their candidate sources."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,71 +11,88 @@ from metalica_grid.core.jit import kernel
 COLLINEAR = 1e-10
 
 
+class Family(NamedTuple):
+    """Some targets, and the columns of the table of lagged pairs that they need: sources first."""
+
+    columns: Ints
+    now: Ints  # each target's place among the columns
+    past: Ints  # likewise, or -1 if it may not be a parent
+    candidates: Bools  # (target, source)
+
+
 @kernel
-def choose_parents(correlation: Floats, rows: int, candidates: Bools, limit: int) -> Ints:
-    """Return each target's parent columns in the order of their choice, padded with -1."""
-    targets, columns = candidates.shape
+def choose_parents(
+    family: Family, correlation: Floats, memory: Floats, rows: int, limit: int
+) -> Ints:
+    """Return the places of each target's parents in the order of their choice, padded with -1.
+
+    `correlation` is `[column, source]`. `memory` is each target's with its own past, or NaN if
+    either is constant.
+    """
+    targets, sources = family.candidates.shape
     parents = np.full((targets, limit), -1, dtype=np.int64)
-    chosen = np.zeros(targets, dtype=np.int64)
-    open_edges = candidates.copy()
-    # Per target: Cholesky rows of its parents, and what they leave of every column.
-    factor = np.empty((targets, limit, columns))
-    variance = np.ones((targets, columns))
-    covariance = correlation[:targets].copy()
-    best = np.full(targets, -1, dtype=np.int64)
-    best_fit = np.zeros(targets)
+    chosen, target_at = np.zeros(targets, dtype=np.int64), np.full(len(family.columns), -1)
+    open_edges = family.candidates.copy()
+    # Per target: Cholesky rows of its parents, and what they leave of it and of every source.
+    factor = np.empty((targets, limit, sources))
+    variance, covariance, left = (
+        np.ones((targets, sources)),
+        correlation[family.now],
+        np.ones(targets),
+    )
+    best, best_fit = np.full(targets, -1, dtype=np.int64), np.zeros(targets)
     # The gain -(n/2) ln(1 - r²) rises with r², so r² is compared with what BIC asks of it.
     needed = -np.expm1(-np.log(rows) / rows)
 
-    for target in range(targets):
-        if correlation[target, target] == 0.0:
-            continue
-        past = targets + target
-        if open_edges[target, past] and correlation[past, past] > 0.0:
-            _regress_out(correlation, past, target, 0, factor, variance, covariance)
-            parents[target, 0] = past
-            chosen[target] = 1
+    for target, past in enumerate(family.past):
+        target_at[family.now[target]] = target
+        if past >= 0 and np.isfinite(memory[target]):
+            own = factor[target, :1], variance[target], covariance[target]
+            left[target] -= _regress_out(correlation, past, 1.0, memory[target], *own)
+            parents[target, 0], chosen[target] = past, 1
         if chosen[target] < limit:
-            _find_best(target, open_edges, variance, covariance, best, best_fit)
+            _find_best(target, open_edges, variance, covariance, left, best, best_fit)
 
     while True:
         target = int(np.argmax(best_fit))
         if best_fit[target] <= needed:
             return parents
-        column = best[target]
-        open_edges[target, column] = False
-        if column >= targets or not _descends(column, target, parents):
-            _regress_out(correlation, column, target, chosen[target], factor, variance, covariance)
-            parents[target, chosen[target]] = column
-            chosen[target] += 1
+        source, step = best[target], chosen[target]
+        open_edges[target, source] = False
+        if target_at[source] < 0 or not _descends(target_at[source], target, parents, target_at):
+            own = factor[target, : step + 1], variance[target], covariance[target]
+            moments = variance[target, source], covariance[target, source]
+            left[target] -= _regress_out(correlation, source, moments[0], moments[1], *own)
+            parents[target, step], chosen[target] = source, step + 1
         best_fit[target] = 0.0
         if chosen[target] < limit:
-            _find_best(target, open_edges, variance, covariance, best, best_fit)
+            _find_best(target, open_edges, variance, covariance, left, best, best_fit)
 
 
 @kernel
 def _regress_out(
     correlation: Floats,
     parent: int,
-    target: int,
-    step: int,
+    size: float,
+    shared: float,
     factor: Floats,
     variance: Floats,
     covariance: Floats,
-) -> None:
-    row = factor[target, step]
-    for column in range(len(row)):
-        row[column] = correlation[parent, column]
-    for earlier in range(step):
-        shared = factor[target, earlier, parent]
-        for column in range(len(row)):
-            row[column] -= shared * factor[target, earlier, column]
-    scale = 1.0 / np.sqrt(variance[target, parent])
-    loading = row[target] * scale
-    for column in range(len(row)):
-        row[column] *= scale
-        variance[target, column] -= row[column] ** 2
-        covariance[target, column] -= row[column] * loading
+) -> float:
+    """Fill in the last row of `factor`. Return how much of the target the parent explains."""
+    row, whole, scale = factor[-1], correlation[parent], 1.0 / np.sqrt(size)
+    for source in range(len(row)):
+        row[source] = whole[source]
+    for earlier in factor[:-1]:
+        times = earlier[parent]
+        for source in range(len(row)):
+            row[source] -= times * earlier[source]
+    loading = shared * scale
+    for source in range(len(row)):
+        row[source] *= scale
+        variance[source] -= row[source] ** 2
+        covariance[source] -= row[source] * loading
+    return float(loading**2)
 
 
 @kernel
@@ -82,33 +101,32 @@ def _find_best(
     open_edges: Bools,
     variance: Floats,
     covariance: Floats,
+    left: Floats,
     best: Ints,
     best_fit: Floats,
 ) -> None:
-    if variance[target, target] <= COLLINEAR:
+    if left[target] <= COLLINEAR:
         return
     top = 0.0
-    for column in range(open_edges.shape[1]):
-        if open_edges[target, column] and variance[target, column] > COLLINEAR:
-            explained = covariance[target, column] ** 2 / variance[target, column]
-            # The margin gives a tie between collinear columns to the first, not to rounding.
-            if explained > top * (1.0 + 1e-9):
-                top = explained
-                best[target] = column
-    best_fit[target] = top / variance[target, target]
+    for source in range(open_edges.shape[1]):
+        size, square = variance[target, source], covariance[target, source] ** 2
+        # The margin gives a tie between collinear columns to the first, not to rounding.
+        if square > top * (1.0 + 1e-9) * size and size > COLLINEAR and open_edges[target, source]:
+            top, best[target] = square / size, source
+    best_fit[target] = top / left[target]
 
 
 @kernel
-def _descends(node: int, ancestor: int, parents: Ints) -> bool:
-    """Say whether same-time edges lead from `ancestor` to `node`."""
-    targets = len(parents)
-    seen = np.zeros(targets, dtype=np.bool_)
+def _descends(node: int, ancestor: int, parents: Ints, target_at: Ints) -> bool:
+    """Say whether same-time edges lead from one target, the `ancestor`, to another."""
+    seen = np.zeros(len(parents), dtype=np.bool_)
     stack = [node]
     while stack:
-        for parent in parents[stack.pop()]:
+        for place in parents[stack.pop()]:
+            parent = target_at[place] if place >= 0 else -1
             if parent == ancestor:
                 return True
-            if 0 <= parent < targets and not seen[parent]:
+            if parent >= 0 and not seen[parent]:
                 seen[parent] = True
                 stack.append(parent)
     return False
@@ -116,23 +134,32 @@ def _descends(node: int, ancestor: int, parents: Ints) -> bool:
 
 @kernel
 def fit_edges(
-    correlation: Floats, spread: Floats, parents: Ints, limit: int
+    family: Family,
+    correlation: Floats,
+    memory: Floats,
+    spread: Floats,
+    parents: Ints,
+    limit: int,
+    variables: int,
 ) -> tuple[Ints, Floats]:
     """Regress each target on its first `limit` parents: edge positions and coefficients."""
-    targets = len(parents)
-    position = np.empty(targets * limit, dtype=np.int64)
-    weight = np.empty(targets * limit)
+    position = np.empty(len(parents) * limit, dtype=np.int64)
+    weight = np.empty(len(parents) * limit)
     system = np.empty((limit, limit + 1))
     edges = 0
-    for target in range(targets):
+    for target, now in enumerate(family.now):
         own = parents[target]
         size = 0
         while size < limit and own[size] >= 0:
             size += 1
         for row in range(size):
-            for column in range(size):
-                system[row, column] = correlation[own[row], own[column]]
-            system[row, size] = correlation[own[row], target]
+            for column in range(size + 1):
+                other = own[column] if column < size else now
+                first, second = max(own[row], other), min(own[row], other)
+                if second < correlation.shape[1]:
+                    system[row, column] = correlation[first, second]
+                else:
+                    system[row, column] = 1.0 if first == second else memory[target]
         # Elimination in the order of choice meets only pivots that the search accepted.
         for pivot in range(size):
             for row in range(size):
@@ -141,7 +168,7 @@ def fit_edges(
                     for column in range(pivot, size + 1):
                         system[row, column] -= ratio * system[pivot, column]
         for row in range(size):
-            position[edges] = own[row] * targets + target
-            weight[edges] = system[row, size] / system[row, row] * spread[target] / spread[own[row]]
+            position[edges] = family.columns[own[row]] * variables + family.columns[now]
+            weight[edges] = system[row, size] / system[row, row] * spread[now] / spread[own[row]]
             edges += 1
     return position[:edges], weight[:edges]

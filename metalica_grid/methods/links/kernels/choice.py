@@ -70,7 +70,7 @@ def choose(
                 for at, product in enumerate(products):
                     fits[at], left[at] = fits[at] - explained * product, left[at] - product**2
         if chosen[step] >= 0:
-            last = chosen[step]
+            last = int(chosen[step])
             continue
         # Below half of the bar in plain least squares, subjects will hardly agree.
         floor = max(least, bar / 2 / rows) * dot(residual, residual) + COLLINEAR * total
