@@ -16,6 +16,7 @@ from metalica_grid.core.simulation import simulate
 from metalica_grid.engine.plan import Plan, plan
 from metalica_grid.engine.reduce_evidence import reduce_to_evidence
 from metalica_grid.engine.task_files import TaskFiles
+from metalica_grid.engine.trial import perform
 from metalica_grid.results.evidence import Evidence
 from metalica_grid.study import load_study
 
@@ -95,10 +96,10 @@ def evidence_of(planned: Plan) -> Evidence:
     """Do a plan's link tests in this process."""
     with TemporaryDirectory() as scratch:
         files = TaskFiles(Path(scratch))
-        for task in (task for one in planned.assessments for task in one.tasks):
-            data = planned.data[task.problem.view].take(task.problem.variables)
-            for reason in task.job.perform(data, task.problem.allowed, files).errors.values():
-                raise RuntimeError(f"A link test failed: {reason}")
+        for reason in perform(
+            planned, (task for one in planned.assessments for task in one.tasks), files
+        ):
+            raise RuntimeError(f"A link test failed: {reason}")
         return Evidence(reduce_to_evidence(planned, files, {}))
 
 

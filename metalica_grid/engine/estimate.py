@@ -1,4 +1,4 @@
-"""What a fresh run of a plan will cost. Seconds are those of one AMD EPYC core."""
+"""What a fresh run of a plan will cost."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,13 +12,11 @@ from metalica_grid.core.arrays import Floats
 from metalica_grid.core.layers import nested_pairs
 from metalica_grid.engine.plan import Experiment, Plan
 from metalica_grid.engine.tasks import Task
+from metalica_grid.engine.trial import timed_seconds
 
-_IDLE_PROCESS_BYTES = 350e6
-_START_SECONDS = 12.0  # importing the libraries, in the driver and two workers
-_TASK_SECONDS, _FILE_SECONDS, _EXPERIMENT_SECONDS = 0.01, 0.002, 0.012
-_CUBE_CELL_SECONDS = 5e-8  # to write it, and to read it for each table
-_FINDING_SECONDS, _FINDING_BYTES = 1.5e-5, 200.0
-_LINK_BYTES = 400.0
+_IDLE_PROCESS_BYTES, _FINDING_BYTES, _LINK_BYTES = 350e6, 200.0, 400.0
+# Starting, saving and publishing are not timed. They are most of a short run, and little of a long.
+_START_SECONDS, _FILE_SECONDS, _FINDING_SECONDS, _LINK_SECONDS = 12.0, 0.003, 1e-5, 5e-6
 
 
 @dataclass(frozen=True)
@@ -30,33 +28,38 @@ class Estimate:
 
 
 def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
-    cells = 2 * len(plan.networked) ** 2
-    blocks = sum(len(task.job.names) for task in tasks)
-    findings = sum(_findings(plan))
-    seconds = _START_SECONDS + sum(task.seconds + _TASK_SECONDS for task in tasks)
-    links = sum(one.tasks[0].problem.allowed.sum() for one in plan.assessments if not one.swap)
-    seconds += blocks * _FILE_SECONDS + findings * _FINDING_SECONDS
-    seconds += len(plan.everything) * (_EXPERIMENT_SECONDS + cells * _CUBE_CELL_SECONDS)
-    learning = max(
-        (
-            one.learner.memory(panel)
-            for one in plan.study.methods.values()
-            for panel in plan.panels.values()
-        ),
-        default=0.0,
+    """This times a few small tasks, and so takes some seconds."""
+    findings, links = sum(_findings(plan)), sum(_links(plan))
+    files = sum(len(task.job.names) for task in tasks) + len(plan.controls)
+    files += sum(4 if experiment.learner.marks else 3 for experiment in plan.experiments)
+    files += 40 * len(plan.study.methods) + 100 * len(plan.omics) + 40
+    seconds = _START_SECONDS + files * _FILE_SECONDS + findings * _FINDING_SECONDS
+    seconds += links * _LINK_SECONDS + timed_seconds(plan, tasks)
+    analysing = findings * _FINDING_BYTES + 2 * len(plan.networked) ** 2 * (
+        60 + 10 * len(plan.omics)
     )
-    analysing = findings * _FINDING_BYTES + cells * (60 + 10 * len(plan.omics))
-    analysing += links * _LINK_BYTES
-    chunks = sum(4 if experiment.learner.marks else 3 for experiment in plan.experiments)
-    chunks += len(plan.controls)
     return Estimate(
         cpu_seconds=seconds,
-        worker_bytes=_IDLE_PROCESS_BYTES + learning,
-        driver_bytes=_IDLE_PROCESS_BYTES
-        + analysing
-        + 3 * sum(one.values.nbytes for one in plan.series.values()),
-        files=blocks + chunks + 40 * len(plan.study.methods) + 60 * len(plan.omics) + 40,
+        worker_bytes=max(worker_bytes(plan), _held(plan) + analysing),
+        driver_bytes=_held(plan) + links * _LINK_BYTES / 2,  # for the summary that it prints
+        files=files,
     )
+
+
+def worker_bytes(plan: Plan) -> float:
+    """Estimate the memory of the largest task."""
+    learners = (one.learner for one in plan.study.methods.values())
+    learning = (one.memory(panel) for one in learners for panel in plan.panels.values())
+    return _held(plan) + max(*learning, 0.0, max(_links(plan)) * _LINK_BYTES)
+
+
+def _held(plan: Plan) -> float:
+    return _IDLE_PROCESS_BYTES + 4 * sum(one.values.nbytes for one in plan.series.values())
+
+
+def _links(plan: Plan) -> list[int]:
+    real = (one.tasks[0].problem for one in plan.assessments if not one.swap)
+    return [int(np.count_nonzero(problem.allowed)) for problem in real]
 
 
 def _findings(plan: Plan) -> Iterator[float]:

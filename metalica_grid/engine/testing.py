@@ -86,11 +86,11 @@ def assessment_tasks(
     kept: Floats | None,
 ) -> tuple[Task, ...]:
     """Test the links at these `lags`, and with `chains` also those, and how groups differ."""
-    allowed = problem.allowed
+    allowed, every = problem.allowed, int(np.count_nonzero(problem.allowed))
     label = f"{LINK_TESTS.name}_swapped" if swap else LINK_TESTS.name
     stem = digest(LINK_TESTS.name, LINK_TESTS.version, problem.digest, [layers, swap, seed])
     step = partial(_prepare, layers=layers, swap=swap, seed=seed)
-    tasks = [Task(LinkJob(label, stem, (), step), problem, LINK_TESTS.cost(series, allowed.sum()))]
+    tasks = [Task(LinkJob(label, stem, (), step), problem, LINK_TESTS.cost(series, every // 2))]
     blocks = [
         (block, n_links)
         for block, n_links in _blocks(series, allowed)
@@ -112,7 +112,7 @@ def assessment_tasks(
         needs,
         step,
     )
-    return (*tasks, Task(job, problem, LINK_TESTS.cost(series, 0)))
+    return (*tasks, Task(job, problem, LINK_TESTS.cost(series, every // 4)))
 
 
 def _blocks(series: Series, allowed: Bools) -> Iterator[tuple[Block, int]]:

@@ -58,7 +58,7 @@ class Learner(Method, ABC, Generic[S]):
 
     @abstractmethod
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[S]) -> float:
-        """Estimate the CPU seconds of one replicate of these settings, computed together."""
+        """Size one replicate of these settings, computed together: its CPU seconds, roughly."""
 
     @abstractmethod
     def learn(

@@ -17,8 +17,6 @@ from metalica_grid.methods.links.parents import drivers_of
 from metalica_grid.methods.links.rivals import rivals
 from metalica_grid.methods.protocol import Method
 
-_LINK_SECONDS, _LINK_VISIT_SECONDS, _VISIT_PAIR_SECONDS = 1.5e-4, 8e-8, 4e-7
-
 
 class LinkTests(Method):
     """Tests each allowed link but own lags: alone, and given all else that could explain it."""
@@ -27,10 +25,8 @@ class LinkTests(Method):
     version = 4
 
     def cost(self, series: Series, n_links: int) -> float:
-        """Estimate the CPU seconds of either step."""
-        visits = np.bincount(series.subject)
-        each = _LINK_SECONDS + _LINK_VISIT_SECONDS * visits.sum()
-        return float(n_links * each / 2 + _VISIT_PAIR_SECONDS * (visits**2).sum())
+        """Size a step roughly, in seconds. A variable is as much work as some tens of links."""
+        return 3e-9 * (n_links + 40 * len(series.layer)) * (len(series.subject) + 400)
 
     def prepare(self, series: Series, allowed: Bools) -> Arrays:
         """Work out what the tests of all rules share, from series without a trend."""
