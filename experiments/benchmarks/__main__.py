@@ -13,6 +13,7 @@ from pathlib import Path
 
 PARTS = (
     "ratios",
+    "large",
     "runner",
     "scale",
     "reading",

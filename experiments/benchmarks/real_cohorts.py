@@ -103,6 +103,14 @@ def roseburia(links: pd.DataFrame) -> Check:
     return "*Roseburia* → butyrate is associated", f"q = {q:.0e}", q <= LEVEL
 
 
+def alistipes(data: Path) -> Check:
+    study = mg.load_study(EXPERIMENTS / "ihmp.toml", data.parent / "raw")
+    links = next(evidence_of(mg.plan(replace(study, swaps=0))).links(["TM"]))
+    own = links["source"].str.contains("Alistipes") & links["target"].str.contains("(?i)urobilin")
+    q = links.loc[own & (links["association_effect"] > 0), "association_q"].min()
+    return "*Alistipes* → urobilin is associated", f"q = {q:.0e}", q <= LEVEL
+
+
 def checks(
     data: Path, name: str, links: pd.DataFrame, counts: pd.Series, run: Any
 ) -> Iterator[Check]:
@@ -131,6 +139,9 @@ def report(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
         for goal, figure, met in checks(data, name, links, counts.loc[0], run):
             held.append(met)
             rows.append([name, goal, f"{figure}{'' if met else ' (missed)'}"])
+    goal, figure, met = alistipes(data)
+    held.append(met)
+    rows.append(["iHMP, three raw layers", goal, f"{figure}{'' if met else ' (missed)'}"])
     print_table("Real cohorts", ["Cohort", "Goal", "Found"], rows)
     rows = []
     for name, (_, counts) in found.items():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import xarray as xr
 from measure import EXPERIMENTS, print_table, seconds
-from scale import CROHNS, LEARNERS, WHOLE_RUN, whole_run, write_study
+from runs import HEADER, whole_run
+from scale import CROHNS, LEARNERS, write_study
 
 import metalica_grid as mg
 from metalica_grid.engine.clusters.local import local_cluster
@@ -44,13 +45,15 @@ def main(data: Path) -> bool:
         only_dbn = Path(name, "dbn.toml")
         only_dbn.write_text(paper.read_text().partition("[methods.tsgfci]")[0])
         studies = {
-            "paper.toml": paper,
-            "Its DBN part": only_dbn,
+            "The paper's DBN part": only_dbn,
             "all_subjects.toml": EXPERIMENTS / "all_subjects.toml",
         }
         print_table(
             "From a cold start on two workers (and plan's estimate)",
-            ["Study", *WHOLE_RUN],
-            ([label, *whole_run(study, data.absolute())] for label, study in studies.items()),
+            ["Study", *HEADER],
+            (
+                [label, *whole_run(study, data, Path(name, study.stem)).cells()]
+                for label, study in studies.items()
+            ),
         )
     return same
