@@ -64,9 +64,14 @@ def learned_values(series: Series) -> Floats:
     return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
 
 
-def panel_of(complete: Series) -> Panel:
+def panel_of(complete: Series, stretch: Ints | None = None) -> Panel:
     """Pair each visit of a series without gaps with the one before, if 0.5 to 1.5 steps apart."""
     steps = np.diff(complete.time, prepend=np.nan) / complete.step
     # Rounded, so that a gap of exactly half a step is not lost.
     follows = (np.diff(complete.subject, prepend=-1) == 0) & (np.abs(steps - 1).round(9) <= 0.5)
-    return Panel(complete.values, complete.subject, follows, all_stretches(complete))
+    return Panel(
+        complete.values,
+        complete.subject,
+        follows,
+        all_stretches(complete) if stretch is None else stretch,
+    )

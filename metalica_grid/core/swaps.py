@@ -12,16 +12,20 @@ _SWAP_STREAM = 2**31  # apart from every bootstrap replicate's
 _CIRCLE = 5  # subjects who trade layers among themselves
 
 
-def swapped(series: Series, layers: Sequence[str], seed: int, swap: int) -> Series:
+def swapped(
+    series: Series, layers: Sequence[str], seed: int, swap: int, units: Ints | None = None
+) -> Series:
     """Give every subject each layer but the first from another. Clinical variables stay.
 
-    Where subjects are too few, stretches of their time stand in for them.
+    Where subjects are too few, stretches of their time stand in for them. Series with the same
+    visits are swapped alike if they are given the same such `units`.
     """
     if not swap:
         return series
     measured = np.column_stack([series.has(layer) for layer in layers])
     moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
-    return series.borrowed(donor_rows(all_stretches(series), measured, seed, swap)[:, moved])
+    units = all_stretches(series) if units is None else units
+    return series.borrowed(donor_rows(units, measured, seed, swap)[:, moved])
 
 
 def donor_rows(subject: Ints, measured: Bools, seed: int, swap: int) -> Ints:

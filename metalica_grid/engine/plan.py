@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -178,34 +179,30 @@ def plan(study: Study) -> Plan:
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
-    real_time = series.get("unaligned")
-    smoothed = study.preprocess.recipe == "paper"
-    smoothed = smoothed or (real_time is not None and looks_smoothed(detrended(real_time)))
     swappable = 1 < len(letters) <= all_stretches(first).max() + 1
     swaps = range(1, 1 + study.swaps) if swappable else range(0)
-    panels = {
-        View(alignment): panel for alignment, panel in real.items() if alignment not in skipped
-    }
+    views = [View(alignment) for alignment in real if alignment not in skipped]
     if _CONTROL_METHOD in study.methods and nested_pairs(omics):
-        for (alignment, one), swap in product(complete.items(), swaps):
-            if alignment not in skipped and real[alignment].stretch[-1] + 1 >= len(letters):
-                panels[View(alignment, swap)] = panel_of(
-                    swapped(one, list(letters), study.seed, swap)
-                )
-    rules = {
-        rule
-        for one in study.constraints.values()
-        for subset in omics
-        for rule in one.rules_on([CLINICAL, *layers_in(subset, letters)])
-    }
-    networked = network_variables(first, study.tables, rules, panels.values())
-    panels = {view: panel.take(networked) for view, panel in panels.items()}
+        enough = [one for one in views if real[one.alignment].stretch[-1] + 1 >= len(letters)]
+        views += [View(one.alignment, swap) for one, swap in product(enough, swaps)]
+
+    def panel_for(view: View, own: Series) -> Panel:
+        units = real[view.alignment].stretch
+        return panel_of(swapped(own, list(letters), study.seed, view.swap, units), units)
+
+    steady = detrended(series[basis := "unaligned" if "unaligned" in series else "aligned"])
+    smoothed = study.preprocess.recipe == "paper"
+    smoothed = smoothed or (basis == "unaligned" and looks_smoothed(steady))
+    cohorts, told = (
+        [partial(panel_for, one) for one in views if one.alignment == basis],
+        len(audit.entries),
+    )
+    networked = network_variables(
+        steady, study, [layers_in(one, letters) for one in omics], cohorts, audit
+    )
     _check_networks(study, len(networked))
-    told = len(audit.entries)
-    for layer in (one for one in study.tables if one in np.delete(layer_of, networked)):
-        held = first.names[networked[layer_of[networked] == layer]]
-        audit.name(layer, held, "features are in the networks, chosen for their strongest links")
     remarks += map(str, audit.entries[told:])
+    panels = {view: panel_for(view, complete[view.alignment].take(networked)) for view in views}
     tests = tuple(assessments(study, series, letters, omics, swaps, smoothed, knowledge, networked))
     remarks += [
         f"{one.omics} has too many links, and is tested on the networks' features alone; "

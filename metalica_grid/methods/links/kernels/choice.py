@@ -82,8 +82,8 @@ def choose(
         candidates = np.flatnonzero(gain)
         for _ in candidates:
             best = candidates[0]
-            for at in candidates:
-                best = at if gain[at] > gain[best] else best
+            for other in candidates:
+                best = other if gain[other] > gain[best] else best
             gain[best] = 0
             _rows(search, sources[best], weight, apart)
             for earlier in range(known):
