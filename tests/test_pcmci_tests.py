@@ -8,6 +8,7 @@ from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
 from metalica_grid.methods.pcmci import cmiknn, parcorr, shuffles, tester
+from metalica_grid.methods.pcmci.lanes import LANES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -62,7 +63,7 @@ def test_constant_ends_are_independent_and_constant_conditions_are_dropped(name)
     assert ask(name, np.column_stack([table, constant]))[0] == pytest.approx(ask(name, table)[0])
 
 
-@pytest.mark.parametrize("rows", [9, 32, 33, 38, 64, 65, 150])
+@pytest.mark.parametrize("rows", [9, 32, 33, 38, 64, 65, 127, 128, 150])
 def test_cmiknn_statistic_equals_tigramite(rows):
     rng = np.random.default_rng(rows)
     for given in (0, 1, 3, 6):
@@ -123,11 +124,8 @@ def test_budget_tolerates_exactly_the_exceedances_that_keep_p_within_alpha(alpha
 
 
 def test_permute_draws_every_order_equally_often():
-    order = np.zeros(4, np.int64)
-    seen = []
-    for key in np.random.default_rng(6).integers(2**64, size=12_000, dtype=np.uint64):
-        shuffles.permute(order, key)
-        seen.append(order @ [64, 16, 4, 1])
+    batches = (shuffles.batch_keys(np.uint64(6), first) for first in range(0, 12_000, LANES))
+    seen = [[64, 16, 4, 1] @ shuffles.permuted(np.arange(4), batch) for batch in batches]
     counts = np.unique(seen, return_counts=True)[1]
     assert len(counts) == 24
     assert stats.chisquare(counts).pvalue > 0.001
@@ -137,10 +135,9 @@ def test_permute_draws_every_order_equally_often():
 def test_local_shuffles_move_ranks_as_far_as_tigramites(rows):
     rng, ranks = np.random.default_rng(7), np.arange(rows, dtype=np.int16)
     neighbours = np.abs(ranks[:, None] - ranks).argsort(axis=1)[:, :5].astype(np.int16)
-    order, scratch, out = ranks.copy(), np.empty((2, rows), np.int16), ranks.copy()
+    keys = rng.integers(2**64, size=(5, LANES), dtype=np.uint64)
     ours, theirs = [], []
-    for key in rng.integers(2**64, size=300, dtype=np.uint64):
-        cmiknn._shuffle_locally(neighbours, key, order, scratch, out)
+    for out in np.hstack([cmiknn._shuffled_locally(neighbours, batch) for batch in keys]).T:
         assert sorted(out) == list(ranks)
         ours.append(np.abs(out - ranks).mean())
         taken = CMIknn().get_restricted_permutation(

@@ -4,29 +4,35 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 from scipy.special import digamma
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel
+from metalica_grid.methods.pcmci.lanes import LANES, larger, load, store
 from metalica_grid.methods.pcmci.shuffles import (
-    TIE,
     PValue,
+    Words,
+    batch_keys,
     below,
-    budget,
     counted,
     is_settled,
-    permute,
+    permuted,
     scramble,
 )
 
-Words = NDArray[np.uint64]
-
 NEIGHBOUR_SHARE = 0.2
 SHUFFLE_NEIGHBOURS = 5
-_WORD = 64  # up to this many rows, a set of rows is one machine word
-_ORDERS = np.array(list(permutations(range(SHUFFLE_NEIGHBOURS))), dtype=np.uint8)
+# The neighbour that a row takes, by the order in which it tries them and the set of unused ones.
+_CHOICE = np.array(
+    [
+        [
+            next((one for one in reversed(order) if unused >> one & 1), order[0])
+            for unused in range(2**SHUFFLE_NEIGHBOURS)
+        ]
+        for order in permutations(range(SHUFFLE_NEIGHBOURS))
+    ],
+    dtype=np.uint8,
+)
 
 
 class CmiKnn(NamedTuple):
@@ -38,7 +44,7 @@ class CmiKnn(NamedTuple):
 def prepare(standardised: Floats, rng: np.random.Generator) -> CmiKnn:
     rows = standardised.shape[1]
     order = np.lexsort((rng.random(standardised.shape), standardised))
-    ranks = order.argsort(axis=1).astype(np.int16)
+    ranks = order.argsort(axis=1).astype(np.int8 if rows < 128 else np.int16)
     return CmiKnn(ranks, _block_lengths(ranks), digamma(np.arange(rows + 1.0)))
 
 
@@ -61,37 +67,29 @@ def evaluate(
     # The estimate is symmetric in X and Y. The one that is shuffled takes the part of Y.
     fixed, moving = (x, y) if len(z) else (y, x)
     observed = test.ranks[moving]
-    rows = len(observed)
     in_z, in_xz = _distances(test.ranks, fixed, z)
-    z_balls, xz_balls = _balls(in_z), _balls(in_xz)
     neighbours = _neighbour_values(in_z, observed)
-    prefix, scratch = np.zeros(3 * _WORD + 1, np.uint64), np.empty((2, rows), np.int16)
-    shuffled, order = observed.copy(), np.zeros(rows, np.int16)
-
-    shuffles, tolerated = budget(alpha)
-    statistic, drawn, exceeded = known.statistic, known.drawn, known.exceeded
-    while drawn < shuffles and exceeded <= tolerated:
-        if drawn >= 0 and len(z):
-            _shuffle_locally(neighbours, scramble(key, drawn), order, scratch, shuffled)
-        elif drawn >= 0:
-            _shuffle_blocks(observed, test.block[moving], scramble(key, drawn), order, shuffled)
-        if rows <= _WORD:
-            value = _estimate_by_sets(xz_balls, z_balls, shuffled, test.digamma, prefix, order)
+    while not is_settled(known, alpha):
+        keys = batch_keys(key, known.drawn)
+        if len(z):
+            shuffled = _shuffled_locally(neighbours, keys)
         else:
-            value = _estimate_by_scans(in_xz, in_z, shuffled, test.digamma, scratch)
-        if drawn < 0:
-            statistic = value
-        else:
-            exceeded += value >= statistic - TIE
-        drawn += 1
-    return counted(statistic, drawn, exceeded)
+            shuffled = _shuffled_blocks(observed, test.block[moving], keys)
+        if known.drawn < 0:  # shuffle number -1 is the data as they are
+            for row in range(len(observed)):
+                shuffled[row, 0] = observed[row]
+        batch = _estimates(in_xz, in_z, shuffled, test.digamma)
+        if known.drawn < 0:
+            known, batch = PValue(batch[0], 1.0, 0, 0), batch[1:]
+        known = counted(known, batch, alpha)
+    return known
 
 
 @kernel
 def _distances(ranks: Ints, x: int, z: Ints) -> tuple[Ints, Ints]:
     """Return the maximum-norm distances between all rows, in Z and in XZ."""
     rows = ranks.shape[1]
-    in_z = np.zeros((rows, rows), np.int16)
+    in_z = np.zeros((rows, rows), ranks.dtype)
     for column in z:
         _widen(in_z, ranks[column])
     in_xz = in_z.copy()
@@ -108,94 +106,51 @@ def _widen(distances: Ints, values: Ints) -> None:
 
 
 @kernel
-def _balls(distances: Ints) -> Words:
-    """Return `balls[row, r]`, the set of rows within distance r, if such sets fit a word."""
-    rows = len(distances) if len(distances) <= _WORD else 0
-    balls = np.zeros((rows, _WORD), np.uint64)
-    for row in range(rows):
-        for other in range(rows):
-            balls[row, distances[row, other]] |= np.uint64(1) << np.uint64(other)
-        ball = np.uint64(0)
-        for radius in range(_WORD):
-            ball |= balls[row, radius]
-            balls[row, radius] = ball
-    return balls
-
-
-@intrinsic
-def _size(context: Any, members: Any) -> Any:
-    """Count the rows in a set."""
-    return members(members), lambda _, builder, signature, words: builder.ctpop(words[0])
-
-
-@kernel
-def _estimate_by_sets(
-    xz_balls: Words, z_balls: Words, y: Ints, psi: Floats, prefix: Words, radii: Ints
-) -> float:
-    rows, one, pad = len(y), np.uint64(1), np.uint64(_WORD)
-    k = np.uint64(max(1, int(NEIGHBOUR_SHARE * rows)))
-    # prefix[pad + v] holds the rows with y < v, so that a ball in Y is the XOR of two entries.
-    # Indices are unsigned throughout, which spares numba's check for negative ones.
-    for row in range(rows):
-        prefix[pad + one + np.uint64(y[row])] = one << np.uint64(row)
-        radii[row] = 0
-    members = np.uint64(0)
-    for place in range(_WORD + 1, _WORD + 1 + rows):
-        members |= prefix[np.uint64(place)]
-        prefix[np.uint64(place)] = members
-    if prefix[-1] == 0:
-        prefix[_WORD + 1 + rows :] = members
-    # Bisect for the widest ball that stops short of the k-th neighbour. Rows are the inner loop
-    # because they do not wait on each other.
-    step = np.uint64(_WORD // 2 if rows > _WORD // 2 else _WORD // 4)
-    while step:
-        for row in range(rows):
-            radius, centre = np.uint64(radii[row]) + step, pad + np.uint64(y[row])
-            in_y = prefix[centre + radius + one] ^ prefix[centre - radius]
-            radii[row] = radius - step * np.uint64(_size(xz_balls[row, radius] & in_y) > k)
-        step >>= one
-    total = 0.0
-    for row in range(rows):
-        radius, centre = np.uint64(radii[row]), pad + np.uint64(y[row])
-        in_y, in_z = prefix[centre + radius + one] ^ prefix[centre - radius], z_balls[row, radius]
-        total += psi[_size(xz_balls[row, radius])] + psi[_size(in_z & in_y)] - psi[_size(in_z)]
-    return psi[k] - total / rows
-
-
-@kernel
-def _estimate_by_scans(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats, scratch: Ints) -> float:
+def _estimates(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats) -> Floats:
+    """Return the statistic for each lane of Y."""
     rows = len(y)
     k = max(1, int(NEIGHBOUR_SHARE * rows))
-    in_xyz, in_yz = scratch[0], scratch[1]
-    total = 0.0
+    in_xyz, counts, totals = np.empty_like(y), np.empty((3, LANES), y.dtype), np.zeros(LANES)
+    zero, widest_step = load(y, 0) * 0, 1 << int(np.log2(rows - 1))
     for row in range(rows):
-        own = y[row]
+        own = load(y, row)
         for other in range(rows):
-            in_y = np.int16(abs(np.int16(y[other] - own)))
-            in_xyz[other] = max(in_xz[row, other], in_y)
-            in_yz[other] = max(in_z[row, other], in_y)
-        radius, beyond = 0, rows
-        while beyond - radius > 1:
-            middle = (radius + beyond) // 2
-            radius, beyond = (middle, beyond) if _within(in_xyz, middle) <= k else (radius, middle)
-        total += psi[_within(in_xz[row], radius)] + psi[_within(in_yz, radius)]
-        total -= psi[_within(in_z[row], radius)]
-    return psi[k] - total / rows
-
-
-@kernel
-def _within(distances: Ints, radius: int) -> Any:
-    count, limit = np.int16(0), np.int16(radius)
-    for other in range(len(distances)):
-        count = np.int16(count + np.int16(distances[other] <= limit))
-    return count
+            apart = load(y, other) - own
+            store(in_xyz, other, larger(larger(apart, zero - apart), in_xz[row, other]))
+        # Bisect for the widest ball that stops short of the k-th neighbour.
+        radius, step = zero, widest_step
+        while step:
+            wider, within = radius + step, zero
+            for other in range(rows):
+                within += load(in_xyz, other) <= wider
+            radius += (within <= k) * step
+            step //= 2
+        near_xz = near_yz = near_z = zero
+        for other in range(rows):
+            apart = load(y, other) - own
+            near_xz += zero + in_xz[row, other] <= radius
+            near_yz += larger(larger(apart, zero - apart), in_z[row, other]) <= radius
+            near_z += zero + in_z[row, other] <= radius
+        store(counts, 0, near_xz)
+        store(counts, 1, near_yz)
+        store(counts, 2, near_z)
+        for lane in range(LANES):
+            xz, yz, z = (
+                np.uint16(counts[0, lane]),
+                np.uint16(counts[1, lane]),
+                np.uint16(counts[2, lane]),
+            )
+            totals[lane] += psi[xz] + psi[yz] - psi[z]
+    for lane in range(LANES):
+        totals[lane] = psi[k] - totals[lane] / rows
+    return totals
 
 
 @kernel
 def _neighbour_values(in_z: Ints, y: Ints) -> Ints:
     """Return the Y of each row's nearest rows in Z, itself among them."""
     rows = len(y)
-    values = np.empty((rows, SHUFFLE_NEIGHBOURS), np.int16)
+    values = np.empty((rows, SHUFFLE_NEIGHBOURS), y.dtype)
     nearest = np.empty(SHUFFLE_NEIGHBOURS, np.int64)
     for row in range(rows):
         nearest[:] = rows * rows
@@ -210,37 +165,49 @@ def _neighbour_values(in_z: Ints, y: Ints) -> Ints:
 
 
 @kernel
-def _shuffle_locally(neighbours: Ints, key: Any, order: Ints, scratch: Ints, out: Ints) -> None:
+def _shuffled_locally(neighbours: Ints, keys: Words) -> Ints:
     """Give each row, in random order, the Y of a neighbour; an unused one while there is any."""
-    rows, one = len(order), np.uint64(1)
-    uses, repeat = scratch[0], scratch[1]
-    uses[:] = 0
-    used = np.uint64(0)  # `uses` as a set, which a short series can read without waiting on memory
-    permute(order, key)
+    rows, dtype = len(neighbours), neighbours.dtype
+    order, drawn = permuted(np.arange(rows).astype(np.uint16), keys), np.empty(LANES, np.uint64)
+    out, repeat = np.empty((rows, LANES), dtype), np.empty((rows, LANES), dtype)
+    uses, unused = np.zeros((rows, LANES), dtype), np.ones((rows, LANES), np.uint8)
+    # Indices are unsigned, which spares numba's check for negative ones.
+    near = neighbours.astype(np.uint16).reshape(rows, SHUFFLE_NEIGHBOURS)
     for turn in range(rows):
-        row, drawn = np.uint64(order[turn]), below(scramble(key, rows + turn), len(_ORDERS))
-        value = np.uint64(neighbours[row, _ORDERS[drawn, 0]])
-        for place in range(1, SHUFFLE_NEIGHBOURS):
-            other = np.uint64(neighbours[row, _ORDERS[drawn, place]])
-            taken = used >> other & one if rows <= _WORD else np.uint64(uses[other] > 0)
-            value ^= (value ^ other) & (taken - one)  # the last unused one wins, with no branch
-        used |= one << (value % np.uint64(_WORD))
-        out[row], repeat[row] = value, uses[value]
-        uses[value] += 1
+        for lane in range(LANES):
+            drawn[lane] = below(scramble(keys[lane], rows + turn), len(_CHOICE))
+        for lane in range(LANES):
+            row, free = order[turn, lane], 0
+            for place in range(SHUFFLE_NEIGHBOURS):
+                free += unused[near[row, place], lane] << place
+            value = near[row, _CHOICE[drawn[lane], np.uint64(free)]]
+            earlier = uses[value, lane]
+            out[row, lane], repeat[row, lane] = value, earlier
+            uses[value, lane], unused[value, lane] = earlier + 1, 0
     # Rank again, since a reused value is a tie.
-    lower = 0
+    lower = load(uses, 0) * 0
     for rank in range(rows):
-        lower, uses[rank] = lower + uses[rank], lower
+        used = load(uses, rank)
+        store(uses, rank, lower)
+        lower += used
     for place in range(rows):
-        out[place] = uses[np.uint64(out[place])] + repeat[place]
+        for lane in range(LANES):
+            out[place, lane] = uses[np.uint64(out[place, lane]), lane] + repeat[place, lane]
+    return out
 
 
 @kernel
-def _shuffle_blocks(values: Ints, length: int, key: Any, order: Ints, out: Ints) -> None:
-    blocks = order[: (len(values) + length - 1) // length]
-    permute(blocks, key)
-    filled = 0
-    for block in blocks:
-        for row in range(block * length, min((block + 1) * length, len(values))):
-            out[filled] = values[row]
-            filled += 1
+def _shuffled_blocks(values: Ints, length: int, keys: Words) -> Ints:
+    rows = len(values)
+    starts = permuted(np.arange(0, rows, length).astype(np.uint16), keys)
+    # The last block may be short. What is written beyond its end is overwritten, or cut off.
+    out, filled = np.empty((rows + length, LANES), values.dtype), np.zeros(LANES, np.uint16)
+    padded = np.concatenate((values, values))
+    for block in range(len(starts)):
+        for offset in range(length):
+            for lane in range(LANES):
+                place = np.uint64(filled[lane] + offset)
+                out[place, lane] = padded[np.uint64(starts[block, lane] + offset)]
+        for lane in range(LANES):
+            filled[lane] += min(length, rows - starts[block, lane])
+    return out[:rows]

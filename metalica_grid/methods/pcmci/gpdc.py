@@ -9,15 +9,16 @@ import numpy as np
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
 from metalica_grid.methods.pcmci.gaussian_process import residuals
+from metalica_grid.methods.pcmci.lanes import LANES, larger, load, store
 from metalica_grid.methods.pcmci.likelihood import squared_distances
 from metalica_grid.methods.pcmci.shuffles import (
     TIE,
     PValue,
-    budget,
+    Words,
+    batch_keys,
     counted,
     is_settled,
-    permute,
-    scramble,
+    permuted,
 )
 
 
@@ -41,13 +42,13 @@ def sorted_null(rows: int, draws: int, seed: int) -> Floats:
 @kernel
 def _null(rows: int, draws: int, key: Any) -> Floats:
     ranks = np.arange(1.0, rows + 1)
-    centred, order = _centred_distances(ranks), np.zeros(rows, np.int64)
-    scale = _covariance(centred, ranks)
-    null, shuffled = np.empty(draws), np.empty(rows)
-    for draw in range(draws):
-        _shuffle(ranks, scramble(key, draw), order, shuffled)
-        null[draw] = _correlation(centred, shuffled, scale)
-    return null
+    centred = _centred_distances(ranks)
+    scale, null = _covariance(centred, ranks), np.empty(draws + LANES)
+    for first in range(0, draws, LANES):
+        batch = _shuffled_correlations(centred, ranks, scale, batch_keys(key, first))
+        for lane in range(LANES):
+            null[first + lane] = batch[lane]
+    return null[:draws]
 
 
 @kernel
@@ -64,19 +65,16 @@ def evaluate(test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known:
     of_x, of_y = _ranks(of_x), _ranks(of_y)
     centred = _centred_distances(of_x)
     scale = math.sqrt(_covariance(centred, of_x) * _covariance(_centred_distances(of_y), of_y))
-    statistic = _correlation(centred, of_y, scale)
+    statistic = _correlation(_covariance(centred, of_y), scale)
     rows = len(of_x)
     if of_x.sum() + of_y.sum() == rows * (rows + 1):  # a tie raises the sum of the ranks
         return _against_null(statistic, test.null)
 
-    shuffles, tolerated = budget(alpha)
-    drawn, exceeded = max(known.drawn, 0), known.exceeded
-    order, shuffled = np.zeros(rows, np.int64), np.empty(rows)
-    while drawn < shuffles and exceeded <= tolerated:
-        _shuffle(of_y, scramble(key, drawn), order, shuffled)
-        exceeded += _correlation(centred, shuffled, scale) >= statistic - TIE
-        drawn += 1
-    return counted(statistic, drawn, exceeded)
+    known = PValue(statistic, 1.0, max(known.drawn, 0), known.exceeded)
+    while not is_settled(known, alpha):
+        batch = _shuffled_correlations(centred, of_y, scale, batch_keys(key, known.drawn))
+        known = counted(known, batch, alpha)
+    return known
 
 
 @kernel
@@ -86,10 +84,19 @@ def _against_null(statistic: float, null: Floats) -> PValue:
 
 
 @kernel
-def _shuffle(values: Floats, key: Any, order: Ints, out: Floats) -> None:
-    permute(order, key)
+def _shuffled_correlations(centred: Floats, values: Floats, scale: float, keys: Words) -> Floats:
+    shuffled, sums = permuted(values, keys), np.zeros((1, LANES))
+    # |a - b| is 2 max(a, b) - a - b, and the last two terms vanish against centred distances.
+    total = load(sums, 0)
     for row in range(len(values)):
-        out[row] = values[order[row]]
+        own = load(shuffled, row)
+        total += own * (centred[row, row] / 2)
+        for other in range(row):
+            total += larger(load(shuffled, other), own) * centred[row, other]
+    store(sums, 0, total)
+    for lane in range(LANES):
+        sums[0, lane] = _correlation(4 * sums[0, lane], scale)
+    return sums[0]
 
 
 @kernel
@@ -134,5 +141,5 @@ def _covariance(centred: Floats, values: Floats) -> float:
 
 
 @kernel
-def _correlation(centred: Floats, values: Floats, scale: float) -> float:
-    return math.sqrt(max(_covariance(centred, values), 0.0) / scale) if scale > 0 else 0.0
+def _correlation(covariance: float, scale: float) -> float:
+    return math.sqrt(max(covariance, 0.0) / scale) if scale > 0 else 0.0

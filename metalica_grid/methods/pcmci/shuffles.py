@@ -3,9 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from metalica_grid.core.arrays import Ints
+from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
+from metalica_grid.methods.pcmci.lanes import LANES
+
+Words = NDArray[np.uint64]
 
 FEWEST_SHUFFLES = 500
 TIE = 1e-12  # a shuffle that equals the observed statistic up to rounding counts against it
@@ -36,8 +40,18 @@ def is_settled(known: PValue, alpha: float) -> bool:
 
 
 @kernel
-def counted(statistic: float, drawn: int, exceeded: int) -> PValue:
-    """A test that stopped early has too many exceedances, and so a p above alpha."""
+def counted(known: PValue, batch: Floats, alpha: float) -> PValue:
+    """Count the next shuffles' statistics, and ignore those after the one that settles the test.
+
+    A test that stopped early has too many exceedances, and so a p above alpha.
+    """
+    shuffles, tolerated = budget(alpha)
+    statistic, _, drawn, exceeded = known
+    for value in batch:
+        if drawn >= shuffles or exceeded > tolerated:
+            break
+        exceeded += value >= statistic - TIE
+        drawn += 1
     return PValue(statistic, (1 + exceeded) / (1 + drawn), drawn, exceeded)
 
 
@@ -57,9 +71,22 @@ def below(word: Any, bound: Any) -> Any:
 
 
 @kernel
-def permute(order: Ints, key: Any) -> None:
-    """Fill `order` with the random permutation that a key stands for."""
-    for filled in range(len(order)):
-        place = below(scramble(key, filled), filled + 1)
-        order[filled] = order[place]
-        order[place] = filled
+def batch_keys(key: Any, first: int) -> Words:
+    """Return the keys of a test's next LANES shuffles."""
+    keys = np.empty(LANES, np.uint64)
+    for lane in range(LANES):
+        keys[lane] = scramble(key, first + lane)
+    return keys
+
+
+@kernel
+def permuted(values: NDArray[Any], keys: Words) -> NDArray[Any]:
+    """Return the values in each lane, in the random order that the lane's key stands for."""
+    out, places = np.empty((len(values), LANES), values.dtype), np.empty(LANES, np.uint64)
+    for filled, value in enumerate(values):
+        for lane in range(LANES):  # on its own, this loop vectorises
+            places[lane] = below(scramble(keys[lane], filled), filled + 1)
+        for lane in range(LANES):
+            out[np.uint64(filled), lane] = out[places[lane], lane]
+            out[places[lane], lane] = value
+    return out

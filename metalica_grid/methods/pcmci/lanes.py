@@ -1,0 +1,111 @@
+"""A number for each shuffle of a batch, which kernels hold in vector registers.
+
+An array of such numbers has the shape (row, LANES). numba vectorises a loop over its last axis,
+but then keeps every running total in memory, which is several times slower. In the arithmetic
+below, the second operand may be a plain number.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 64
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        number = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, LANES))
+
+
+def _address(context: Any, builder: Any, array: Any, values: Any) -> Any:
+    data = context.make_array(array)(context, builder, values[0]).data
+    rows = builder.bitcast(data, context.get_value_type(Lanes(array.dtype)).as_pointer())
+    return builder.gep(rows, [values[1]])
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    """`array[row]`"""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, values), align=1)
+
+    return Lanes(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """`array[row] = lanes`"""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, array, values), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, Lanes(array.dtype)), generate
+
+
+def _lane_by_lane(emit: Callable[[Any, Any, Any, bool], Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            a, b = values
+            if not isinstance(right, Lanes):
+                first = builder.insert_element(a, b, ir.IntType(32)(0))
+                b = builder.shuffle_vector(first, a, ir.VectorType(ir.IntType(32), LANES)(None))
+            return emit(builder, a, b, isinstance(left.dtype, types.Float))
+
+        return left(left, left if isinstance(right, Lanes) else left.dtype), generate
+
+    return operation
+
+
+def _operator(*symbols: Any) -> Callable[[Any], None]:
+    def register(emit: Any) -> None:
+        operation = _lane_by_lane(emit)
+
+        def choose(a, b):  # type: ignore[no-untyped-def]
+            return (lambda a, b: operation(a, b)) if isinstance(a, Lanes) else None
+
+        for symbol in symbols:
+            overload(symbol)(choose)
+
+    return register
+
+
+@_operator(operator.add, operator.iadd)
+def _add(builder: Any, a: Any, b: Any, real: bool) -> Any:
+    return builder.fadd(a, b, flags=["contract"]) if real else builder.add(a, b)
+
+
+@_operator(operator.sub)
+def _subtract(builder: Any, a: Any, b: Any, real: bool) -> Any:
+    return builder.fsub(a, b) if real else builder.sub(a, b)
+
+
+@_operator(operator.mul)
+def _multiply(builder: Any, a: Any, b: Any, real: bool) -> Any:
+    return builder.fmul(a, b, flags=["contract"]) if real else builder.mul(a, b)
+
+
+@_operator(operator.le)
+def _at_most(builder: Any, a: Any, b: Any, real: bool) -> Any:
+    """1 or 0, for integers."""
+    return builder.zext(builder.icmp_signed("<=", a, b), a.type)
+
+
+@_lane_by_lane
+def larger(builder: Any, a: Any, b: Any, real: bool) -> Any:
+    compare = builder.fcmp_ordered if real else builder.icmp_signed
+    return builder.select(compare(">", a, b), a, b)
