@@ -8,7 +8,7 @@ from scipy.special import digamma
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel
-from metalica_grid.methods.pcmci.lanes import LANES, larger, load, store
+from metalica_grid.methods.pcmci.lanes import LANES, aligned, distance, larger, load, store
 from metalica_grid.methods.pcmci.shuffles import (
     PValue,
     Words,
@@ -110,13 +110,16 @@ def _estimates(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats) -> Floats:
     """Return the statistic for each lane of Y."""
     rows = len(y)
     k = max(1, int(NEIGHBOUR_SHARE * rows))
-    in_xyz, counts, totals = np.empty_like(y), np.empty((3, LANES), y.dtype), np.zeros(LANES)
+    in_xyz, counts, totals = (
+        aligned(rows, LANES, y.dtype),
+        aligned(3, LANES, y.dtype),
+        np.zeros(LANES),
+    )
     zero, widest_step = load(y, 0) * 0, 1 << int(np.log2(rows - 1))
     for row in range(rows):
         own = load(y, row)
         for other in range(rows):
-            apart = load(y, other) - own
-            store(in_xyz, other, larger(larger(apart, zero - apart), in_xz[row, other]))
+            store(in_xyz, other, larger(distance(load(y, other), own), in_xz[row, other]))
         # Bisect for the widest ball that stops short of the k-th neighbour.
         radius, step = zero, widest_step
         while step:
@@ -127,9 +130,8 @@ def _estimates(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats) -> Floats:
             step //= 2
         near_xz = near_yz = near_z = zero
         for other in range(rows):
-            apart = load(y, other) - own
             near_xz += zero + in_xz[row, other] <= radius
-            near_yz += larger(larger(apart, zero - apart), in_z[row, other]) <= radius
+            near_yz += larger(distance(load(y, other), own), in_z[row, other]) <= radius
             near_z += zero + in_z[row, other] <= radius
         store(counts, 0, near_xz)
         store(counts, 1, near_yz)

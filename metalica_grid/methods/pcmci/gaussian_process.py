@@ -7,6 +7,7 @@ import numpy as np
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
 from metalica_grid.methods.pcmci import optimiser
+from metalica_grid.methods.pcmci.lanes import aligned
 from metalica_grid.methods.pcmci.likelihood import LANES, misfit
 from metalica_grid.methods.pcmci.optimiser import Trial
 
@@ -20,7 +21,8 @@ _MOST_ITERATIONS, _MOST_TRIALS = 200, 20
 def residuals(squared_distances: Floats, y: Floats) -> Floats:
     """Fit `y` on inputs that lie at these distances. The residuals' scale is arbitrary."""
     strips, height = squared_distances.shape[:2]
-    work, weights = np.empty((2, strips, height, LANES)), np.zeros(strips * LANES + 1)
+    work = aligned(2 * strips * height, LANES, np.float64).reshape(2, strips, height, LANES)
+    weights = np.zeros(strips * LANES + 1)
     point, gradient = np.zeros(2), np.empty(2)
     tried, tried_gradient = np.empty(2), np.empty(2)
     history, pairs = np.empty((optimiser.MEMORY, 4)), 0

@@ -5,11 +5,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.typed import Dict
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
 from metalica_grid.methods.pcmci.gaussian_process import residuals
-from metalica_grid.methods.pcmci.lanes import LANES, larger, load, store
+from metalica_grid.methods.pcmci.lanes import LANES, distance, load, store
 from metalica_grid.methods.pcmci.likelihood import squared_distances
 from metalica_grid.methods.pcmci.shuffles import (
     TIE,
@@ -19,18 +21,34 @@ from metalica_grid.methods.pcmci.shuffles import (
     counted,
     is_settled,
     permuted,
+    scramble,
 )
+
+_MOST_REMEMBERED_RANKS = (
+    4_000_000  # about 100 MB at most; a forgotten fit gives the same ranks again
+)
+_KEY, _RANKS = types.uint64, types.float64[::1]
 
 
 class Gpdc(NamedTuple):
     columns: Floats  # (column, row), standardised
     null: Floats  # sorted statistics of independent samples without ties
+    fits: Any  # the ranks of a column's residuals, which tests with the same conditions share
 
 
-def prepare(standardised: Floats, alpha: float, seed: int) -> Gpdc:
+def prepare(standardised: Floats) -> Gpdc:
+    return Gpdc(standardised, np.empty(0), _no_fits())
+
+
+def for_alpha(test: Gpdc, alpha: float, seed: int) -> Gpdc:
     # Every test shares this sample and its error, so it puts 20 draws beyond alpha, not one.
     draws = max(10_000, math.ceil(20 / alpha))
-    return Gpdc(standardised, sorted_null(standardised.shape[1], draws, seed))
+    return test._replace(null=sorted_null(test.columns.shape[1], draws, seed))
+
+
+@kernel
+def _no_fits() -> Any:
+    return Dict.empty(_KEY, _RANKS)
 
 
 @lru_cache(maxsize=128)
@@ -58,11 +76,7 @@ def evaluate(test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known:
         return _against_null(known.statistic, test.null)
     if is_settled(known, alpha):
         return known
-    of_x, of_y = test.columns[x], test.columns[y]
-    if len(z):
-        squared = squared_distances(test.columns, z)
-        of_x, of_y = residuals(squared, of_x), residuals(squared, of_y)
-    of_x, of_y = _ranks(of_x), _ranks(of_y)
+    of_x, of_y = _residual_ranks(test, x, z), _residual_ranks(test, y, z)
     centred = _centred_distances(of_x)
     scale = math.sqrt(_covariance(centred, of_x) * _covariance(_centred_distances(of_y), of_y))
     statistic = _correlation(_covariance(centred, of_y), scale)
@@ -78,6 +92,20 @@ def evaluate(test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known:
 
 
 @kernel
+def _residual_ranks(test: Gpdc, column: int, z: Ints) -> Floats:
+    key = scramble(np.uint64(0), column)
+    for condition in z:
+        key = scramble(key, condition)
+    if key in test.fits:
+        return test.fits[key]
+    values = test.columns[column]
+    ranks = _ranks(residuals(squared_distances(test.columns, z), values) if len(z) else values)
+    if len(test.fits) * len(ranks) < _MOST_REMEMBERED_RANKS:
+        test.fits[key] = ranks
+    return ranks
+
+
+@kernel
 def _against_null(statistic: float, null: Floats) -> PValue:
     exceeded = len(null) - np.searchsorted(null, statistic - TIE)
     return PValue(statistic, (1 + exceeded) / (1 + len(null)), 0, 0)
@@ -86,16 +114,14 @@ def _against_null(statistic: float, null: Floats) -> PValue:
 @kernel
 def _shuffled_correlations(centred: Floats, values: Floats, scale: float, keys: Words) -> Floats:
     shuffled, sums = permuted(values, keys), np.zeros((1, LANES))
-    # |a - b| is 2 max(a, b) - a - b, and the last two terms vanish against centred distances.
     total = load(sums, 0)
     for row in range(len(values)):
         own = load(shuffled, row)
-        total += own * (centred[row, row] / 2)
         for other in range(row):
-            total += larger(load(shuffled, other), own) * centred[row, other]
+            total += distance(load(shuffled, other), own) * centred[row, other]
     store(sums, 0, total)
     for lane in range(LANES):
-        sums[0, lane] = _correlation(4 * sums[0, lane], scale)
+        sums[0, lane] = _correlation(2 * sums[0, lane], scale)
     return sums[0]
 
 

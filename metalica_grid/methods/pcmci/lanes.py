@@ -9,11 +9,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+from metalica_grid.core.jit import kernel
 
 LANES = 64
+_CACHE_LINE = 64  # bytes
+
+
+@kernel
+def aligned(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
+    """`np.empty` that starts on a cache line. A vector that straddles two is slow to move."""
+    spare = np.empty(rows * columns + _CACHE_LINE, dtype)
+    skipped = -np.int64(spare.ctypes.data) % _CACHE_LINE // spare.itemsize
+    return spare[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -89,11 +103,6 @@ def _add(builder: Any, a: Any, b: Any, real: bool) -> Any:
     return builder.fadd(a, b, flags=["contract"]) if real else builder.add(a, b)
 
 
-@_operator(operator.sub)
-def _subtract(builder: Any, a: Any, b: Any, real: bool) -> Any:
-    return builder.fsub(a, b) if real else builder.sub(a, b)
-
-
 @_operator(operator.mul)
 def _multiply(builder: Any, a: Any, b: Any, real: bool) -> Any:
     return builder.fmul(a, b, flags=["contract"]) if real else builder.mul(a, b)
@@ -107,5 +116,15 @@ def _at_most(builder: Any, a: Any, b: Any, real: bool) -> Any:
 
 @_lane_by_lane
 def larger(builder: Any, a: Any, b: Any, real: bool) -> Any:
-    compare = builder.fcmp_ordered if real else builder.icmp_signed
-    return builder.select(compare(">", a, b), a, b)
+    """For integers."""
+    return builder.select(builder.icmp_signed(">", a, b), a, b)
+
+
+@_lane_by_lane
+def distance(builder: Any, a: Any, b: Any, real: bool) -> Any:
+    if not real:
+        gap = builder.sub(a, b)
+        return builder.select(builder.icmp_signed("<", gap, a.type(None)), builder.neg(gap), gap)
+    signature = ir.FunctionType(a.type, [a.type])
+    absolute = get_or_insert_function(builder.module, signature, f"llvm.fabs.v{LANES}f64")
+    return builder.call(absolute, [builder.fsub(a, b)])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
-from metalica_grid.methods.pcmci.lanes import LANES
+from metalica_grid.methods.pcmci.lanes import LANES, aligned
 
 Words = NDArray[np.uint64]
 
@@ -82,7 +82,7 @@ def batch_keys(key: Any, first: int) -> Words:
 @kernel
 def permuted(values: NDArray[Any], keys: Words) -> NDArray[Any]:
     """Return the values in each lane, in the random order that the lane's key stands for."""
-    out, places = np.empty((len(values), LANES), values.dtype), np.empty(LANES, np.uint64)
+    out, places = aligned(len(values), LANES, values.dtype), np.empty(LANES, np.uint64)
     for filled, value in enumerate(values):
         for lane in range(LANES):  # on its own, this loop vectorises
             places[lane] = below(scramble(keys[lane], filled), filled + 1)

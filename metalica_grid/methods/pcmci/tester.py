@@ -45,11 +45,13 @@ def testers(
     test: Any = None
     if name == "parcorr":
         test = parcorr.prepare(columns)
+    elif name == "gpdc":
+        test = gpdc.prepare(columns)
     elif name == "cmiknn":
         test = cmiknn.prepare(columns, rng)
     for alpha in sorted(set(alphas), reverse=True):
         if name == "gpdc":
-            test = gpdc.prepare(columns, alpha, seed)
+            test = gpdc.for_alpha(test, alpha, seed)
         yield Tester(test, alpha, varies, key, memory)
 
 
