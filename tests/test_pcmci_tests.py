@@ -1,5 +1,7 @@
 """The three independence tests, against tigramite and against their nominal size."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -123,7 +125,24 @@ def test_budget_tolerates_exactly_the_exceedances_that_keep_p_within_alpha(alpha
     assert (1 + tolerated) / (1 + drawn) <= alpha < (2 + tolerated) / (1 + drawn)
 
 
-def test_permute_draws_every_order_equally_often():
+@pytest.mark.parametrize(("name", "p"), [("gpdc", 16 / 501), ("cmiknn", 51 / 261)])
+def test_a_seed_gives_the_shuffles_that_saved_work_rests_on(name, p):
+    table = np.random.default_rng(8).normal(size=(38, 4))
+    table[:, 1] += 0.5 * table[:, 0]
+    table[:12] = 0
+    assert ask(name, table, alpha=0.1)[1] == p
+
+
+def test_gpdc_answers_alike_whatever_was_fitted_before():
+    table = related_table(np.random.default_rng(9), 30, 3)
+    (shared,) = tester.testers("gpdc", table, [0.05], 1, 0)
+    for x, y, *z in permutations(range(5), 4):
+        (fresh,) = tester.testers("gpdc", table, [0.05], 1, 0)
+        assert tester.ask(shared, x, y, np.array(z)) == tester.ask(fresh, x, y, np.array(z))
+    assert len(shared.test.fits) == 5 * 6  # each column, given each pair of the others
+
+
+def test_permuted_draws_every_order_equally_often():
     batches = (shuffles.batch_keys(np.uint64(6), first) for first in range(0, 12_000, LANES))
     seen = [[64, 16, 4, 1] @ shuffles.permuted(np.arange(4), batch) for batch in batches]
     counts = np.unique(seen, return_counts=True)[1]

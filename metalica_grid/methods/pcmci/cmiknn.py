@@ -44,7 +44,9 @@ class CmiKnn(NamedTuple):
 def prepare(standardised: Floats, rng: np.random.Generator) -> CmiKnn:
     rows = standardised.shape[1]
     order = np.lexsort((rng.random(standardised.shape), standardised))
-    ranks = order.argsort(axis=1).astype(np.int8 if rows < 128 else np.int16)
+    # Twice as many bytes as 16-bit numbers fit a vector register.
+    dtype: type[np.signedinteger[Any]] = np.int8 if rows < 128 else np.int16
+    ranks = order.argsort(axis=1).astype(dtype)
     return CmiKnn(ranks, _block_lengths(ranks), digamma(np.arange(rows + 1.0)))
 
 
@@ -110,11 +112,8 @@ def _estimates(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats) -> Floats:
     """Return the statistic for each lane of Y."""
     rows = len(y)
     k = max(1, int(NEIGHBOUR_SHARE * rows))
-    in_xyz, counts, totals = (
-        aligned(rows, LANES, y.dtype),
-        aligned(3, LANES, y.dtype),
-        np.zeros(LANES),
-    )
+    in_xyz, counts = aligned(rows, LANES, y.dtype), aligned(3, LANES, y.dtype)
+    totals = np.zeros(LANES)
     zero, widest_step = load(y, 0) * 0, 1 << int(np.log2(rows - 1))
     for row in range(rows):
         own = load(y, row)
@@ -137,12 +136,8 @@ def _estimates(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats) -> Floats:
         store(counts, 1, near_yz)
         store(counts, 2, near_z)
         for lane in range(LANES):
-            xz, yz, z = (
-                np.uint16(counts[0, lane]),
-                np.uint16(counts[1, lane]),
-                np.uint16(counts[2, lane]),
-            )
-            totals[lane] += psi[xz] + psi[yz] - psi[z]
+            xz, yz = np.uint16(counts[0, lane]), np.uint16(counts[1, lane])
+            totals[lane] += psi[xz] + psi[yz] - psi[np.uint16(counts[2, lane])]
     for lane in range(LANES):
         totals[lane] = psi[k] - totals[lane] / rows
     return totals
@@ -176,7 +171,7 @@ def _shuffled_locally(neighbours: Ints, keys: Words) -> Ints:
     # Indices are unsigned, which spares numba's check for negative ones.
     near = neighbours.astype(np.uint16).reshape(rows, SHUFFLE_NEIGHBOURS)
     for turn in range(rows):
-        for lane in range(LANES):
+        for lane in range(LANES):  # on its own, this loop vectorises
             drawn[lane] = below(scramble(keys[lane], rows + turn), len(_CHOICE))
         for lane in range(LANES):
             row, free = order[turn, lane], 0

@@ -24,9 +24,7 @@ from metalica_grid.methods.pcmci.shuffles import (
     scramble,
 )
 
-_MOST_REMEMBERED_RANKS = (
-    4_000_000  # about 100 MB at most; a forgotten fit gives the same ranks again
-)
+_MOST_REMEMBERED_RANKS = 4_000_000  # under 100 MB; a forgotten fit is made again
 _KEY, _RANKS = types.uint64, types.float64[::1]
 
 

@@ -1,8 +1,8 @@
 """A number for each shuffle of a batch, which kernels hold in vector registers.
 
-An array of such numbers has the shape (row, LANES). numba vectorises a loop over its last axis,
-but then keeps every running total in memory, which is several times slower. In the arithmetic
-below, the second operand may be a plain number.
+An array of such numbers is contiguous, with the shape (row, LANES). numba would vectorise a loop
+over its last axis, but keep every running total in memory. In the arithmetic below, the second
+operand may be a plain number.
 """
 
 import operator
@@ -30,14 +30,14 @@ def aligned(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
     return spare[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         number = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(number, LANES))
@@ -70,7 +70,7 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, Lanes(array.dtype)), generate
 
 
-def _lane_by_lane(emit: Callable[[Any, Any, Any, bool], Any]) -> Any:
+def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -78,11 +78,15 @@ def _lane_by_lane(emit: Callable[[Any, Any, Any, bool], Any]) -> Any:
             if not isinstance(right, Lanes):
                 first = builder.insert_element(a, b, ir.IntType(32)(0))
                 b = builder.shuffle_vector(first, a, ir.VectorType(ir.IntType(32), LANES)(None))
-            return emit(builder, a, b, isinstance(left.dtype, types.Float))
+            return emit(builder, a, b)
 
         return left(left, left if isinstance(right, Lanes) else left.dtype), generate
 
     return operation
+
+
+def _is_real(lanes: Any) -> bool:
+    return isinstance(lanes.type.element, ir.DoubleType)
 
 
 def _operator(*symbols: Any) -> Callable[[Any], None]:
@@ -99,30 +103,30 @@ def _operator(*symbols: Any) -> Callable[[Any], None]:
 
 
 @_operator(operator.add, operator.iadd)
-def _add(builder: Any, a: Any, b: Any, real: bool) -> Any:
-    return builder.fadd(a, b, flags=["contract"]) if real else builder.add(a, b)
+def _add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b, flags=["contract"]) if _is_real(a) else builder.add(a, b)
 
 
 @_operator(operator.mul)
-def _multiply(builder: Any, a: Any, b: Any, real: bool) -> Any:
-    return builder.fmul(a, b, flags=["contract"]) if real else builder.mul(a, b)
+def _multiply(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, b, flags=["contract"]) if _is_real(a) else builder.mul(a, b)
 
 
 @_operator(operator.le)
-def _at_most(builder: Any, a: Any, b: Any, real: bool) -> Any:
+def _at_most(builder: Any, a: Any, b: Any) -> Any:
     """1 or 0, for integers."""
     return builder.zext(builder.icmp_signed("<=", a, b), a.type)
 
 
 @_lane_by_lane
-def larger(builder: Any, a: Any, b: Any, real: bool) -> Any:
+def larger(builder: Any, a: Any, b: Any) -> Any:
     """For integers."""
     return builder.select(builder.icmp_signed(">", a, b), a, b)
 
 
 @_lane_by_lane
-def distance(builder: Any, a: Any, b: Any, real: bool) -> Any:
-    if not real:
+def distance(builder: Any, a: Any, b: Any) -> Any:
+    if not _is_real(a):
         gap = builder.sub(a, b)
         return builder.select(builder.icmp_signed("<", gap, a.type(None)), builder.neg(gap), gap)
     signature = ir.FunctionType(a.type, [a.type])
