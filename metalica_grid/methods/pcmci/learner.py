@@ -6,7 +6,6 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import count
 from math import factorial
-from statistics import fmean
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -17,7 +16,6 @@ from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import Bootstraps, bootstrap_blocks, draw_subjects
-from metalica_grid.methods.pcmci.cost import seconds
 from metalica_grid.methods.protocol import Alpha, Edges, Learner
 
 COMPILED_TESTS = ("parcorr", "gpdc", "cmiknn")
@@ -106,13 +104,16 @@ class Pcmci(Learner[PcmciSettings]):
         return f"pcmci_{settings.ci_test}"
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[PcmciSettings]) -> float:
-        first, alphas = settings[0], [one.alpha for one in settings]
-        replicates = [block.start for block in self.blocks(panel, first)]
-        sampled = [
-            _replicate_panel(panel, first, one, 0)
-            for one in replicates[:: len(replicates) // 4 + 1]
-        ]
-        return fmean(seconds(own, allowed, first.ci_test, alphas) for own in sampled)
+        first, alphas = settings[0], np.array([one.alpha for one in settings])
+        rows = len(_replicate_panel(panel, first, self.blocks(panel, first)[0].start, 0).values)
+        # How many links survive their first tests decides more, but only the search can tell.
+        tests = allowed.sum() * (1 + 10 * np.sqrt(alphas).sum())
+        each = {
+            "parcorr": 4e-7,
+            "gpdc": 1e-5 * (rows / 40) ** 2.5,
+            "cmiknn": 2e-5 * (rows / 40) ** 2,
+        }
+        return float(3e-4 + tests * each.get(first.ci_test, 1e-2))
 
     def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:
         return 0.01 + settings.alpha / 2
