@@ -1,11 +1,12 @@
 """The link tests, against least squares, brute force and planted truth."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metalica_grid.analysis import rates
@@ -17,6 +18,10 @@ from metalica_grid.core.series import Series
 from metalica_grid.core.swaps import donor_rows
 from metalica_grid.core.trends import detrended
 from metalica_grid.engine.rating import links_of
+from metalica_grid.methods.links import tiles
+from metalica_grid.methods.links.association import together
+from metalica_grid.methods.links.design import design_for
+from metalica_grid.methods.links.direct import direct
 from metalica_grid.methods.links.feedback import blind_to_feedback
 from metalica_grid.methods.links.testing import LINK_TESTS
 
@@ -273,3 +278,37 @@ def test_a_swap_takes_each_layer_from_another_subject_in_order(seed, subjects):
     assert all(len(set(donors)) == 3 for donors in subject[rows].tolist())
     assert (np.abs(np.diff(rows, axis=0))[np.diff(subject) == 0] <= 1).all()
     assert all(set(subject[column]) == set(subject) for column in rows.T)
+
+
+@given(seeds)
+@settings(max_examples=10)
+def test_fits_equal_least_squares_with_each_subject_left_out(seed):
+    rng = np.random.default_rng(seed)
+    values = process(rng, 9, 7, 6, [(0, 0, 3, 0.5), (0, 1, 4, 0.5)])
+    values[rng.random((9, 7)) < 0.2] = np.nan
+    rows = [np.repeat(np.arange(9), 7), np.tile(np.arange(7), 9)]
+    table = pd.DataFrame(values.reshape(-1, 6), rows, [list("aaabbb"), list("uvwxyz")]).dropna()
+    design = design_for(Series.of(table, "week"), "b", ["a"])
+    parents = np.full((6, 8), -1)
+    parents[3, :2], parents[4, 0], parents[1, 0] = (0, 2), 1, 6 + 5
+    sources, targets = np.divmod(rng.permutation(9), 3) + np.array([[0], [3]])
+    with mock.patch.multiple(tiles, _SIDE=2, _BAND=1):
+        plain = together(design, sources, targets)
+        given_parents = direct(design, sources, targets, parents, np.zeros(len(table), int), 0)
+    subject = np.append(design.unit, np.arange(len(design.subjects)))
+    for at, (source, target) in enumerate(zip(sources, targets, strict=True)):
+        weighted = design.table * np.append(np.ones(len(table)), design.weights(targets)[at])
+        others = [one for one in parents[target] if one not in (-1, source)]
+        controls = [6 + target, 6 + source, *others, *(6 + one for one in others)]
+        controls += [one for one in parents[source] if one >= 0]
+        for fits, known in ((plain, weighted[:0].T), (given_parents, weighted[controls].T)):
+            ends = weighted[[source, target]].T
+            x, y = (ends - known @ np.linalg.pinv(known) @ ends).T
+            slope = x @ y / (x @ x)
+            without = [
+                x[own] @ y[own] / (x[own] @ x[own])
+                for own in subject != np.unique(subject)[:, None]
+            ]
+            count = len(without)
+            error = np.sqrt(((np.array(without) - slope) ** 2).sum() * (count - 1) / count)
+            assert (fits["slope"][at], fits["error"][at]) == pytest.approx((slope, error), rel=1e-8)
