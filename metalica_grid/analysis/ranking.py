@@ -69,12 +69,21 @@ class _Merger:
         nodes = joined.pop("nodes")
         # Variable codes fit 16 bits, for which NumPy's stable sort is a radix sort.
         order = np.lexsort(nodes.T[::-1].astype(np.uint16))
-        nodes = nodes[order]
+        nodes = nodes.take(order, axis=0)
         starts = np.flatnonzero(np.diff(nodes, axis=0, prepend=-1).any(axis=1))
-        merged = {name: _COMBINE[name].reduceat(a[order], starts) for name, a in joined.items()}
+        merged = {name: _combined(_COMBINE[name], a, order, starts) for name, a in joined.items()}
         self._parts = [{"nodes": nodes[starts], **merged}]
         self.distinct, self._pending = len(starts), 0
         return self._parts[0]
+
+
+def _combined(how: np.ufunc, rows: Any, order: Ints, starts: Ints) -> Any:
+    """Combine each run of the ordered rows. Most runs are one row, which is quicker to copy."""
+    sizes = np.diff(starts, append=len(order))
+    combined, long = rows.take(order[starts], axis=0), sizes > 1
+    repeated = rows.take(order[np.repeat(long, sizes)], axis=0)
+    combined[long] = how.reduceat(repeated, np.cumsum(sizes[long]) - sizes[long])
+    return combined
 
 
 class _Chances:

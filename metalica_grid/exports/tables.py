@@ -1,6 +1,8 @@
 """The CSV tables that stand beside the cube."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from metalica_grid.io.files import replacing
 from metalica_grid.results.results import Results
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 _PAGE_ROWS = 50_000
 MOST_ROWS_OF_NOISE = 250_000
 _QUERIES = {  # of the tables that are sorted by q, and mostly noise where they are long
@@ -58,14 +61,26 @@ def _shortened(
 
 
 def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write what pandas would, but for formulas. It would format every repeat of a value anew."""
     with replacing(path) as file:
         for number, page in enumerate(pages):
-            _without_formulas(page).to_csv(file, index=False, header=number == 0)
+            header = [] if number else [[_quoted(str(name)) for name in page]]
+            rows = zip(*(_fields(column) for _, column in page.items()), strict=True)
+            file.write("\n".join([*map(",".join, chain(header, rows)), ""]).encode())
 
 
-def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
-    """Mark as text every name that a spreadsheet would run."""
-    for column in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]:
-        if risky := [one for one in frame[column].unique() if str(one).startswith(_FORMULA_STARTS)]:
-            frame = frame.replace({column: {name: f"'{name}" for name in risky}})
-    return frame
+def _fields(column: pd.Series) -> list[str]:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+        # By their bits, or 0.0 and -0.0 would be one value.
+        codes, bits = pd.factorize(column.to_numpy().view(f"i{column.dtype.itemsize}"))
+        texts = ["" if one == "nan" else one for one in map(str, bits.view(column.dtype))]
+    else:
+        codes, distinct = pd.factorize(column)
+        texts = list(map(str, distinct.tolist()))
+        if column.dtype.kind == "O":  # a name that a spreadsheet would run is marked as text
+            texts = [_quoted("'" * one.startswith(_FORMULA_STARTS) + one) for one in texts]
+    return list(np.array([*texts, ""], dtype=object)[codes])  # a missing value's code is -1
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
