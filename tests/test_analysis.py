@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 import metalica_grid as mg
 from metalica_grid.analysis import paths, ranking
 from metalica_grid.core.layers import every_subset
-from metalica_grid.io.cube import Cell, CubeNode, write_cube
+from metalica_grid.io.contents import listing
+from metalica_grid.io.cube import Cell, CubeNode, write_node, write_root
 from metalica_grid.io.store import seal
 
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "proteins": "P"}
@@ -37,13 +38,11 @@ def results_of(folder, names, grids):
         ks, subsets = (list(dict.fromkeys(labels)) for labels in zip(*grid, strict=True))
         return {"alignment": ["unaligned"], "omics": subsets, "k": ks}
 
-    write_cube(
-        Path(folder) / "cube.zarr",
-        [(CubeNode(method, layout(grid)), cells(grid)) for method, grid in grids.items()],
-        layer_of={name: LAYERS[name[0]] for name in names},
-        attributes={"letters": LETTERS, "min_support": 0.1},
-    )
-    seal([Path(folder) / "cube.zarr"])
+    cube, layer_of = Path(folder) / "cube.zarr", {name: LAYERS[name[0]] for name in names}
+    write_root(cube, {"letters": LETTERS, "min_support": 0.1})
+    for method, grid in grids.items():
+        write_node(cube / method, CubeNode(method, layout(grid)), cells(grid), layer_of)
+    seal(cube, "run", listing(cube))
     return mg.open_results(folder)
 
 

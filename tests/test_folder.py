@@ -124,7 +124,7 @@ def test_a_run_that_fails_late_leaves_the_last_one_whole(out, rerun, monkeypatch
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = shown(out)
-    monkeypatch.setattr("metalica_grid.api.publish.write_report", full)
+    monkeypatch.setattr("metalica_grid.api.publish._write_report", full)
     with pytest.raises(OSError, match="The disk is full"):
         rerun(seed=2)
     assert shown(out) == before and not any((out / "work").glob("*.partial"))

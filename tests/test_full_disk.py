@@ -76,6 +76,16 @@ def test_a_run_that_fills_the_disk_says_so_and_resumes(disk, small, client):
     assert mg.run(study, out, client=client).edges().equals(mg.open_results(small / "out").edges())
 
 
+def test_a_disk_that_the_workers_fill_with_results_keeps_the_last_ones(disk, small, client):
+    out = shutil.copytree(small / "out", disk / "out")
+    (block := min(Folder(out).tasks.iterdir())).unlink()
+    fill(disk, leaving=200_000)
+    with pytest.raises(OSError, match=f"^The disk is full at {out}\\. Free"):
+        mg.run(small / "study.toml", out, client=client)
+    assert block.exists() and not any(Folder(out).work.glob("*.partial"))
+    assert mg.open_results(out).edges().equals(mg.open_results(small / "out").edges())
+
+
 def test_a_worker_that_cannot_save_gives_the_advice_as_its_reason(disk, client):
     def save():
         outcome = Outcome()

@@ -13,6 +13,7 @@ from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
 from metalica_grid.cli.text import results_text
+from metalica_grid.engine import reduce
 from metalica_grid.exports import tables
 from metalica_grid.io.folder import Folder
 from metalica_grid.methods.dbn import Dbn
@@ -251,12 +252,22 @@ class Dying(Dbn):
         os._exit(1)
 
 
-def test_a_task_that_kills_its_workers_costs_only_its_own_experiment(tmp_path, monkeypatch):
+def test_a_worker_that_dies_costs_at_most_its_own_experiment(tmp_path, monkeypatch, capsys):
+    def dying_once(*arguments, write=reduce._write_series):
+        write(*arguments)
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+
     monkeypatch.setitem(LEARNERS, "dbn", Dying())
+    monkeypatch.setattr(reduce, "_write_series", dying_once)
     study = write_study(tmp_path, '[grid]\nomics = "T"\n[methods.dbn]\n[methods.pcmci]')
     with pytest.warns(mg.FailedExperimentsWarning, match="worker died"):
-        results = mg.run(mg.load_study(study), tmp_path / "out", workers=1, quiet=True)
+        results = mg.run(mg.load_study(study), tmp_path / "out", workers=1)
     assert results.experiments().status.tolist() == ["failed", "done"]
+    assert (tmp_path / "died").exists() and "takes over" not in capsys.readouterr().err
+    assert mg.status(results.path).state == "finished"
+    assert not any(Folder(results.path).work.glob("*.partial"))
 
 
 def test_a_folder_that_holds_something_else_is_left_alone(run, tmp_path):
@@ -331,8 +342,11 @@ def test_having_nothing_to_compare_is_not_reported_as_finding_nothing(run):
 
 def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
     monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
-    results = run(
-        "[grid]\nmin_support = 0.02\n[methods.dbn]\nmax_parents = 6\nconstraint = 'augmented'"
+    grid = "[grid]\nmin_support = 0.02\n[methods.dbn]\nmax_parents = 6\nconstraint = 'augmented'"
+    by_workers = {path: path.read_bytes() for path in run(grid).path.iterdir() if path.is_file()}
+    results = run(grid)  # with nothing to compute, and so in this process
+    assert len(by_workers) > 10 and all(
+        path.read_bytes() == by_workers[path] for path in by_workers
     )
     queries = (results.edges, results.ranked_unrollings, results.ranked_deconfoundings)
     for name, query in zip(("edges", "unrollings", "deconfoundings"), queries, strict=True):
@@ -343,9 +357,7 @@ def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
 def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
     monkeypatch.setattr(tables, "MOST_ROWS_OF_NOISE", 10)
-    monkeypatch.setattr(mg.Results, "tables", ["links", "unrollings"])
-    results = mg.open_results(demo[0].path)
-    tables.write_tables(results, tmp_path)
+    results = demo[0]
     links, unrollings = results.links(), results.ranked_unrollings()
     for name, whole, found in (
         ("links", links, links["grade"] != ""),
@@ -353,9 +365,24 @@ def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_pa
     ):
         expected = whole[found | (whole.index < 10)]
         assert 10 < len(expected) < len(whole)
+        note = tables.write_table(name, results.pager(name), tmp_path)
         assert (tmp_path / f"{name}.csv").read_text() == expected.to_csv(index=False)
-        assert f"{name}.csv has all that was found" in results.shortened[name]
-    assert not demo[0].shortened
+        assert f"{name}.csv has all that was found" in note
+    assert not results.shortened
+
+
+def test_a_csv_file_is_what_pandas_would_write(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "a,b": ['say "x"', "two\nlines", None, "", "é"],
+            "double": [0.0, -0.0, np.nan, 1e-5, -np.inf],
+            "single": np.float32([0.1, 1e20, np.nan, 3, 3]),
+            "whole": pd.array([1, None, -3, 1, 2], "Int64"),
+            "flag": pd.array([True, None, False, True, True], "boolean"),
+        }
+    )
+    tables.write_csv([frame[:0], frame[:2], frame[2:]], tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_bytes() == frame.to_csv(index=False).encode()
 
 
 def test_a_query_of_a_large_cube_reads_only_its_own_chunks(run, monkeypatch):

@@ -18,6 +18,7 @@ NO_LINKS: Ints = np.empty((0, 2), dtype=np.int64)
 
 Link = tuple[Pair, Pair, Ints]
 Rate = Callable[[Kind, Pair, Ints], Floats]  # gives findings their q
+Pager = Callable[..., Iterator[pd.DataFrame]]  # gives a table, so many rows at a time or else whole
 
 
 class Group(NamedTuple):
@@ -47,6 +48,9 @@ class Selection(NamedTuple):
         return kept if self.max_q is None else kept & (group.q <= self.max_q)
 
 
+EVERY_FINDING = Selection()
+
+
 def groups_of(
     kind: Kind, labels: Mapping[str, Any], found: Mapping[Pair, Findings], rate: Rate
 ) -> list[Group]:
@@ -64,10 +68,9 @@ def pages(
     axes: Axes,
     groups: Sequence[Group],
     links: Ints,
-    selection: Selection,
-    *,
-    methods: Sequence[str] = (),
     rows: int | None = None,
+    selection: Selection = EVERY_FINDING,
+    methods: Sequence[str] = (),
 ) -> Iterator[pd.DataFrame]:
     """Yield the table of the groups' findings, best first, `rows` at a time or else whole.
 

@@ -1,6 +1,7 @@
 """The tables that users ask of a cube."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from metalica_grid.analysis import frames
 from metalica_grid.analysis.findings import UNROLLING, Kind, compared, findings_of, follow_ups
-from metalica_grid.analysis.frames import Rate, Selection, labelled
+from metalica_grid.analysis.frames import Pager, Rate, Selection, labelled
 from metalica_grid.analysis.networks import Axes, Setting
 from metalica_grid.analysis.paths import check_count, path_totals
 from metalica_grid.analysis.ranking import rank
@@ -69,7 +70,7 @@ def per_setting(
         rows += sum(map(len, found.values()))
         check_count(rows)
     groups = groups or frames.groups_of(kind, {"method": "", "alignment": ""}, {}, rate)
-    return next(frames.pages(kind, axes, groups, np.concatenate(links), selection))
+    return next(frames.pages(kind, axes, groups, np.concatenate(links), selection=selection))
 
 
 def ranked(
@@ -79,16 +80,15 @@ def ranked(
     rate: Rate,
     methods: Sequence[str],
     min_support: float,
-    selection: Selection,
-    rows: int | None = None,
-) -> Iterator[pd.DataFrame]:
-    """List each distinct finding once, with its standing across the settings."""
+    pairs: Collection[tuple[int, int]] | None = None,
+) -> Pager:
+    """Rank each distinct finding across the settings. The pager also takes a `selection`."""
     # De-confoundings refer to those of other pairs.
-    pairs = list(selection.pairs) if kind is UNROLLING and selection.pairs else None
+    pairs = list(pairs) if kind is UNROLLING and pairs else None
     found, links = rank(kind, axes, settings, methods, min_support, pairs)
     groups = frames.groups_of(kind, {}, found, rate)
     linked = frames.linked_rows(found, links)
-    return frames.pages(kind, axes, groups, linked, selection, methods=methods, rows=rows)
+    return partial(frames.pages, kind, axes, groups, linked, methods=methods)
 
 
 def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) -> pd.DataFrame:

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from metalica_grid.api.publish import publish
+from metalica_grid.api.publish import publish, stage
 from metalica_grid.core.arguments import check_min_support
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
 from metalica_grid.core.schema import DONE
 from metalica_grid.engine.progress import plain_console
-from metalica_grid.io.cube import Cell, CubeNode, write_cube
+from metalica_grid.io.cube import Cell, CubeNode, write_node, write_root
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder import CUBE, SERIES, Folder
+from metalica_grid.io.handover import staging
 from metalica_grid.io.readers.graphml import ImportedNetwork, read_graphml
 from metalica_grid.methods.protocol import DIRECTED_MARKS, MARKS
 from metalica_grid.results.results import Results
@@ -83,19 +84,19 @@ def analyze(
     )
     digests = {subset: sha256(path.read_bytes()).hexdigest() for subset, path in paths.items()}
 
-    def write(fresh: Path) -> None:
-        write_cube(
-            fresh / CUBE,
-            [(method, (_cell(method, subset, read[subset], names) for subset in read))],
-            layer_of={name: _layer(name) for name in names},
-            attributes={"min_support": min_support, "letters": _LETTERS, "input_sha256": digests},
-        )
-
+    attributes = {"min_support": min_support, "letters": _LETTERS, "input_sha256": digests}
+    cells = (_cell(method, subset, read[subset], names) for subset in read)
+    layer_of = {name: _layer(name) for name in names}
+    parts = {
+        CUBE: lambda path: write_root(path, attributes),
+        f"{CUBE}/{method.name}": lambda path: write_node(path, method, cells, layer_of),
+    }
     folder, say = Folder(Path(out)), plain_console().print
     with folder.claimed(say):
         if folder.manifest() is not None or (folder.path / SERIES).exists():
             raise InputError(f"{folder.path} holds a run's results. Choose another output folder.")
-        return publish(folder, write, say)
+        with staging(folder):
+            return publish(folder, stage(folder, parts), say)
 
 
 def _layer(name: str) -> str:

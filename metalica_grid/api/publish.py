@@ -1,31 +1,131 @@
-"""Turning new stores into a finished folder."""
+"""Turning saved work into a finished folder, in steps that workers can share.
 
+Any step can be cut off and done again. None can touch the results that are in place.
+"""
+
+import uuid
 import warnings
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from metalica_grid.core.errors import LeftOutWarning
-from metalica_grid.exports.tables import write_tables
+import pandas as pd
+
+from metalica_grid.core.errors import LeftOutWarning, TooManyError
+from metalica_grid.exports.tables import write_table
+from metalica_grid.io.contents import Listing, listing, signature
+from metalica_grid.io.files import replacing
 from metalica_grid.io.finished import Stores
-from metalica_grid.io.folder import REPORT, Folder
-from metalica_grid.io.handover import hand_over, staging
+from metalica_grid.io.folder import REPORT, TABLES, Folder
+from metalica_grid.io.handover import hand_over
 from metalica_grid.io.store import seal
-from metalica_grid.report.html import write_report
+from metalica_grid.report.data import excerpt
+from metalica_grid.report.html import report_page
 from metalica_grid.results.results import Results, open_results
 
+Steps = Mapping[str, Callable[[], Any]]
+Share = Callable[[str, Steps], Mapping[str, Any]]  # performs a stage's steps, and gives each value
 
-def publish(
-    folder: Folder, write_stores: Callable[[Path], None], say: Callable[[str], None]
-) -> Results:
-    """Write the stores, the tables and the report, and only then replace the earlier ones."""
-    with staging(folder) as fresh:
-        write_stores(fresh)
-        run = seal(sorted(fresh.iterdir()))
-        staged = Results(folder.path, Stores(fresh))
-        write_tables(staged, fresh)
-        write_report(staged, fresh / REPORT)
-        for remark in hand_over(folder, run, staged.omitted, staged.shortened):
-            say(remark)
+
+class Staged(NamedTuple):
+    run: str
+    omitted: Mapping[str, str]  # why, by the table's name
+    shortened: Mapping[str, str]  # likewise, and how
+
+
+class _Table(NamedTuple):
+    omitted: str = ""
+    shortened: str = ""
+    excerpt: pd.DataFrame | None = None
+
+
+def in_turn(_stage: str, steps: Steps) -> dict[str, Any]:
+    return {name: step() for name, step in steps.items()}
+
+
+def stage(
+    folder: Folder, parts: Mapping[str, Callable[[Path], object]], share: Share = in_turn
+) -> Staged:
+    """Write the stores, the tables and the report, within `staging`.
+
+    Each of `parts` writes a store, or a group of one such as "cube.zarr/dbn", at the path given.
+    """
+    run, places = _stage_stores(folder, parts, share), (folder.path, folder.next)
+    try:
+        steps = {name: partial(_write_table, *places, Path(name).stem) for name in TABLES}
+        tables = {Path(name).stem: one for name, one in share("tables", steps).items()}
+        omitted = {name: one.omitted for name, one in tables.items() if one.omitted}
+        shortened = {name: one.shortened for name, one in tables.items() if one.shortened}
+        excerpts = {name: one.excerpt for name, one in tables.items() if one.excerpt is not None}
+        staged = Staged(run, omitted, shortened)
+        share("report", {REPORT: partial(_write_report, *places, staged, excerpts)})
+    finally:
+        forget_staged()
+    return staged
+
+
+def publish(folder: Folder, staged: Staged, say: Callable[[str], None]) -> Results:
+    """Replace the earlier results with the staged ones."""
+    for remark in hand_over(folder, *staged):
+        say(remark)
     for reason in staged.omitted.values():
         warnings.warn(reason, LeftOutWarning, stacklevel=3)
     return open_results(folder.path)
+
+
+def _stage_stores(
+    folder: Folder, parts: Mapping[str, Callable[[Path], object]], share: Share
+) -> str:
+    """Return the run's ID, which the stores' values decide."""
+    steps = {name: partial(_draft, write, folder.drafts) for name, write in parts.items()}
+    stores: dict[str, Listing] = defaultdict(dict)
+    for name, (draft, files) in sorted(share("stores", steps).items()):  # a group after its parent
+        draft.replace(folder.next / name)
+        store, *group = name.split("/")
+        stores[store] |= {"/".join([*group, file]): entry for file, entry in files.items()}
+    run = signature(list(stores.values()))
+    seals = {
+        f"index of {name}": partial(seal, folder.next / name, run, files)
+        for name, files in stores.items()
+    }
+    share("indexes", seals)
+    return run
+
+
+def _draft(write: Callable[[Path], object], drafts: Path) -> tuple[Path, Listing]:
+    """Each try has a place of its own, as a worker that was given up for dead may still write."""
+    write(path := drafts / uuid.uuid4().hex)
+    return path, listing(path)
+
+
+@lru_cache(maxsize=1)
+def _staged_results(path: Path, staged: Path) -> Results:
+    """The steps that one process performs share what they load."""
+    return Results(path, Stores(staged))
+
+
+def forget_staged() -> None:
+    _staged_results.cache_clear()
+
+
+def _write_table(path: Path, staged: Path, name: str) -> _Table:
+    results = _staged_results(path, staged)
+    if not results.has_table(name):
+        return _Table()
+    try:
+        pager = results.pager(name)
+        return _Table("", write_table(name, pager, staged), excerpt(name, pager))
+    except TooManyError as error:
+        return _Table(f"{name}.csv was not written. {error}")
+
+
+def _write_report(
+    path: Path, staged: Path, notes: Staged, excerpts: Mapping[str, pd.DataFrame]
+) -> None:
+    results = _staged_results(path, staged)
+    results.omitted, results.shortened = dict(notes.omitted), dict(notes.shortened)
+    page = report_page(results, excerpts)
+    with replacing(staged / REPORT) as file:
+        file.write(page.encode())

@@ -3,24 +3,25 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metalica_grid.api.publish import publish
+from metalica_grid.api.publish import forget_staged, publish, stage
 from metalica_grid.core.errors import FailedExperimentsWarning, InputError, writing_to
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
 from metalica_grid.engine.plan import plan
 from metalica_grid.engine.progress import Monitor, plain_console
-from metalica_grid.engine.reduce import reduce
+from metalica_grid.engine.reduce import store_parts
 from metalica_grid.engine.schedule import tasks_for
 from metalica_grid.engine.status import RunRecord
+from metalica_grid.engine.stopwatch import Stopwatch
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Task
 from metalica_grid.io.folder import Folder
+from metalica_grid.io.handover import staging
 from metalica_grid.results.results import Results
 from metalica_grid.study import Study, load_study
 
@@ -77,7 +78,7 @@ def run(
         raise InputError("Give only one of workers, cluster, scheduler and client.")
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Give 1 or more.")
-    profile = None
+    stopwatch, profile = Stopwatch(), None
     if cluster is not None:
         from metalica_grid.engine.clusters.profile import load_profile
 
@@ -99,7 +100,8 @@ def run(
             f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "
             f"{len(finished)} of {len(wanted)} blocks already saved"
         )
-        with RunRecord(folder, planned) as record, writing_to(folder.path):
+        with RunRecord(folder, planned) as record, writing_to(folder.path), staging(folder):
+            parts = store_parts(planned, files, record.errors)  # errors are added as tasks end
             if tasks:
                 from metalica_grid.engine.execute import Execution
 
@@ -109,14 +111,20 @@ def run(
                     console.print("\n".join(opened.greeting(folder, on_screen=on_screen)))
                     expected = Expected(versions(), str(token))
                     with Monitor(console, record, tasks) as monitor:
-                        Execution(planned, folder, expected, opened, monitor).complete(tasks)
-            record.beat([], None, [_LAST_STAGE])
-            console.print(_LAST_STAGE)
-            results = publish(folder, partial(reduce, planned, files, record.errors), console.print)
+                        execution = Execution(planned, folder, expected, opened, monitor, stopwatch)
+                        execution.complete(tasks)
+                        monitor.announce(_LAST_STAGE)
+                        staged = stage(folder, parts, execution.share)
+                    opened.client.run(forget_staged, on_error="ignore")  # the cluster may live on
+            else:
+                record.beat([], None, [_LAST_STAGE])
+                console.print(_LAST_STAGE)
+                staged = stage(folder, parts)
+            results = publish(folder, staged, console.print)
             if record.follows_other_data:
                 folder.confirm()
                 files.keep_only(wanted)
-            record.finish()
+            record.finish(stopwatch.times())
     if failures := results.failures:
         listed = "".join(f"\n  {name}: {error}" for name, error in failures.items())
         message = f"{len(failures)} experiments failed and have no answer:{listed}"

@@ -104,6 +104,8 @@ def run(
     ] = False,
 ) -> None:
     """Run a study. In a folder that it has used before, only missing work is done."""
+    from metalica_grid.engine.stopwatch import from_process_start
+
     try:
         loaded = mg.load_study(study, data)
         if dry_run:
@@ -111,7 +113,8 @@ def run(
             return
         with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
             warnings.simplefilter("ignore", mg.LeftOutWarning)  # both are printed below
-            results = mg.run(loaded, out, workers=workers, cluster=cluster, scheduler=scheduler)
+            with from_process_start():
+                results = mg.run(loaded, out, workers=workers, cluster=cluster, scheduler=scheduler)
     except KeyboardInterrupt as stop:
         command = shlex.join(["metalica-grid", *sys.argv[1:]])
         _say(f"Stopped. Finished work is kept. To resume, run: {command}", err=True)

@@ -1,6 +1,7 @@
 """The text that the commands print."""
 
 from collections import Counter
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from metalica_grid.engine.estimate import estimate
 from metalica_grid.engine.learning import LearnerJob
 from metalica_grid.engine.plan import Plan
 from metalica_grid.engine.progress import duration
+from metalica_grid.engine.projection import Projection, cpu_seconds
 from metalica_grid.engine.schedule import tasks_for
 from metalica_grid.engine.status import Status
 from metalica_grid.io.folder import CUBE, REPORT, TABLES
@@ -76,8 +78,21 @@ def status_text(status: Status) -> str:
     lines += [f"{status.saved_blocks} of {status.blocks} blocks are saved."]
     if status.seconds_left is not None:
         lines.append(f"About {duration(status.seconds_left)} left.")
+    if status.projection:
+        lines += _projected(status.projection)
     failures = [f"failed: {name}: {error}" for name, error in status.failures.items()]
     return "\n".join([*lines, "", _with_total(rows), *failures])
+
+
+def _projected(projection: Projection) -> list[str]:
+    times, chain = projection.recorded, projection.chain
+    spans = ", ".join(f"{duration(one)} on {count}" for count, one in projection.seconds.items())
+    names = " > ".join(name for name, _ in groupby(task.name for task in chain))
+    return [
+        f"It took {duration(times.wall_seconds)}, with {duration(times.driver_seconds)} on the "
+        f"driver alone. A projection from its tasks' CPU times gives {spans} workers.",
+        f"The longest chain of tasks takes {duration(cpu_seconds(chain))}: {names}.",
+    ]
 
 
 def power_text(table: pd.DataFrame, effect: float, mechanism: str) -> str:

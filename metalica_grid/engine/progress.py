@@ -41,6 +41,7 @@ class Monitor:
         self._row = self._bar.add_task("", total=self._work)
         self._start = self._last_line = time.monotonic()
         self._news: Sequence[str] = ()
+        self._doing: Sequence[str] = ()
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -49,6 +50,13 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._bar.stop()
+
+    def announce(self, doing: str) -> None:
+        """Say what follows the tasks."""
+        self.__exit__()
+        self._doing = [doing]
+        self._console.print(doing)
+        self._record.beat([], None, self._doing)
 
     def start_clock(self) -> None:
         """Time spent waiting for the first worker says nothing about the time left."""
@@ -65,8 +73,10 @@ class Monitor:
             if line not in self._news:
                 self._console.print(line)
         self._news = news
-        self._record.beat([name for task in running for name in task.job.names], self._left(), news)
-        self._show()
+        names = [name for task in running for name in task.job.names]
+        self._record.beat(names, self._left(), [*self._doing, *news])
+        if self.remaining:
+            self._show()
 
     def _left(self) -> float | None:
         share = self._work_done / self._work

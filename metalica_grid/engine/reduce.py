@@ -1,6 +1,7 @@
 """Reducing a plan's task files into its stores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +12,65 @@ from metalica_grid.engine.learning import Tally, is_directed
 from metalica_grid.engine.plan import Experiment, Plan
 from metalica_grid.engine.reduce_evidence import reduce_to_evidence
 from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.io.cube import SWAPPED, Cell, CubeNode, write_cube
+from metalica_grid.io.cube import SWAPPED, Cell, CubeNode, write_node, write_root
 from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
 from metalica_grid.io.formats import format_attributes
 from metalica_grid.io.series import series_dataset
 
 
-def reduce(plan: Plan, files: TaskFiles, errors: Mapping[str, str], folder: Path) -> None:
+def store_parts(
+    plan: Plan, files: TaskFiles, errors: Mapping[str, str]
+) -> dict[str, Callable[[Path], None]]:
+    """Give what writes each store, or each node of the cube, by its place in the folder."""
+    nodes = {
+        f"{CUBE}/{node.name}": partial(_write_node, plan, files, errors, node)
+        for node in _nodes(plan)
+    }
+    return {
+        EVIDENCE: partial(_write_evidence, plan, files, errors),
+        **nodes,
+        SERIES: partial(_write_series, plan),
+        CUBE: partial(_write_root, plan),
+    }
+
+
+def _write_series(plan: Plan, path: Path) -> None:
     series = series_dataset(plan.series)
     series.attrs = format_attributes("series") | dict(plan.facts)
-    series.to_zarr(folder / SERIES, consolidated=False)
-    reduce_to_evidence(plan, files, errors).to_zarr(folder / EVIDENCE, consolidated=False)
-    _write_cube(plan, files, errors, folder / CUBE)
+    series.to_zarr(path, consolidated=False)
 
 
-def _write_cube(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
-    """Write the cube. An experiment that lacks any block is failed, and has no support at all."""
+def _write_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str], path: Path) -> None:
+    reduce_to_evidence(plan, files, errors).to_zarr(path, consolidated=False)
+
+
+def _write_node(
+    plan: Plan, files: TaskFiles, errors: Mapping[str, str], node: CubeNode, path: Path
+) -> None:
+    """An experiment that lacks any block is failed, and has no support at all."""
+    cells = (_cell(one, files, errors) for one in plan.everything if one.node == node.name)
+    layer_of = dict(zip(plan.names[plan.networked], plan.layer_of[plan.networked], strict=True))
+    write_node(path, node, cells, layer_of, plan.skipped)
+
+
+def _nodes(plan: Plan) -> Iterator[CubeNode]:
+    shared = {"alignment": plan.study.alignments, "omics": plan.omics}
+    controls = {one.node for one in plan.controls}
+    for name, grid in plan.study.methods.items():
+        if (control := f"{name}/{SWAPPED}") in controls:
+            axes = {**shared, **grid.axes, "swap": list(plan.swaps)}
+            yield CubeNode(control, axes, grid.fixed, arrays=["support"])
+        yield CubeNode(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks)
+
+
+def _write_root(plan: Plan, path: Path) -> None:
     study = plan.study
-
-    def cells(name: str) -> Iterator[Cell]:
-        return (_cell(one, files, errors) for one in plan.everything if one.node == name)
-
-    shared = {"alignment": study.alignments, "omics": plan.omics}
-    methods = [
-        (CubeNode(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks), cells(name))
-        for name, grid in study.methods.items()
-    ]
-    for node in {one.node for one in plan.controls}:
-        real = next(method for method, _ in methods if node == f"{method.name}/{SWAPPED}")
-        grid = {**real.grid, "swap": list(plan.swaps)}
-        methods.append((CubeNode(node, grid, real.fixed, arrays=["support"]), cells(node)))
     constraints = {
         name: {"rules": sorted(constraint.rules), "project": constraint.project}
         for name, constraint in study.constraints.items()
     }
-    write_cube(
+    write_root(
         path,
-        methods,
-        skipped=plan.skipped,
-        layer_of=dict(zip(plan.names[plan.networked], plan.layer_of[plan.networked], strict=True)),
         attributes={
             "seed": study.seed,
             "min_support": study.min_support,

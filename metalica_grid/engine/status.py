@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.engine.plan import Plan
+from metalica_grid.engine.projection import Projection, RunTimes, TaskTime, project
 from metalica_grid.engine.task_files import TaskFiles, digest
 from metalica_grid.engine.tasks import Outcome, describe_error
 from metalica_grid.io.contents import CONTENTS
@@ -63,8 +64,11 @@ class RunRecord:
         with suppress(OSError):
             self._folder.write(self._folder.pulse, json.dumps(pulse), durable=False)
 
-    def finish(self) -> None:
-        self._folder.record(self._manifest | {"finished": True, "data": self._data})
+    def finish(self, times: RunTimes) -> None:
+        timing = times._asdict() | {"tasks": [task._asdict() for task in times.tasks]}
+        self._folder.record(
+            self._manifest | {"finished": True, "data": self._data, "times": timing}
+        )
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Status:
     failures: dict[str, str]  # the reason, by experiment
     seconds_left: float | None
     news: list[str]  # such as why jobs are pending, why the run failed, or what is damaged
+    projection: Projection | None = None  # for more workers, if a finished run had any
 
 
 def status(out: str | PathLike[str]) -> Status:
@@ -125,4 +130,11 @@ def status(out: str | PathLike[str]) -> Status:
         state, news = "damaged" if faults else state, faults or list(omitted.values())
     elif state == "stopped" and "failure" in manifest:
         state, news = "failed", [manifest["failure"]]
-    return Status(state, counts, len(blocks & saved), len(blocks), failures, left, news)
+    projection = _projection(manifest.get("times"))
+    return Status(state, counts, len(blocks & saved), len(blocks), failures, left, news, projection)
+
+
+def _projection(times: dict[str, Any] | None) -> Projection | None:
+    if not times or not times["tasks"]:
+        return None
+    return project(RunTimes(**times | {"tasks": [TaskTime(**task) for task in times["tasks"]]}))

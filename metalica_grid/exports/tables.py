@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from metalica_grid.analysis.frames import Pager
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.errors import TooManyError
 from metalica_grid.io.files import replacing
-from metalica_grid.results.results import Results
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
@@ -25,39 +24,32 @@ _QUERIES = {  # of the tables that are sorted by q, and mostly noise where they 
 }
 
 
-def write_tables(results: Results, folder: Path) -> None:
-    """Note in the results which tables are too long to write, and which are shortened."""
-    for name in results.tables:
-        try:
-            pages = results.pages(name, _PAGE_ROWS)
-            if name == "audit":
-                pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
-            write_csv(
-                _shortened(pages, name, results) if name in _QUERIES else pages,
-                folder / f"{name}.csv",
-            )
-        except TooManyError as error:
-            results.omitted[name] = f"{name}.csv was not written. {error}"
+def write_table(name: str, pager: Pager, folder: Path) -> str:
+    """Return a sentence that says how the table was shortened, if it was."""
+    pages, shortened = pager(_PAGE_ROWS), False
+    if name == "audit":
+        pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
 
-
-def _shortened(
-    pages: Iterable[pd.DataFrame], name: str, results: Results
-) -> Iterator[pd.DataFrame]:
-    """Keep what was found, and the best of the rest."""
-    before = 0
-    for page in pages:
-        # A link of a weaker grade may have any q, and so may stand anywhere.
-        found = page["grade"] != "" if "grade" in page else page["q"] <= LEVEL
-        kept = found | (before + np.arange(len(page)) < MOST_ROWS_OF_NOISE)
-        yield page[kept]
-        before += len(page)
-        if not kept.all():
-            results.shortened[name] = (
-                f"{name}.csv has all that was found, and the rest only up to row "
-                f"{MOST_ROWS_OF_NOISE:,}. In Python, results.{_QUERIES[name]}() has every row."
-            )
-            if "grade" not in page:
+    def found_and_best() -> Iterator[pd.DataFrame]:
+        nonlocal shortened
+        before = 0
+        for page in pages:
+            # A link of a weaker grade may have any q, and so may stand anywhere.
+            found = page["grade"] != "" if "grade" in page else page["q"] <= LEVEL
+            kept = found | (before + np.arange(len(page)) < MOST_ROWS_OF_NOISE)
+            yield page[kept]
+            before += len(page)
+            shortened |= not kept.all()
+            if shortened and "grade" not in page:
                 return
+
+    write_csv(found_and_best() if name in _QUERIES else pages, folder / f"{name}.csv")
+    if not shortened:
+        return ""
+    return (
+        f"{name}.csv has all that was found, and the rest only up to row "
+        f"{MOST_ROWS_OF_NOISE:,}. In Python, results.{_QUERIES[name]}() has every row."
+    )
 
 
 def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:

@@ -44,31 +44,22 @@ def experiment_name(method: str, cell: Mapping[str, Any]) -> str:
     return " ".join([method, *(f"{key}={value}" for key, value in cell.items())])
 
 
-def write_cube(
-    path: Path,
-    methods: Iterable[tuple[CubeNode, Iterable[Cell]]],
-    *,
-    layer_of: Mapping[str, str],
-    attributes: Mapping[str, Any],
-    skipped: Mapping[str, str] = {},
-) -> None:
-    """Write a new cube, one experiment at a time. `skipped` says why an alignment has none."""
+def write_root(path: Path, attributes: Mapping[str, Any]) -> None:
+    """Start a cube, which has no nodes yet."""
     versions = {library: version(library) for library in _LIBRARIES}
-    root = zarr.create_group(
+    zarr.create_group(
         path, attributes={**format_attributes("cube"), **attributes, "versions": versions}
     )
-    for method, cells in methods:
-        _write_method(path, root.create_group(method.name), method, cells, layer_of, skipped)
 
 
-def _write_method(
+def write_node(
     path: Path,
-    group: zarr.Group,
     method: CubeNode,
     cells: Iterable[Cell],
     layer_of: Mapping[str, str],
-    skipped: Mapping[str, str],
+    skipped: Mapping[str, str] = {},
 ) -> None:
+    """Write a node, one experiment at a time. `skipped` says why an alignment has none."""
     shape = tuple(len(values) for values in method.grid.values())
     facts = {
         name: np.full(shape, array.no_answer, dtype=labels([array.no_answer]).dtype)
@@ -77,7 +68,7 @@ def _write_method(
     for alignment, reason in skipped.items():
         at = method.grid["alignment"].index(alignment)
         facts["status"][at], facts["error"][at] = SKIPPED, reason
-    arrays = _create_edge_arrays(group, method, len(layer_of))
+    arrays = _create_edge_arrays(zarr.create_group(path), method, len(layer_of))
     for cell in cells:
         index = tuple(values.index(cell.at[dim]) for dim, values in method.grid.items())
         for name, fact in cell.facts.items():
@@ -104,7 +95,7 @@ def _write_method(
     }
     settings = [*list(method.grid)[2:], *method.fixed]
     node = xr.Dataset(described, coords=coords, attrs={"settings": settings})
-    node.to_zarr(path, group=method.name, mode="a", consolidated=False)
+    node.to_zarr(path, mode="a", consolidated=False)
 
 
 def _create_edge_arrays(group: zarr.Group, method: CubeNode, variables: int) -> dict[str, Any]:

@@ -51,6 +51,7 @@ class Folder:
         self.pulse = self.work / "pulse.json"
         self.dashboard = self.work / "dashboard.txt"  # private, and there only during a run
         self.next = self.work / f".{uuid.uuid4().hex}{PARTIAL}"  # results that we are writing
+        self.drafts = self.work / f".{uuid.uuid4().hex}{PARTIAL}"  # parts of their stores
         self.ready = self.work / "ready"  # whole results that are being moved into place
         self.exports = self.work / "exports.json"
         self._manifest = self.work / "run.json"

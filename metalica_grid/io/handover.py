@@ -23,7 +23,9 @@ def staging(folder: Folder) -> Iterator[Path]:
     try:
         yield folder.next
     finally:
-        remove(folder.next)
+        for place in (folder.next, folder.drafts):
+            with suppress(OSError):  # a worker is still writing, and the next run will clear it
+                remove(place)
 
 
 def hand_over(

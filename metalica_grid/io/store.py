@@ -1,7 +1,7 @@
 """Zarr stores that know their own files, and never give what another run or damage put there."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -20,18 +20,14 @@ from metalica_grid.io.formats import format_attributes, refuse_newer
 _HELD_BYTES = 256e6  # a store up to this size is read at once, and so outlasts later runs
 
 
-def seal(paths: Sequence[Path]) -> str:
-    """Index and list the finished stores of a run. Return its ID, which their values decide."""
-    listings = {path: contents.listing(path) for path in paths}
-    run = contents.signature(list(listings.values()))
-    for path, files in listings.items():
-        with warnings.catch_warnings():
-            # Zarr warns that the index can go stale. Ours cannot, as stores are never changed.
-            warnings.filterwarnings("ignore", message="Consolidated metadata")
-            zarr.consolidate_metadata(path)
-        files |= contents.listing(path, path.rglob("zarr.json"))
-        contents.write_contents(path, {"run": run, "files": files})
-    return run
+def seal(store: Path, run: str, files: Listing) -> None:
+    """Index a finished store, and give it the list of its files. Doing so again is harmless."""
+    with warnings.catch_warnings():
+        # Zarr warns that the index can go stale. Ours cannot, as stores are never changed.
+        warnings.filterwarnings("ignore", message="Consolidated metadata")
+        zarr.consolidate_metadata(store)
+    indexed = contents.listing(store, store.rglob("zarr.json"))
+    contents.write_contents(store, {"run": run, "files": files | indexed})
 
 
 def run_of(store: Path) -> str | None:

@@ -1,12 +1,13 @@
 """What the report's scripts are given, cut down to a size that a browser opens at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from metalica_grid.analysis.frames import Pager, Selection
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.grades import LINK_GRADES
@@ -27,10 +28,23 @@ _COLUMNS = (
     *("grade", "association_effect", "association_q", "set", "set_q", "rests_on", "why_not_direct"),
     *("low", "high", "groups", "difference", "first_effect", "second_effect"),
 )
+_RANKED = ("unrollings", "deconfoundings")
+EXCERPTED = (*_RANKED, "chains", "bidirected", "unrolled_share", "negative_control")
+
+Excerpts = Mapping[str, pd.DataFrame]  # by table
 
 
-def script_data(results: Results) -> dict[str, Any]:
-    tables = {name: _rows(results, frame) for name, frame in _tables(results)}
+def excerpt(table: str, pager: Pager) -> pd.DataFrame | None:
+    """Keep what the report needs of a table that takes long to work out."""
+    if table in _RANKED:
+        return next(pager(None, Selection(top=_MOST_FINDINGS, top_of_each=ROWS_FOR_EACH_PAIR)))
+    if table == "chains":
+        return next(pager(None)).groupby("grade").head(MOST_ROWS)
+    return next(pager(None)) if table in EXCERPTED else None
+
+
+def script_data(results: Results, excerpts: Excerpts) -> dict[str, Any]:
+    tables = {name: _rows(results, frame) for name, frame in _tables(results, excerpts)}
     shown = sorted({node for rows in tables.values() for row in rows for node in row["nodes"]})
     layers = results.layers.tolist()
     return {
@@ -52,16 +66,16 @@ def script_data(results: Results) -> dict[str, Any]:
     }
 
 
-def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
+def _tables(results: Results, excerpts: Excerpts) -> Iterator[tuple[str, pd.DataFrame]]:
     if results.has_tests:
-        chains = results.chains().query("grade != 'lead'")
+        chains = excerpts["chains"].query("grade != 'lead'")
         chains = chains.sort_values("grade", key=lambda grade: grade == "", kind="stable")[
             :MOST_ROWS
         ]
         # Chains that were chosen from noise tend to shrink too.
         yield "chains", chains.assign(shrinks=chains["shrinks"].where(chains["q"] <= LEVEL))
         yield "links", results.links(omics=results.richest, top=MOST_ROWS).dropna(subset="q")
-        yield "leads", results.chains(grade="lead", top=MOST_ROWS).drop(columns="shrinks")
+        yield "leads", excerpts["chains"].query("grade == 'lead'").drop(columns="shrinks")
         yield (
             "associations",
             results.links(omics=results.richest, grade=LINK_GRADES[1:3], top=MOST_ROWS),
@@ -71,13 +85,8 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
         )
         yield "events", events.assign(omics=results.richest[0], lag=0)
         yield "differences", results.differences(top=MOST_ROWS).dropna(subset="q")
-    best: dict[str, Any] = {"top": _MOST_FINDINGS, "top_of_each": ROWS_FOR_EACH_PAIR}
-    queries = {
-        "unrollings": results.ranked_unrollings,
-        "deconfoundings": results.ranked_deconfoundings,
-    }
-    for name, query in queries.items():
-        yield name, pd.DataFrame() if name in results.omitted else query(**best)
+    for name in _RANKED:
+        yield name, excerpts.get(name, pd.DataFrame())
 
 
 def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -47,7 +47,20 @@ def write_report(
     'to_share.html'
     """
     results = as_results(results)
-    page, given = files(__package__) / "page", data.script_data(results)
+    tables = [
+        one for one in data.EXCERPTED if results.has_table(one) and one not in results.omitted
+    ]
+    html = report_page(results, {one: data.excerpt(one, results.pager(one)) for one in tables})
+    path = results.place_for(REPORT) if out is None else user_path(out).absolute()
+    with writing_to(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(html.encode())
+    return path
+
+
+def report_page(results: Results, excerpts: data.Excerpts) -> str:
+    page, given = files(__package__) / "page", data.script_data(results, excerpts)
     script = "\n".join((page / name).read_text("utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
@@ -57,26 +70,20 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    html = templates.get_template("report.html").render(
+    return templates.get_template("report.html").render(
         data=given,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         level=LEVEL,
         most_rows=data.MOST_ROWS,
         most_of_each=data.ROWS_FOR_EACH_PAIR,
-        **_prose(results),
+        **_prose(results, excerpts),
     )
-    path = results.place_for(REPORT) if out is None else user_path(out).absolute()
-    with writing_to(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(html.encode())
-    return path
 
 
-def _prose(results: Results) -> dict[str, Any]:
-    shares, audit = results.unrolled_share(), results.audit()
-    control = results.negative_control()
+def _prose(results: Results, excerpts: data.Excerpts) -> dict[str, Any]:
+    shares, audit = excerpts["unrolled_share"], results.audit()
+    control = excerpts.get("negative_control")
     return {
         "title": results.path.name,
         "verdict": results.verdict,
@@ -88,7 +95,7 @@ def _prose(results: Results) -> dict[str, Any]:
         "audit": audit.assign(names=[names[:_MOST_NAMES] for names in audit["names"]]).to_dict(
             "records"
         ),
-        "suspected": _suspected(results),
+        "suspected": _suspected(results, excerpts.get("bidirected")),
         "failures": list(results.failures.items())[:_MOST_FAILURES],
         "factors": results.factors().query("omics in @results.richest").to_dict("records")
         if results.has_tests
@@ -111,10 +118,9 @@ def _mechanisms(results: Results) -> list[dict[str, Any]]:
     ]
 
 
-def _suspected(results: Results) -> dict[str, Any] | None:
-    if "bidirected" not in results.tables or "bidirected" in results.omitted:
+def _suspected(results: Results, edges: pd.DataFrame | None) -> dict[str, Any] | None:
+    if edges is None:
         return None
-    edges = results.bidirected()
     suspected = edges[edges["verdict"] == SUSPECTED]
     shown = suspected.groupby("method").head(_MOST_SUSPECTED)
     label = dict(zip(results.axes.names, results.labels, strict=True))

@@ -1,6 +1,5 @@
 """Querying what comparing the learners' networks finds."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 from metalica_grid.analysis import queries
 from metalica_grid.analysis.bidirected import bidirected
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
-from metalica_grid.analysis.frames import Rate, Selection, unrated
+from metalica_grid.analysis.frames import Pager, Rate, Selection, unrated
 from metalica_grid.analysis.networks import Setting, settings_of
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
@@ -167,7 +166,7 @@ class FindingQueries(NetworkQueries):
         """
         chosen = self.settings(method, alignment, **settings)
         selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
-        return next(self._ranked(UNROLLING, chosen, min_support, selection))
+        return next(self._ranked(UNROLLING, chosen, min_support, selection.pairs)(None, selection))
 
     def ranked_deconfoundings(
         self,
@@ -216,7 +215,7 @@ class FindingQueries(NetworkQueries):
         """
         chosen = self.settings(method, alignment, **settings)
         selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
-        return next(self._ranked(DECONFOUNDING, chosen, min_support, selection))
+        return next(self._ranked(DECONFOUNDING, chosen, min_support)(None, selection))
 
     def bidirected(
         self,
@@ -314,15 +313,10 @@ class FindingQueries(NetworkQueries):
         return partial(self._evidence.rate, self.grid) if self._evidence else unrated
 
     def _ranked(
-        self,
-        kind: Kind,
-        chosen: list[Setting],
-        min_support: float | None,
-        selection: Selection,
-        rows: int | None = None,
-    ) -> Iterator[pd.DataFrame]:
+        self, kind: Kind, chosen: list[Setting], min_support: float | None, pairs: Any = None
+    ) -> Pager:
         grid = self.grid, chosen, self._rate, list(self.cube.children)
-        return queries.ranked(kind, *grid, self.threshold(min_support), selection, rows)
+        return queries.ranked(kind, *grid, self.threshold(min_support), pairs)
 
     def _selection(
         self,

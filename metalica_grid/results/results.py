@@ -1,7 +1,7 @@
 """A folder of results, as users query it."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from os import PathLike
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 from metalica_grid.analysis import queries
 from metalica_grid.analysis.bidirected import can_mark
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
-from metalica_grid.analysis.frames import Selection
+from metalica_grid.analysis.frames import Pager
 from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
@@ -24,7 +24,7 @@ from metalica_grid.core.schema import FAILED
 from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.finished import Stores
-from metalica_grid.io.folder import CUBE
+from metalica_grid.io.folder import CUBE, TABLES
 from metalica_grid.results.explanation import explanation
 from metalica_grid.results.knowledge import KnowledgeQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
@@ -280,35 +280,42 @@ class Results(KnowledgeQueries):
         """Count a richest subset's tested and found links and chains, by swap. 0 is no swap."""
         return self._tested().counts(subset)
 
-    @property
+    @cached_property
     def tables(self) -> list[str]:
         """The names of the tables that these results have."""
-        has = {
-            "chains": self.has_tests,
-            "links": self.has_tests,
-            "events": self.has_tests and len(self.events()) > 0,
-            "differences": self.has_tests and len(self.differences()) > 0,
-            "mechanisms": self.has_tests and "prior" in self.links(top=1),
-            "measured": self.has_tests and len(self.measured()) > 0,
-            "factors": self.has_tests and len(self.factors()) > 0,
-            "enrichment": self.has_tests and len(self.enrichment()) > 0,
-            "negative_control": any(node.children for node in self.cube.children.values()),
-            "bidirected": any(map(can_mark, self.settings())),
-        }
-        always = ["unrollings", "deconfoundings", "edges", "unrolled_share", "audit"]
-        return [name for name in has if has[name]] + always
+        return [name for file in TABLES if self.has_table(name := file.removesuffix(".csv"))]
+
+    def has_table(self, name: str) -> bool:
+        """Tell without loading what only other tables need."""
+        match name:
+            case "chains" | "links":
+                return self.has_tests
+            case "events" | "differences" | "measured" | "factors" | "enrichment":
+                return self.has_tests and len(getattr(self, name)()) > 0
+            case "mechanisms":
+                return self.has_tests and "prior" in self.links(top=1)
+            case "negative_control":
+                return any(node.children for node in self.cube.children.values())
+            case "bidirected":
+                return any(map(can_mark, self.settings()))
+        return f"{name}.csv" in TABLES
 
     def pages(self, table: str, rows: int) -> Iterator[pd.DataFrame]:
         """Give one of the `tables` in pages. Text takes far more memory than what is stored."""
+        return self.pager(table)(rows)
+
+    def pager(self, table: str) -> Pager:
+        """Work a table out once, for those who go through it more than once."""
         axes, kinds = self.grid, {"unrollings": UNROLLING, "deconfoundings": DECONFOUNDING}
         if table in kinds:
-            return self._ranked(kinds[table], self.settings(), None, Selection(), rows)
+            return self._ranked(kinds[table], self.settings(), None)
         if table == "edges":
             subsets = range(len(axes.subsets))
-            return queries.edges(axes, self.settings(), subsets, self.threshold(None), rows)
+            return partial(queries.edges, axes, self.settings(), subsets, self.threshold(None))
         if table == "links":
-            return self._tested().links(axes.subsets, rows)
-        return iter([getattr(self, table)()])
+            return partial(self._tested().links, axes.subsets)
+        whole = getattr(self, table)()
+        return lambda _rows: iter([whole])
 
 
 def _codes(asked: Any, grades: tuple[str, ...]) -> list[int] | None:
