@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import atexit
+import gc
 import re
 import shlex
 import signal
@@ -314,6 +316,7 @@ def _say(text: str, *, err: bool = False) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit would take a second
     try:
         with writing_to("the place where this command's output goes"):
             app()

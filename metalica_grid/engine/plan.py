@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from metalica_grid.analysis.known import known_pairs
 from metalica_grid.analysis.rates import FEWEST_SUBJECTS
@@ -124,6 +125,7 @@ class Plan:
         return self.panels[problem.view].take(problem.variables)
 
 
+@threadpool_limits.wrap(1)  # on a busy machine, BLAS's threads make small fits 20 times as slow
 def plan(study: Study) -> Plan:
     """Read a study's data and expand its grid. Nothing is run or written.
 

@@ -114,6 +114,8 @@ def _start(workers: int, host: str) -> SpecCluster:
         "nthreads": 1,
         "memory_limit": 0,  # a worker that paused at its share would wait for ever
         "silence_logs": logging.CRITICAL,
+        # Or Python spends a second on collecting garbage as it exits, and the run waits for that.
+        "preload": ["import atexit, gc\natexit.register(gc.freeze)"],
     }
     worker: dict[str, Any] = {"cls": Nanny, "options": shared | nanny}
     return SpecCluster(
