@@ -25,6 +25,8 @@ from metalica_grid.report.data import excerpt
 from metalica_grid.report.html import report_page
 from metalica_grid.results.results import Results, open_results
 
+_LOADED_BYTES = 128e6
+
 Steps = Mapping[str, Callable[[], Any]]
 Share = Callable[[str, Steps], Mapping[str, Any]]  # performs a stage's steps, and gives each value
 
@@ -103,7 +105,17 @@ def _draft(write: Callable[[Path], object], drafts: Path) -> tuple[Path, Listing
 @lru_cache(maxsize=1)
 def _staged_results(path: Path, staged: Path) -> Results:
     """The steps that one process performs share what they load."""
-    return Results(path, Stores(staged))
+    results = Results(path, Stores(staged))
+    # Most tables go through these, and Zarr reads a whole array far faster than chunk by chunk.
+    often = [
+        node.variables[name]
+        for node in results.cube.subtree
+        for name in node.variables.keys() & {"support", "allowed"}
+    ]
+    if sum(array.nbytes for array in often) <= _LOADED_BYTES:
+        for array in often:
+            array.load()
+    return results
 
 
 def forget_staged() -> None:

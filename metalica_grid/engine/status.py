@@ -137,4 +137,5 @@ def status(out: str | PathLike[str]) -> Status:
 def _projection(times: dict[str, Any] | None) -> Projection | None:
     if not times or not times["tasks"]:
         return None
-    return project(RunTimes(**times | {"tasks": [TaskTime(**task) for task in times["tasks"]]}))
+    tasks = [TaskTime(**task) for task in times["tasks"]]
+    return project(RunTimes(times["wall_seconds"], times["driver_seconds"], tasks))

@@ -34,6 +34,10 @@ _SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.work-stealing-interval": "200ms",
 }
+_PRELOADS = (
+    "metalica_grid.engine.execute",  # or the others would start on it only when the first is done
+    "import atexit, gc\natexit.register(gc.freeze)",  # a last collection would hold the run for 1 s
+)
 _RESTART_SECONDS = 5  # that Dask gets to restart a worker by itself
 _GIVE_UP_SECONDS = 300
 
@@ -114,8 +118,7 @@ def _start(workers: int, host: str) -> SpecCluster:
         "nthreads": 1,
         "memory_limit": 0,  # a worker that paused at its share would wait for ever
         "silence_logs": logging.CRITICAL,
-        # Or Python spends a second on collecting garbage as it exits, and the run waits for that.
-        "preload": ["import atexit, gc\natexit.register(gc.freeze)"],
+        "preload": list(_PRELOADS),
     }
     worker: dict[str, Any] = {"cls": Nanny, "options": shared | nanny}
     return SpecCluster(
