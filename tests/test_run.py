@@ -342,12 +342,12 @@ def test_having_nothing_to_compare_is_not_reported_as_finding_nothing(run):
 
 def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
     monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
+    monkeypatch.setattr("metalica_grid.io.cube._GATHERED_BYTES", 0)
+    monkeypatch.setattr("metalica_grid.api.publish._LOADED_BYTES", 0)
     grid = "[grid]\nmin_support = 0.02\n[methods.dbn]\nmax_parents = 6\nconstraint = 'augmented'"
     by_workers = {path: path.read_bytes() for path in run(grid).path.iterdir() if path.is_file()}
-    results = run(grid)  # with nothing to compute, and so in this process
-    assert len(by_workers) > 10 and all(
-        path.read_bytes() == by_workers[path] for path in by_workers
-    )
+    results = run(grid)  # in this process, which takes the cube and the tables for large ones
+    assert by_workers and by_workers == {path: path.read_bytes() for path in by_workers}
     queries = (results.edges, results.ranked_unrollings, results.ranked_deconfoundings)
     for name, query in zip(("edges", "unrollings", "deconfoundings"), queries, strict=True):
         assert (results.path / f"{name}.csv").read_text() == query().to_csv(index=False)

@@ -16,6 +16,7 @@ from metalica_grid.io.formats import format_attributes
 
 SWAPPED = "swapped"  # the node, under a method's own, of its negative control
 
+_GATHERED_BYTES = 100e6
 _LIBRARIES = ("metalica-grid", "numpy", "scipy", "numba", "tigramite", "causal-learn", "xarray")
 
 
@@ -68,7 +69,14 @@ def write_node(
     for alignment, reason in skipped.items():
         at = method.grid["alignment"].index(alignment)
         facts["status"][at], facts["error"][at] = SKIPPED, reason
-    arrays = _create_edge_arrays(zarr.create_group(path), method, len(layer_of))
+    stored = _create_edge_arrays(zarr.create_group(path), method, len(layer_of))
+    # Zarr writes a whole array far faster than chunk by chunk, so a small one is gathered first.
+    gathered = {
+        name: np.full(array.shape, array.fill_value, array.dtype)
+        for name, array in stored.items()
+        if array.nbytes <= _GATHERED_BYTES
+    }
+    arrays: dict[str, Any] = stored | gathered
     for cell in cells:
         index = tuple(values.index(cell.at[dim]) for dim, values in method.grid.items())
         for name, fact in cell.facts.items():
@@ -76,10 +84,12 @@ def write_node(
         for name in arrays.keys() & cell.edges:
             values = cell.edges[name]
             whole = np.full(
-                (*values.shape[:-2], len(layer_of), len(layer_of)), arrays[name].fill_value
+                (*values.shape[:-2], len(layer_of), len(layer_of)), stored[name].fill_value
             )
             whole[..., cell.variables[:, None], cell.variables] = values
             arrays[name][(slice(None), *index) if name == "mark_support" else index] = whole
+    for name, values in gathered.items():
+        stored[name][...] = values
 
     coords: dict[str, Any] = {dim: labels(values) for dim, values in method.grid.items()}
     coords |= {name: labels([value]).reshape(()) for name, value in method.fixed.items()}
