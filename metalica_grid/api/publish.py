@@ -128,7 +128,7 @@ def _write_table(path: Path, staged: Path, name: str) -> _Table:
         return _Table()
     try:
         pager = results.pager(name)
-        return _Table("", write_table(name, pager, staged), excerpt(name, pager))
+        return _Table("", write_table(results, name, pager, staged), excerpt(name, pager))
     except TooManyError as error:
         return _Table(f"{name}.csv was not written. {error}")
 

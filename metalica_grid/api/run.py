@@ -12,6 +12,7 @@ from metalica_grid.core.errors import FailedExperimentsWarning, InputError, writ
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
+from metalica_grid.engine.estimate import worker_bytes
 from metalica_grid.engine.plan import plan
 from metalica_grid.engine.progress import Monitor, plain_console
 from metalica_grid.engine.reduce import store_parts
@@ -57,7 +58,7 @@ def run(
     out : path
         A new or empty folder, or that of an earlier run.
     workers : int, optional
-        Local processes. By default, one for each core and GB of memory.
+        Local processes. By default, one for each core, if there is memory for that.
     cluster : path, optional
         A profile of batch jobs to run in instead.
     scheduler, client : optional
@@ -105,7 +106,9 @@ def run(
             if tasks:
                 from metalica_grid.engine.execute import Execution
 
-                opening = _open_cluster(folder, tasks, workers, profile, scheduler, client)
+                opening = _open_cluster(
+                    folder, tasks, worker_bytes(planned), workers, profile, scheduler, client
+                )
                 with folder.token() as token, opening as opened:
                     on_screen = console.file.isatty()
                     console.print("\n".join(opened.greeting(folder, on_screen=on_screen)))
@@ -135,6 +138,7 @@ def run(
 def _open_cluster(
     folder: Folder,
     tasks: Sequence[Task],
+    task_bytes: float,
     workers: int | None,
     profile: "Profile | None",
     scheduler: str | None,
@@ -153,5 +157,5 @@ def _open_cluster(
         return cluster_at(scheduler)
     if client is not None:
         return nullcontext(Cluster(client))
-    affordable = max(1, min(CPU_COUNT, MEMORY_LIMIT // 2**30))
+    affordable = max(1, min(CPU_COUNT, int(MEMORY_LIMIT / max(task_bytes, 2**30))))
     return local_cluster(min(workers or affordable, len(tasks)))

@@ -1,6 +1,7 @@
 """The CSV tables that stand beside the cube."""
 
-import re
+import csv
+import io
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis.frames import Pager
+from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.io.files import replacing
+from metalica_grid.results.results import Results
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NEEDS_QUOTES = re.compile('[,"\r\n]')
 _PAGE_ROWS = 50_000
 MOST_ROWS_OF_NOISE = 250_000
 _QUERIES = {  # of the tables that are sorted by q, and mostly noise where they are long
@@ -24,26 +26,29 @@ _QUERIES = {  # of the tables that are sorted by q, and mostly noise where they 
 }
 
 
-def write_table(name: str, pager: Pager, folder: Path) -> str:
+def write_table(results: Results, name: str, pager: Pager, folder: Path) -> str:
     """Return a sentence that says how the table was shortened, if it was."""
-    pages, shortened = pager(_PAGE_ROWS), False
-    if name == "audit":
-        pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
+    written, shortened = 0, False
 
     def found_and_best() -> Iterator[pd.DataFrame]:
-        nonlocal shortened
-        before = 0
-        for page in pages:
-            # A link of a weaker grade may have any q, and so may stand anywhere.
-            found = page["grade"] != "" if "grade" in page else page["q"] <= LEVEL
-            kept = found | (before + np.arange(len(page)) < MOST_ROWS_OF_NOISE)
+        nonlocal written, shortened
+        if name == "links":  # a link of a weaker grade may have any q, and so may stand anywhere
+            for page in pager(_PAGE_ROWS, LinkFilter(top=MOST_ROWS_OF_NOISE, every_graded=True)):
+                written += len(page)
+                yield page
+            shortened = written < results.n_links
+            return
+        for page in pager(_PAGE_ROWS):
+            kept = (page["q"] <= LEVEL) | (written + np.arange(len(page)) < MOST_ROWS_OF_NOISE)
             yield page[kept]
-            before += len(page)
-            shortened |= not kept.all()
-            if shortened and "grade" not in page:
+            written += len(page)
+            if shortened := not kept.all():
                 return
 
-    write_csv(found_and_best() if name in _QUERIES else pages, folder / f"{name}.csv")
+    pages = found_and_best() if name in _QUERIES else pager(_PAGE_ROWS)
+    if name == "audit":
+        pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
+    write_csv(pages, folder / f"{name}.csv")
     if not shortened:
         return ""
     return (
@@ -53,12 +58,14 @@ def write_table(name: str, pager: Pager, folder: Path) -> str:
 
 
 def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:
-    """Write what pandas would, but for formulas. It would format every repeat of a value anew."""
+    """Most values repeat, and so each distinct one is turned into text only once."""
     with replacing(path) as file:
         for number, page in enumerate(pages):
-            header = [] if number else [[_quoted(str(name)) for name in page]]
             rows = zip(*(_fields(column) for _, column in page.items()), strict=True)
-            file.write("\n".join([*map(",".join, chain(header, rows)), ""]).encode())
+            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+                chain([] if number else [page.columns], rows)
+            )
+            file.write(text.getvalue().encode())
 
 
 def _fields(column: pd.Series) -> list[str]:
@@ -70,9 +77,5 @@ def _fields(column: pd.Series) -> list[str]:
         codes, distinct = pd.factorize(column)
         texts = list(map(str, distinct.tolist()))
         if column.dtype.kind == "O":  # a name that a spreadsheet would run is marked as text
-            texts = [_quoted("'" * one.startswith(_FORMULA_STARTS) + one) for one in texts]
+            texts = ["'" * one.startswith(_FORMULA_STARTS) + one for one in texts]
     return list(np.array([*texts, ""], dtype=object)[codes])  # a missing value's code is -1
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

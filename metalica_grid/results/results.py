@@ -276,6 +276,11 @@ class Results(KnowledgeQueries):
         """The version of the link tests that these results come from."""
         return int(self._tested().facts["method_version"])
 
+    @property
+    def n_links(self) -> int:
+        """The number of rows that `links` has in all."""
+        return sum(len(one.links["p"]) for one in self._tested().tested.values())
+
     def counts(self, subset: str) -> pd.DataFrame:
         """Count a richest subset's tested and found links and chains, by swap. 0 is no swap."""
         return self._tested().counts(subset)
