@@ -53,11 +53,14 @@ def one_experiment(cohort: dict[str, int], settings: str) -> str:
     (experiment,) = plan.experiments
     problem, replicates = experiment.problem, [r for b in experiment.blocks.values() for r in b]
     panel = plan.panel(problem)
-    learned = experiment.learner.learn(panel, problem.allowed, [experiment.settings], replicates, 1)
-    times: list[float] = []
-    while len(times) < len(replicates) and (len(times) < 2 or sum(times[1:]) < 3):
-        times.append(once(lambda: next(learned))[0])
-    return seconds(np.mean(times[1:]) * len(replicates))  # the first may compile
+
+    def timed(count: int) -> float:
+        given = panel, problem.allowed, [experiment.settings], replicates[:count], 1
+        return once(lambda: list(experiment.learner.learn(*given)))[0]
+
+    timed(1)  # which may compile
+    count = int(np.clip(3 / timed(1), 1, len(replicates)))
+    return seconds(timed(count) / count * len(replicates))
 
 
 def main(data: Path) -> bool:

@@ -1,6 +1,7 @@
 """Resampling subjects or their stretches of time, and the correlations of a resampled cohort."""
 
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from math import prod
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -49,10 +50,13 @@ class Correlations(NamedTuple):
 class LaggedPairs:
     """The table of lagged pairs, summarised by subject so that resampling is a weighted sum.
 
-    Only subjects with a pair are counted. Columns are `lag * variables + variable`.
+    Only subjects with a pair are counted. Columns are `lag * variables + variable`. If only
+    some `columns` are kept, they are multiplied with the first `width` of them.
     """
 
-    def __init__(self, panel: Panel, columns: Ints | slice = slice(None)) -> None:
+    def __init__(
+        self, panel: Panel, columns: Ints | slice = slice(None), width: int | None = None
+    ) -> None:
         ends = panel.windows(1)
         self.table = np.ascontiguousarray(panel.table(ends, 1)[:, columns])
         _, starts, self.owner, self.sizes = np.unique(
@@ -65,36 +69,39 @@ class LaggedPairs:
         # cross-products, which would drown a taxon that is rare in the drawn subjects.
         self._means = np.add.reduceat(self.table, starts) / self.sizes[:, None]
         self._centred = self.table - self._means[self.owner]
-        self._starts = starts
+        self._starts, self._first, self._scatters = starts, slice(width), None
+        shape = self.subjects, self.table.shape[1], self.table[:, :width].shape[1]
+        if 8 * prod(shape) <= _MOST_STORED_BYTES:
+            self._scatters = np.empty(shape)
+            for own, scatter in zip(
+                np.split(self._centred, starts[1:]), self._scatters, strict=True
+            ):
+                np.matmul(own.T, own[:, :width], out=scatter)
 
-    @cached_property
-    def _scatters(self) -> Floats | None:
-        if self.subjects * self.table.shape[1] ** 2 * 8 > _MOST_STORED_BYTES:
-            return None
-        return np.array([own.T @ own for own in np.split(self._centred, self._starts[1:])])
+    def scatters(self, draws: Ints, wanted: Sequence[int]) -> Iterator[Floats]:
+        """Give the scatter for some rows of `draws`, which count each subject's repeats."""
+        stored = None if self._scatters is None else np.tensordot(1.0 * draws, self._scatters, 1)
+        for at in wanted:
+            table = self._between(draws[at])
+            if stored is None:
+                repeats = draws[at, self.owner]
+                weighted = self._centred[repeats > 0] * np.sqrt(repeats[repeats > 0])[:, None]
+                table = np.vstack([table, weighted])
+            yield table.T @ table[:, self._first] + (0 if stored is None else stored[at])
 
-    def resampled(self, counts: Ints) -> tuple[Floats, Floats, int]:
-        """Repeat each subject's pairs `counts` times, and count the pairs.
-
-        Gives a `[column, row]` table whose products are the scatter, and what scales each column
-        to length 1.
-        """
-        repeats = counts[self.owner]
-        drawn, between = np.flatnonzero(repeats), self._between(counts)
-        table = np.empty((len(drawn) + len(between), self.table.shape[1]))
-        np.multiply(self._centred[drawn], np.sqrt(repeats[drawn, None]), out=table[: len(drawn)])
-        table[len(drawn) :] = between
-        return table.T, self._scale(np.einsum("ij,ij->j", table, table), counts), int(repeats.sum())
+    def products(self, draws: Ints, first: Ints, second: Ints) -> Floats:
+        """Give `[draw, pair]`: the entries of the scatter for some pairs of columns."""
+        within = np.add.reduceat(self._centred[:, first] * self._centred[:, second], self._starts)
+        between = (
+            np.vecdot(own[first], own[second])
+            for own in (self._between(one).T.copy() for one in draws)
+        )
+        return np.array([one @ within + own for one, own in zip(draws, between, strict=True)])
 
     def correlations(self, counts: Ints) -> Correlations:
         """Correlate all columns, with each subject's pairs repeated `counts` times."""
-        if self._scatters is None:
-            table = self.resampled(counts)[0]
-            scatter = table @ table.T
-        else:
-            between = self._between(counts)
-            scatter = between.T @ between + np.tensordot(1.0 * counts, self._scatters, axes=1)
-        scale, rows = self._scale(scatter.diagonal(), counts), int(counts @ self.sizes)
+        (scatter,) = self.scatters(counts[None], [0])
+        scale, rows = self.scale(scatter.diagonal(), counts), int(counts @ self.sizes)
         spread = scatter.diagonal() * scale / np.sqrt(rows)
         scatter *= scale
         scatter *= scale[:, None]
@@ -104,7 +111,8 @@ class LaggedPairs:
         rows, means = (counts * self.sizes)[counts > 0], self._means[counts > 0]
         return np.asarray((means - rows @ means / rows.sum()) * np.sqrt(rows)[:, None])
 
-    def _scale(self, squares: Floats, counts: Ints) -> Floats:
+    def scale(self, squares: Floats, counts: Ints) -> Floats:
+        """Give what scales each column to length 1, or 0 for one that is constant."""
         varies = self._lowest[counts > 0].min(axis=0) < self._highest[counts > 0].max(axis=0)
         return np.divide(
             1, np.sqrt(squares), out=np.zeros(len(varies)), where=varies & (squares > 0)

@@ -1,7 +1,8 @@
 """The two-slice dynamic Bayesian network of PALM, with a bootstrap over subjects."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,11 @@ from pydantic import Field
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
 from metalica_grid.methods.bootstrap import (
+    WHOLE_COHORT,
     Bootstraps,
     LaggedPairs,
     bootstrap_blocks,
@@ -21,7 +23,9 @@ from metalica_grid.methods.bootstrap import (
 from metalica_grid.methods.protocol import Edges, Learner
 
 if TYPE_CHECKING:
-    from metalica_grid.methods.dbn_kernels import Family
+    from metalica_grid.methods.dbn_kernels import Siblings
+
+_BLOCK = 50
 
 
 class DbnSettings(Settings):
@@ -41,11 +45,11 @@ class Dbn(Learner[DbnSettings]):
     together = ("max_parents",)
 
     def blocks(self, panel: Panel, settings: DbnSettings) -> list[range]:
-        return bootstrap_blocks(panel, settings.bootstraps, size=50)
+        return bootstrap_blocks(panel, settings.bootstraps, size=_BLOCK)
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[DbnSettings]) -> float:
         parents = max(one.max_parents for one in settings)
-        return 3e-4 + 1e-9 * allowed.sum() * (len(panel.values) / 15 + 2 * parents**2)
+        return float(3e-4 + 1e-9 * allowed.sum() * (panel.stretch[-1] / 4 + 2 * parents**2))
 
     def density(self, panel: Panel, allowed: Bools, settings: DbnSettings) -> float:
         room = 3.2 * (settings.max_parents - 1) * allowed.shape[1] / allowed.sum()
@@ -64,44 +68,65 @@ class Dbn(Learner[DbnSettings]):
         replicates: Sequence[int],
         seed: int,
     ) -> Iterator[list[Edges]]:
-        from metalica_grid.methods.dbn_kernels import choose_parents, fit_edges
-
-        can_cycle, variables = _can_cycle(allowed[0]), allowed.shape[1]
-        families = [(one, LaggedPairs(panel, one.columns)) for one in _families(allowed, can_cycle)]
-        draws = len(panel.values) if settings[0].draws == "rows" else None
-        limits = [one.max_parents for one in settings]
+        can_cycle, limits = _can_cycle(allowed[0]), [one.max_parents for one in settings]
         # Unless targets compete to avoid a cycle, a smaller limit is a prefix of a larger one.
         searched = limits if can_cycle else [max(limits)] * len(limits)
-
-        def networks(family: "Family", pairs: LaggedPairs, counts: Ints) -> list[Any]:
-            table, scale, rows = pairs.resampled(counts)
-            sources = family.candidates.shape[1]
-            first, rest = table[:sources], table[sources:]
-            matrix = np.vstack([first @ first.T, rest @ first.T])
-            matrix *= np.outer(scale, scale[:sources])
-            memory = np.einsum(
-                "ij,ij->j", *(table.T.take(one, axis=1) for one in (family.now, family.past))
+        draws = len(panel.values) if settings[0].draws == "rows" else None
+        found = [
+            list(
+                _networks(
+                    panel,
+                    siblings,
+                    list(zip(searched, limits, strict=True)),
+                    replicates,
+                    seed,
+                    draws,
+                )
             )
-            both = scale[family.now] * scale[family.past]
-            memory *= np.where(both, both, np.nan)
-            spread = np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0)
-            parents = {
-                one: choose_parents(family, matrix, memory, rows, one) for one in set(searched)
-            }
-            return [
-                fit_edges(family, matrix, memory, spread, parents[most], limit, variables)
-                for most, limit in zip(searched, limits, strict=True)
-            ]
-
-        for replicate in replicates:
-            counts = draw_subjects(families[0][1].subjects, replicate, seed, draws=draws)
-            parts = zip(*(networks(*one, counts) for one in families), strict=True)
+            for siblings in _siblings(allowed, can_cycle)
+        ]
+        for of_replicate in zip(*found, strict=True):
+            parts = zip(*of_replicate, strict=True)
             yield [Edges(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
 
 
-def _families(allowed: Bools, can_cycle: bool) -> Iterator["Family"]:
+def _networks(
+    panel: Panel,
+    siblings: "Siblings",
+    limits: Sequence[tuple[int, int]],
+    replicates: Sequence[int],
+    seed: int,
+    draws: int | None,
+) -> Iterator[list[tuple[Ints, Floats]]]:
+    """Give some siblings' edges for each replicate, and each limit of its search and of its fit."""
+    from metalica_grid.methods.dbn_kernels import choose_parents, fit_edges
+
+    sources, every = siblings.candidates.shape[1], np.arange(len(siblings.columns))
+    pairs = LaggedPairs(panel, siblings.columns, sources)
+    ends = np.append(every, siblings.now), np.append(every, siblings.past)
+    for block, members in groupby(replicates, lambda one: one // _BLOCK):
+        # A whole block is summed at once, so that no rounding depends on who else is asked for.
+        whole = range(block * _BLOCK, (block + 1) * _BLOCK) if block >= 0 else [WHOLE_COHORT]
+        counts = np.array([draw_subjects(pairs.subjects, one, seed, draws=draws) for one in whole])
+        wanted = [whole.index(one) for one in members]
+        each = counts[wanted], pairs.scatters(counts, wanted), pairs.products(counts[wanted], *ends)
+        for own, matrix, products in zip(*each, strict=True):
+            squares, memory = products[: len(every)], products[len(every) :]
+            scale, rows = pairs.scale(squares, own), int(own @ pairs.sizes)
+            matrix *= scale[:sources]
+            matrix *= scale[:, None]
+            both = scale[siblings.now] * scale[siblings.past]
+            known = siblings, matrix, memory * np.where(both, both, np.nan)
+            parents = {most: choose_parents(*known, rows, most) for most in dict(limits)}
+            yield [
+                fit_edges(*known, squares * scale, parents[most], limit, panel.values.shape[1])
+                for most, limit in limits
+            ]
+
+
+def _siblings(allowed: Bools, can_cycle: bool) -> Iterator["Siblings"]:
     """Group the targets that share sources. A search needs no correlation between two groups."""
-    from metalica_grid.methods.dbn_kernels import Family
+    from metalica_grid.methods.dbn_kernels import Siblings
 
     variables = np.arange(allowed.shape[1])
     offered, pasts = allowed.reshape(-1, len(variables)).T.copy(), len(variables) + variables
@@ -117,7 +142,7 @@ def _families(allowed: Bools, can_cycle: bool) -> Iterator["Family"]:
         columns = np.append(sources, np.setdiff1d([targets, pasts[targets]], sources))
         now, past = (pd.Index(columns).get_indexer(one) for one in (targets, pasts[targets]))
         past[~allowed[1, targets, targets]] = -1
-        yield Family(columns, now, past, np.ascontiguousarray(offered[np.ix_(targets, sources)]))
+        yield Siblings(columns, now, past, np.ascontiguousarray(offered[np.ix_(targets, sources)]))
 
 
 def _can_cycle(same_time: Bools) -> bool:

@@ -11,7 +11,7 @@ from metalica_grid.core.jit import kernel
 COLLINEAR = 1e-10
 
 
-class Family(NamedTuple):
+class Siblings(NamedTuple):
     """Some targets, and the columns of the table of lagged pairs that they need: sources first."""
 
     columns: Ints
@@ -22,30 +22,30 @@ class Family(NamedTuple):
 
 @kernel
 def choose_parents(
-    family: Family, correlation: Floats, memory: Floats, rows: int, limit: int
+    siblings: Siblings, correlation: Floats, memory: Floats, rows: int, limit: int
 ) -> Ints:
     """Return the places of each target's parents in the order of their choice, padded with -1.
 
     `correlation` is `[column, source]`. `memory` is each target's with its own past, or NaN if
     either is constant.
     """
-    targets, sources = family.candidates.shape
+    targets, sources = siblings.candidates.shape
     parents = np.full((targets, limit), -1, dtype=np.int64)
-    chosen, target_at = np.zeros(targets, dtype=np.int64), np.full(len(family.columns), -1)
-    open_edges = family.candidates.copy()
+    chosen, target_at = np.zeros(targets, dtype=np.int64), np.full(len(siblings.columns), -1)
+    open_edges = siblings.candidates.copy()
     # Per target: Cholesky rows of its parents, and what they leave of it and of every source.
     factor = np.empty((targets, limit, sources))
     variance, covariance, left = (
         np.ones((targets, sources)),
-        correlation[family.now],
+        correlation[siblings.now],
         np.ones(targets),
     )
     best, best_fit = np.full(targets, -1, dtype=np.int64), np.zeros(targets)
     # The gain -(n/2) ln(1 - r²) rises with r², so r² is compared with what BIC asks of it.
     needed = -np.expm1(-np.log(rows) / rows)
 
-    for target, past in enumerate(family.past):
-        target_at[family.now[target]] = target
+    for target, past in enumerate(siblings.past):
+        target_at[siblings.now[target]] = target
         if past >= 0 and np.isfinite(memory[target]):
             own = factor[target, :1], variance[target], covariance[target]
             left[target] -= _regress_out(correlation, past, 1.0, memory[target], *own)
@@ -134,7 +134,7 @@ def _descends(node: int, ancestor: int, parents: Ints, target_at: Ints) -> bool:
 
 @kernel
 def fit_edges(
-    family: Family,
+    siblings: Siblings,
     correlation: Floats,
     memory: Floats,
     spread: Floats,
@@ -147,7 +147,7 @@ def fit_edges(
     weight = np.empty(len(parents) * limit)
     system = np.empty((limit, limit + 1))
     edges = 0
-    for target, now in enumerate(family.now):
+    for target, now in enumerate(siblings.now):
         own = parents[target]
         size = 0
         while size < limit and own[size] >= 0:
@@ -168,7 +168,7 @@ def fit_edges(
                     for column in range(pivot, size + 1):
                         system[row, column] -= ratio * system[pivot, column]
         for row in range(size):
-            position[edges] = family.columns[own[row]] * variables + family.columns[now]
+            position[edges] = siblings.columns[own[row]] * variables + siblings.columns[now]
             weight[edges] = system[row, size] / system[row, row] * spread[now] / spread[own[row]]
             edges += 1
     return position[:edges], weight[:edges]
