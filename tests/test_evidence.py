@@ -12,8 +12,8 @@ import metalica_grid as mg
 from metalica_grid.analysis.known import enrichment
 from metalica_grid.api import power
 from metalica_grid.api.power import evidence_in, with_truth
-from metalica_grid.cli.text import results_text
 from metalica_grid.core.names import Finder
+from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8}

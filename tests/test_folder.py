@@ -16,9 +16,10 @@ from processes import command
 
 import metalica_grid as mg
 from metalica_grid.analysis import paths
-from metalica_grid.cli.text import results_text, status_text
+from metalica_grid.cli.text import status_text
 from metalica_grid.exports import formats
 from metalica_grid.io import store
+from metalica_grid.report.summary import results_text
 
 COHORT = mg.simulate(
     subjects=14, visits=10, taxa=6, genes=4, metabolites=4, chains=2, confounders=0

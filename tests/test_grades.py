@@ -10,7 +10,7 @@ from cohorts import raw_study
 import metalica_grid as mg
 from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
-from metalica_grid.cli.text import results_text
+from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8, "chains": 2, "confounders": 0}

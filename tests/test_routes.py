@@ -9,7 +9,7 @@ from cohorts import raw_study
 
 import metalica_grid as mg
 from metalica_grid.api.power import evidence_of
-from metalica_grid.cli.text import results_text
+from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
 COHORT = mg.simulate(subjects=30, taxa=10, genes=8, metabolites=6, chains=2, confounders=0)

@@ -12,12 +12,12 @@ from cohorts import assert_same_cube, loaded, write_study
 from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
-from metalica_grid.cli.text import results_text
 from metalica_grid.engine import reduce
 from metalica_grid.exports import tables
 from metalica_grid.io.folder import Folder
 from metalica_grid.methods.dbn import Dbn
 from metalica_grid.methods.registry import LEARNERS
+from metalica_grid.report.summary import results_text
 
 GRID = """
 [grid]
@@ -365,7 +365,7 @@ def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_pa
     ):
         expected = whole[found | (whole.index < 10)]
         assert 10 < len(expected) < len(whole)
-        note = tables.write_table(name, results.pager(name), tmp_path)
+        note = tables.write_table(results, name, results.pager(name), tmp_path)
         assert (tmp_path / f"{name}.csv").read_text() == expected.to_csv(index=False)
         assert f"{name}.csv has all that was found" in note
     assert not results.shortened

@@ -23,6 +23,7 @@ from metalica_grid.io.handover import hand_over
 from metalica_grid.io.store import seal
 from metalica_grid.report.data import excerpt
 from metalica_grid.report.html import report_page
+from metalica_grid.report.summary import results_text
 from metalica_grid.results.results import Results, open_results
 
 _LOADED_BYTES = 128e6
@@ -35,6 +36,7 @@ class Staged(NamedTuple):
     run: str
     omitted: Mapping[str, str]  # why, by the table's name
     shortened: Mapping[str, str]  # likewise, and how
+    summary: str = ""
 
 
 class _Table(NamedTuple):
@@ -62,19 +64,21 @@ def stage(
         shortened = {name: one.shortened for name, one in tables.items() if one.shortened}
         excerpts = {name: one.excerpt for name, one in tables.items() if one.excerpt is not None}
         staged = Staged(run, omitted, shortened)
-        share("report", {REPORT: partial(_write_report, *places, staged, excerpts)})
+        report = partial(_write_report, *places, staged, excerpts)
+        return staged._replace(summary=share("report", {REPORT: report})[REPORT])
     finally:
         forget_staged()
-    return staged
 
 
 def publish(folder: Folder, staged: Staged, say: Callable[[str], None]) -> Results:
     """Replace the earlier results with the staged ones."""
-    for remark in hand_over(folder, *staged):
+    for remark in hand_over(folder, staged.run, staged.omitted, staged.shortened):
         say(remark)
     for reason in staged.omitted.values():
         warnings.warn(reason, LeftOutWarning, stacklevel=3)
-    return open_results(folder.path)
+    results = open_results(folder.path)
+    results.summary = staged.summary
+    return results
 
 
 def _stage_stores(
@@ -135,9 +139,11 @@ def _write_table(path: Path, staged: Path, name: str) -> _Table:
 
 def _write_report(
     path: Path, staged: Path, notes: Staged, excerpts: Mapping[str, pd.DataFrame]
-) -> None:
+) -> str:
+    """Return the summary too, since this process has loaded all that it needs."""
     results = _staged_results(path, staged)
     results.omitted, results.shortened = dict(notes.omitted), dict(notes.shortened)
     page = report_page(results, excerpts)
     with replacing(staged / REPORT) as file:
         file.write(page.encode())
+    return results_text(results)

@@ -121,9 +121,7 @@ def run(
         command = shlex.join(["metalica-grid", *sys.argv[1:]])
         _say(f"Stopped. Finished work is kept. To resume, run: {command}", err=True)
         raise typer.Exit(128 + getattr(stop, "signal", signal.SIGINT)) from None
-    from metalica_grid.cli.text import results_text
-
-    _say(results_text(results))
+    _say(results.summary)
     for name, error in results.failures.items():
         _say(f"failed: {name}: {error}", err=True)
     if results.failures:
@@ -151,12 +149,10 @@ def analyze(
     min_support: Annotated[float, typer.Option(help="The least support of an edge.")] = 0.1,
 ) -> None:
     """Unroll and de-confound GraphML networks that were learned elsewhere."""
-    from metalica_grid.cli.text import results_text
-
     paths = _named_files(networks, "SUBSET", "TM=network.graphml")
     with warnings.catch_warnings(action="ignore", category=mg.LeftOutWarning):
         results = mg.analyze(paths, out, min_support=min_support)
-    _say(results_text(results))
+    _say(results.summary)
     if results.omitted:
         raise typer.Exit(1)
 

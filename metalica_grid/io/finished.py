@@ -16,7 +16,7 @@ class Stores:
     """The cube, and its series and evidence unless `lacking` says why there are none."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         cube, listed = _place(path, CUBE), read_json(_place(path, CONTENTS)) or {}
         refuse_newer(listed, "results", path)
         if not cube.is_dir():
@@ -43,7 +43,7 @@ class Stores:
                     raise damaged(other, f"is of another run than {CUBE}")
 
     def are_current(self) -> bool:
-        return run_of(_place(self._path, CUBE)) == self.run
+        return run_of(_place(self.path, CUBE)) == self.run
 
 
 def _place(path: Path, name: str) -> Path:

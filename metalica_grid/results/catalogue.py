@@ -25,6 +25,8 @@ from metalica_grid.results.evidence import Evidence
 class Catalogue:
     def __init__(self, path: Path, stores: Stores, labels: Any = None) -> None:
         self.path, self._stores, self.cube = path, stores, stores.cube
+        self.files = stores.path  # differs from `path` only before the results are in place
+        self.summary = ""  # what the command prints; only the run that made them has it
         self.has_tests, self.lacking = not stores.lacking, stores.lacking
         self.omitted, self.shortened = stores.omitted, stores.shortened
         self._evidence = None if stores.lacking else Evidence(stores.evidence)
