@@ -265,7 +265,7 @@ def test_the_size_of_leaks_is_recovered_beside_real_links():
 def test_many_families_of_noise_seldom_give_any_finding():
     p, families = np.random.default_rng(1).random((1000, 60)), np.arange(60).reshape(6, 10)
     q = [np.concatenate([rates.q_values(row[own]) for own in families]) for row in p]
-    gated = [np.maximum(row, rates.gates(row, list(families))).min() for row in q]
+    gated = [rates.gates(row, list(families)).min() for row in q]
     assert np.mean(np.min(q, axis=1) <= 0.1) > 0.4 and np.mean(np.array(gated) <= 0.1) < 0.125
 
 

@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import stdtrit
 
 from metalica_grid.analysis.leaks import IMPRECISION
-from metalica_grid.core.arrays import Arrays, Floats, Ints, drained, taken
+from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
 from metalica_grid.core.grades import Basis, Grade, Reason
 
 # The fits' figures that no grade depends on.
@@ -24,12 +24,13 @@ _MODERATE = 0.3  # a link lacks data if an association of this correlation canno
 
 def interpreted(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     """Give links their effects and reasons, some at a time, since each takes many steps."""
-    parts = []
+    found: Arrays = {}
     for first in range(0, len(grade), _LINKS_AT_ONCE):
         rows = slice(first, first + _LINKS_AT_ONCE)
-        own = taken(direct, rows), taken(plain, rows)
-        parts.append(_effects(*own, grade[rows]) | _reasons(*own, grade[rows]))
-    return drained(parts)
+        own = taken(direct, rows), taken(plain, rows), grade[rows]
+        for name, values in (_effects(*own) | _reasons(*own)).items():
+            found.setdefault(name, np.empty(len(grade), values.dtype))[rows] = values
+    return found
 
 
 def _effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:

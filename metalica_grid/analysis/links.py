@@ -12,7 +12,7 @@ from metalica_grid.analysis.leaks import IMPRECISION, smallest_effects
 from metalica_grid.analysis.priors import prior_weights
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.sets import rivalries
-from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, Names
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, Names, take_prefixed
 from metalica_grid.core.constraints import rows_by_rule
 from metalica_grid.core.grades import Grade, Reason
 from metalica_grid.core.knowledge import Prior, looked_up
@@ -61,23 +61,23 @@ def rated_links(
     """Give each link its q for each grade, and the grade. NaN is no valid test.
 
     `tests` holds the direct fits, and the plain ones under names that start with `association_`.
+    They are used up, since there may be millions.
     With their `DETAILS`, links also get their effects and reasons. If only some features were
     chosen, `kept` has the share of each one's layer, and q pays for the links of the others too.
     """
-    direct = {name: own for name, own in tests.items() if not name.startswith("association_")}
-    plain = {
-        name.removeprefix("association_"): own for name, own in tests.items() if name not in direct
-    }
+    plain, direct = take_prefixed("association_", tests), tests
     rules = rows_by_rule(tests, layer)
     families, first = list(rules.values()), [own[0] for own in rules.values()]
     ends = {end: tests[end][first] for end in ("source", "target")}
     # Any cohort has links within a layer, and they must not open the gate for the others.
     kind = np.select([between_layers(ends, layer), of_design(ends, layer)], [1, 2], 0)
-    direct |= tested_slopes(direct, families, IMPRECISION)
-    plain |= tested_slopes(plain, families, 0.0)
-    share = (
-        np.ones(len(direct["p"])) if kept is None else kept[tests["source"]] * kept[tests["target"]]
-    )
+    for fits, imprecision in ((direct, IMPRECISION), (plain, 0.0)):
+        fits |= tested_slopes(fits, families, imprecision)
+        del fits["error"], fits["model_error"]
+    del plain["freedom"]
+    share = np.broadcast_to(1.0, len(direct["p"]))
+    if kept is not None:
+        share = kept[tests["source"]] * kept[tests["target"]]
     graded = partial(
         _graded,
         rivals=rivals,
@@ -99,6 +99,7 @@ def rated_links(
             "listed": looked_up(priors, "up", tests, Prior.UNLISTED) == Prior.LISTED
         }
     links |= {key: tests[key] for key in ("lag", "source", "target")}
+    del direct["by_factors"], direct["by_reference"], direct["freedom"], plain["p"]
     if "explained" not in tests:
         return links
     return links | interpreted(direct, plain, links["grade"])
@@ -140,7 +141,7 @@ def _graded(
 
 def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     """Test the slopes against 0. Each rule is a family, with its own share of real links."""
-    error, freedom, p = np.full((3, len(fits["slope"])), np.nan)
+    error, freedom, p = (np.full(len(fits["slope"]), np.nan) for _ in range(3))
     valid = (fits["units"] >= rates.FEWEST_SUBJECTS) & (fits["model_error"] > 0)
     valid &= np.isfinite(fits["error"])
     families = [own[valid[own]] for own in families if valid[own].any()]

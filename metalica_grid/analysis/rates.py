@@ -1,7 +1,6 @@
 """Error rates over many tests."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 from scipy.optimize import brentq, isotonic_regression
@@ -54,12 +53,10 @@ def gates(q: Floats, families: Sequence[Ints]) -> Floats:
     Each has its own q, so a hopeless one costs the others next to nothing. Without this gate, every
     family would add its own chance of a finding in pure noise.
     """
-    floor, least = np.zeros(len(q)), 0.0
-    ordered = sorted(families, key=lambda own: q[own].min())
-    for place, own in enumerate(ordered):
-        least = max(least, min(q[own].min() * (len(ordered) - place), 1))
-        floor[own] = least
-    return floor
+    best = np.array([q[own].min() for own in families])
+    order, floors = np.argsort(best, kind="stable"), np.empty(len(best))
+    floors[order] = np.maximum.accumulate(best[order] * np.arange(len(best), 0, -1)).clip(max=1)
+    return floors
 
 
 def gated_q(
@@ -74,14 +71,14 @@ def gated_q(
     Where most of a family may be real, `adaptive` allows for that. `weights` share out the error
     budget (Genovese et al. 2006). NaN is no test.
     """
-    q, shares = np.full(len(p), np.nan), np.ones(len(p))
-    kinds = [
-        [own[np.isfinite(p[own])] for own in kind if np.isfinite(p[own]).any()] for kind in kinds
-    ]
-    weighted = np.minimum(p / weights, 1)
-    for own in chain.from_iterable(kinds):
-        q[own], shares[own] = q_values(weighted[own]), null_share(p[own]) if adaptive else 1
-    return np.max([shares * q, *(gates(q, kind) for kind in kinds)], axis=0)
+    q, weights = np.full(len(p), np.nan), np.broadcast_to(weights, p.shape)
+    for kind in kinds:
+        families = [own for family in kind if len(own := family[np.isfinite(p[family])])]
+        for own in families:
+            q[own] = q_values(np.minimum(p[own] / weights[own], 1))
+        for own, least in zip(families, gates(q, families), strict=True):
+            q[own] = (q[own] * (null_share(p[own]) if adaptive else 1)).clip(least)
+    return q
 
 
 def local_fdr(p: Floats) -> Floats:

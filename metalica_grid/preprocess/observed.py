@@ -33,7 +33,7 @@ def observed_series(
     for layer in layers:
         kept = within_cap(layer, audit)
         values[layer.name] = own = layer.only(kept).frame(_transformed(layer)[:, kept])
-        detected[layer.name] = layer.only(kept).frame() > 0
+        detected[layer.name] = (layer.only(kept).frame() > 0) * 1.0  # so that gaps keep it numeric
         if imputed := int(own.isna().sum().sum()):
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)
@@ -47,7 +47,9 @@ def observed_series(
         table,
         sheet.clock,
         settings.step,
-        sampled=pd.concat({name: own.notna() | True for name, own in values.items()}, axis=1),
+        sampled=pd.concat(
+            {name: (own.notna() | True) * 1.0 for name, own in values.items()}, axis=1
+        ),
         detected=pd.concat(detected, axis=1),
         covariates=covariates.reindex(table.index).to_numpy(float),
         terms=tuple(f"{name}: {level}" if level else name for name, level in covariates),

@@ -93,7 +93,7 @@ class Design:
     def interleaved(self, table: Floats) -> Floats:
         """Put a table's rows in the order of the `units`."""
         table = table.take(self._interleaving, axis=1)
-        table[:, len(self.visits) :] *= np.isin(self._longest_first, self.first_units)
+        table[:, len(self.visits) :] *= self.first_units[self.units.subject] == self._longest_first
         return table
 
     def unit_weights(self, columns: Ints, targets: Ints) -> Floats:
@@ -132,8 +132,8 @@ def orthonormal(columns: Floats) -> Floats:
     """Give directions that span some `[column, row]`."""
     if not columns.size:
         return columns
-    _, sizes, directions = np.linalg.svd(columns, full_matrices=False)
-    return np.asarray(directions[sizes > 1e-9 * sizes.max()])
+    directions, sizes, _ = np.linalg.svd(columns.T, full_matrices=False)
+    return np.asarray(directions.T[sizes > 1e-9 * sizes.max()])
 
 
 def named(fits: Floats) -> Arrays:
