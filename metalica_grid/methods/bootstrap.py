@@ -16,6 +16,9 @@ Bootstraps = Annotated[int, Field(ge=0, le=100_000)]
 WHOLE_COHORT = -1  # the only replicate when `bootstraps = 0`
 FEWEST_SUBJECTS = 3
 _MOST_STORED_BYTES = 2**28
+# Where a column's scatter is less of its raw squares, as for a taxon that is rare in the drawn
+# subjects, subtracting its mean would cancel digits. The rows themselves are then centred.
+_SAFE_SHARE = 1e-2
 
 
 def bootstrap_blocks(panel: Panel, bootstraps: int, *, size: int) -> list[range]:
@@ -50,8 +53,8 @@ class Correlations(NamedTuple):
 class LaggedPairs:
     """The table of lagged pairs, summarised by subject so that resampling is a weighted sum.
 
-    Only subjects with a pair are counted. Columns are `lag * variables + variable`. If only
-    some `columns` are kept, they are multiplied with the first `width` of them.
+    Only subjects with a pair are counted. Columns are `lag * variables + variable`. If only some
+    `columns` are kept, they are correlated with the first `width` of them.
     """
 
     def __init__(
@@ -59,61 +62,51 @@ class LaggedPairs:
     ) -> None:
         ends = panel.windows(1)
         self.table = np.ascontiguousarray(panel.table(ends, 1)[:, columns])
-        _, starts, self.owner, self.sizes = np.unique(
+        _, self._starts, self.owner, self.sizes = np.unique(
             panel.stretch[ends], return_index=True, return_inverse=True, return_counts=True
         )
-        self.subjects = len(starts)
-        self._lowest = np.minimum.reduceat(self.table, starts)
-        self._highest = np.maximum.reduceat(self.table, starts)
-        # Keeping the scatter within and between subjects apart avoids the cancellation of raw
-        # cross-products, which would drown a taxon that is rare in the drawn subjects.
-        self._means = np.add.reduceat(self.table, starts) / self.sizes[:, None]
-        self._centred = self.table - self._means[self.owner]
-        self._starts, self._first, self._scatters = starts, slice(width), None
+        self.subjects, self._first, self._products = len(self.sizes), slice(width), None
+        self._lowest = np.minimum.reduceat(self.table, self._starts)
+        self._highest = np.maximum.reduceat(self.table, self._starts)
+        self._shifted = self.table - np.median(self.table, axis=0)
         shape = self.subjects, self.table.shape[1], self.table[:, :width].shape[1]
         if 8 * prod(shape) <= _MOST_STORED_BYTES:
-            self._scatters = np.empty(shape)
-            for own, scatter in zip(
-                np.split(self._centred, starts[1:]), self._scatters, strict=True
-            ):
-                np.matmul(own.T, own[:, :width], out=scatter)
-
-    def scatters(self, draws: Ints, wanted: Sequence[int]) -> Iterator[Floats]:
-        """Give the scatter for some rows of `draws`, which count each subject's repeats."""
-        stored = None if self._scatters is None else np.tensordot(1.0 * draws, self._scatters, 1)
-        for at in wanted:
-            table = self._between(draws[at])
-            if stored is None:
-                repeats = draws[at, self.owner]
-                weighted = self._centred[repeats > 0] * np.sqrt(repeats[repeats > 0])[:, None]
-                table = np.vstack([table, weighted])
-            yield table.T @ table[:, self._first] + (0 if stored is None else stored[at])
-
-    def products(self, draws: Ints, first: Ints, second: Ints) -> Floats:
-        """Give `[draw, pair]`: the entries of the scatter for some pairs of columns."""
-        within = np.add.reduceat(self._centred[:, first] * self._centred[:, second], self._starts)
-        between = (
-            np.vecdot(own[first], own[second])
-            for own in (self._between(one).T.copy() for one in draws)
-        )
-        return np.array([one @ within + own for one, own in zip(draws, between, strict=True)])
+            self._products = np.empty(shape)
+            for at, own in enumerate(np.split(self._shifted, self._starts[1:])):
+                np.matmul(own.T, own[:, :width], out=self._products[at])
 
     def correlations(self, counts: Ints) -> Correlations:
-        """Correlate all columns, with each subject's pairs repeated `counts` times."""
-        (scatter,) = self.scatters(counts[None], [0])
-        scale, rows = self.scale(scatter.diagonal(), counts), int(counts @ self.sizes)
-        spread = scatter.diagonal() * scale / np.sqrt(rows)
-        scatter *= scale
-        scatter *= scale[:, None]
-        return Correlations(scatter, spread, rows)
+        """Correlate the columns, with each subject's pairs repeated `counts` times."""
+        return next(self.each(counts[None], [0], np.empty((2, 0), dtype=int)))[0]
 
-    def _between(self, counts: Ints) -> Floats:
-        rows, means = (counts * self.sizes)[counts > 0], self._means[counts > 0]
-        return np.asarray((means - rows @ means / rows.sum()) * np.sqrt(rows)[:, None])
-
-    def scale(self, squares: Floats, counts: Ints) -> Floats:
-        """Give what scales each column to length 1, or 0 for one that is constant."""
-        varies = self._lowest[counts > 0].min(axis=0) < self._highest[counts > 0].max(axis=0)
-        return np.divide(
-            1, np.sqrt(squares), out=np.zeros(len(varies)), where=varies & (squares > 0)
+    def each(
+        self, draws: Ints, wanted: Sequence[int], pairs: Ints
+    ) -> Iterator[tuple[Correlations, Floats]]:
+        """Do the same for some rows of `draws`, and also correlate some `pairs` of columns."""
+        weights, shifted = draws.astype(float), self._shifted
+        products = None if self._products is None else np.tensordot(weights, self._products, 1)
+        sums, squares, paired = (
+            weights @ np.add.reduceat(own, self._starts)
+            for own in (shifted, shifted**2, shifted[:, pairs].prod(axis=1))
         )
+        for at in wanted:
+            drawn, rows = draws[at] > 0, int(draws[at] @ self.sizes)
+            varies = self._lowest[drawn].min(axis=0) < self._highest[drawn].max(axis=0)
+            mean = sums[at] / rows
+            sizes = squares[at] - rows * mean**2
+            if products is not None and (sizes > _SAFE_SHARE * squares[at])[varies].all():
+                matrix, both = products[at], paired[at] - rows * mean[pairs].prod(axis=0)
+                matrix -= np.outer(sums[at], mean[self._first])
+            else:
+                table = self._centred(draws[at])
+                matrix, both = table.T @ table[:, self._first], table[:, pairs].prod(axis=1).sum(0)
+                sizes = np.einsum("ij,ij->j", table, table)
+            norm = np.sqrt(sizes.clip(0)) * varies
+            scale = np.divide(1.0, norm, out=np.zeros_like(norm), where=norm > 0)
+            matrix *= np.outer(scale, scale[self._first])
+            yield Correlations(matrix, norm / np.sqrt(rows), rows), both * scale[pairs].prod(axis=0)
+
+    def _centred(self, counts: Ints) -> Floats:
+        repeats = counts[self.owner]
+        table, repeats = self.table[repeats > 0], repeats[repeats > 0]
+        return np.asarray((table - repeats @ table / repeats.sum()) * np.sqrt(repeats)[:, None])

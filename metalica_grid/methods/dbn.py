@@ -101,25 +101,18 @@ def _networks(
     """Give some siblings' edges for each replicate, and each limit of its search and of its fit."""
     from metalica_grid.methods.dbn_kernels import choose_parents, fit_edges
 
-    sources, every = siblings.candidates.shape[1], np.arange(len(siblings.columns))
-    pairs = LaggedPairs(panel, siblings.columns, sources)
-    ends = np.append(every, siblings.now), np.append(every, siblings.past)
+    pairs = LaggedPairs(panel, siblings.columns, siblings.candidates.shape[1])
+    ends = np.array([siblings.now, siblings.past])
     for block, members in groupby(replicates, lambda one: one // _BLOCK):
         # A whole block is summed at once, so that no rounding depends on who else is asked for.
         whole = range(block * _BLOCK, (block + 1) * _BLOCK) if block >= 0 else [WHOLE_COHORT]
         counts = np.array([draw_subjects(pairs.subjects, one, seed, draws=draws) for one in whole])
         wanted = [whole.index(one) for one in members]
-        each = counts[wanted], pairs.scatters(counts, wanted), pairs.products(counts[wanted], *ends)
-        for own, matrix, products in zip(*each, strict=True):
-            squares, memory = products[: len(every)], products[len(every) :]
-            scale, rows = pairs.scale(squares, own), int(own @ pairs.sizes)
-            matrix *= scale[:sources]
-            matrix *= scale[:, None]
-            both = scale[siblings.now] * scale[siblings.past]
-            known = siblings, matrix, memory * np.where(both, both, np.nan)
+        for (matrix, spread, rows), memory in pairs.each(counts, wanted, ends):
+            known = siblings, matrix, np.where(spread[ends].all(axis=0), memory, np.nan)
             parents = {most: choose_parents(*known, rows, most) for most in dict(limits)}
             yield [
-                fit_edges(*known, squares * scale, parents[most], limit, panel.values.shape[1])
+                fit_edges(*known, spread, parents[most], limit, panel.values.shape[1])
                 for most, limit in limits
             ]
 
