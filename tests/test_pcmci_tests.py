@@ -9,8 +9,8 @@ from tigramite.independence_tests.cmiknn import CMIknn
 from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
+from metalica_grid.methods.lanes import LANES
 from metalica_grid.methods.pcmci import cmiknn, parcorr, shuffles, tester
-from metalica_grid.methods.pcmci.lanes import LANES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

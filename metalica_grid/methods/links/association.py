@@ -50,7 +50,7 @@ def predicts(
     used, column = renumbered(sources)
     whole = np.vstack([earlier(used, past[0]), np.zeros(len(visits))])  # the last is the target's
     parts, sizes = split(whole), np.vecdot(whole, whole)
-    left, even = np.empty(parts.shape), np.ones((len(whole), len(design.starts)))
+    left, even = split(whole), np.ones((len(whole), len(design.starts)))
     for target, rows in pd.Series(targets).groupby(targets).indices.items():
         now, present = series.values[visits, target], series.detected[past[1].visit[visits], target]
         own = np.vstack([course, earlier(np.array([target]), past[1])])

@@ -13,6 +13,7 @@ from metalica_grid.core.layers import is_learned
 from metalica_grid.core.series import Series
 from metalica_grid.core.stretches import stretches
 from metalica_grid.core.trends import less_level
+from metalica_grid.methods.lanes import FEW_LANES, aligned
 from metalica_grid.methods.links.feedback import instruments_for
 from metalica_grid.methods.links.kernels.levels import centre
 from metalica_grid.methods.links.kernels.slopes import FIGURES, Units
@@ -77,7 +78,7 @@ class Design:
     def units(self) -> Units:
         sizes, subject = self.sizes[self._longest_first], self._longest_first
         return Units(
-            (sizes > np.arange(sizes[0])[:, None]).sum(axis=1),
+            np.append(0, np.cumsum(sizes[::FEW_LANES])),
             sizes.astype(float),
             np.searchsorted(self.first_units, subject, "right") - 1,
             len(self.subjects),
@@ -86,15 +87,31 @@ class Design:
 
     @cached_property
     def _interleaving(self) -> Ints:
-        starts = self.starts[self._longest_first]
-        visits = [starts[:count] + place for place, count in enumerate(self.units.counts)]
-        return np.concatenate([*visits, len(self.visits) + self.units.subject])
+        """The row that each place takes, or -1."""
+        order, units = self._longest_first, self.units
+        places = np.full(FEW_LANES * (units.bounds[-1] + len(units.bounds) - 1), -1)
+        block, lane = np.divmod(np.argsort(order)[self.unit], FEW_LANES)
+        rows = np.arange(len(self.visits))
+        places[FEW_LANES * (units.bounds[block] + rows - self.starts[self.unit]) + lane] = rows
+        levels = FEW_LANES * units.bounds[-1] + np.argsort(order)[self.first_units]
+        places[levels] = len(rows) + np.arange(len(levels))
+        return places
 
     def interleaved(self, table: Floats) -> Floats:
         """Put a table's rows in the order of the `units`."""
-        table = table.take(self._interleaving, axis=1)
-        table[:, len(self.visits) :] *= self.first_units[self.units.subject] == self._longest_first
-        return table
+        ordered = aligned(len(table), len(self._interleaving), np.float64)
+        table.take(self._interleaving, axis=1, out=ordered, mode="wrap")
+        ordered *= self._interleaving >= 0
+        return ordered
+
+    def tile(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
+        """Give some columns interleaved, any instruments likewise, and their products within."""
+        table = instruments = self.interleaved(self.table[columns])
+        if lagged := self.instruments is not self.table:
+            instruments = self.interleaved(self.instruments[columns])
+        visits = FEW_LANES * self.units.bounds[-1]
+        within = instruments[:, :visits] @ table[:, :visits].T
+        return table, instruments if lagged else table[:0], within
 
     def unit_weights(self, columns: Ints, targets: Ints) -> Floats:
         """Give `[column, unit]`, filled in at the places of the `targets` among the columns."""

@@ -19,21 +19,16 @@ def direct(
 
     Each of the `groups` also gets a fit of its own, within subjects alone.
     """
-    variables, visits, count = design.variables, len(design.visits), len(sources)
+    variables, count = design.variables, len(sources)
     fits, by_group = np.empty((count, len(FIGURES))), np.empty((count, groups, len(FIGURES)))
     explained, culprits = np.empty(count), np.empty((2, count), dtype=np.int32)
     of_subjects = group[design.visits[design.starts[design.first_units]]]
     for rows in tiles(sources, targets):
         used, columns = renumbered(link_columns(sources[rows], targets[rows], parents))
-        table = instruments = design.interleaved(design.table[used])
-        if lagged := design.instruments is not design.table:
-            instruments = design.interleaved(design.instruments[used])
-        within = instruments[:, :visits] @ table[:, :visits].T
         weights = design.unit_weights(used, np.searchsorted(used, targets[rows]))
-        tables = table, instruments if lagged else table[:0], within
-        with_levels = 0 if lagged else int((used < variables).sum())
+        with_levels = int((used < variables).sum()) * (design.instruments is design.table)
         fits[rows], by_group[rows], accounts = direct_fits(
-            *tables, columns, with_levels, weights, design.units, of_subjects, groups
+            *design.tile(used), columns, with_levels, weights, design.units, of_subjects, groups
         )
         explained[rows] = accounts[:, 0]
         culprits[:, rows] = used[accounts[:, 1:].T.astype(int)] % variables

@@ -7,7 +7,7 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.core.series import Series
 from metalica_grid.methods.links.design import Design, Factors, design_for
-from metalica_grid.methods.links.kernels.residuals import residuals
+from metalica_grid.methods.links.kernels.fits import scores
 
 _CHAINS_AT_ONCE = 500
 
@@ -51,12 +51,8 @@ def mediation(series: Series, factors: Factors, nodes: Ints, lags: Ints, sign: F
 def _fit(design: Design, columns: Ints) -> tuple[Floats, Floats]:
     """Return each slope, and by unit how much lower it would be without them."""
     used, columns = renumbered(columns)
-    table, instruments = (
-        own[used, : len(design.visits)] for own in (design.table, design.instruments)
-    )
-    ends = residuals(table, instruments, instruments @ table.T, columns)
-    weights, scores = np.add.reduceat(ends[0] * ends[1:], design.starts, axis=2)
+    sums, weights = scores(*design.tile(used), columns, design.units).swapaxes(0, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)
-        slope = scores.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
-        return slope[:, 0], (scores - slope * weights) / (total - weights)
+        slope = sums.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
+        return slope[:, 0], (sums - slope * weights) / (total - weights)

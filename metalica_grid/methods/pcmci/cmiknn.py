@@ -8,7 +8,7 @@ from scipy.special import digamma
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel
-from metalica_grid.methods.pcmci.lanes import LANES, aligned, distance, larger, load, store
+from metalica_grid.methods.lanes import LANES, aligned, distance, larger, load, store
 from metalica_grid.methods.pcmci.shuffles import (
     PValue,
     Words,

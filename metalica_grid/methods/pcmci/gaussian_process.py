@@ -6,8 +6,8 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
+from metalica_grid.methods.lanes import aligned
 from metalica_grid.methods.pcmci import optimiser
-from metalica_grid.methods.pcmci.lanes import aligned
 from metalica_grid.methods.pcmci.likelihood import LANES, misfit
 from metalica_grid.methods.pcmci.optimiser import Trial
 

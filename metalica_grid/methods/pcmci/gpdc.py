@@ -10,8 +10,8 @@ from numba.typed import Dict
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
+from metalica_grid.methods.lanes import LANES, distance, load, store
 from metalica_grid.methods.pcmci.gaussian_process import residuals
-from metalica_grid.methods.pcmci.lanes import LANES, distance, load, store
 from metalica_grid.methods.pcmci.likelihood import squared_distances
 from metalica_grid.methods.pcmci.shuffles import (
     TIE,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
-from metalica_grid.methods.pcmci.lanes import LANES, aligned
+from metalica_grid.methods.lanes import LANES, aligned
 
 Words = NDArray[np.uint64]
 

@@ -1,4 +1,4 @@
-"""Taking one link's own controls out of its two ends."""
+"""The weights that take one link's own controls out of its two ends."""
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from metalica_grid.methods.links.kernels.algebra import COLLINEAR
 
 
 @summing_kernel
-def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> bool:
-    """Weigh some columns so that the last two lose the others, and say whether anything is left.
+def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> None:
+    """Weigh some columns so that the last two lose the others. If nothing is left, all are 0.
 
     `moments[instrument, column]` is used up. `weights` gets rows for the source's instrument, the
     source and the target. `shares` gets how much of the plain slope each control accounts for
@@ -29,7 +29,8 @@ def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> boo
     if moments[source, source] <= weights[0, source] or (
         abs(moments[target, target]) <= weights[0, target]
     ):
-        return False
+        weights[:], shares[:] = 0, 0
+        return
     for at in range(source - 1, -1, -1):
         z, x, y = moments[source, at], moments[at, source], moments[at, target]
         for later in range(at + 1, source):
@@ -41,38 +42,6 @@ def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> boo
         shares[at] *= -weights[2, at]
     for end in range(3):
         weights[end, source], weights[end, target] = end < 2, end == 2
-    return True
-
-
-@summing_kernel
-def mix(table: Floats, columns: Ints, weights: Floats, out: Floats) -> None:
-    """Add up weighted columns. Four at a time, since writing is what takes the time."""
-    last = len(columns) - 1
-    out[:] = 0.0
-    for at in range(0, last + 1, 4):
-        b, c, d = min(at + 1, last), min(at + 2, last), min(at + 3, last)
-        wa, wb, wc, wd = (
-            weights[at],
-            weights[b] * (at < b),
-            weights[c] * (b < c),
-            weights[d] * (c < d),
-        )
-        ca, cb, cc, cd = table[columns[at]], table[columns[b]], table[columns[c]], table[columns[d]]
-        for row in range(len(out)):
-            out[row] += wa * ca[row] + wb * cb[row] + wc * cc[row] + wd * cd[row]
-
-
-@kernel
-def residuals(table: Floats, instruments: Floats, within: Floats, links: Ints) -> Floats:
-    """Give `[end, link, row]` for rows of controls, source and target, fitted within subjects."""
-    ends, size = np.zeros((3, len(links), table.shape[1])), links.shape[1]
-    moments, weights, shares = np.empty((size, size)), np.empty((3, size)), np.empty(size)
-    for link, columns in enumerate(links):
-        look_up(within, columns, moments)
-        if mixtures(moments, size, weights, shares):
-            for end in range(3):
-                mix(table if end else instruments, columns, weights[end], ends[end, link])
-    return ends
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
+from metalica_grid.methods.lanes import FEW_LANES, aligned, load_few, store
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
 # takes the rows as independent. It is far steadier, and guards against rare features, whose spikes
@@ -17,44 +18,59 @@ FIGURES = (
 
 
 class Units(NamedTuple):
-    """The order of a design's rows, in which all units are summed at once.
+    """The order of a design's rows, in which FEW_LANES units are summed at once.
 
-    Units run from the longest to the shortest. First comes the first visit of each, then the second
-    of those that have one, and so on. Last is a level for each,
-    which is 0 but in a subject's first.
+    Units run from the longest to the shortest, in blocks of that many. A block has the first visit
+    of each, then the second, and so on, with 0 where there is none. After all blocks comes a level
+    for each unit, which is 0 but in a subject's first.
     """
 
-    counts: Ints  # the units that have a first visit, a second, and so on
+    bounds: Ints  # of the blocks, counted in FEW_LANES rows
     sizes: Floats
     subject: Ints
     subjects: int
     inflation: Floats  # of variances within and between subjects, for the freedom that is used up
 
 
-@summing_kernel
-def unit_sums(probe: Floats, source: Floats, target: Floats, counts: Ints, sums: Floats) -> None:
-    """Fill `[product, unit]`: probe × target, probe × source, probe², target², the first's square
-    and source². The `probe` is the source's instrument."""
-    zy, zx, zz, yy, squares, xx = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
-    sums[:] = 0.0
-    start = 0
-    for count in counts:
-        z, x, y = probe[start:], source[start:], target[start:]
-        for unit in range(count):
-            zy[unit] += z[unit] * y[unit]
-            squares[unit] += (z[unit] * y[unit]) ** 2
-            yy[unit] += y[unit] ** 2
-        for unit in range(count):
-            zx[unit] += z[unit] * x[unit]
-            zz[unit] += z[unit] ** 2
-            xx[unit] += x[unit] ** 2
-        start += count
+@kernel
+def unit_sums(
+    table: Floats, instruments: Floats, columns: Ints, weights: Floats, bounds: Ints, sums: Floats
+) -> None:
+    """Mix the `columns` into a link's probe, source and target, and sum them within each unit.
+
+    The probe is the source's instrument, or without `instruments` the source. `sums` gets rows for
+    probe × target, probe × source, probe², target², the first's square, source², and the levels.
+    """
+    length, blocks, zero = table.shape[1] // FEW_LANES, len(bounds) - 1, load_few(table, 0) * 0.0
+    for block in range(blocks):
+        zy = zx = zz = yy = squares = xx = z = x = y = zero
+        for step in range(bounds[block], bounds[block + 1] + 1):
+            zy, zx, zz, xx = zy + z * y, zx + z * x, zz + z * z, xx + x * x
+            yy, squares = yy + y * y, squares + z * y * (z * y)
+            row, x, y = step if step < bounds[block + 1] else bounds[-1] + block, zero, zero
+            for at in range(len(columns)):
+                values = load_few(table, columns[at] * length + row)
+                x, y = x + values * weights[1, at], y + values * weights[2, at]
+            z = zero if len(instruments) else x
+            for at in range(len(columns) if len(instruments) else 0):
+                z = z + load_few(instruments, columns[at] * length + row) * weights[0, at]
+        for product, total in enumerate((zy, zx, zz, yy, squares, xx, z, x, y)):
+            store(sums, product * blocks + block, total)
+
+
+@kernel
+def room_for_sums(units: Units) -> Floats:
+    """The last row is for `estimate` to work in."""
+    return aligned(10, FEW_LANES * (len(units.bounds) - 1), np.float64)
 
 
 @summing_kernel
-def estimate(sums: Floats, levels: Floats, units: Units, out: Floats) -> None:
-    """Fill in the FIGURES from `unit_sums`, and the weighted `levels` of the same three ends."""
-    z, x, y, noise = levels[0], levels[1], levels[2], levels[3]
+def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
+    """Fill in the FIGURES from `unit_sums`. Each unit's level counts by its `weight`."""
+    z, x, y, noise = sums[6], sums[7], sums[8], sums[9, : len(weight)]
+    for level in (z, x, y):
+        for unit in range(len(weight)):
+            level[unit] *= weight[unit]
     zy = zx = level_zy = level_zx = level_zz = level_yy = xx = yy = 0.0
     shuffled = total = of_levels = squared = carrying = 0.0
     for unit in range(len(noise)):

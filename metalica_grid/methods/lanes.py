@@ -1,7 +1,7 @@
-"""A number for each shuffle of a batch, which kernels hold in vector registers.
+"""A number for each of some shuffles or subjects, which kernels hold in vector registers.
 
-An array of such numbers is contiguous, with the shape (row, LANES). numba would vectorise a loop
-over its last axis, but keep every running total in memory. In the arithmetic below, the second
+An array of such numbers is contiguous, and is read as rows of that many. numba would vectorise a
+loop over such a row, but keep every running total in memory. In the arithmetic below, the second
 operand may be a plain number.
 """
 
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from metalica_grid.core.jit import kernel
 
-LANES = 64
+LANES, FEW_LANES = 64, 16
 _CACHE_LINE = 64  # bytes
 
 
@@ -31,32 +31,39 @@ def aligned(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         number = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(number, LANES))
+        super().__init__(manager, lanes, ir.VectorType(number, lanes.width))
 
 
-def _address(context: Any, builder: Any, array: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, array: Any, lanes: Lanes, values: Any) -> Any:
     data = context.make_array(array)(context, builder, values[0]).data
-    rows = builder.bitcast(data, context.get_value_type(Lanes(array.dtype)).as_pointer())
+    rows = builder.bitcast(data, context.get_value_type(lanes).as_pointer())
     return builder.gep(rows, [values[1]])
 
 
-@intrinsic
-def load(_: Any, array: Any, row: Any) -> Any:
-    """`array[row]`"""
+def _loader(width: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, row: Any) -> Any:
+        """`array[row]`"""
+        lanes = Lanes(array.dtype, width)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values), align=1)
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, array, lanes, values), align=1)
 
-    return Lanes(array.dtype)(array, types.intp), generate
+        return lanes(array, types.intp), generate
+
+    return load
+
+
+load, load_few = _loader(LANES), _loader(FEW_LANES)
 
 
 @intrinsic
@@ -64,10 +71,10 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     """`array[row] = lanes`"""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, values), align=1)
+        builder.store(values[2], _address(context, builder, array, lanes, values), align=1)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, Lanes(array.dtype)), generate
+    return types.none(array, types.intp, Lanes(array.dtype, lanes.width)), generate
 
 
 def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
@@ -77,7 +84,9 @@ def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
             a, b = values
             if not isinstance(right, Lanes):
                 first = builder.insert_element(a, b, ir.IntType(32)(0))
-                b = builder.shuffle_vector(first, a, ir.VectorType(ir.IntType(32), LANES)(None))
+                b = builder.shuffle_vector(
+                    first, a, ir.VectorType(ir.IntType(32), left.width)(None)
+                )
             return emit(builder, a, b)
 
         return left(left, left if isinstance(right, Lanes) else left.dtype), generate
@@ -130,5 +139,5 @@ def distance(builder: Any, a: Any, b: Any) -> Any:
         gap = builder.sub(a, b)
         return builder.select(builder.icmp_signed("<", gap, a.type(None)), builder.neg(gap), gap)
     signature = ir.FunctionType(a.type, [a.type])
-    absolute = get_or_insert_function(builder.module, signature, f"llvm.fabs.v{LANES}f64")
+    absolute = get_or_insert_function(builder.module, signature, f"llvm.fabs.v{a.type.count}f64")
     return builder.call(absolute, [builder.fsub(a, b)])
