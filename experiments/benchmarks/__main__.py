@@ -14,7 +14,6 @@ from pathlib import Path
 PARTS = (
     "ratios",
     "large",
-    "runner",
     "scale",
     "reading",
     "evidence",

@@ -28,7 +28,7 @@ from metalica_grid.methods.tsgfci.learner import TsGfci, TsGfciSettings
 
 
 def problem(plan: mg.Plan, subset: str, *, week: bool = True) -> tuple[Panel, Bools]:
-    layer_of = plan.layer_of
+    layer_of = plan.layer_of[plan.networked]
     layers = [one for one in layers_in(subset, plan.letters) if week or one != CLINICAL]
     variables = np.flatnonzero(np.isin(layer_of, layers))
     mask = plan.study.constraints["skeleton"].mask(list(layer_of[variables]))

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import once, print_table, seconds
+from measure import EXPERIMENTS, once, print_table, seconds
 from runs import HEADER, whole_run
 from simple_series import simulate_series
 
@@ -92,4 +92,16 @@ def main(data: Path) -> bool:
         ["Cohort", *HEADER],
         ([name, *simulated_run(cohort, settings)] for name, cohort, settings in runs),
     )
+    with tempfile.TemporaryDirectory() as out:
+        print_table(
+            "Whole runs on real cohorts (and plan's estimate)",
+            ["Study", *HEADER],
+            (
+                [
+                    name,
+                    *whole_run(EXPERIMENTS / name, data.parent / folder, Path(out, name)).cells(),
+                ]
+                for name, folder in (("all_subjects.toml", data.name), ("ihmp.toml", "raw"))
+            ),
+        )
     return True

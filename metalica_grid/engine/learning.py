@@ -1,6 +1,5 @@
 """The learners' tasks: blocks of replicates, each saved as a tally of its edges."""
 
-import time
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -126,9 +125,7 @@ def _learn_and_save(
     replicates = list(chain.from_iterable(job.blocks))
     learned = job.learner.learn(panel, allowed, job.settings, replicates, job.seed)
     for block, names in zip(job.blocks, job.files, strict=True):
-        start = time.perf_counter()
         rows = list(islice(learned, len(block)))
-        outcome.learning_seconds += time.perf_counter() - start
         if len(rows) < len(block):
             raise RuntimeError("the learner skipped a replicate")
         for name, networks in zip(names, zip(*rows, strict=True), strict=True):

@@ -33,7 +33,6 @@ class RunRecord:
         self._manifest: dict[str, Any] = {
             "data": None if self.follows_other_data else self._data,
             "finished": False,
-            "learning_seconds": 0.0,
             "errors": self.errors,
             "experiments": [
                 {"method": one.node, "name": one.name, "blocks": list(one.blocks)}
@@ -52,7 +51,6 @@ class RunRecord:
                 self._folder.record(self._manifest | {"failure": reason})
 
     def add(self, outcome: Outcome) -> None:
-        self._manifest["learning_seconds"] += outcome.learning_seconds
         if outcome.errors:
             self.errors.update(outcome.errors)
             with suppress(OSError):  # a full disk must not end the run

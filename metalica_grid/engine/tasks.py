@@ -30,7 +30,6 @@ class Problem:
 @dataclass
 class Outcome:
     errors: dict[str, str] = field(default_factory=dict)  # by the name of the unwritten file
-    learning_seconds: float = 0.0
 
     def save(self, files: TaskFiles, name: str, arrays: Arrays) -> None:
         try:
