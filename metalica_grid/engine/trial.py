@@ -22,6 +22,7 @@ from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Task
 
 _SAMPLES, _SAMPLE_SECONDS = 12, 0.15  # of each kind of learner's tasks; as they are sized
+_MOST_SECONDS = 8.0  # after which no more samples of a kind are started
 _MOST_FEATURES, _MOST_LINK_VISITS = 150, 4e7  # of each layer, and of each rule
 
 
@@ -61,9 +62,11 @@ def _seconds(work: Callable[[], object]) -> float:
 def _pace_of_learning(plan: Plan, tasks: Sequence[Task]) -> float:
     rng, ends = np.random.default_rng(0), np.cumsum([task.seconds for task in tasks])
     places = np.searchsorted(ends, (np.arange(_SAMPLES) + 0.5) / _SAMPLES * ends[-1])
-    samples = [_piece(plan, tasks[at], rng) for at in places]
+    samples = [_piece(plan, tasks[at], rng) for at in rng.permutation(places)]
     min(samples, key=lambda one: one[1])[0]()  # so that no time goes on compiling
-    return float(np.mean([_seconds(work) / size for work, size in samples]))
+    deadline = time.process_time() + _MOST_SECONDS
+    paces = [_seconds(work) / size for work, size in samples if time.process_time() < deadline]
+    return float(np.mean(paces))
 
 
 def _piece(plan: Plan, task: Task, rng: np.random.Generator) -> tuple[Callable[[], object], float]:
@@ -74,10 +77,11 @@ def _piece(plan: Plan, task: Task, rng: np.random.Generator) -> tuple[Callable[[
     each = task.seconds / len(replicates)
     replicates = sorted(replicates[: max(int(_SAMPLE_SECONDS / each), 1)])
     if each > 4 * _SAMPLE_SECONDS:
-        targets = rng.permutation(np.flatnonzero(allowed.sum(axis=(0, 1)) > 1))
-        wanted = targets[: max(int(len(targets) * 4 * _SAMPLE_SECONDS / each), 1)]
-        allowed = allowed & np.isin(np.arange(allowed.shape[1]), wanted)
-        each *= allowed.sum() / task.problem.allowed.sum()
+        links = np.flatnonzero(allowed)
+        by_target = np.argsort(rng.permutation(allowed.shape[1])[links % allowed.shape[1]])
+        kept = links[by_target[: max(int(len(links) * 4 * _SAMPLE_SECONDS / each), 2)]]
+        allowed = np.isin(np.arange(allowed.size), kept).reshape(allowed.shape)
+        each *= len(kept) / len(links)
 
     def learn() -> None:
         with suppress(Exception):  # the run will report it
