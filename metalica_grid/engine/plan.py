@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,10 +11,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from metalica_grid.analysis.known import known_pairs
-from metalica_grid.analysis.rates import FEWEST_SUBJECTS
 from metalica_grid.core.arrays import Bools, Ints, Names
 from metalica_grid.core.audit import Audit
-from metalica_grid.core.errors import InputError, TooFewPairsError, counted
+from metalica_grid.core.errors import InputError
 from metalica_grid.core.knowledge import Knowledge
 from metalica_grid.core.layers import (
     CLINICAL,
@@ -26,14 +24,13 @@ from metalica_grid.core.layers import (
 )
 from metalica_grid.core.memory import looks_smoothed
 from metalica_grid.core.names import labels_for
-from metalica_grid.core.panel import Panel, learned_values, panel_of
+from metalica_grid.core.panel import Panel
 from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Settings
 from metalica_grid.core.stretches import all_stretches
-from metalica_grid.core.swaps import swapped
 from metalica_grid.core.trends import detrended
 from metalica_grid.engine.assessments import assessments, count_links
-from metalica_grid.engine.selection import network_variables
+from metalica_grid.engine.panels import learners_cohorts
 from metalica_grid.engine.task_files import digest
 from metalica_grid.engine.tasks import Problem, View
 from metalica_grid.engine.testing import Assessment
@@ -41,10 +38,8 @@ from metalica_grid.io.cube import SWAPPED, experiment_name
 from metalica_grid.methods.protocol import Learner
 from metalica_grid.preprocess.inputs import load_series, provenance
 from metalica_grid.preprocess.knowledge import knowledge_for
-from metalica_grid.preprocess.visit_audit import audit_visits
 from metalica_grid.study import MethodGrid, Study
 
-FEWEST_PAIRS = 10
 MOST_VARIABLES, MOST_IN_NETWORKS = 12_000, 2_000
 MOST_LINKS = 20_000_000  # in one subset; rating each takes about 400 bytes
 MOST_EXPERIMENTS = 50_000
@@ -149,17 +144,17 @@ def plan(study: Study) -> Plan:
     letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
     omics = _subsets(study, letters)
     _check_size(study, layer_of, [layers_in(one, letters) for one in omics])
-    complete = {
-        name: replace(series[name], values=learned_values(series[name])).complete()
-        for name in study.alignments
-    }
-    real = {alignment: panel_of(one) for alignment, one in complete.items()}
-    remarks, skipped = [], {}
-    for alignment, panel in real.items():
-        audit_visits(series[alignment], alignment, panel, audit)
-        if reason := _why_no_networks(study, alignment, series[alignment], panel, audit):
-            skipped[alignment] = reason
-            remarks.append(f"{alignment}: no network is learned, because {reason}")
+    swappable = 1 < len(letters) <= all_stretches(first).max() + 1
+    swaps = range(1, 1 + study.swaps) if swappable else range(0)
+    steady = detrended(series["unaligned"]) if "unaligned" in series else None
+    smoothed = study.preprocess.recipe == "paper" or (steady is not None and looks_smoothed(steady))
+    panels, networked, skipped = learners_cohorts(
+        study, series, steady, list(letters), swaps, audit
+    )
+    _check_networks(study, len(networked))
+    if not (_CONTROL_METHOD in study.methods and nested_pairs(omics)):
+        panels = {view: panel for view, panel in panels.items() if not view.swap}
+    remarks = [f"{name}: no network is learned, because {why}" for name, why in skipped.items()]
     if study.preprocess.recipe == "paper":
         remarks.append("resampled splines are not observations, and make noise look stable")
     labels = labels_for(names, study.labels)
@@ -181,30 +176,6 @@ def plan(study: Study) -> Plan:
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so there will be networks but no findings")
 
-    swappable = 1 < len(letters) <= all_stretches(first).max() + 1
-    swaps = range(1, 1 + study.swaps) if swappable else range(0)
-    views = [View(alignment) for alignment in real if alignment not in skipped]
-    if _CONTROL_METHOD in study.methods and nested_pairs(omics):
-        enough = [one for one in views if real[one.alignment].stretch[-1] + 1 >= len(letters)]
-        views += [View(one.alignment, swap) for one, swap in product(enough, swaps)]
-
-    def panel_for(view: View, own: Series) -> Panel:
-        units = real[view.alignment].stretch
-        return panel_of(swapped(own, list(letters), study.seed, view.swap, units), units)
-
-    steady = detrended(series[basis := "unaligned" if "unaligned" in series else "aligned"])
-    smoothed = study.preprocess.recipe == "paper"
-    smoothed = smoothed or (basis == "unaligned" and looks_smoothed(steady))
-    cohorts, told = (
-        [partial(panel_for, one) for one in views if one.alignment == basis],
-        len(audit.entries),
-    )
-    networked = network_variables(
-        steady, study, [layers_in(one, letters) for one in omics], cohorts, audit
-    )
-    _check_networks(study, len(networked))
-    remarks += map(str, audit.entries[told:])
-    panels = {view: panel_for(view, complete[view.alignment].take(networked)) for view in views}
     tests = tuple(assessments(study, series, letters, omics, swaps, smoothed, knowledge, networked))
     remarks += [
         f"{one.omics} has too many links, and is tested on the networks' features alone; "
@@ -218,7 +189,10 @@ def plan(study: Study) -> Plan:
 
     experiments, block_count = [], 0
     for method, (view, whole) in product(study.methods.values(), panels.items()):
-        learner, panel = method.learner, whole.take(first.take(networked).learned)
+        learner, panel = (
+            method.learner,
+            whole.take(np.flatnonzero(np.isin(networked, first.learned))),
+        )
         if view.swap and learner.name != _CONTROL_METHOD:
             continue
         for point, asked in _settings(method):
@@ -310,28 +284,6 @@ def _check_size(study: Study, layer_of: Names, subsets: list[list[str]]) -> None
             f"{study.path}: the grid has {experiments:,} experiments, and the limit is "
             f"{MOST_EXPERIMENTS:,}. Sweep fewer values, or split the study."
         )
-
-
-def _why_no_networks(
-    study: Study, alignment: str, series: Series, panel: Panel, audit: Audit
-) -> str:
-    """Say why the learners are skipped, if so. It is an error if nothing can be tested either."""
-    pairs, paired = panel.follows.sum(), len(np.unique(panel.stretch[panel.follows]))
-    testable = alignment == "unaligned" and all_stretches(series).max() + 1 >= FEWEST_SUBJECTS
-    if pairs >= FEWEST_PAIRS and (paired >= FEWEST_SUBJECTS or not testable):
-        return ""
-    if testable or (alignment == "aligned" and "unaligned" in study.alignments):
-        return (
-            f"visits with every layer give only {counted(pairs, 'lagged pair')}, in "
-            f"{counted(paired, 'subject')}; networks need {FEWEST_PAIRS} pairs in "
-            f"{FEWEST_SUBJECTS} subjects"
-        )
-    facts = "; ".join(str(entry) for entry in audit.entries if entry.scope == alignment)
-    raise TooFewPairsError(
-        f"{study.source(alignment)} has too few lagged pairs, and cannot support lagged edges "
-        f"({facts}). At least {FEWEST_PAIRS} are needed. Add visits or subjects, leave out what is "
-        "often missing, or set [preprocess] step to the usual gap between visits."
-    )
 
 
 def _check_blocks(study: Study, blocks: int) -> None:

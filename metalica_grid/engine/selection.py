@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -20,7 +20,6 @@ _LOUDEST = 3.0  # standard deviations, so that two spikes which meet are no link
 def network_variables(
     series: Series,
     study: Study,
-    subsets: Sequence[Sequence[str]],
     cohorts: Sequence[Callable[[Series], Panel]],
     audit: Audit,
 ) -> Ints:
@@ -36,11 +35,12 @@ def network_variables(
         if (series.layer == layer).sum() > table.most_in_networks
     }
     if crowded and cohorts:
-        constraints = product(study.constraints.values(), subsets)
+        # Those of one layer or two, whatever the grid, so that widening a sweep reuses its work.
+        subsets = [*combinations(series.omic_layers, 1), *combinations(series.omic_layers, 2)]
         rules = {
             rule
-            for one, subset in constraints
-            for rule in one.rules_on(set(subset) & set(series.layers))
+            for one, own in product(study.tested.values(), subsets)
+            for rule in one.rules_on(own)
         }
         # Any cohort has links within a layer, so those count only where there are no others.
         rules = {rule for rule in rules if rule.source != rule.target} or rules

@@ -72,7 +72,8 @@ def _fields(column: pd.Series) -> list[str]:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
         # By their bits, or 0.0 and -0.0 would be one value.
         codes, bits = pd.factorize(column.to_numpy().view(f"i{column.dtype.itemsize}"))
-        texts = ["" if one == "nan" else one for one in map(str, bits.view(column.dtype))]
+        numbers = bits.view(float).tolist() if column.dtype == float else bits.view(column.dtype)
+        texts = ["" if one == "nan" else one for one in map(str, numbers)]
     else:
         codes, distinct = pd.factorize(column)
         texts = list(map(str, distinct.tolist()))

@@ -45,13 +45,12 @@ def direct_fits(
     group: Ints,
     groups: int,
 ) -> tuple[Floats, Floats, Floats]:
-    """Take each row of `links`: its controls' columns, its source's and its target's, and then -1s.
-    `within` has the columns' products over the visits. Same-time
-    links have no `instruments`. Only the first columns are `with_levels`.
+    """Take each row of `links`: its controls' columns, its source's, its target's, and then -1s.
 
-    Returns `[link, figure]`; `[link, group, figure]`, given each subject's `group`; and
-    for each link, the part of the plain slope that the controls account for, and the columns that
-    raise and lower it most.
+    `within` has the columns' products over the visits. Same-time links have no `instruments`, and
+    only the first columns are `with_levels`. Returns `[link, figure]`; `[link, group, figure]`,
+    given each subject's `group`; and for each link, the part of the plain slope that the controls
+    account for, with the columns that raise and lower it most.
     """
     most, sums, visits = links.shape[1], room_for_sums(units), FEW_LANES * units.bounds[-1]
     fits, accounts = np.empty((len(links), _FIGURES)), np.empty((len(links), 3))
