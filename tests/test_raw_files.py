@@ -221,6 +221,11 @@ def test_ihmp_runs_to_findings(raw, client, tmp_path, study, stools, subjects, w
     }
     assert expected.items() <= counts_of(results).items()
     assert len(results.ranked_unrollings(base="T")) > 0
+    if study == "ihmp":  # the urobilins are not among the 200 most prevalent metabolites
+        found = results.links(variable="Alistipes finegoldii").query("association_q <= 0.01")
+        urobilins = found[found["target"].str.endswith("__urobilin")]
+        assert len(urobilins) == 3 and (urobilins["association_effect"] > 0).all()
+        assert set(urobilins["target"]) < set(results.cube["dbn"]["source"].values)
 
 
 def test_mars_runs_to_findings(raw, client, tmp_path):

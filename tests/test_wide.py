@@ -1,5 +1,7 @@
 """Layers with more features than the networks hold, and tables too long to sort."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,6 @@ from metalica_grid.api.power import evidence_of
 from metalica_grid.engine import assessments
 from metalica_grid.engine import plan as planning
 from metalica_grid.engine.tasks import View
-from metalica_grid.report.data import script_data
 
 SIZES = {"taxa": 30, "genes": 30, "metabolites": 30}
 
@@ -67,10 +68,11 @@ def test_names_find_their_own_rows_in_and_out_of_the_networks(results):
         unrolled = results.ranked_unrollings(variable=gene)
         assert unrolled["via"].str.contains(gene).all() and (len(unrolled) > 0) == (gene in held)
         assert len(results.links(omics="TGM", variable=gene)) == 60
-        supports = mg.plot.settings(results, chain).axes[0].images[0].get_array()
-        assert supports[0, 1] > 0.5 if gene in held else supports.mask[0, 1]
+        supports = mg.plot.settings(results, chain).axes[0].texts
+        assert (supports[1].get_text() == "–") == (gene not in held)
     assert set(results.network(omics="TGM")) == set(held)
-    data = script_data(results)
+    page = (results.path / "report.html").read_text()
+    data = json.JSONDecoder().raw_decode(page, page.index('{"names":'))[0]
     size, network = len(data["names"]), data["networks"][data["settings"][0]["networks"]["TGM"]]
     _, *ends = np.unravel_index(np.cumsum(network["gaps"]), (2, size, size))
     shown = set(zip(*(np.array(data["names"])[end] for end in ends), strict=True))
