@@ -20,6 +20,12 @@ def pytest_configure(config):
         import_module("dcor")
 
 
+def pytest_collection_modifyitems(items):
+    # A worker that began one of these last would leave the other idle for minutes.
+    long = {"test_queues", "test_cli", "test_run", "test_clusters", "test_folder", "test_raw_files"}
+    items.sort(key=lambda item: item.path.stem not in long)
+
+
 def skip_outside_ci(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 

@@ -3,6 +3,7 @@
 import errno
 import shutil
 import zipfile
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from processes import command
 
 import metalica_grid as mg
 from metalica_grid.analysis import paths
+from metalica_grid.api.publish import stage
 from metalica_grid.cli.text import status_text
 from metalica_grid.exports import formats
 from metalica_grid.io import store
@@ -133,7 +135,20 @@ def test_a_run_that_fails_late_leaves_the_last_one_whole(out, rerun, monkeypatch
     assert "Free some space" in text and "same command" not in text
 
 
-def test_a_handover_that_is_cut_off_anywhere_still_opens_and_is_finished(out, rerun, finished):
+def test_a_handover_that_is_cut_off_anywhere_still_opens_and_is_finished(
+    out, rerun, finished, tmp_path, monkeypatch
+):
+    staged = {}
+
+    def staging_once(folder, parts, *share):
+        seed = parts["cube.zarr"].args[0].study.seed
+        if seed not in staged:
+            staged[seed] = stage(folder, parts, *share)
+            shutil.copytree(folder.next, tmp_path / f"staged{seed}")
+        shutil.copytree(tmp_path / f"staged{seed}", folder.next, dirs_exist_ok=True)
+        return staged[seed]
+
+    monkeypatch.setattr(import_module("metalica_grid.api.run"), "stage", staging_once)
     expected, rename = [finished[1], answers(rerun(seed=2))], Path.rename
     for renames in count():
         rerun()
