@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from associations import association_ratio
 from measure import EXPERIMENTS, print_table, seconds
-from metalica_grid.engine.projection import WORKERS, cpu_seconds
 from runs import HEADER, Run, whole_run
 
 import metalica_grid as mg
 from metalica_grid.api.power import recall_and_false_share, with_truth
+from metalica_grid.engine.projection import WORKERS, cpu_seconds
 
 RELEASED = "bb8b2c8"
 COHORT = {"subjects": 130, "visits": 12, "seed": 101}
@@ -43,7 +43,7 @@ def default_study(cohort: mg.Cohort, folder: Path, more: str = "") -> Path:
 def compile_kernels(folder: Path, code: Path | None) -> None:
     """Run every learner once. Each side keeps its compiled kernels, as an install does."""
     methods = (EXPERIMENTS / "paper.toml").read_text().partition("[methods.dbn]")
-    cohort = mg.simulate(subjects=10, visits=10, taxa=8, genes=6, metabolites=6, chains=2)
+    cohort = mg.simulate(subjects=6, visits=20, missed=0, taxa=8, genes=6, metabolites=6, chains=2)
     study = default_study(cohort, folder, '[grid]\nomics = ["T", "TGM"]\n' + "".join(methods[1:]))
     whole_run(study, folder, folder / "out", code)
 
