@@ -15,6 +15,7 @@ from metalica_grid.engine.tasks import Task
 from metalica_grid.engine.trial import timed_seconds
 
 _IDLE_PROCESS_BYTES, _FINDING_BYTES, _LINK_BYTES = 350e6, 200.0, 400.0
+_LINKS_FOR_EACH_CHUNK = 6_000  # of the evidence, over all of its arrays
 # Starting, saving and publishing are not timed. They are most of a short run, and little of a long.
 _START_SECONDS, _FILE_SECONDS, _FINDING_SECONDS, _LINK_SECONDS = 12.0, 0.003, 1e-5, 5e-6
 
@@ -33,6 +34,7 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     files = sum(len(task.job.names) for task in tasks) + len(plan.controls)
     files += sum(4 if experiment.learner.marks else 3 for experiment in plan.experiments)
     files += 40 * len(plan.study.methods) + 100 * len(plan.omics) + 40
+    files += links // _LINKS_FOR_EACH_CHUNK
     seconds = _START_SECONDS + files * _FILE_SECONDS + findings * _FINDING_SECONDS
     seconds += links * _LINK_SECONDS + timed_seconds(plan, tasks)
     analysing = findings * _FINDING_BYTES + 2 * len(plan.networked) ** 2 * (
