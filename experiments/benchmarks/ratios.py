@@ -81,7 +81,7 @@ def findings_ratio(study: mg.Study) -> Ratio:
         [
             {
                 (axes.subsets[base], axes.subsets[richer], tuple(nodes)): score
-                for (base, richer), findings in setting.items()
+                for (base, richer, _), findings in setting.items()
                 for nodes, score in zip(axes.names[findings.nodes], findings.score, strict=True)
             }
             for setting in kind
