@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from metalica_grid.core.arrays import Arrays, Ints
+from metalica_grid.core.arrays import Arrays, Ints, taken
 
 
 class Prior(IntEnum):
@@ -50,7 +50,7 @@ def _among(pairs: Arrays, variables: Ints) -> Arrays:
         return {}
     kept = np.isin(pairs["source"], variables) & np.isin(pairs["target"], variables)
     ends = {end: np.searchsorted(variables, pairs[end][kept]) for end in ("source", "target")}
-    return {name: values[kept] for name, values in pairs.items()} | ends
+    return taken(pairs, kept) | ends
 
 
 def looked_up(pairs: Arrays, name: str, links: Arrays, blank: float) -> NDArray[Any]:

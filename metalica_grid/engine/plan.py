@@ -1,6 +1,6 @@
 """Expanding a study into experiments, each with the names of its saved blocks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -20,6 +20,7 @@ from metalica_grid.core.layers import (
     every_subset,
     layers_in,
     nested_pairs,
+    richest,
     subset_named,
 )
 from metalica_grid.core.memory import looks_smoothed
@@ -143,7 +144,7 @@ def plan(study: Study) -> Plan:
     layer_of, names = (first := next(iter(series.values()))).layer, first.names.tolist()
     letters = {layer: letter for layer, letter in study.letters.items() if layer in layer_of}
     omics = _subsets(study, letters)
-    _check_size(study, layer_of, [layers_in(one, letters) for one in omics])
+    _check_size(study, layer_of, omics, letters)
     swappable = 1 < len(letters) <= all_stretches(first).max() + 1
     swaps = range(1, 1 + study.swaps) if swappable else range(0)
     steady = detrended(series["unaligned"]) if "unaligned" in series else None
@@ -263,7 +264,9 @@ def _check_networks(study: Study, variables: int) -> None:
         )
 
 
-def _check_size(study: Study, layer_of: Names, subsets: list[list[str]]) -> None:
+def _check_size(
+    study: Study, layer_of: Names, omics: Sequence[str], letters: Mapping[str, str]
+) -> None:
     advice = "Raise min_prevalence or set max_features for the largest layer, or use a higher rank."
     if len(layer_of) > MOST_VARIABLES:
         raise InputError(
@@ -271,14 +274,14 @@ def _check_size(study: Study, layer_of: Names, subsets: list[list[str]]) -> None
             f"{MOST_VARIABLES:,}. {advice}"
         )
     _check_networks(study, 0 if study.tables else len(layer_of))
-    for own in (one for one in subsets if not any(set(one) < set(other) for other in subsets)):
+    for own in (layers_in(one, letters) for one in richest(omics)):
         if (links := count_links(study, layer_of[np.isin(layer_of, own)])) > MOST_LINKS:
             raise InputError(
                 f"{study.path}: there are {links:,} links to test, and the limit is "
                 f"{MOST_LINKS:,}. {advice}"
             )
     settings = sum(prod(map(len, method.axes.values())) for method in study.methods.values())
-    experiments = settings * len(subsets) * len(study.alignments)
+    experiments = settings * len(omics) * len(study.alignments)
     if experiments > MOST_EXPERIMENTS:
         raise InputError(
             f"{study.path}: the grid has {experiments:,} experiments, and the limit is "
