@@ -46,9 +46,10 @@ def rate(
 ) -> Arrays:
     """Give the links' arrays, and under prefixes those of factors, chains, events and groups."""
     links, by_group = links_of(allowed, series.layer, drained(tested), priors, kept)
-    for rule, rows in rows_by_rule(links, series.layer).items():
-        if is_circular(series, rule) and not counts_only:
-            links["why_not_direct"][rows] = Reason.PREDICTED
+    if series.predicted and not counts_only:
+        for rule, rows in rows_by_rule(links, series.layer).items():
+            if is_circular(series, rule):
+                links["why_not_direct"][rows] = Reason.PREDICTED
     found = {"factor_loading": prepared["loadings"]}
     found |= {f"factor_{part}": prepared[part][-1] for part in ("within", "between")}
     if by_group:
