@@ -43,7 +43,7 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     return Estimate(
         cpu_seconds=seconds,
         worker_bytes=max(worker_bytes(plan), _held(plan) + analysing),
-        driver_bytes=_held(plan) + links * _LINK_BYTES / 2,  # for the summary that it prints
+        driver_bytes=_held(plan) + links * _LINK_BYTES / 2,  # if it has to write the results
         files=files,
     )
 
