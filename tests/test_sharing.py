@@ -252,7 +252,8 @@ def test_shortened_names_stay_distinct():
         "m2",
     ]
     shown = readable(names, {"m1": "leucine", "m2": "leucine"})
-    assert shown == ["Prevotella copri", *names[1:3], "leucine (m1)", "leucine (m2)"]
+    assert shown[:3] == ["Prevotella copri", "A Clostridium", "B Clostridium"]
+    assert shown[3:] == ["leucine (m1)", "leucine (m2)"]
 
 
 TABLES = "links chains edges unrollings deconfoundings ranked_unrollings bidirected experiments"
@@ -273,3 +274,20 @@ def test_a_column_has_one_type_in_every_table(demo):
         for name, column in getattr(demo[0], query)().items():
             kinds[name] |= {isinstance(value, str) for value in column.dropna().unique()}
     assert kinds["lag_1"] == {True} and all(len(own) < 2 for own in kinds.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("d__Bacteria;p__Bacillota;g__Blautia", "Blautia"),
+        ("k__Bacteria; g__Escherichia; s__coli", "Escherichia coli"),
+        ("d__Bacteria;f__Rikenellaceae;__;__", "Rikenellaceae"),
+        ("Bacteria;Firmicutes;Clostridia;Dorea;", "Dorea"),
+        ("D_0__Bacteria;D_4__Ruminococcaceae;D_5__uncultured", "Ruminococcaceae uncultured"),
+        ("d__Bacteria;f__Lachnospiraceae;g__Incertae_Sedis", "Lachnospiraceae Incertae Sedis"),
+        ("SM 34:1;O2", "SM 34:1;O2"),
+    ],
+)
+def test_a_lineage_is_shown_by_its_last_name(name, shown):
+    other = "d__Bacteria;f__Oscillospiraceae;g__Incertae_Sedis"
+    assert readable([name, other], {})[0] == shown

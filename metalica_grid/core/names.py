@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 _RANK = re.compile(r"^[a-z]__", re.IGNORECASE)  # also the authors' prefixes for layers
 _HMDB = re.compile(r"hmdb0*(\d+)")
 _LAYER = re.compile(r"^\w+:(?=\S)")
+_ANY_RANK = re.compile(r"^([a-z]|sk|D_\d+)?__", re.IGNORECASE)
+_ROOT = re.compile(r"Archaea|Bacteria|Eukaryota|Fungi|Root|Viruses", re.IGNORECASE)
 
 
 class Finder:
@@ -64,13 +66,25 @@ def labels_for(names: Sequence[str], table: Mapping[str, str]) -> dict[str, str]
 
 
 def readable(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
-    """Give each variable its label, or its name less lineage and prefix, if that is unique."""
-    short = [
-        labels.get(name) or _RANK.sub("", last_rank(name)).replace("_", " ").strip()
+    """Give each variable its label, or else the shortest end of its name that tells it apart."""
+    choices = [
+        [labels[name], f"{labels[name]} ({name})"] if labels.get(name) else _endings(name)
         for name in names
     ]
-    uses = Counter(short)
+    uses = Counter(one for own in choices for one in own)
     return [
-        one if one and uses[one] == 1 else f"{one} ({name})" if name in labels else name
-        for name, one in zip(names, short, strict=True)
+        next((one for one in own if one and uses[one] == 1), name)
+        for name, own in zip(names, choices, strict=True)
     ]
+
+
+def _endings(name: str) -> list[str]:
+    """List a lineage's last rank, its last two, and so on. Any other name is its own last rank."""
+    ranks = [rank.strip() for rank in re.split(r"[|;]", name) if rank.strip()]
+    if not ranks or not (_ROOT.match(ranks[0]) or all(map(_ANY_RANK.match, ranks))):
+        ranks = [name]
+    words = [" ".join(_ANY_RANK.sub("", rank).replace("_", " ").split()) for rank in ranks]
+    words = list(filter(None, words))
+    # An epithet, or a word such as "uncultured", means nothing without the rank above it.
+    starts = [at for at, word in enumerate(words) if not at or not word[0].islower()]
+    return [" ".join(words[at:]) for at in reversed(starts)]
