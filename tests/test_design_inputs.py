@@ -111,7 +111,7 @@ def test_samples_without_a_load_are_audited(tmp_path):
         load_1=COHORT.samples["load_1"].mask(COHORT.samples["sample"] == lacking)
     )
     remarks = planned(tmp_path, sheet, taxa={"load": "load_1"}).remarks
-    assert f"taxa: 1 samples have no load, and are left out ({lacking})" in remarks
+    assert f"taxa: 1 sample has no load, and is left out ({lacking})" in remarks
 
 
 @pytest.mark.parametrize(

@@ -195,7 +195,7 @@ def test_known_links_are_marked_and_never_change_q():
     plan = mg.plan(
         raw_study(cohort, evidence={"known": known.rename(columns=str.title), "swaps": 0})
     )
-    assert "known links: 1 names match no variable (nobody)" in plan.remarks
+    assert "known links: 1 name matches no variable (nobody)" in plan.remarks
     evidence = power.evidence_of(plan)
     marked = next(evidence.links(["TGM"]))
     pd.testing.assert_frame_equal(

@@ -216,8 +216,8 @@ def test_ihmp_runs_to_findings(raw, client, tmp_path, study, stools, subjects, w
         "taxa: samples are matched": 1553,
         "sheet: samples have every layer": stools,
         "unaligned: subjects have complete visits": subjects,
-        "unaligned: subjects have 5 or more": with_five,
-        "unaligned: is one step, in 'week'": gap,
+        "unaligned: subjects have 5 or more complete visits": with_five,
+        "unaligned: units of 'week' make one time step": gap,
     }
     assert expected.items() <= counts_of(results).items()
     assert len(results.ranked_unrollings(base="T")) > 0

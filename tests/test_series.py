@@ -112,14 +112,14 @@ def test_pairs_are_consecutive_complete_visits_of_one_subject_about_a_step_apart
     audit = Audit()
     audit_visits(series, "unaligned", panel, audit)
     assert [str(entry).removeprefix("unaligned: ") for entry in audit.entries] == [
-        "1 visits lack taxa, and are in no network",
+        "1 visit lacks taxa, and is in no network",
         "2 subjects have complete visits",
-        "1 subjects have 5 or more",
+        "1 subject has 5 or more complete visits",
         "11 visits are complete",
-        "7 is one step, in 'day'",
+        "7 units of 'day' make one time step",
         "6 lagged pairs are usable",
         "3 gaps are not 0.5 to 1.5 steps long, and give no pair",
-        "1 variables are constant, and get no edges (x)",
+        "1 variable is constant, and gets no edges (x)",
     ]
     longer = panel_of(read(tmp_path, text, step=20).complete())
     assert longer.values[longer.windows(1), 0].tolist() == [28, 42, 72]

@@ -1,10 +1,18 @@
 """The record of what became of every sample, subject and feature."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from metalica_grid.core.errors import some
+
+_NOUN = re.compile(
+    r"^((?:\w+ )??(?:sample|subject|visit|feature|variable|name|row|value|gap|pair|layer|link|kind"
+    r"|unit|covariate))s\b(?!')"
+)
+_VERB = re.compile(r"\b(are|have|lack|give|get|match|lie|count|align|adjust|join|make|change)\b")
+_IRREGULAR = {"are": "is", "have": "has", "match": "matches"}
 
 
 class Entry(NamedTuple):
@@ -13,8 +21,16 @@ class Entry(NamedTuple):
     what: str
     names: list[str]
 
+    @property
+    def words(self) -> str:
+        """`what` is kept in the plural, so that runs can be compared by it."""
+        if self.number != 1 or not _NOUN.match(self.what):
+            return self.what
+        words = _NOUN.sub(r"\1", self.what.replace(" or annotations", " or annotation"))
+        return _VERB.sub(lambda verb: _IRREGULAR.get(verb[0], f"{verb[0]}s"), words)
+
     def __str__(self) -> str:
-        counted = f"{self.scope}: {self.number:,.10g} {self.what}"
+        counted = f"{self.scope}: {self.number:,.10g} {self.words}"
         names = [_shortened(name) for name in self.names]
         examples = some(names, most=5 if sum(map(len, names[:5])) <= 80 else 2)
         return f"{counted} ({examples})" if examples else counted

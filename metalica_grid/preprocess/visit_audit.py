@@ -25,12 +25,13 @@ def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> 
 
     subjects, pairs = len(np.unique(panel.subject)), int(panel.follows.sum())
     audit.count(alignment, subjects, "subjects have complete visits")
-    audit.count(alignment, (np.bincount(panel.subject) >= 5).sum(), "subjects have 5 or more")
+    followed = (np.bincount(panel.subject) >= 5).sum()
+    audit.count(alignment, followed, "subjects have 5 or more complete visits")
     if (units := len(np.unique(panel.stretch))) > subjects:
         audit.count(alignment, units, "stretches of time stand in for so few subjects")
     audit.count(alignment, len(panel.values), "visits are complete")
     if np.isfinite(series.step):
-        audit.count(alignment, series.step, f"is one step, in '{series.clock}'")
+        audit.count(alignment, series.step, f"units of '{series.clock}' make one time step")
     audit.count(alignment, pairs, "lagged pairs are usable")
     if unpaired := len(panel.values) - subjects - pairs:
         audit.count(alignment, unpaired, "gaps are not 0.5 to 1.5 steps long, and give no pair")
