@@ -79,7 +79,7 @@ class Plan:
 
     study: Study
     series: Mapping[str, Series]  # by alignment
-    facts: Mapping[str, Any]  # about the series: their files, preparation, labels and audit
+    facts: Mapping[str, Any]  # about the series: their files, preparation, labels, audit, warnings
     letters: Mapping[str, str]  # of the layers in the series
     omics: tuple[str, ...]
     networked: Ints  # the variables that the panels and the cube hold
@@ -167,7 +167,6 @@ def plan(study: Study) -> Plan:
         first.strata,
     )
     series = {name: replace(one, strata=strata[:0]) for name, one in series.items()}  # for workers
-    remarks = [*map(str, audit.entries), *remarks]
     remarks += _unconnected_layers(study, letters)
     if study.constraints.keys() != study.tested.keys():
         remarks.append(
@@ -175,7 +174,7 @@ def plan(study: Study) -> Plan:
             "[evidence] constraint chooses another"
         )
     if not nested_pairs(omics):
-        remarks.append("no subset contains another, so there will be networks but no findings")
+        remarks.append("no subset contains another, so no edge can be unrolled or de-confounded")
 
     tests = tuple(assessments(study, series, letters, omics, swaps, smoothed, knowledge, networked))
     remarks += [
@@ -209,10 +208,11 @@ def plan(study: Study) -> Plan:
                 cell = {"alignment": view.alignment, "omics": subset, **point}
                 cell |= {"swap": view.swap} if view.swap else {}
                 experiments.append(Experiment(learner, cell, settings, problem, named))
+    remarks = list(dict.fromkeys(remarks))
     return Plan(
         study,
         series,
-        provenance(study) | {"labels": labels, "audit": audit.entries},
+        provenance(study) | {"labels": labels, "audit": audit.entries, "warnings": remarks},
         letters,
         omics,
         networked,
@@ -226,7 +226,7 @@ def plan(study: Study) -> Plan:
         known=known,
         knowledge=knowledge,
         strata=strata,
-        remarks=tuple(dict.fromkeys(remarks)),
+        remarks=(*map(str, audit.entries), *remarks),
     )
 
 

@@ -1,5 +1,6 @@
 """A folder of results, as users query it."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property, partial
 from html import escape
@@ -18,6 +19,7 @@ from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.standing import standing
 from metalica_grid.core.arguments import check_limits
+from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.grades import CHAIN_GRADES, LINK_GRADES
 from metalica_grid.core.schema import FAILED
@@ -29,6 +31,7 @@ from metalica_grid.results.explanation import explanation
 from metalica_grid.results.knowledge import KnowledgeQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
+_LOSS = re.compile(r"(samples|subjects).* (left out|no data left)")
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
 
@@ -78,6 +81,13 @@ class Results(KnowledgeQueries):
                 cell = {str(dim): error[dim].item() for dim in node["error"].dims}
                 failures[experiment_name(node.path.lstrip("/"), cell)] = error.item()
         return failures | (self._evidence.facts["failures"] if self._evidence else {})
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the run warned of when it started, and the samples and subjects that it lost."""
+        entries = (Entry(*row) for row in self.audit().itertuples(index=False))
+        lost = [str(one) for one in entries if _LOSS.fullmatch(one.what)]
+        return [*(self.series.attrs.get("warnings", []) if self.has_tests else []), *lost]
 
     def audit(self) -> pd.DataFrame:
         """Say what became of the input.
