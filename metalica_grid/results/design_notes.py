@@ -44,8 +44,8 @@ def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
             )
     if links["of_design"].any():
         among = ((links["grade"] == Grade.DIRECT) & ~links["of_design"]).sum()
-        direct = counted(among, "direct link")
-        yield f"Events and outcomes aside, the features have {direct} among them."
+        direct = counted(among, "direct link") if among else "no direct link"
+        yield f"Apart from events and outcomes, the features have {direct} among them."
     if evidence.facts.get("groups"):
         yield differences_in_words(evidence)
 
@@ -82,9 +82,11 @@ def knowledge_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         yield f"With the prior, {after:,} links reach q ≤ {LEVEL}; without it, {before:,} would."
         kinds = evidence.table("mechanisms", ["kind"])["kind"]
         yield (
-            f"mechanisms.csv has {counted((kinds == CROSS_FEEDING).sum(), 'cross-feeding lead')} "
-            f"and {counted((kinds == GENE).sum(), 'gene')}. These rest in part on what is only "
-            "known, and are no findings."
+            f"Knowledge suggests {counted((kinds == CROSS_FEEDING).sum(), 'cross-feeding lead')}, "
+            f"and {counted((kinds == GENE).sum(), 'gene')} behind links. These mechanisms rest in "
+            "part on what is only known, so they are not findings."
+            if len(kinds)
+            else "Knowledge suggests no mechanism."
         )
     if evidence.facts.get("circular"):
         yield (

@@ -1,6 +1,7 @@
 """What a run found, and how far to believe it, in plain words."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,31 +13,30 @@ from metalica_grid.analysis.links import between_layers, of_design
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.constraints import rules_of
 from metalica_grid.core.errors import counted
-from metalica_grid.core.grades import Grade, Reason
+from metalica_grid.core.grades import LINK_GRADES, Grade, Reason
 from metalica_grid.core.layers import CLINICAL, layers_in
 from metalica_grid.results.design_notes import design_notes, differing_links, knowledge_notes
 from metalica_grid.results.evidence import Evidence
 
 _WEAKER = {
-    "n_sets": ("set", "each of a few like sources of which one is direct"),
-    "n_set_chains": ("chain", "each through such a set"),
-    "n_associated": ("associated link", "which may be indirect"),
-    "n_leads": ("lead", "each with one link that is only associated or known, so no finding yet"),
+    "n_sets": ("set", " of correlated sources, of which one is direct"),
+    "n_set_chains": ("chain", " through such a set"),
+    "n_associated": ("associated link", ", which may be indirect"),
+    "n_leads": ("lead", " (a lead is a chain with one link that is only associated or known)"),
 }
-_CONTROLLED = {  # and what rests on each
-    "n_links": ("direct link", ("n_chains", "n_set_chains", "n_leads")),
-    "n_sets": ("set", ("n_set_chains",)),
-    "n_associated": ("associated link", ("n_leads",)),
+_CONTROLLED = {  # each with its grade, and with what rests on it
+    "n_links": ("direct link", Grade.DIRECT, ("n_chains", "n_set_chains", "n_leads")),
+    "n_sets": ("set", Grade.SET, ("n_set_chains",)),
+    "n_associated": ("associated link", Grade.ASSOCIATED, ("n_leads",)),
 }
 _COUNTED = (
     *("target", "lag", "q", "grade", "set", "subjects", "why_not_direct"),
     *("prior", "q_without_prior"),
 )
 _COVERS = (
-    f"Expect up to {LEVEL:.0%} of each grade to be false. For direct links, q allows for time, "
-    "covariates, the other measured features, and hidden factors that move many features. It does "
-    "not allow for an unmeasured cause of just two, and the constraint gives a same-time link its "
-    "direction."
+    f"Expect up to {LEVEL:.0%} of each grade to be false. Direct links allow for time, covariates, "
+    "the other measured features, and hidden factors that move many features, but not for an "
+    "unmeasured cause of just two. The direction of a same-visit link is assumed, not shown."
 )
 _COVERED_BY_VERSION_1 = (
     f"Expect up to {LEVEL:.0%} of each list to be false, unless a hidden factor is at work. Run "
@@ -49,6 +49,7 @@ class Verdict(NamedTuple):
     headline: str
     notes: list[str]
     untested_chains: str = "Chains were not tested, because their links were not."
+    discounted: tuple[str, ...] = ()  # the grades of links that swapped layers give too
 
     def __str__(self) -> str:
         return "\n".join([*self.notes, self.headline])
@@ -70,11 +71,12 @@ def verdict_on(evidence: Evidence) -> Verdict:
     if reason := _why_untested(evidence, links, kind):
         return Verdict("withheld", f"Not tested, because {reason}", notes)
     found, doubts = _heeding_controls(evidence, links)
-    notes += [*_gaps(evidence, links[~links["of_design"]]), *_factors(evidence), *doubts]
+    notes += [*_gaps(evidence, links[~links["of_design"]]), *_factors(evidence), *doubts.values()]
     untested = _untested_chains(evidence)
+    verdict = partial(Verdict, untested_chains=untested, discounted=tuple(doubts))
     ending = untested or "Chains were tested too, and none was found."
     weaker = [
-        f"{counted(found[key], noun)}, {meaning}"
+        f"{counted(found[key], noun)}{meaning}"
         for key, (noun, meaning) in _WEAKER.items()
         if found[key]
     ]
@@ -83,42 +85,42 @@ def verdict_on(evidence: Evidence) -> Verdict:
             f"No {kind} beats chance in the whole cohort, but differences between the groups do, "
             f"for {counted(differing, 'link')}."
         )
-        return Verdict("differences", headline, notes, untested)
+        return verdict("differences", headline, notes)
     if not any(found.values()):
         if (unsure := (links["why_not_direct"] == Reason.TOO_LITTLE_DATA).mean()) > 0.5:
             notes.append(f"This rules out little: {unsure:.0%} of the links have too little data.")
         bar = "beats the negative control" if doubts else f"reaches q ≤ {LEVEL} at any grade"
-        return Verdict(
+        return verdict(
             "nothing",
             f"Nothing beats chance: no {kind} {bar}, of {links['tested'].sum():,} tested in "
             f"{' and '.join(evidence.headline)}. "
             "However high their scores, the unrollings and de-confoundings may be noise.",
             [*notes, untested] if untested else notes,
-            untested,
         )
     notes += [f"Weaker evidence: {'; '.join(weaker)}."] if weaker else []
     notes.append(_COVERS if evidence.facts["method_version"] > 1 else _COVERED_BY_VERSION_1)
     direct, rate = counted(found["n_links"], "direct link"), f"chance at q ≤ {LEVEL}"
     if found["n_chains"]:
-        return Verdict(
-            "chains", f"{counted(found['n_chains'], 'chain')} and {direct} beat {rate}.", notes, ""
-        )
+        headline = f"{counted(found['n_chains'], 'chain')} and {direct} beat {rate}."
+        return verdict("chains", headline, notes, untested_chains="")
     if found["n_links"]:
         headline = f"{direct} {'beats' if found['n_links'] == 1 else 'beat'} {rate}. {ending}"
-        return Verdict("links", headline, notes, untested)
+        return verdict("links", headline, notes)
     headline = f"Some links beat {rate}, but none is shown to be direct. {ending}"
-    return Verdict("associations", headline, notes, untested)
+    return verdict("associations", headline, notes)
 
 
-def _heeding_controls(evidence: Evidence, links: pd.DataFrame) -> tuple[dict[str, int], list[str]]:
+def _heeding_controls(
+    evidence: Evidence, links: pd.DataFrame
+) -> tuple[dict[str, int], dict[str, str]]:
     """Count each grade. One of which swapped cohorts give too many counts as none."""
     counts = pd.concat(map(evidence.counts, evidence.headline)).groupby(level=0).sum()
     found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
     found |= _graded(links[~links["of_design"]])
-    doubts = []
-    for key, (noun, resting) in _CONTROLLED.items():
+    doubts = {}
+    for key, (noun, grade, resting) in _CONTROLLED.items():
         if found[key] and (swapped := counts[key].loc[1:].median()) > 2 * LEVEL * found[key]:
-            doubts.append(
+            doubts[LINK_GRADES[grade]] = (
                 f"The tables list {counted(found[key], noun)}, but cohorts with swapped layers "
                 f"typically give {swapped:g}, so these do not count. Look for a batch or a course "
                 "that subjects share, and name it as a covariate."
@@ -150,12 +152,11 @@ def _factors(evidence: Evidence) -> Iterator[str]:
     if len(factors := evidence.factors().query("omics in @evidence.headline")):
         like = next(filter(None, factors["resembles"]), "")
         yield (
-            f"Direct links are tested given {counted(len(factors), 'hidden factor')}, which "
-            "factors.csv describes. "
+            f"Direct links are tested given {counted(len(factors), 'hidden factor')}. "
             + (
                 f"One resembles the sheet's {like}."
                 if like
-                else "None resembles a column of the sheet."
+                else "No column of the sheet resembles a factor."
             )
         )
 
@@ -239,9 +240,11 @@ def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         links = links[links["lag"] == 0]
     links = links[links["why_not_direct"] != Reason.PREDICTED]
     if untested := links["q"].isna().sum():
+        wholly = (~links["tested"]).sum()
+        either = f" (nor {wholly:,} of them for an association)" if wholly else ""
         yield (
-            f"{counted(untested, 'link')} could not be tested for being direct, and "
-            f"{(~links['tested']).sum():,} of them not for an association either: too few subjects "
-            "have both ends, or another variable repeats the source. A same-time link needs both "
-            "layers at one visit. A lagged association needs two visits, and a direct one three."
+            f"{counted(untested, 'link')} could not be tested for being direct{either}, because "
+            "too few subjects have both ends, or because another variable repeats the source. A "
+            "same-visit link needs both layers at one visit. A lagged link needs two visits for an "
+            "association, and three to be shown direct."
         )
