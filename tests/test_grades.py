@@ -8,8 +8,10 @@ import pytest
 from cohorts import raw_study
 
 import metalica_grid as mg
+from metalica_grid.analysis.links import claimed_effects
 from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
+from metalica_grid.core.grades import Grade
 from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
@@ -198,3 +200,12 @@ def test_associations_are_sorted_by_their_own_q_even_if_a_set_failed(communities
     assert next(evidence.links(["TM"], wanted=LinkFilter(grades=[1])))[
         "association_q"
     ].is_monotonic_increasing
+
+
+def test_a_member_of_a_set_has_the_sign_of_its_association():
+    links = {
+        "grade": np.array([Grade.DIRECT, Grade.SET, Grade.SET]),
+        "effect": np.array([-0.2, -0.01, np.nan]),
+        "association_effect": np.array([0.3, 0.4, 0.5]),
+    }
+    assert claimed_effects(links).tolist() == [-0.2, 0.4, 0.5]

@@ -40,7 +40,9 @@ def rule_families(links: Arrays, layer: Names) -> list[Ints]:
 def claimed_effects(links: Arrays) -> Floats:
     """Give the effect that each link's grade speaks of."""
     # On the log scale, a gene follows a taxon by the taxon's share of it.
-    grades = [links["grade"] == Grade.ASSOCIATED, links["grade"] == Grade.MEASURED]
+    # The direct slope of a set's member is given its rivals, and so may have any sign.
+    weaker = np.isin(links["grade"], [Grade.ASSOCIATED, Grade.SET])
+    grades = [weaker, links["grade"] == Grade.MEASURED]
     return np.select(
         grades, [links["association_effect"], links.get("share", np.nan)], links["effect"]
     )

@@ -22,7 +22,7 @@ class LinkTests(Method):
     """Tests each allowed link but own lags: alone, and given all else that could explain it."""
 
     name = "links"
-    version = 4
+    version = 5
 
     def cost(self, series: Series, n_links: int) -> float:
         """Size a step roughly, in seconds. A variable is as much work as some tens of links."""
