@@ -130,3 +130,21 @@ def designed(client, tmp_path_factory):
     study = mg.simulate(subjects=6, visits=60, **sizes, **design).study()
     study |= {"grid": {"omics": ["T", "TGM"]}, "evidence": {"swaps": 1}}
     return mg.run(mg.load_study(study), tmp_path_factory.mktemp("designed"), client=client)
+
+
+@pytest.fixture(scope="session")
+def named(demo, tmp_path_factory):
+    """The demo's report, with names as real tables have them."""
+    labels = {
+        "taxon_14": "Escherichia coli",
+        "taxon_19": "Anaerotruncus colihominis",
+        "taxon_01": "Eubacterium siraeum",
+        "gene_06": "PWY_4041_gamma_glutamyl_cycle_and_a_name_that_goes_on_for_much_too_long",
+        "gene_01": "PWY-40410: another",
+        "metabolite_10": "(+)-catechin",
+        "metabolite_01": "(-)-catechin",
+        "metabolite_02": "1,2-propanediol",
+        "metabolite_03": "HMDB0000089",
+    }
+    path = tmp_path_factory.mktemp("named") / "report.html"
+    return mg.write_report(mg.open_results(demo[0].path, labels=labels), path), labels

@@ -13,7 +13,6 @@ from metalica_grid.analysis.known import enrichment
 from metalica_grid.api import power
 from metalica_grid.api.power import evidence_in, with_truth
 from metalica_grid.core.names import Finder
-from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8}
@@ -104,7 +103,7 @@ def test_the_negative_control_is_in_the_cube_and_has_lost_the_links(demo):
     control = results.negative_control().query("base == 'T' and richer == 'TGM'")
     assert control["swap"].tolist() == list(range(6))
     assert control["best_score"].iloc[0] == 1 > 2 * control["best_score"].iloc[1:].max()
-    assert "swapped" in results_text(results)
+    assert "swapped" in results.summary
 
 
 def test_a_direct_effect_that_bypasses_the_chain_does_not_shrink():
@@ -144,7 +143,7 @@ def test_same_time_links_use_visits_that_lack_the_third_layer():
 
 
 def test_a_run_on_noise_ends_by_saying_so(no_findings):
-    last = results_text(no_findings).splitlines()[-1]
+    last = no_findings.summary.splitlines()[-1]
     assert last.startswith("Nothing beats chance: no link between layers")
     assert not len(no_findings.chains(max_q=0.1))
 

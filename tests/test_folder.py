@@ -21,7 +21,6 @@ from metalica_grid.api.publish import stage
 from metalica_grid.cli.text import status_text
 from metalica_grid.exports import formats
 from metalica_grid.io import store
-from metalica_grid.report.summary import results_text
 
 COHORT = mg.simulate(
     subjects=14, visits=10, taxa=6, genes=4, metabolites=4, chains=2, confounders=0
@@ -184,7 +183,7 @@ def test_a_table_past_its_limit_costs_no_other(out, rerun, finished, monkeypatch
         results = rerun(grid=wide)
     for name in ("chains.csv", "links.csv", "unrolled_share.csv"):
         assert shown(out)[name] == expected[name]
-    texts = results_text(results), status_text(mg.status(out)), mg.write_report(out).read_text()
+    texts = results.summary, status_text(mg.status(out)), mg.write_report(out).read_text()
     assert all("unrollings.csv was not written" in text for text in texts)
     assert mg.status(out).state == "finished"
 

@@ -12,7 +12,6 @@ from metalica_grid.analysis.links import claimed_effects
 from metalica_grid.analysis.listing import LinkFilter
 from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
 from metalica_grid.core.grades import Grade
-from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8, "chains": 2, "confounders": 0}
@@ -98,9 +97,7 @@ def test_a_cohort_that_supports_no_network_still_gets_its_tests(client, tmp_path
     )
     assert len(found) == 4 and (found["grade"] == "direct").sum() >= 3 and not results.failures
     assert set(results.experiments()["status"]) == {"skipped"} and results.edges().empty
-    assert "No network was learned, because visits with every layer give only 0" in results_text(
-        results
-    )
+    assert "No network was learned, because visits with every layer give only 0" in results.summary
     assert mg.status(tmp_path).state == "finished" and len(mg.export(results)) == 4
 
 

@@ -1,42 +1,23 @@
 """report.html, in a real browser."""
 
-from contextlib import contextmanager
+import json
 
+import numpy as np
 import pytest
 from cohorts import ODD_NAMES
+from pages import column, opened, spelled, unfold
 from playwright.sync_api import expect
 from processes import command
 
 import metalica_grid as mg
-from metalica_grid.report import data
-
-
-@contextmanager
-def opened(browser, path):
-    """Give a page, and require that it never complains and asks for nothing but its own file."""
-    page, complaints, requests = browser.new_page(viewport={"width": 1280, "height": 800}), [], []
-    page.set_default_timeout(120_000)
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda complaint: complaints.append(complaint))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    assert page.evaluate("document.documentElement.scrollWidth") <= 1280
-    page.close()
-    assert (complaints, requests) == ([], [path.as_uri()])
-
-
-def column(page, table, number):
-    return page.locator(f"#{table} tbody td:nth-child({number})").all_inner_texts()
-
-
-def spelled(row):
-    return f"{row.source} > {row.via} > {row.target}".replace(">", "→").replace("_", " ")
+from metalica_grid.core.errors import counted
+from metalica_grid.report import cohort as cohort_data
+from metalica_grid.report import data, packing
 
 
 def test_the_first_screen_has_the_verdict_the_control_and_the_top_chains(browser, demo):
     results, cohort = demo
-    with opened(browser, results.path / "report.html") as page:
+    with opened(browser, results.path) as page:
         assert page.inner_text("#verdict") == results.verdict.headline
         assert set(page.locator("#top a").all_inner_texts()) == {
             spelled(row) for row in cohort.chains.itertuples()
@@ -44,14 +25,17 @@ def test_the_first_screen_has_the_verdict_the_control_and_the_top_chains(browser
         for part in ("#verdict", "#top", "#summary table"):
             expect(page.locator(part)).to_be_in_viewport(ratio=1)
         assert "max_parents 3, 4" in page.inner_text("#methods")
-        assert page.locator("#visits circle").count() == len(cohort.samples)
+        assert page.locator("#visits .subject circle").count() == len(cohort.samples)
+        assert f"40 subjects · {len(cohort.samples)} visits" in page.inner_text("#sizes")
 
 
 def test_chains_can_be_searched_sorted_filtered_and_opened(browser, demo):
     results, _ = demo
     chains = results.chains()
     best = chains.iloc[0]
-    with opened(browser, results.path / "report.html") as page:
+    with opened(browser, results.path) as page:
+        assert column(page, "chains", 1) == list(map(spelled, chains[:4].itertuples()))
+        page.locator("#chains").get_by_label("Show").select_option("")
         page.fill("#chains input", best.source.upper())
         assert column(page, "chains", 1) == [
             spelled(row) for row in results.chains(variable=best.source).itertuples()
@@ -67,7 +51,7 @@ def test_chains_can_be_searched_sorted_filtered_and_opened(browser, demo):
         page.locator("#chains tbody").get_by_text(spelled(best)).click()
         dialog = page.locator("dialog")
         expect(dialog.locator("h2")).to_have_text(spelled(best))
-        assert "The direct edge" in dialog.locator("svg").first.text_content()
+        assert "The edge that T alone gives" in dialog.locator("svg").first.text_content()
         both = results.series["value"].sel(variable=[best.source, best.via.split(" > ")[0]])
         visits = int(both.notnull().all("variable").sum())
         assert dialog.locator(".plots figure").first.locator("circle").count() == visits
@@ -77,14 +61,15 @@ def test_chains_can_be_searched_sorted_filtered_and_opened(browser, demo):
 
 
 @pytest.mark.parametrize("table", ["unrollings", "deconfoundings"])
-def test_the_heat_map_agrees_with_the_analysis(browser, demo, table):
+def test_the_settings_of_a_finding_agree_with_the_analysis(browser, demo, table):
     results, _ = demo
     ranked, each = (
         getattr(results, f"ranked_{table}")(base="T", richer="TGM"),
         getattr(results, table)(base="T", richer="TGM"),
     )
     keys = ["source", "via" if table == "unrollings" else "confounder", "target"]
-    with opened(browser, results.path / "report.html") as page:
+    with opened(browser, results.path) as page:
+        page.locator(f"#{table}").get_by_label("Show").select_option("")
         page.locator(f"#{table}").get_by_label("Subsets").select_option("T in TGM")
         for number in (0, 7, 14):
             page.locator(f"#{table} tbody tr").nth(number).click()
@@ -96,7 +81,8 @@ def test_the_heat_map_agrees_with_the_analysis(browser, demo, table):
 
 def test_the_network_follows_its_controls(browser, demo):
     results, _ = demo
-    with opened(browser, results.path / "report.html") as page:
+    with opened(browser, results.path) as page:
+        page.click("#networks summary")
         network = page.locator("#network")
         network.get_by_label("Subset").select_option("TM")
         network.get_by_label("Setting").select_option(index=2)
@@ -107,17 +93,15 @@ def test_the_network_follows_its_controls(browser, demo):
         assert (
             network.locator('.edge path[stroke="#d55e00"]').count() == (edges["weight"] < 0).sum()
         )
-
-
-def test_a_run_without_findings_says_why(browser, no_findings):
-    with opened(browser, no_findings.path / "report.html") as page:
-        assert page.inner_text("#verdict").startswith("Nothing beats chance")
-        assert "Nothing here is sure enough" in page.inner_text("#summary")
-        assert page.locator("#summary tr").count() > 4 and column(page, "links", 1)
+        network.locator(".node polygon, .node circle").last.click()
+        expect(network.locator("svg")).to_be_in_viewport(ratio=0.9)
+        assert 0 < (shown := network.locator(".edge").count()) < len(edges)
+        assert network.locator(".help").inner_text().startswith(f"{counted(shown, 'edge')}.")
 
 
 def test_names_stay_text(browser, odd):
-    with opened(browser, odd.path / "report.html") as page:
+    with opened(browser, odd.path) as page:
+        page.locator("#links").get_by_label("Show").select_option("")
         for name in ODD_NAMES:
             page.fill("#links input", name)
             page.locator("#links tbody tr").first.click()
@@ -133,13 +117,15 @@ def test_labels_replace_ids_and_a_large_sweep_is_cut_with_a_word(
     best = results.chains().iloc[0]
     (tmp_path / "labels.csv").write_text(f"ID,Name\n{best.source.upper()},Escherichia coli\n")
     monkeypatch.setattr(data, "_MOST_EDGES", 10)
-    monkeypatch.setattr(data, "_MOST_VALUES", 10_000)
+    monkeypatch.setattr(cohort_data, "_MOST_VISITS", 300)
+    monkeypatch.setattr(cohort_data, "_MOST_VALUES", 700)
     labelled = mg.open_results(results.path, labels=tmp_path / "labels.csv")
     with opened(browser, mg.write_report(labelled, tmp_path / "other.html")) as page:
         page.locator("#top a").first.click()
         shown = page.inner_text("dialog")
-        assert shown.count("Escherichia coli") == 3 and f"In the data: {best.source}" in shown
-        assert "Only 1 of 4 settings" in shown and "Only the first subjects" in shown
+        assert shown.count("Escherichia coli") == 4 and f"In the data: {best.source}" in shown
+        assert "Only 1 of 4 settings" in shown and "of 40 subjects fit" in shown
+        assert "mg.plot.points draws them" in shown
     assert labelled.chains(variable="escherichia coli")["source"][0] == best.source
 
 
@@ -156,16 +142,19 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
         mg.run(study, tmp_path / "out", client=client)
     (tmp_path / "out" / "report.html").unlink()
     assert command("report", tmp_path / "out").returncode == 0
-    with opened(browser, tmp_path / "out" / "report.html") as page:
+    with opened(browser, tmp_path / "out") as page:
         assert page.locator("#alignment polyline").count() == 12
         assert planned.experiments[-1].name in page.inner_text("#input")
         assert "have too little data" in page.inner_text(".verdict")
+        warned = page.inner_text("#warnings")
+        assert "1 experiment failed" in warned and "resampled splines are not" in warned
+        unfold(page)
         page.locator("#unrollings tbody tr").first.click()
-        assert "failed" in page.inner_text("dialog table")
+        assert "no network" in page.inner_text("dialog table")
 
 
 def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, communities):
-    with opened(browser, communities.path / "report.html") as page:
+    with opened(browser, communities.path) as page:
         assert "Butyrate" in page.locator("#top li").first.inner_text()
         page.locator("#leads tbody tr").first.click()
         shown = page.inner_text("dialog")
@@ -180,13 +169,125 @@ def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, comm
 
 def test_events_and_differences_have_tables_and_figures(browser, designed):
     best = designed.events().iloc[0]
-    with opened(browser, designed.path / "report.html") as page:
+    with opened(browser, designed.path) as page:
         assert column(page, "events", 1)[0] == f"{best.event} → {best.target}".replace("_", " ")
-        assert page.locator("#courses polyline").count() == 6
-        assert page.locator("#courses rect").count() == 6
+        assert page.locator("#courses .course").count() == 6
+        assert page.locator("#courses .window").count() == 6
+        unfold(page)
         page.locator("#differences tbody tr").first.click()
         assert "in G1 vs G2" in page.inner_text("#finding")
         page.click("#finding .close")
         page.fill("#chains input", "event")
         page.locator("#chains tbody tr").first.click()
-        assert page.locator("#finding polyline").count() == 6
+        assert page.locator("#finding .course").count() == 6
+
+
+def test_search_finds_the_variable_that_was_meant_and_no_other(browser, demo, named):
+    path, labels = named
+    meant = {
+        **dict.fromkeys(["taxon 09", "TAXON_09", "taxon 9"], "taxon 09"),
+        **dict.fromkeys(["E. coli", "Escherichia_coli", "e coli", "taxon_14"], "Escherichia coli"),
+        "PWY-4041": labels["gene_06"],
+        "(-)-catechin": "(-)-catechin",
+        "1,2-propanediol": "1,2-propanediol",
+        "hmdb00089": "HMDB0000089",
+    }
+    with opened(browser, path) as page:
+        for typed, label in meant.items():
+            page.fill("#look-up", typed)
+            assert page.locator("#looked-up a").all_inner_texts() == [label]
+            page.locator("#links").get_by_label("Show").select_option("")
+            page.fill("#links input", typed)
+            rows = column(page, "links", 1)
+            assert rows and all(label in row.split(" → ") for row in rows)
+        assert "This page holds all that was found, but only" in page.inner_text("#links")
+        page.fill("#links input", "E. coli → PWY-4041")
+        assert column(page, "links", 1) == [f"Escherichia coli → {labels['gene_06']}"]
+        page.fill("#chains input", "catechin")
+        assert "“catechin” partly matches 2 names" in page.inner_text("#chains")
+        page.fill("#chains input", "taxon 99")
+        said = page.inner_text("#chains")
+        assert "No variable is called “taxon 99”" in said and "No row matches" in said
+        assert ".csv" not in said  # which has no more chains than the page
+
+
+def test_a_variable_has_one_view_and_back_closes_each_view_in_turn(browser, demo, named):
+    results, name = demo[0], "taxon_14"
+    direct = results.links(omics="TGM", variable=name, grade="direct")
+    with opened(browser, named[0]) as page:
+        dialog = page.locator("dialog")
+        page.fill("#look-up", "E. coli")
+        page.press("#look-up", "Enter")
+        expect(dialog.locator("h2")).to_have_text("Escherichia coli")
+        assert dialog.locator("[data-table=links] tbody tr").count() == len(direct) > 0
+        assert f"In the data: {name}" in dialog.inner_text()
+        assert "edges in the networks of TGM" in dialog.inner_text()
+        assert dialog.locator("svg[aria-label='Escherichia coli'] polyline").count() == 40
+        dialog.locator("[data-table=chains] tbody tr").first.click()
+        expect(dialog.locator("h2")).to_contain_text("→ (+)-catechin →")
+        address = "#" + page.url.partition("#")[2]
+        page.go_back()
+        expect(dialog.locator("h2")).to_have_text("Escherichia coli")
+        page.go_back()
+        expect(dialog).to_be_hidden()
+        expect(page.locator("#verdict")).to_be_visible()
+    with opened(browser, named[0], address=address) as page:
+        expect(page.locator("dialog h2")).to_contain_text("→ (+)-catechin →")
+
+
+def test_paging_leaves_the_table_where_it_is(browser, demo):
+    with opened(browser, demo[0].path) as page:
+        (turn := page.locator("#links").get_by_text("Next")).scroll_into_view_if_needed()
+        before, rows = turn.bounding_box(), column(page, "links", 1)
+        turn.click()
+        assert turn.bounding_box() == before and 0 < len(column(page, "links", 1)) < len(rows)
+        expect(page.locator("#links tbody tr").first).to_be_in_viewport()
+
+
+def test_a_drawing_shows_only_what_was_found(browser, demo):
+    results, _ = demo
+    edges = set(results.edges(omics="T")[["source", "target"]].itertuples(index=False))
+    chains = list(results.chains().itertuples())
+    assert len({(one.source, one.target) in edges for one in chains}) == 2
+    with opened(browser, results.path) as page:
+        for at, chain in enumerate(chains):
+            page.evaluate(f"location.hash = '#finding/chains/{at}'")
+            expect(page.locator("dialog h2")).to_have_text(spelled(chain))
+            drawn, figure = page.locator("dialog svg").first, results.chains().iloc[at]
+            texts = [one.get_text() for one in mg.plot.chain(results, figure).axes[0].texts]
+            for words in (drawn.text_content(), " ".join(texts)):
+                assert ("T alone gives" in words) == ((chain.source, chain.target) in edges)
+                assert words.count("not found") == [
+                    chain.grade_1,
+                    chain.grade_2,
+                    chain.grade_3,
+                ].count("")
+            for step, line in enumerate(drawn.locator(".link path").all(), start=1):
+                bold = getattr(chain, f"grade_{step}") == "direct"
+                assert (line.get_attribute("stroke-width") == "3") == bold
+
+
+def test_the_forest_plot_and_the_heat_map_show_the_links(browser, demo):
+    results, _ = demo
+    direct = results.links(omics="TGM", grade="direct")
+    with opened(browser, results.path) as page:
+        rows = page.locator("#links .estimate")
+        places = [float(one.get_attribute("cx")) for one in rows.locator("circle").all()]
+        assert np.corrcoef(places, direct["effect"])[0, 1] > 0.9999
+        assert rows.first.text_content().startswith(spelled(direct.iloc[0]))
+        # Only TM tests these, since TGM puts genes between them.
+        links = results.links(omics="TM", grade=["direct", "one of a set", "associated"])
+        links = links[links["source"].str.startswith("taxon")]
+        cells = page.locator("#heat-map .cell")
+        marked = [one.text_content().split(",")[0] for one in cells.all()]
+        assert sorted(marked) == sorted(
+            f"{spelled(one)}: {one.grade}" for one in links.itertuples()
+        )
+        cells.first.click()
+        assert page.inner_text("dialog h2") == marked[0].partition(":")[0]
+
+
+def test_a_number_is_rounded_only_once():
+    values = np.array([0.50499, 0.5049999, 0.10000001, 0.123456789, np.nan])
+    assert packing.numbers(values) == [0.50499, 0.5049999, 0.10000001, 0.12346, None]
+    assert json.dumps(packing.numbers(np.float32([0.51]))) == "[0.51]"

@@ -9,7 +9,6 @@ from cohorts import raw_study
 
 import metalica_grid as mg
 from metalica_grid.api.power import evidence_of
-from metalica_grid.report.summary import results_text
 from metalica_grid.results.verdict import verdict_on
 
 COHORT = mg.simulate(subjects=30, taxa=10, genes=8, metabolites=6, chains=2, confounders=0)
@@ -58,7 +57,7 @@ def test_a_layer_that_no_path_crosses_costs_no_chain(client, tmp_path):
 @pytest.mark.parametrize("omics", [["T"], ["T", "GM"]])
 def test_a_richest_subset_of_one_layer_runs_to_its_report(client, tmp_path, omics):
     results = mg.run(raw_study(COHORT, grid={"omics": omics}), tmp_path, client=client)
-    assert results.verdict.headline in results_text(results)
+    assert results.verdict.headline in results.summary
     assert ("they need two layers" in str(results.verdict)) == (omics == ["T"])
 
 

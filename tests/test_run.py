@@ -17,7 +17,6 @@ from metalica_grid.exports import tables
 from metalica_grid.io.folder import Folder
 from metalica_grid.methods.dbn import Dbn
 from metalica_grid.methods.registry import LEARNERS
-from metalica_grid.report.summary import results_text
 
 GRID = """
 [grid]
@@ -337,7 +336,7 @@ def test_queries_select_and_explain_wrong_labels(run):
 
 
 def test_having_nothing_to_compare_is_not_reported_as_finding_nothing(run):
-    assert "Nothing was compared" in results_text(run('[grid]\nomics = ["T", "G"]'))
+    assert "Nothing was compared" in run('[grid]\nomics = ["T", "G"]').summary
 
 
 def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):

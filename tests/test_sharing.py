@@ -123,7 +123,7 @@ def test_a_notebook_gets_the_verdict_and_names_as_text(odd):
 def test_names_come_back_unchanged(odd):
     assert set(ODD_NAMES) <= set(odd.links()["source"]) & set(odd.network(**ONE))
     for row in odd.chains().to_dict("records"):
-        assert " > ".join(odd.axes.names[nodes_of(odd.axes, row)[1:-1]]) == row["via"]
+        assert " > ".join(odd.axes.names[nodes_of(odd.axes.place, row)[1:-1]]) == row["via"]
 
 
 def test_every_figure_saves_with_its_names(odd, tmp_path):

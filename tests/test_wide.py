@@ -73,9 +73,10 @@ def test_names_find_their_own_rows_in_and_out_of_the_networks(results):
     assert set(results.network(omics="TGM")) == set(held)
     page = (results.path / "report.html").read_text()
     data = json.JSONDecoder().raw_decode(page, page.index('{"names":'))[0]
-    size, network = len(data["names"]), data["networks"][data["settings"][0]["networks"]["TGM"]]
-    _, *ends = np.unravel_index(np.cumsum(network["gaps"]), (2, size, size))
-    shown = set(zip(*(np.array(data["names"])[end] for end in ends), strict=True))
+    names = np.array(data["names"])[data["networked"]]
+    network = data["networks"][data["settings"][0]["networks"]["TGM"]]
+    _, *ends = np.unravel_index(np.cumsum(network["gaps"]), (2, len(names), len(names)))
+    shown = set(zip(*(names[end] for end in ends), strict=True))
     assert shown == set(results.edges(omics="TGM")[["source", "target"]].itertuples(index=False))
 
 

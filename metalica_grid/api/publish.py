@@ -21,8 +21,8 @@ from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import REPORT, TABLES, Folder
 from metalica_grid.io.handover import hand_over
 from metalica_grid.io.store import seal
-from metalica_grid.report.data import excerpt
 from metalica_grid.report.html import report_page
+from metalica_grid.report.listings import contents_of, excerpt
 from metalica_grid.report.summary import results_text
 from metalica_grid.results.results import Results, open_results
 
@@ -143,7 +143,7 @@ def _write_report(
     """Return the summary too, since this process has loaded all that it needs."""
     results = _staged_results(path, staged)
     results.omitted, results.shortened = dict(notes.omitted), dict(notes.shortened)
-    page = report_page(results, excerpts)
+    page = report_page(contents := contents_of(results, excerpts))
     with replacing(staged / REPORT) as file:
         file.write(page.encode())
-    return results_text(results)
+    return results_text(contents)

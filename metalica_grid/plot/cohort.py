@@ -44,7 +44,7 @@ def visits(results: Results) -> Figure:
         }
         axes.plot(table["time"][own], rows[own], "o", label=name, **style)
     if len(subjects) <= _MOST_NAMED:
-        axes.set_yticks(range(len(subjects)), [plain(name, 24) for name in subjects], size=8)
+        axes.set_yticks(range(len(subjects)), [plain(name) for name in subjects], size=8)
     else:
         axes.set_yticks([])
     axes.set(xlabel=_clock(results), ylabel=f"{len(subjects)} subjects", ylim=(len(subjects), -1))
@@ -80,7 +80,7 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
         axes.set_prop_cycle(color=_HUES)
         axes.plot(own["time"].values.T, own["value"].values.T, lw=1)
         axes.set(title=name, xlabel=_clock(results))
-    panels[0].set_ylabel(plain(results.labels[at], 34, 2))
+    panels[0].set_ylabel(plain(results.labels[at], 34))
     return drawn
 
 
@@ -124,7 +124,7 @@ def events(results: Results, variable: Any = None) -> Figure:
                 (legend[True, at],) = axes.plot(
                     *courses[at][subject].T, ".-", color=hue, lw=1, ms=3
                 )
-        axes.set_title(plain(subject, 30), size=9, loc="left")
+        axes.set_title(plain(subject), size=9, loc="left")
     for axes in panels[len(subjects) :]:
         axes.set_visible(False)
     names = [plain(results.labels[at], 36) for _, at in sorted(legend)]

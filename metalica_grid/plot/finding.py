@@ -7,31 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.networks import Setting
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.io.series import stored_series
-from metalica_grid.plot.style import INK, Figure, figure, heat_map, marker, plain, sign_colour
+from metalica_grid.plot.style import INK, Figure, figure, marker, plain, shaded_table, sign_colour
 from metalica_grid.results import figures
+from metalica_grid.results.claims import GRADED, LOOKS, Look, base_support, steps_of, supports
 from metalica_grid.results.results import Results
 
 
 class _Finding:
     def __init__(self, results: Results, row: Mapping[str, Any]) -> None:
-        self.nodes = figures.nodes_of(results.axes, row)
-        self.confounded = "confounder" in row
-        self.edges = figures.edges_of(self.nodes, confounded=self.confounded)
-        self.base = row.get("base")
-        self.richer = row.get("richer") or row["omics"]
-        subset = row.get("omics") or self.richer
-        self.tests = [results.link(subset, *edge, row.get("lag")) for edge in self.edges]
-        for step, test in enumerate(self.tests, start=1):
-            if row.get(f"grade_{step}") == "known":
-                test["grade"] = "known"
+        self.nodes = figures.nodes_of(results.axes.place, row)
+        self.steps = steps_of(results, [row], [self.nodes]).to_dict("records")
+        self.ends = np.array(self.nodes[:1]), np.array(self.nodes[-1:])
+        self.base = row.get("base", "")
+        self.richer = row.get("richer") or row.get("omics") or results.richest[0]
 
 
 def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     """Draw a finding as in the paper's Figure 4: the base edge above what replaces it.
+
+    A link that was not found is thin and grey, and the base edge is drawn only if a network has it.
 
     Parameters
     ----------
@@ -48,62 +45,52 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     >>> figure = mg.plot.chain(results, results.chains().iloc[0])
     """
     found = _Finding(results, row)
-    drawn, last = figure(2.4 * len(found.nodes), 2.6), len(found.nodes) - 1
+    last, (support,) = len(found.nodes) - 1, base_support(results, found.base, *found.ends)
+    names, has_base = [plain(results.labels[at], 22) for at in found.nodes], not np.isnan(support)
+    low, high = -0.4 - 0.2 * max(name.count("\n") + 1 for name in names), 0.6 + 0.8 * has_base
+    drawn = figure(2.4 * len(found.nodes), 0.4 + high - low)
     axes = drawn.subplots()
 
-    def join(start: float, end: float, y: float, words: str, **style: Any) -> None:
-        style |= {"arrowstyle": "-|>", "shrinkA": 12, "shrinkB": 12, "lw": 2}
-        axes.annotate("", (end, y), (start, y), arrowprops=style)
-        axes.text((start + end) / 2, y + 0.1, words, ha="center", size=9)
+    def join(start: float, end: float, y: float, words: str, look: Look, colour: str) -> None:
+        width, gap = 0.7 * look.width, 0.09 * np.sign(end - start)
+        dashes = (0, [one / look.width for one in look.dashes]) if look.dashes else "-"
+        axes.plot([start + gap, end - gap], [y, y], color=colour, lw=width, ls=dashes)
+        axes.plot(end - gap, y, ">" if end > start else "<", color=colour, ms=3 + 2 * look.width)
+        axes.text((start + end) / 2, y + 0.12, words, ha="center", size=9)
 
-    for step, test in enumerate(found.tests):
-        effect, words = _claim(test)
-        if words:
-            size = "" if np.isnan(effect) else f"{effect:+.2g}, "
-            words = f"{size}{'lagged' if test['lag'] else 'same visit'}\n{words}"
-        ends = (1, 2 * step) if found.confounded else (step, step + 1)
-        join(
-            *ends,
-            0,
-            words,
-            color=sign_colour(effect),
-            ls=":" if test.get("grade") in ("associated", "known") else "-",
-        )
-    for x, node in enumerate(found.nodes):
-        heights = [0, 1] if found.base and x in (0, last) else [0]
+    for at, step in enumerate(found.steps):
+        when = {0: "same visit", 1: "a step later"}.get(step["lag"], "")
+        ends = (1, 2 * at) if "confounder" in row else (at, at + 1)
+        join(*ends, 0, f"{when}\n{_claimed(step)}".strip(), LOOKS[step["claim"]], _colour(step))
+    for x, (node, name) in enumerate(zip(found.nodes, names, strict=True)):
+        heights = [0, 1] if has_base and x in (0, last) else [0]
         axes.plot([x] * len(heights), heights, marker(results.layers[node]), color=INK, ms=14)
-        axes.text(x, -0.2, plain(results.labels[node], 22, 3), ha="center", va="top")
-    axes.text(-0.5, 0, found.richer, weight="bold", va="center")
-    if found.base:
-        join(0, last, 1, _direct_edge(results, found), color=figures.NEUTRAL, ls="--")
-        axes.text(-0.5, 1, found.base, weight="bold", va="center")
+        axes.text(x, -0.2, name, ha="center", va="top")
+    if has_base:
+        words = f"the edge that {found.base} alone gives (support up to {support:.2f})"
+        join(0, last, 1, words, Look(1.5, ()), figures.NEUTRAL)
+        for y, subset in enumerate((found.richer, found.base)):
+            axes.text(-0.5, y, subset, weight="bold", va="center")
     if row.get("grade") in ("lead", "one of a set", "associated"):
         drawn.suptitle(f"{row['grade']}: not shown to be direct", size=10)
     elif pd.notna(row.get("q")):
         drawn.suptitle(f"q = {row['q']:.2g}", size=10)
-    axes.set(xlim=(-0.55, last + 0.5), ylim=(-0.8, 1.3))
+    axes.set(xlim=(-0.55, last + 0.5), ylim=(low, high))
     axes.set_axis_off()
     return drawn
 
 
-def _claim(test: Mapping[str, Any]) -> tuple[float, str]:
-    """Give the effect and the q of a link's own grade. An untested one has no words."""
-    if test.get("grade") == "known":
-        return np.nan, "only known"
-    if test.get("grade") == "measured":
-        return test["share"], "measured"
-    if test.get("grade") == "associated":
-        return test["association_effect"], f"associated, q {test['association_q']:.2g}"
-    return test.get("effect", np.nan), f"q {test['q']:.2g}" if pd.notna(test.get("q")) else ""
+def _claimed(step: Mapping[str, Any]) -> str:
+    claim, effect, q = step["claim"], step["claim_effect"], step["claim_q"]
+    words = {"known": "only known", "measured": f"measured, {effect:.0%} of the gene"}
+    rate = "" if np.isnan(q) else f", q {q:.2g}"
+    return words.get(claim) or (
+        f"{claim}, {effect:+.2g}{rate}" if claim in GRADED else claim + rate
+    )
 
 
-def _direct_edge(results: Results, found: _Finding) -> str:
-    held = results.grid.places(results.axes.names[[found.nodes[0], found.nodes[-1]]]) >= 0
-    if found.base not in results.axes.subsets or not held.all():
-        return "the direct edge (not learned)"
-    best = np.nan_to_num(_supports(results, found).iloc[:, 0].max())
-    said = "in no network" if best < results.threshold(None) else f"support up to {best:.2f}"
-    return f"the direct edge ({said})"
+def _colour(step: Mapping[str, Any]) -> str:
+    return sign_colour(step["claim_effect"] if step["claim"] in GRADED else 0)
 
 
 def points(results: Results, row: Mapping[str, Any]) -> Figure:
@@ -130,26 +117,24 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
         raise InputError(f"{results.path} has no unaligned series to draw.")
     cohort = stored_series(results.series)
     values = figures.deviations(cohort)
-    drawn = figure(3.3 * len(found.edges), 3.4)
-    panels = drawn.subplots(1, len(found.edges), squeeze=False)[0]
-    for axes, (source, target), test in zip(panels, found.edges, found.tests, strict=True):
-        lag, colour = test.get("lag", 1), sign_colour(_claim(test)[0])
+    drawn = figure(3.3 * len(found.steps), 3.4)
+    panels = drawn.subplots(1, len(found.steps), squeeze=False)[0]
+    for axes, step in zip(panels, found.steps, strict=True):
+        (source, target), lag = step["nodes"], step["lag"] != 0
         earlier = figures.paired_visits(cohort, cohort.layer[target])[cohort.layer[source]]
         x, y = values[:, source], values[:, target]
         x = np.append(x, np.nan)[earlier] if lag else x
         unit = "(SD, a step earlier)" if lag else "(SD)"
-        if test.get("rests_on") == "between subjects":
+        if step["rests_on"] == "between subjects":
             (x, y), unit = figures.levels(cohort).T[[source, target]], "(subjects' means, SD)"
         if cohort.layer[source] == EVENTS:  # whose effect the other values have lost
-            observed = results.series["observed"].sel(alignment="unaligned")[..., target].values
-            seen = observed[results.series["time"].sel(alignment="unaligned").notnull().values]
-            y = figures.deviations(replace(cohort, values=seen[:, None]))[:, 0]
+            seen = figures.measured_values(results.series, [target])
+            y = figures.deviations(replace(cohort, values=seen))[:, 0]
             x, unit = cohort.values[:, source], "(1 in its windows)"
-        axes.plot(x, y, ".", color=colour, alpha=0.3, mew=0)
-        axes.set_xlabel(f"{plain(results.labels[source], 30, 2)}\n{unit}")
-        axes.set_ylabel(plain(results.labels[target], 26, 2) + " (SD)")
-        effect, rate = _claim(test)
-        axes.set_title(f"effect {effect:.2g}, {rate}" if rate else "not tested", size=10)
+        axes.plot(x, y, ".", color=_colour(step), alpha=0.3, mew=0)
+        axes.set_xlabel(f"{plain(results.labels[source], 30)}\n{unit}")
+        axes.set_ylabel(plain(results.labels[target], 30) + "\n(SD)")
+        axes.set_title(_claimed(step), size=10)
     return drawn
 
 
@@ -171,25 +156,14 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     >>> figure = mg.plot.settings(results, results.chains().iloc[0])
     """
     found = _Finding(results, row)
-    label = [plain(name, 30) for name in results.labels]
-    key = [f"link {k + 1}: {label[a]} → {label[b]}" for k, (a, b) in enumerate(found.edges)]
-    return heat_map(_supports(results, found), "\n".join(["Support", *key]))
-
-
-def _supports(results: Results, found: _Finding) -> pd.DataFrame:
-    subsets = results.axes.subsets
-    columns = {f"link {k + 1}": (found.richer, edge) for k, edge in enumerate(found.edges)}
-    if found.base in subsets:
-        ends = found.nodes[0], found.nodes[-1]
-        columns = {f"direct in {found.base}": (found.base, ends)} | columns
-
-    def support(setting: Setting, subset: str, ends: tuple[int, int]) -> float:
-        source, target = results.grid.places(results.axes.names[list(ends)])
-        own = setting.read("support", subsets.index(subset))[:, source, target]
-        return own.max() if min(source, target) >= 0 else np.nan
-
-    table = {
-        setting.title: {name: support(setting, *own) for name, own in columns.items()}
-        for setting in results.settings()
-    }
-    return pd.DataFrame(table).T
+    source, target = np.transpose([step["nodes"] for step in found.steps])
+    links = [f"link {k + 1}" for k in range(len(source))]
+    titles = [one.title for one in results.settings()]
+    table = pd.DataFrame(supports(results, found.richer, source, target), titles, links)
+    if found.base in results.grid.subsets:
+        table.insert(0, f"direct in {found.base}", supports(results, found.base, *found.ends))
+    key = [
+        f"{link}: {plain(results.labels[a], 70)} → {plain(results.labels[b], 70)}"
+        for link, a, b in zip(links, source, target, strict=True)
+    ]
+    return shaded_table(table, "\n".join(["Support", *key]))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.plot.style import Figure, figure, heat_map
+from metalica_grid.plot.style import Figure, figure, shaded_table
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
 
@@ -30,7 +30,7 @@ def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any)
     >>> figure = mg.plot.unrolled_share(results, by_setting=True)
     """
     shares = results.unrolled_share(**wanted)
-    return heat_map(
+    return shaded_table(
         figures.share_table(shares, by_setting=by_setting),
         "Share of edges unrolled, and the unrollings' mean score",
     )

@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
-from metalica_grid.plot.style import INK, Figure, figure, marker, plain, sign_colour
+from metalica_grid.plot.style import INK, Figure, figure, inches, marker, plain, sign_colour
 from metalica_grid.results.results import Results
 
 MOST_PLACES = 400
@@ -67,7 +67,8 @@ def network(
     if (places := sum(map(len, slices))) > MOST_PLACES:
         raise InputError(f"{places} nodes are too many to draw. Lower top.")
     radius = max(1.6, 0.022 * places)  # inches, as are the axes' units
-    half = radius + 2
+    shown = (plain(nodes[name]["label"]) for names in slices for name in names)
+    half = radius + max(0.4 + inches(shown, 7.5), 1.5)
     drawn = figure(2 * half, 2 * half + 0.6)
     axes: Any = drawn.subplots()
     step = min(2 * np.pi / (places + 8), 0.3)
@@ -85,7 +86,7 @@ def network(
                 "rotation_mode": "anchor",
             }
             anchor = {"ha": "right" if at[0] < 0 else "left", "va": "center", "size": 7.5}
-            axes.text(*at * (1 + 0.15 / radius), plain(nodes[name]["label"], 28), **turn, **anchor)
+            axes.text(*at * (1 + 0.15 / radius), plain(nodes[name]["label"]), **turn, **anchor)
     heavy = edges["weight"].abs().quantile(0.9) or 1.0
     for edge in edges.fillna({"weight": 0.0}).itertuples():
         start, end = place[edge.lag, edge.source], place[0, edge.target]

@@ -2,16 +2,19 @@
 
 import io
 import textwrap
+from collections.abc import Iterable
 
 import matplotlib.figure
 import numpy as np
 import pandas as pd
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.results import figures
 
 INK = "#39454f"
-_MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
+MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
 
 
 class Figure(matplotlib.figure.Figure):
@@ -26,27 +29,32 @@ def figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def plain(name: object, width: int = 60, lines: int = 1) -> str:
-    """Fit a name to its place, and keep matplotlib from reading dollars as mathematics."""
-    parts = textwrap.wrap(str(name), width)
-    if len(parts) > lines:
-        parts[lines - 1 :] = [" ".join(parts[lines - 1 :])[: width - 1] + "…"]
-    return "\n".join(parts).replace("$", r"\$")
+def plain(name: object, width: int = figures.LONGEST_LABEL) -> str:
+    """Wrap a name to its place, and keep matplotlib from reading dollars as mathematics."""
+    return textwrap.fill(figures.shortened(str(name)), width).replace("$", r"\$")
+
+
+def inches(names: Iterable[str], size: float) -> float:
+    """Measure the widest line of some names, at a font size."""
+    font, lines = FontProperties(size=size), "\n".join(names).splitlines()
+    return (
+        max(text_to_path.get_text_width_height_descent(one, font, False)[0] for one in lines) / 72
+    )
 
 
 def marker(layer: str) -> str:
-    return _MARKERS[figures.shape_of(layer)]
+    return MARKERS[figures.shape_of(layer)]
 
 
 def sign_colour(value: float) -> str:
     return figures.POSITIVE if value > 0 else figures.NEGATIVE if value < 0 else figures.NEUTRAL
 
 
-def heat_map(table: pd.DataFrame, title: str) -> Figure:
+def shaded_table(table: pd.DataFrame, title: str) -> Figure:
     """Draw values from 0 to 1, with a dash where there is none."""
     if table.empty:
         raise InputError("There is nothing to draw: no finished networks have nested subsets.")
-    rows = [plain(name, 70) for name in table.index]
+    rows = [plain(name) for name in table.index]
     width = max(1 + 0.08 * max(map(len, rows)) + 1.1 * table.shape[1], 6)
     drawn = figure(width, 1 + 0.26 * len(rows) + 0.17 * title.count("\n"))
     axes, values = drawn.subplots(), table.to_numpy(float)

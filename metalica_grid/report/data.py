@@ -1,118 +1,124 @@
-"""What the report's scripts are given, cut down to a size that a browser opens at once."""
+"""What the report's scripts are given of the findings, in a size that a browser opens at once."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
 from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.frames import Pager, Selection
+from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.grades import LINK_GRADES
-from metalica_grid.core.layers import is_learned
-from metalica_grid.io.evidence import position
-from metalica_grid.io.series import stored_series
+from metalica_grid.core.layers import kind_of
+from metalica_grid.report import packing
+from metalica_grid.report.cohort import cohort_data
+from metalica_grid.report.listings import Contents, Listing
 from metalica_grid.results import figures
+from metalica_grid.results.claims import LOOKS, base_support
+from metalica_grid.results.matrix import MOST_ON_A_SIDE, by_layers, matrix_of
 from metalica_grid.results.results import Results
 
-MOST_ROWS = 1_000  # of links and of chains
-ROWS_FOR_EACH_PAIR = 200  # of subsets
-_MOST_FINDINGS, _MOST_EDGES, _MOST_VALUES, _MOST_VISITS = 3_000, 450_000, 700_000, 20_000
-_ALIGNED_VARIABLES, _ALIGNED_SUBJECTS, _WINDOW_SUBJECTS = 6, 50, 8
-_COLUMNS = (
-    *("omics", "base", "richer", "lag", "q", "p", "effect", "subjects", "signs", "score"),
-    *("settings", "settings_possible", "settings_share", "found_by", "direct_edge"),
-    *("shrinks", "direct_effect", "direct_given_via", "known", "known_links"),
-    *("grade", "association_effect", "association_q", "set", "set_q", "rests_on", "why_not_direct"),
-    *("low", "high", "groups", "difference", "first_effect", "second_effect"),
+_MOST_EDGES, _MOST_LEFT_OUT, _MOST_REMARKS = 450_000, 5_000, 20
+_STEP_COLUMNS = (
+    *("nodes", "omics", "lag", "claim", "claim_effect", "claim_q", "effect", "low", "high", "q"),
+    *("subjects", "association_effect", "association_q", "rests_on"),
 )
-_RANKED = ("unrollings", "deconfoundings")
-EXCERPTED = (*_RANKED, "chains", "bidirected", "unrolled_share", "negative_control")
-
-Excerpts = Mapping[str, pd.DataFrame]  # by table
 
 
-def excerpt(table: str, pager: Pager) -> pd.DataFrame | None:
-    """Keep what the report needs of a table that takes long to work out."""
-    if table in _RANKED:
-        return next(pager(None, Selection(top=_MOST_FINDINGS, top_of_each=ROWS_FOR_EACH_PAIR)))
-    if table == "chains":
-        return next(pager(None)).groupby("grade").head(MOST_ROWS)
-    return next(pager(None)) if table in EXCERPTED else None
-
-
-def script_data(results: Results, excerpts: Excerpts) -> dict[str, Any]:
-    tables = {name: _rows(results, frame) for name, frame in _tables(results, excerpts)}
-    shown = sorted({node for rows in tables.values() for row in rows for node in row["nodes"]})
-    layers = results.layers.tolist()
+def script_data(contents: Contents) -> dict[str, Any]:
+    results, listings = contents.results, contents.listings
+    known = list(contents.place)[len(results.labels) :]
+    left_out = {name: why for name, why in _left_out(results).items() if name not in contents.place}
+    layers = [*results.layers, *["genes"] * len(known), *(one[0] for one in left_out.values())]
+    remarks = _remarks(contents)
+    remarks |= {at: [why] for at, (_, why) in enumerate(left_out.values(), len(contents.place))}
     return {
-        "names": results.axes.names.tolist(),
-        "labels": results.labels,
+        "names": [*contents.place, *left_out],
+        "labels": [figures.shortened(one) for one in (*results.labels, *known, *left_out)],
         "layers": layers,
-        "learned": list(map(is_learned, layers)),
-        "shapes": {layer: figures.shape_of(layer) for layer in layers},
+        "kinds": {one: {"name": kind_of(one), "shape": figures.shape_of(one)} for one in layers},
+        "remarks": remarks,
+        "title": results.path.name,
+        "level": LEVEL,
+        "looks": {claim: look._asdict() for claim, look in LOOKS.items()},
         "colours": {
             "positive": figures.POSITIVE,
             "negative": figures.NEGATIVE,
             "plain": figures.NEUTRAL,
         },
-        "subsets": results.axes.subsets,
-        "minSupport": results.cube.attrs["min_support"],
-        "tables": tables,
+        "tables": {name: _table(results, one) for name, one in listings.items() if len(one.rows)},
         **_networks(results),
-        **(_series(results, shown) | _windows(results, tables) if results.has_tests else {}),
+        **({} if contents.graded is None else _tests(contents, contents.graded)),
     }
 
 
-def _tables(results: Results, excerpts: Excerpts) -> Iterator[tuple[str, pd.DataFrame]]:
+def _tests(contents: Contents, graded: pd.DataFrame) -> dict[str, Any]:
+    results, maps = contents.results, []
+    for layers, links in by_layers(results, graded).items():
+        matrix = matrix_of(results, layers, links, MOST_ON_A_SIDE)
+        cells = packing.columns(matrix.cells[["claim", "claim_effect", "claim_q", "shade"]])
+        sides = {"sources": matrix.sources.tolist(), "targets": matrix.targets.tolist()}
+        maps.append(matrix._asdict() | sides | {"name": " → ".join(layers), "cells": cells})
+    # Each table's best rows get their points before any table's worse ones.
+    turns = zip_longest(*(one.rows["nodes"] for one in contents.listings.values()), fillvalue=[])
+    wanted = chain(chain.from_iterable(chain.from_iterable(turns)), range(len(results.labels)))
+    return {
+        "maps": maps,
+        "tested": results.tests_by_variable().tolist(),
+        **cohort_data(results, [at for at in dict.fromkeys(wanted) if at < len(results.labels)]),
+    }
+
+
+def _table(results: Results, listing: Listing) -> dict[str, Any]:
+    rows, steps = listing.rows, listing.steps
+    table = {"file": listing.file, "whole": listing.whole, "allFound": listing.all_found}
+    if steps is not None:
+        # Many rows share a link.
+        keys = steps["nodes"].astype(str) + steps[["omics", "lag", "claim"]].astype(str).sum(axis=1)
+        own = pd.Series(pd.factorize(keys)[0]).groupby(steps["row"]).agg(list)
+        table["steps"] = packing.columns(steps.loc[~keys.duplicated(), list(_STEP_COLUMNS)])
+        rows = rows.assign(steps=own)
+    if "base" in rows:
+        rows = rows.assign(base_best=np.nan)
+        for base, own in rows.groupby("base")["nodes"]:
+            ends = (own.str[at].to_numpy(dtype=np.int64) for at in (0, -1))
+            rows.loc[own.index, "base_best"] = base_support(results, base, *ends)
+    return table | {"order": list(rows), "rows": packing.columns(rows)}
+
+
+def _left_out(results: Results) -> dict[str, tuple[str, str]]:
+    """Give the layer of the features that a filter dropped, and why it did."""
+    dropped = (
+        (name, (entry.scope, f"It is not in the analysis: these {entry.what}."))
+        for entry in results.audit().itertuples()
+        if entry.what.startswith("features") and entry.what.endswith("left out")
+        for name in entry.names[:_MOST_LEFT_OUT]
+    )
+    return dict(dropped)
+
+
+def _remarks(contents: Contents) -> dict[int, list[str]]:
+    """Word what no listing says of each variable."""
+    results, place = contents.results, contents.place
+    remarks: dict[int, list[str]] = defaultdict(list)
+    for at in range(len(results.labels), len(place)):
+        remarks[at].append("It is not in the analysis, and comes from the tables of knowledge.")
+    for name in set(results.axes.names) - set(results.grid.names):
+        remarks[place[name]].append("It is in the link tests, but in no learner's network.")
     if results.has_tests:
-        chains = excerpts["chains"].query("grade != 'lead'")
-        chains = chains.sort_values("grade", key=lambda grade: grade == "", kind="stable")[
-            :MOST_ROWS
-        ]
-        # Chains that were chosen from noise tend to shrink too.
-        yield "chains", chains.assign(shrinks=chains["shrinks"].where(chains["q"] <= LEVEL))
-        yield "links", results.links(omics=results.richest, top=MOST_ROWS).dropna(subset="q")
-        yield "leads", excerpts["chains"].query("grade == 'lead'").drop(columns="shrinks")
-        yield (
-            "associations",
-            results.links(omics=results.richest, grade=LINK_GRADES[1:3], top=MOST_ROWS),
-        )
-        events = (
-            results.events(top=MOST_ROWS).dropna(subset="q").rename(columns={"event": "source"})
-        )
-        yield "events", events.assign(omics=results.richest[0], lag=0)
-        yield "differences", results.differences(top=MOST_ROWS).dropna(subset="q")
-    for name in _RANKED:
-        yield name, excerpts.get(name, pd.DataFrame())
-
-
-def _rows(results: Results, frame: pd.DataFrame) -> list[dict[str, Any]]:
-    rows = []
-    for record in frame.to_dict("records"):
-        nodes = figures.nodes_of(results.axes, record)
-        edges = figures.edges_of(nodes, confounded="confounder" in record)
-        subset = record.get("omics") or record["richer"]
-        row = {key: _plain(record[key]) for key in _COLUMNS if key in record}
-        links = [_link(results, subset, *edge, record.get("lag")) for edge in edges]
-        for step, link in enumerate(links, start=1):
-            if record.get(f"grade_{step}") == "known":
-                link |= {"grade": "known", "q": None, "association_q": None}
-        rows.append(row | {"nodes": nodes, "links": links})
-    return rows
-
-
-def _link(results: Results, subset: str, source: int, target: int, lag: Any) -> dict[str, Any]:
-    test = results.link(subset, source, target, lag) | {"source": source, "target": target}
-    return {key: _plain(value) for key, value in test.items()}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(f"{value:.3g}") if np.isfinite(value) else None
-    return None if pd.isna(value) else value
+        for factor in results.factors().query("omics in @results.richest").itertuples():
+            for name in set(factor.features.split("; ")) & place.keys():
+                remarks[place[name]].append(
+                    f"It is one of the features that hidden factor {factor.factor} moves most."
+                )
+    if (edges := contents.excerpts.get("bidirected")) is not None:
+        pairs = edges.loc[edges["verdict"] == SUSPECTED, ["source", "target"]].map(place.get)
+        for one, other in np.unique(
+            [*pairs.to_numpy(), *pairs.to_numpy()[:, ::-1]], axis=0
+        ).tolist():
+            remarks[one].append(f"It may share a hidden confounder with {results.labels[other]}.")
+    return {at: own[:_MOST_REMARKS] for at, own in sorted(remarks.items())}
 
 
 def _networks(results: Results) -> dict[str, Any]:
@@ -138,103 +144,22 @@ def _networks(results: Results) -> dict[str, Any]:
     settings = [
         {"method": one.labels["method"], "title": one.title, "networks": own} for one, own in kept
     ]
-    return {"networks": networks, "settings": settings, "allSettings": len(every)}
+    return {
+        "networks": networks,
+        "networked": results.axes.places(results.grid.names).tolist(),
+        "settings": settings,
+        "allSettings": len(every),
+        "subsets": results.axes.subsets,
+        "minSupport": results.threshold(None),
+    }
 
 
 def _network(results: Results, setting: Setting, subset: int) -> dict[str, Any]:
     support = setting.read("support", subset).ravel()
     at = np.flatnonzero(support >= results.threshold(None))
-    lag, source, target = np.unravel_index(at, (2, *[len(results.grid.names)] * 2))
-    place = results.axes.places(results.grid.names)
-    flat = position(lag, place[source], place[target], len(results.axes.names))
     weights = np.nan_to_num(setting.read("weight", subset).ravel()[at])
     return {
-        "gaps": np.diff(
-            flat, prepend=0
-        ).tolist(),  # between flat positions in (lag, source, target)
-        "support": np.rint(1000 * support[at]).astype(int).tolist(),
+        "gaps": np.diff(at, prepend=0).tolist(),  # between flat positions in (lag, source, target)
+        "support": packing.numbers(support[at]),
         "weight": [float(f"{weight:.2g}") for weight in weights.tolist()],
     }
-
-
-def _series(results: Results, shown: list[int]) -> dict[str, Any]:
-    series = results.series
-    visits = figures.visit_table(series)
-    subjects = [
-        {
-            "name": name,
-            "times": own["time"].round(3).tolist(),
-            "complete": own["complete"].astype(int).tolist(),
-        }
-        for name, own in _whole_subjects(visits, _MOST_VISITS).groupby("subject", sort=False)
-    ]
-    data = {"clock": series["time_name"].values[0], "subjects": subjects}
-    data["allSubjects"] = visits["subject"].nunique()
-    if "unaligned" in series["alignment"]:
-        cohort = stored_series(series)
-        rows = len(_whole_subjects(visits, _MOST_VALUES // max(len(shown), 35)))
-        tenths = np.rint(10 * figures.deviations(cohort)[:rows])
-        means = np.rint(10 * figures.levels(cohort)[: cohort.subject[rows - 1] + 1])
-        data["points"] = {
-            "values": {at: _whole_numbers(tenths[:, at]) for at in shown},
-            "levels": {at: _whole_numbers(means[:, at]) for at in shown},
-            "previous": {
-                target: {
-                    one: own[:rows].tolist()
-                    for one, own in figures.paired_visits(cohort, target).items()
-                }
-                for target in cohort.layers
-            },
-            "all": rows == len(visits),
-        }
-    if series.sizes["alignment"] > 1:
-        data["aligned"] = [
-            {
-                "variable": at,
-                **{name: _curves(series, name, at) for name in ("unaligned", "aligned")},
-            }
-            for at in figures.most_varying(series, _ALIGNED_VARIABLES)
-        ]
-    return data
-
-
-def _windows(results: Results, tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    """Give the events' windows, and some subjects' series of the features that they move."""
-    windows = figures.window_table(results.series)
-    shown = windows.groupby("event")["subject"].unique().map(lambda own: own[:_WINDOW_SUBJECTS])
-    subjects, place = set(chain.from_iterable(shown)), results.axes.place
-    events = {place[name] for name in shown.index}
-    links = (link for rows in tables.values() for row in rows for link in row["links"])
-    courses, room = {}, _MOST_VALUES // 2
-    for at in dict.fromkeys(link["target"] for link in links if link["source"] in events):
-        if room > 0:
-            own = figures.time_courses(results.series, at)
-            courses[at] = {name: own[name].round(2).tolist() for name in own if name in subjects}
-            room -= sum(map(len, courses[at].values()))
-    kept = windows[windows["subject"].isin(subjects)]
-    return {
-        "windows": kept.assign(event=kept["event"].map(place)).to_dict("records"),
-        "courses": courses,
-    }
-
-
-def _whole_subjects(visits: pd.DataFrame, most: int) -> pd.DataFrame:
-    """Keep the first subjects' visits, up to about this many."""
-    last = visits["subject"].iloc[min(most, len(visits)) - 1]
-    return visits[: np.flatnonzero(visits["subject"] == last)[-1] + 1]
-
-
-def _whole_numbers(values: Any) -> list[int | None]:
-    return [None if value != value else int(value) for value in values.tolist()]
-
-
-def _curves(series: Any, alignment: str, variable: int) -> list[list[list[float]]]:
-    chosen = series.sel(alignment=alignment).isel(
-        variable=variable, subject=slice(_ALIGNED_SUBJECTS)
-    )
-    pairs = np.stack([chosen["time"].values, chosen["value"].values], axis=-1)
-    pairs = pairs[:, :: pairs.shape[1] // 200 + 1]
-    return [
-        [[round(t, 3), _plain(v)] for t, v in own[np.isfinite(own).all(axis=1)].tolist()]
-        for own in pairs
-    ]

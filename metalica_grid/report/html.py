@@ -1,6 +1,8 @@
 """Writing report.html: one file, with nothing to fetch."""
 
 from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator
 from hashlib import sha256
 from importlib.resources import files
 from os import PathLike
@@ -11,18 +13,23 @@ import jinja2
 import pandas as pd
 
 from metalica_grid.analysis.bidirected import SUSPECTED
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.errors import writing_to
+from metalica_grid.core.audit import Entry
+from metalica_grid.core.errors import counted, writing_to
+from metalica_grid.core.layers import kind_of
 from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.folder import REPORT
-from metalica_grid.report import data
+from metalica_grid.report.data import script_data
+from metalica_grid.report.listings import EXCERPTED, Contents, Excerpts, contents_of, excerpt
 from metalica_grid.report.manuscript import methods_paragraph
 from metalica_grid.results import figures
 from metalica_grid.results.contrast import comparison, enrichment_lines
 from metalica_grid.results.results import Results, as_results
 
-_SCRIPTS = ("draw.js", "events.js", "finding.js", "tables.js", "network.js", "cohort.js")
-_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED, _MOST_MECHANISMS = 300, 200, 15, 30
+_SCRIPTS = (
+    *("data", "dom", "search", "save", "draw", "effects", "cohort", "columns", "tables"),
+    *("finding", "variable", "network", "views", "start"),
+)
+_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 
 
 def write_report(
@@ -47,10 +54,9 @@ def write_report(
     'to_share.html'
     """
     results = as_results(results)
-    tables = [
-        one for one in data.EXCERPTED if results.has_table(one) and one not in results.omitted
-    ]
-    html = report_page(results, {one: data.excerpt(one, results.pager(one)) for one in tables})
+    tables = [one for one in EXCERPTED if results.has_table(one) and one not in results.omitted]
+    excerpts = {one: excerpt(one, results.pager(one)) for one in tables}
+    html = report_page(contents_of(results, excerpts))
     path = results.place_for(REPORT) if out is None else user_path(out).absolute()
     with writing_to(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -59,9 +65,9 @@ def write_report(
     return path
 
 
-def report_page(results: Results, excerpts: data.Excerpts) -> str:
-    page, given = files(__package__) / "page", data.script_data(results, excerpts)
-    script = "\n".join((page / name).read_text("utf-8") for name in _SCRIPTS)
+def report_page(contents: Contents) -> str:
+    page = files(__package__) / "page"
+    script = "\n".join((page / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
         autoescape=True,
@@ -70,37 +76,35 @@ def report_page(results: Results, excerpts: data.Excerpts) -> str:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.globals["counted"] = counted
     return templates.get_template("report.html").render(
-        data=given,
+        data=script_data(contents),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        level=LEVEL,
-        most_rows=data.MOST_ROWS,
-        most_of_each=data.ROWS_FOR_EACH_PAIR,
-        **_prose(results, excerpts),
+        found={name: len(one.found) for name, one in contents.listings.items() if len(one.found)},
+        **_prose(contents.results, contents.excerpts),
     )
 
 
-def _prose(results: Results, excerpts: data.Excerpts) -> dict[str, Any]:
-    shares, audit = excerpts["unrolled_share"], results.audit()
-    control = excerpts.get("negative_control")
+def _prose(results: Results, excerpts: Excerpts) -> dict[str, Any]:
+    shares, control = excerpts["unrolled_share"], excerpts.get("negative_control")
+    label = dict(zip(results.axes.names, results.labels, strict=True))
+    factors = results.factors().query("omics in @results.richest") if results.has_tests else None
     return {
         "title": results.path.name,
+        "sizes": list(_sizes(results)),
         "verdict": results.verdict,
-        "experiments": len(results.experiments()),
+        "warnings": [*results.warnings, *results.omitted.values()],
         "letters": results.cube.attrs["letters"],
         "contrasts": comparison(results, control) if results.has_tests else [],
         "enrichment": enrichment_lines(results) if results.has_tests else [],
         "shares": [_heat(figures.share_table(shares, by_setting=by)) for by in (False, True)],
-        "audit": audit.assign(names=[names[:_MOST_NAMES] for names in audit["names"]]).to_dict(
-            "records"
-        ),
-        "suspected": _suspected(results, excerpts.get("bidirected")),
+        "audit": [Entry(*row) for row in results.audit().itertuples(index=False)],
+        "most_names": _MOST_NAMES,
+        "suspected": _suspected(label, excerpts.get("bidirected")),
         "failures": list(results.failures.items())[:_MOST_FAILURES],
-        "factors": results.factors().query("omics in @results.richest").to_dict("records")
-        if results.has_tests
-        else [],
-        "mechanisms": _mechanisms(results) if results.has_tests else [],
+        "factors": [] if factors is None else factors.to_dict("records"),
+        "label": label,
         "omitted": results.omitted,
         "shortened": list(results.shortened.values()),
         "lacking": results.lacking,
@@ -109,21 +113,24 @@ def _prose(results: Results, excerpts: data.Excerpts) -> dict[str, Any]:
     }
 
 
-def _mechanisms(results: Results) -> list[dict[str, Any]]:
-    label = dict(zip(results.axes.names, results.labels, strict=True))
-    rows = results.mechanisms().groupby("kind").head(_MOST_MECHANISMS).to_dict("records")
-    ends = ("source", "via", "target")
-    return [
-        row | {"path": " → ".join(label.get(row[end], row[end]) for end in ends)} for row in rows
-    ]
+def _sizes(results: Results) -> Iterator[str]:
+    if results.has_tests:
+        visits = figures.visit_table(results.series)
+        complete = visits["complete"].sum()
+        some = f" ({complete:,} with every layer)" if complete < len(visits) else ""
+        yield counted(visits["subject"].nunique(), "subject")
+        yield counted(len(visits), "visit") + some
+    sizes = Counter(map(kind_of, results.layers))
+    for kind in dict.fromkeys([*results.cube.attrs["letters"], *sizes]):
+        yield f"{kind}: {sizes[kind]:,}"
+    yield counted(len(results.experiments()), "experiment")
 
 
-def _suspected(results: Results, edges: pd.DataFrame | None) -> dict[str, Any] | None:
+def _suspected(label: dict[str, str], edges: pd.DataFrame | None) -> dict[str, Any] | None:
     if edges is None:
         return None
     suspected = edges[edges["verdict"] == SUSPECTED]
     shown = suspected.groupby("method").head(_MOST_SUSPECTED)
-    label = dict(zip(results.axes.names, results.labels, strict=True))
     rows = shown.assign(source=shown["source"].map(label), target=shown["target"].map(label))
     return {"rows": rows.to_dict("records"), "count": len(suspected), "bidirected": len(edges)}
 

@@ -1,6 +1,5 @@
 """The stored evidence as labelled tables, and as the q of the grid's findings."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -18,14 +17,14 @@ from metalica_grid.analysis.listing import EVERY_LINK, LinkFilter, surest_first
 from metalica_grid.analysis.networks import Axes
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arrays import Arrays, Floats, Ints, joined, taken
+from metalica_grid.core.constraints import rows_by_rule, rules_of
 from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS
 from metalica_grid.core.knowledge import PRIORS
 from metalica_grid.core.layers import richest
 from metalica_grid.core.schema import COUNT_ARRAYS
 from metalica_grid.io.evidence import Tested, position, read_tested
 
-_NUMBERS = ("effect", "low", "high", "p", "q", "subjects", "association_effect", "association_q")
-_LINK_COLUMNS = (
+LINK_COLUMNS = (
     *("omics", "source", "target", "lag", "effect", "low", "high", "p", "q", "grade", "subjects"),
     *("known", "association_effect", "association_q", "set", "set_q", "within_effect"),
     *("between_effect", "rests_on", "why_not_direct", "share", "prior", "prior_weight"),
@@ -96,7 +95,7 @@ class Evidence:
             links["omics"][in_set] + "-" + links["set"][in_set].astype(str).astype(object)
         )
         columns |= {name: links[name].astype(int) for name in ("lag", "subjects")}
-        return pd.DataFrame({name: columns[name] for name in _LINK_COLUMNS if name in columns})
+        return pd.DataFrame({name: columns[name] for name in LINK_COLUMNS if name in columns})
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -144,27 +143,44 @@ class Evidence:
             rows, columns=["omics", "factor", "varies", "share", "resembles", "features"]
         )
 
-    def test_of(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
-        """One link's figures, at the surer lag unless one is given. Empty if it is not allowed."""
-        every, size = self.tested[subset].links, len(self.layer_of)
+    def between(self, subset: str, source: Ints, target: Ints, lag: Ints) -> pd.DataFrame:
+        """Look links up by their ends, at the surer lag where `lag` is -1.
 
-        def at(row: int) -> int:
-            return int(
-                position(every["lag"][row], every["source"][row], every["target"][row], size)
-            )
+        The index says which was asked for. A link that is not allowed has no row.
+        """
+        every, size, lags = self.tested[subset].links, len(self.layer_of), np.arange(2)
+        places = position(every["lag"].astype(np.int64), every["source"], every["target"], size)
+        wanted = position(lags, source[:, None], target[:, None], size)
+        rows = np.searchsorted(places, wanted)
+        held = (np.append(places, -1)[rows] == wanted) & (lag[:, None] != lags[::-1])
+        allowed = np.flatnonzero(held.any(axis=1) & (np.maximum(source, target) < size))
+        links = taken(every, np.where(held, rows, rows[:, ::-1])[allowed].ravel())
+        links = taken(
+            links, LinkGraph(links, size).surest(np.arange(len(allowed) * 2).reshape(-1, 2))
+        )
+        omics = np.full(len(allowed), subset, dtype=object)
+        return self._link_table(links | {"omics": omics}).set_index(allowed)
 
-        wanted = [position(one, source, target, size) for one in ((0, 1) if lag is None else [lag])]
-        rows = (bisect_left(range(len(every["p"])), one, key=at) for one in wanted)
-        links = taken(every, [row for row in rows if row < len(every["p"]) and at(row) in wanted])
-        if not len(links["p"]):
-            return {}
-        row = LinkGraph(links, size).surest(np.arange(len(links["p"])))
-        figures = {key: links[key][row].item() for key in ("lag", *_NUMBERS)}
-        figures |= {"share": links["share"][row].item()} if "share" in links else {}
-        return figures | {
-            "grade": LINK_GRADES[links["grade"][row]],
-            "rests_on": BASES[links["rests_on"][row]],
-        }
+    @cached_property
+    def judged_in(self) -> dict[tuple[str, str], str]:
+        judged: dict[tuple[str, str], str] = {}
+        for subset in sorted(self.axes.subsets, key=len, reverse=True):
+            for source, target, _ in sorted(rules_of(self.tested[subset].links, self.layer_of)):
+                # A layer's links to itself mostly stand for what its subset leaves out.
+                if source != target or source == "taxa" or subset in self.headline:
+                    judged.setdefault((source, target), subset)
+        return judged
+
+    def tests_by_variable(self) -> Ints:
+        counts = np.zeros(len(self.layer_of), dtype=np.int64)
+        for subset in set(self.judged_in.values()):
+            links = self.tested[subset].links
+            tested = np.isfinite(np.fmin(links["q"], links["association_q"]))
+            for rule, rows in rows_by_rule(links, self.layer_of).items():
+                if self.judged_in.get(rule[:2]) == subset:
+                    ends = [links[end][rows[tested[rows]]] for end in ("source", "target")]
+                    counts += np.bincount(np.concatenate(ends), minlength=len(counts))
+        return counts
 
     def routes(self, subset: str) -> Iterator[tuple[Ints, pd.DataFrame]]:
         """Give the nodes and the table of a `headline` subset's chains, by the layers crossed."""

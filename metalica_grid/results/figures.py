@@ -1,14 +1,12 @@
 """The numbers behind the figures, which the report and matplotlib both draw."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.analysis.networks import Axes
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import CLINICAL, is_learned
@@ -17,6 +15,7 @@ from metalica_grid.core.trends import less_level, subject_means
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
+LONGEST_LABEL = 120  # only such names as a whole ASV's sequence are longer
 _SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square", CLINICAL: "triangle"}
 _SHARE_COLUMNS = (
     "base",
@@ -34,9 +33,13 @@ def shape_of(layer: str) -> str:
     return _SHAPES.get(layer, "hexagon") if is_learned(layer) else _SHAPES[CLINICAL]
 
 
-def nodes_of(axes: Axes, row: Mapping[str, Any]) -> list[int]:
+def shortened(label: str) -> str:
+    half = LONGEST_LABEL // 2
+    return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[1 - half :]}"
+
+
+def nodes_of(place: Mapping[str, int], row: Mapping[str, Any]) -> list[int]:
     """Turn a row of any table into positions: source, intermediaries or confounder, target."""
-    place = axes.place
 
     def splits(text: str) -> Iterator[list[str]]:
         # A name may itself hold the separator.
@@ -54,18 +57,18 @@ def nodes_of(axes: Axes, row: Mapping[str, Any]) -> list[int]:
         raise InputError("Give one row of these results, like results.chains().iloc[0].") from None
 
 
-def edges_of(nodes: list[int], *, confounded: bool) -> list[tuple[int, int]]:
-    """List the edges that replace a finding's base edge."""
-    if confounded:
-        return [(nodes[1], nodes[0]), (nodes[1], nodes[2])]
-    return list(pairwise(nodes))
-
-
 def deviations(cohort: Series) -> Floats:
     """Each value's distance from its subject's mean, in the variable's standard deviations."""
     changes = np.where(np.isnan(cohort.values), np.nan, less_level(cohort.values, cohort.subject))
     spread = np.sqrt(np.nansum(changes**2, axis=0) / np.isfinite(changes).sum(axis=0).clip(1))
     return np.asarray(changes / np.where(spread > 0, spread, 1.0))
+
+
+def measured_values(series: xr.Dataset, variables: Any) -> Floats:
+    """Give some variables' values at each visit on real time, before any adjustment."""
+    real = series.sel(alignment="unaligned")
+    values = real["observed" if "observed" in real else "value"].values
+    return np.asarray(values[real["time"].notnull().values][:, variables])
 
 
 def levels(cohort: Series) -> Floats:

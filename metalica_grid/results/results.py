@@ -19,6 +19,7 @@ from metalica_grid.analysis.networks import Setting, listed
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.standing import standing
 from metalica_grid.core.arguments import check_limits
+from metalica_grid.core.arrays import Ints
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.grades import CHAIN_GRADES, LINK_GRADES
@@ -27,6 +28,7 @@ from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE, TABLES
+from metalica_grid.results.evidence import LINK_COLUMNS
 from metalica_grid.results.explanation import explanation
 from metalica_grid.results.knowledge import KnowledgeQueries
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
@@ -86,7 +88,7 @@ class Results(KnowledgeQueries):
     def warnings(self) -> list[str]:
         """What the run warned of when it started, and the samples and subjects that it lost."""
         entries = (Entry(*row) for row in self.audit().itertuples(index=False))
-        lost = [str(one) for one in entries if _LOSS.fullmatch(one.what)]
+        lost = [str(one._replace(names=[])) for one in entries if _LOSS.fullmatch(one.what)]
         return [*(self.series.attrs.get("warnings", []) if self.has_tests else []), *lost]
 
     def audit(self) -> pd.DataFrame:
@@ -189,9 +191,27 @@ class Results(KnowledgeQueries):
         """
         return self._tested().factors()
 
-    def link(self, subset: str, source: int, target: int, lag: int | None) -> dict[str, Any]:
-        """Give the figures of the link between two positions, or none if it has no test."""
-        return self._evidence.test_of(subset, source, target, lag) if self._evidence else {}
+    def links_between(self, asked: pd.DataFrame) -> pd.DataFrame:
+        """Look links up by `source` and `target` positions, `lag` (-1: the surer) and `omics`.
+
+        A blank `omics` is the richest subset that allows the link. One that none allows is NaN.
+        """
+        found = [pd.DataFrame(columns=LINK_COLUMNS, dtype=float)]
+        for subset in sorted(self.axes.subsets, key=len, reverse=True) if self._evidence else ():
+            if len(own := asked[asked["omics"].isin([subset, ""])]):
+                links = self._tested().between(subset, *own[["source", "target", "lag"]].values.T)
+                found += [links.set_index(own.index[links.index])] if len(links) else []
+        links = pd.concat(found[1:] or found)
+        return links[~links.index.duplicated()].reindex(asked.index)
+
+    def tests_by_variable(self) -> Ints:
+        """Count the tested links in which each variable takes part, where they are `judged_in`."""
+        return self._tested().tests_by_variable()
+
+    @property
+    def judged_in(self) -> dict[tuple[str, str], str]:
+        """The richest subset that allows links from one layer to another, by the two layers."""
+        return self._tested().judged_in
 
     def chains(
         self,
@@ -285,6 +305,11 @@ class Results(KnowledgeQueries):
     def test_version(self) -> int:
         """The version of the link tests that these results come from."""
         return int(self._tested().facts["method_version"])
+
+    @property
+    def compositional(self) -> list[str]:
+        """The layers whose values were analysed as shares of a total."""
+        return list(self._tested().facts.get("relative", ()))
 
     @property
     def n_links(self) -> int:

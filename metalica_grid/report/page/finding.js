@@ -1,165 +1,138 @@
 // One finding, opened: its drawing, the points behind each link, and the settings that found it.
 
-const isConfounded = (row) => row.nodes.length === 3 && row.links[0].source !== row.nodes[0];
-const subsetsOf = (row) => [row.base ?? null, row.richer ?? row.omics];
-
-function describe(row) {
-  const names = row.nodes.map(label);
-  return isConfounded(row) ? `${names[1]} explains ${names[0]} → ${names[2]}` : names.join(" → ");
+function claimInWords({ claim, claim_effect: effect, claim_q: q, event }) {
+  const said = { known: "only known", measured: `measured, ${percent(effect)} of the gene` }[claim];
+  const size = isGraded({ claim }) && `effect ${brief(effect)}`;
+  // An event's whole effect need not be direct.
+  return said ?? [!(event && size) && claim, size, q != null && `q ${brief(q)}`].filter(Boolean).join(", ");
 }
 
-// A link's test if it has one, and else what the first network with that edge says.
-function shown(link, subset) {
-  if (link.grade === "known") return { ...link, sign: null };
-  if (link.grade === "measured") return { ...link, sign: link.share };
-  if (link.grade === "associated") return { ...link, sign: link.association_effect };
-  if (link.effect != null) return { ...link, sign: link.effect };
-  const learned = data.settings.map((one) => edgeIn(edgesOf(one, subset), link.source, link.target)).find(Boolean);
-  return { ...link, lag: learned?.lag ?? link.lag, sign: learned?.weight };
-}
-
-function drawing(row, links) {
-  const [base, richer] = subsetsOf(row);
-  const [width, margin, upper] = [1020, 130, 34];
-  const lower = base ? 120 : 44;
-  const x = (node) => margin + (node * (width - 2 * margin)) / (row.nodes.length - 1);
-  const join = (from, to, y, options) => arrow([from, y], [(from + to) / 2, y], [to, y], { gap: 15, ...options });
-  const last = row.nodes.length - 1;
-  const parts = links.flatMap((link, k) => {
-    const [from, to] = isConfounded(row) ? [x(1), x(2 * k)] : [x(k), x(k + 1)];
-    const { sign } = link;
-    const weak = ["associated", "known"].includes(link.grade);
-    const verbs = weak ? ["goes with more", "goes with less"] : ["raises", "lowers"];
-    const words = [{ known: "only known", measured: `measured, ${percent(link.share)}` }[link.grade], sign ? verbs[sign > 0 ? 0 : 1] : null, ["same visit", "one step later"][link.lag]];
-    return [
-      join(from, to, lower, { colour: signColour(sign), width: 3, dashed: weak }),
-      text((from + to) / 2, lower - 16, words.filter(Boolean).join(", ")),
-    ];
+// Across the page, or down it where there is no room.
+function drawing(row, width) {
+  const [last, down] = [row.nodes.length - 1, width < NARROW];
+  const gap = down ? 112 : Math.min((width - 20) / (last + 0.8), 300);
+  const at = (k, aside = 0) => (down ? [-aside, k * gap] : [k * gap, -aside]);
+  const beside = (k, words, rise, attributes) =>
+    down
+      ? text(22, k * gap, words.flatMap((one) => wrap(one, width - 90)), { anchor: "start", ...attributes })
+      : text(k * gap, rise ? -16 : 28, words.flatMap((one) => wrap(one, 0.8 * gap)), { rise, ...attributes });
+  const links = row.links.map((link, k) => {
+    const [from, to] = row.confounder ? [1, 2 * k] : [k, k + 1];
+    const line = arrow(at(from), at((from + to) / 2), at(to), { ...data.looks[link.claim], colour: claimColour(link), gap: 15 });
+    return svg("g", { class: "link" }, line, beside(k + 0.5, [when(link.lag), claimInWords(link)].filter(Boolean), 1));
   });
-  row.nodes.forEach((node, k) => {
-    const lines = wrap(label(node), Math.floor(Math.min(32, 115 / last)), 3);
-    parts.push(marker(data.layers[node], x(k), lower, 11));
-    parts.push(...lines.map((line, at) => text(x(k), lower + 28 + 15 * at, line, { "font-weight": 600 })));
-  });
-  if (base) {
-    parts.push(
-      join(x(0), x(last), upper, { colour: data.colours.plain, dashed: true }),
-      text(width / 2, upper - 16, `The direct edge, as it looks with ${base} alone`),
-      ...[0, last].map((k) => marker(data.layers[row.nodes[k]], x(k), upper, 11)),
-      text(20, upper, base, { "font-weight": 700 }),
-    );
-  }
-  return canvas(width, lower + 70, describe(row), parts, text(20, lower, richer, { "font-weight": 700 }));
+  const nodes = row.nodes.map((node, k) => [marker(kindOf(node).shape, ...at(k), 11), beside(k, [label(node)], 0, { "font-weight": 700 })]);
+  const [aside, words] = [down ? 36 : 84, `The edge that ${row.base} alone gives (support up to ${fixed(row.base_best)})`];
+  const base = row.base_best != null && [
+    polyline([at(0, 15), at(0, aside), at(last, aside)], data.colours.plain),
+    arrow(at(last, aside), at(last, aside), at(last), { colour: data.colours.plain, width: 1.5, gap: 15 }),
+    down ? text(0, 0, wrap(words, last * gap), { rise: 1, transform: `translate(${at(last / 2, aside + 12)}) rotate(-90)` }) : text(...at(last / 2, aside + 12), words),
+  ];
+  return picture(describe(row), base, links, nodes);
 }
 
-function scatter(link) {
-  if (isEvent(link.source)) return timeCourses(link);
-  const between = link.rests_on === "between subjects";
-  const [lagged, unit] = [link.lag && !between, between ? "subjects' means" : "visits"];
-  const [sources, targets] = [link.source, link.target].map((variable) => data.points[between ? "levels" : "values"][variable]);
-  const earlier = data.points.previous[data.layers[link.target]][data.layers[link.source]];
+// Given two groups, it shows their subjects only, each group in its own colour.
+function scatter(link, groups) {
+  const [source, target] = link.nodes;
+  if (events.includes(source)) return html("div", { class: "wide" }, timeCourses(target, source));
+  if (Math.max(source, target) >= data.tested.length) return null;
+  const between = link.rests_on === "between subjects" && !groups;
+  const [lagged, unit] = [link.lag && !between, between ? "subject" : "visit"];
+  const [sources, targets] = link.nodes.map((variable) => valuesOf(variable, between ? "levels" : "deviations"));
+  if (!sources || !targets) return notHere("mg.plot.points draws them");
+  const earlier = data.points.previous[data.layers[target]][data.layers[source]];
   const points = targets
-    .map((value, visit) => [sources[lagged ? earlier[visit] : visit], value])
-    .filter(([a, b]) => a != null && b != null)
-    .map((point) => point.map((tenths) => tenths / 10));
-  if (!points.length) return html("p", { class: "empty" }, "No visit has both ends.");
-  const [x, y] = [scale(points.map(([a]) => a), 52, 318), scale(points.map(([, b]) => b), 222, 12)];
-  const xTitle = cut(label(link.source), lagged ? 27 : 42) + (lagged ? ", a step earlier" : "");
-  const dot = { r: 2.4, fill: signColour(link.sign), "fill-opacity": 0.3 };
-  const tested = link.q != null;
-  return html(
-    "figure",
-    {},
-    canvas(
-      330, 268, `${points.length} ${unit}`,
-      axes(x, y, [46, 6, 324, 228], xTitle, cut(label(link.target), 32)),
-      points.map(([a, b]) => svg("circle", { cx: x(a), cy: y(b), ...dot })),
-    ),
-    html(
-      "figcaption",
-      { style: "text-align: center" },
-      tested ? `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}` : link.grade === "known" ? "Only known, and not shown here" : "Not tested for being direct",
-      link.association_q != null && [html("br"), `Association ${brief(link.association_effect)}, q ${brief(link.association_q)}`],
-      html("br"),
-      `${points.length} ${unit}${tested ? `; ${link.subjects} subjects in the test` : ""}`,
-    ),
-  );
+    .map((value, visit) => [sources[lagged ? earlier[visit] : visit], value, groups?.indexOf(visits[visit].group)])
+    .filter(([a, b, group]) => a != null && b != null && group !== -1);
+  if (!points.length) return empty(`No visit has both ends of ${describe(link)}.`);
+  const [x, y] = [scale(points.map(([a]) => a), 6, 234), scale(points.map(([, b]) => b), 214, 6)];
+  const scaled = between ? "subject's mean, SD" : "SD";
+  const titles = [`${label(source)} (${scaled}${lagged ? ", a step earlier" : ""})`, `${label(target)} (${scaled})`];
+  const dots = () => svg("g", { fill: claimColour(link), "fill-opacity": 0.35 }, points.map(([a, b, group]) => svg("circle", { cx: x(a), cy: y(b), r: 2.4, fill: HUES[group] })));
+  const heading = () => (groups ? legend(groups.map((group, k) => [svg("circle", { r: 4, fill: HUES[k] }), group]), 0, -32, 240) : text(120, -12, claimInWords(link)));
+  const facts = [
+    !groups && link.low != null && `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}.`,
+    !groups && link.association_q != null && `Association ${brief(link.association_effect)}, q ${brief(link.association_q)}.`,
+    `${counted(points.length, unit)}${link.q != null ? `, and ${counted(link.subjects, "subject")} in the test` : ""}.`,
+  ];
+  const draw = () => picture(describe(link), heading(), axes(x, y, [0, 0, 240, 220], ...titles), dots());
+  return figure(`${describe(link)} points`, draw, facts.filter(Boolean).join(" "));
+}
+
+function groupsPlot(row) {
+  const groups = ["first", "second"].map((side, k) => {
+    const [effect, low, high] = ["effect", "low", "high"].map((key) => row[`${side}_${key}`]);
+    return { name: row.groups.split(" vs ")[k], effect, low, high, found: row.found };
+  });
+  return figure(`${describe(row)} by group`, (width) => forest(groups, "direct effect", width));
 }
 
 function settingsMap(row) {
-  const [base, richer] = subsetsOf(row);
-  const [source, target] = [row.nodes[0], row.nodes.at(-1)];
-  const cell = (value) => html("td", { style: `--heat: ${value ?? 0}` }, value == null ? "·" : fixed(value));
+  const [base, richer, ends] = [row.base, row.richer ?? row.omics, [row.nodes[0], row.nodes.at(-1)]];
+  const cell = (value) => html("td", { style: `--heat: ${value ?? 0}`, "data-value": value ?? "" }, value == null ? "·" : fixed(value));
   const lines = data.settings.map((setting) => {
     const [small, rich] = [edgesOf(setting, base), edgesOf(setting, richer)];
-    const supports = row.links.map((link) => edgeIn(rich, link.source, link.target)?.support);
+    const supports = row.links.map((link) => supportIn(rich, ...link.nodes));
     const title = html("th", {}, setting.title);
-    if (!rich) return html("tr", {}, title, html("td", { colspan: supports.length + (base ? 2 : 0) }, "failed"));
+    if (!rich) return html("tr", {}, title, html("td", { colspan: supports.length + (base ? 2 : 0) }, "no network"));
     if (!base) return html("tr", {}, title, supports.map(cell));
-    const direct = edgeIn(small, source, target)?.support;
-    const found = direct && supports.every(Boolean) && (source === target || !edgeIn(rich, source, target));
+    const direct = supportIn(small, ...ends);
+    const found = direct && supports.every(Boolean) && (ends[0] === ends[1] || !supportIn(rich, ...ends));
     const score = found ? supports.reduce((a, b) => a * b) : null;
-    const first = small ? cell(direct) : html("td", {}, base in data.settings[0].networks ? "failed" : "not run");
-    return html("tr", { class: found ? "found" : null }, title, first, supports.map(cell), cell(score));
+    return html("tr", { class: found ? "found" : null }, title, small ? cell(direct) : html("td", {}, "no network"), supports.map(cell), cell(score));
   });
-  const heads = ["", base && `Direct, in ${base}`, ...row.links.map((_, k) => `Link ${k + 1}`), base && "Score"];
-  const some = data.settings.length < data.allSettings ? ` Only ${data.settings.length} of ${data.allSettings} settings fit here.` : "";
+  const heads = ["Setting", base && `Direct, in ${base}`, ...row.links.map((_, k) => `Link ${k + 1}`), base && "Score"].filter(Boolean);
+  const table = html("table", { class: "heat", "data-save": "settings" }, html("thead", {}, html("tr", {}, heads.map((head) => html("th", {}, head)))), html("tbody", {}, lines));
   return [
-    html("p", { class: "help" }, `Each edge's support; a dot is below ${data.minSupport}.`, base && " A setting with a score found all of it.", some),
-    html("div", { class: "scroll" }, html("table", { class: "heat" }, html("tr", {}, heads.map((head) => head == null ? null : html("th", {}, head))), lines)),
+    html("h3", {}, "What the learners found"),
+    help(`Each edge's support; a dot is below ${data.minSupport}.`, base && " A setting with a score found all of it.", someSettings()),
+    html("div", { class: "scroll" }, table),
+    savable(table),
   ];
 }
+const someSettings = () => data.settings.length < data.allSettings && ` Only ${data.settings.length} of ${data.allSettings} settings fit in this page.`;
 
 function remarks(row) {
   const weaker = {
-    lead: "This is a lead: one of its links is only associated, or only known, so it is no finding yet.",
-    "one of a set": "It rests on a set of like sources. One of them is direct, and the data cannot say which.",
+    lead: "This is a lead: one of its links is only associated, or only known, so it is not a finding yet.",
+    "one of a set": "It rests on a set of correlated sources. One of them is direct, and the data cannot say which.",
     associated: `The two are associated, at q = ${brief(row.association_q)}, but the link may be indirect.`,
+    measured: "A stratified table shows that the taxon carries this gene.",
   };
-  const rated = row.q == null ? "It has no q, so it may be noise." : `q = ${brief(row.q)}: it ${row.q <= LEVEL ? "beats" : "does not beat"} chance.`;
-  const said = [weaker[row.grade] ?? rated];
-  if (row.groups) said.unshift(`The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}. For that difference,`);
-  if (row.why_not_direct) said.push(`Why it is not direct: ${row.why_not_direct}.`);
-  if (row.rests_on) said.push(`The evidence is ${row.rests_on === "both" ? "both within and between subjects" : row.rests_on}.`);
-  if (row.shrinks != null) {
-    said.push(
-      `The direct effect is ${brief(row.direct_effect)}, and ${brief(row.direct_given_via)} given the intermediaries:`,
-      row.shrinks ? "it shrinks." : "it does not clearly shrink.",
-    );
-  }
-  if (row.direct_edge === "not allowed") said.push("The constraint forbids the direct edge in the richer network, so its vanishing proves nothing.");
-  return said.join(" ");
+  const mates = row.set ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
+  const rated = row.q == null ? "It has no q, so it may be noise." : `At q = ${brief(row.q)}, it ${row.found ? "beats" : "does not beat"} chance.`;
+  const said = [
+    row.groups && `The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}, a difference of ${brief(row.difference)}.`,
+    row.kind ? `This ${row.kind === "gene" ? "mechanism" : row.kind} rests in part on what is only known, so it is not a finding.` : (weaker[row.grade] ?? rated),
+    row.links.some((link) => link.claim.includes("swapped")) && "Cohorts with swapped layers give such links too, so it does not count.",
+    row.table === "smaller" && `It was tested in ${row.omics}, so a layer that this subset lacks may carry or explain it.`,
+    row.note && `Note that ${row.note}.`,
+    mates.length > 0 && ["The set also holds ", separated(distinct(mates.map((one) => one.nodes[0])).map(variableLink), "; "), "."],
+    row.why_not_direct && `Why it is not direct: ${whyNotDirect(row)}.`,
+    row.rests_on && `The evidence is ${row.rests_on === "both" ? "both within and between subjects" : row.rests_on}.`,
+    row.found && row.shrinks != null &&
+      `The direct effect is ${brief(row.direct_effect)}, and ${brief(row.direct_given_via)} given the intermediaries: it ${row.shrinks ? "shrinks" : "does not clearly shrink"}.`,
+    row.direct_edge === "not allowed" && "The constraint forbids the direct edge in the richer network, so its vanishing proves nothing.",
+    data.subsets.includes(row.base) && row.base_best == null && `No network of ${row.base} alone has an edge between its ends.`,
+  ];
+  return separated(said.filter(Boolean), " ");
 }
 
-function openFinding(row) {
-  const dialog = document.getElementById("finding");
-  const links = row.links.map((link) => shown(link, subsetsOf(row)[1]));
-  const renamed = [...new Set(row.nodes)].filter((node) => label(node) !== data.names[node].replaceAll("_", " "));
-  dialog.replaceChildren();
-  fill(dialog, {}, [
-    html("button", { class: "close", onclick: () => dialog.close() }, "Close"),
+function findingView(row) {
+  const [variables, networked] = [distinct(row.nodes), row.nodes.every(isLearned)];
+  const renamed = variables.filter((node) => wordsOf(label(node)).join() !== wordsOf(data.names[node]).join());
+  const timed = events.includes(row.nodes[0]) && row.links.length === 1;
+  return [
     html("h2", {}, describe(row)),
     html("p", {}, remarks(row)),
-    drawing(row, links),
+    row.groups ? groupsPlot(row) : figure(describe(row), (width) => drawing(row, width)),
     data.points && [
-      html("h3", {}, "The points behind each link"),
-      html(
-        "p",
-        { class: "help" },
-        "Distances from each subject's own mean, in standard deviations; or those means, for a link that rests on them. The effects also allow for the other parents, which the points do not.",
-        !data.points.all && " Only the first subjects fit here.",
-      ),
-      html("div", { class: "plots" }, links.map(scatter)),
+      html("h3", {}, "The data behind it"),
+      !timed && help("Each point is a visit's distance from its subject's own mean, in standard deviations (SD). The effects also allow for other features, which the points do not.", someSubjects()),
+      html("div", { class: "plots" }, row.links.map((link) => scatter(link, row.groups?.split(" vs ")))),
     ],
-    row.nodes.every((node) => data.learned[node]) && [html("h3", {}, "The settings that found it"), settingsMap(row)],
-    renamed.length > 0 && html("p", { class: "help" }, `In the data: ${renamed.map((node) => data.names[node]).join("; ")}`),
-  ]);
-  dialog.showModal();
-  dialog.scrollTop = 0;
+    networked && !row.kind && !row.groups && settingsMap(row),
+    html("p", { class: "about" }, "Everything about ", separated(variables.map(variableLink), "; "), "."),
+    renamed.length > 0 && help(`In the data: ${renamed.map((node) => data.names[node]).join("; ")}`),
+  ];
 }
-
-document.getElementById("finding").addEventListener("click", ({ currentTarget, clientX, clientY, target }) => {
-  const box = currentTarget.getBoundingClientRect();
-  const outside = clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom;
-  if (outside && target === currentTarget) currentTarget.close();
-});

@@ -2,6 +2,7 @@
 
 const MOST_PLACES = 150;
 const MOST_LINES = 400;
+const BANDS = ["#f6e7a1", "#c9d0d6"]; // by lag
 
 // The best supported edges whose ends fit around the ring, and the variables of each slice.
 function fitting(edges) {
@@ -18,20 +19,18 @@ function fitting(edges) {
   return [kept, [now, before].map((slice) => [...slice].sort(byLayer))];
 }
 
-function ring(edges, slices, select) {
+function ring(edges, slices, select, width) {
   const places = slices[0].length + slices[1].length;
-  const radius = Math.max(Math.min(230, 100 + 4 * places), 2.5 * places);
-  const longest = Math.min(28, Math.max(...slices.flat().map((variable) => label(variable).length)));
-  const half = radius + 36 + 7 * longest;
-  const [middle, step] = [Math.max(half, 300), Math.min((2 * Math.PI) / (places + 8), 0.3)];
+  const radius = Math.max(Math.min(230, 100 + 4 * places, width / 5), 2.3 * places);
+  const step = Math.min((2 * Math.PI) / (places + 8), 0.3);
   const angleOf = (lag, k) => (k - (slices[lag].length - 1) / 2) * step * (lag ? -1 : 1) + lag * Math.PI;
-  const at = (angle, reach) => [middle + reach * Math.cos(angle), half + reach * Math.sin(angle)];
+  const at = (angle, reach) => [reach * Math.cos(angle), reach * Math.sin(angle)];
   const place = (lag, variable) => at(angleOf(lag, slices[lag].indexOf(variable)), radius);
   const sizes = edges.map((edge) => Math.abs(edge.weight)).sort((a, b) => a - b);
   const heavy = sizes[Math.floor(0.9 * sizes.length)] || 1;
   const lines = edges.toReversed().map((edge) => {
     const ends = [place(edge.lag, edge.source), place(0, edge.target)];
-    const via = [middle, half].map((centre, k) => 0.6 * centre + 0.2 * (ends[0][k] + ends[1][k]));
+    const via = [0, 1].map((k) => 0.2 * (ends[0][k] + ends[1][k]));
     const width = 0.7 + 3 * Math.min(Math.abs(edge.weight) / heavy, 1);
     const line = arrow(ends[0], via, ends[1], { colour: signColour(edge.weight), width, opacity: Math.max(edge.support, 0.1), gap: 7 });
     line.append(svg("title", {}, `${label(edge.source)} → ${label(edge.target)}: support ${fixed(edge.support)}, weight ${edge.weight}`));
@@ -46,50 +45,46 @@ function ring(edges, slices, select) {
         "g",
         { class: "node", onclick: () => select(variable) },
         svg("title", {}, data.names[variable]),
-        marker(data.layers[variable], ...at(angle, radius), 5),
-        text(0, 0, cut(label(variable), 28), { transform, "text-anchor": flipped ? "end" : "start" }),
+        marker(kindOf(variable).shape, ...at(angle, radius), 5),
+        text(0, 0, step * radius < 2 * LINE ? label(variable) : wrap(label(variable), 260), { transform, anchor: flipped ? "end" : "start" }),
       );
     }),
   );
   const bands = slices.map((slice, lag) => {
     const [from, to] = [-0.6, slice.length - 0.4].map((k) => at(angleOf(lag, k), radius));
     const d = `M${from} A${radius},${radius} 0 ${Number(slice.length * step > Math.PI)} ${1 - lag} ${to}`;
-    return slice.length > 0 && svg("path", { d, fill: "none", stroke: lag ? "#c9d0d6" : "#f6e7a1", "stroke-width": 20 });
+    return slice.length > 0 && svg("path", { d, fill: "none", stroke: BANDS[lag], "stroke-width": 20 });
   });
-  return canvas(2 * middle, 2 * half, "Network", bands, lines, nodes);
-}
-
-function legend(layers) {
-  const entry = (shape, words) => html("span", {}, canvas(26, 16, "", shape), words);
-  const band = (colour) => svg("rect", { width: 26, height: 16, fill: colour });
-  const line = (sign) => arrow([0, 8], [12, 8], [26, 8], { colour: signColour(sign) });
-  return html(
-    "div",
-    { class: "controls legend" },
-    entry(band("#c9d0d6"), "previous visit"),
-    entry(band("#f6e7a1"), "this visit"),
-    layers.map((layer) => entry(marker(layer, 16, 8, 5.5), layer)),
-    entry(line(1), "positive"),
-    entry(line(-1), "negative"),
-    html("span", {}, "wider: more weight"),
-    html("span", {}, "fainter: less support"),
-  );
+  const line = (sign) => arrow([-11, 0], [0, 0], [13, 0], { colour: signColour(sign) });
+  const keys = [
+    [swatch(BANDS[1]), "previous visit"],
+    [swatch(BANDS[0]), "this visit"],
+    ...distinct(slices.flat().map(kindOf)).map(({ shape, name }) => [marker(shape, 0, 0, 5.5), name]),
+    [line(1), "positive"],
+    [line(-1), "negative"],
+    [null, "wider: more weight"],
+    [null, "fainter: less support"],
+  ];
+  const drawn = picture("Network", bands, lines, nodes);
+  const box = drawn.viewBox.baseVal;
+  return picture("Network", [...drawn.children].slice(1), legend(keys, box.x + 6, box.y + box.height + 14, Math.max(box.width, width / 2)));
 }
 
 function buildNetwork(holder) {
-  const pairs = (values) => [...new Set(values)].map((one) => [one, one]);
+  const pairs = (values) => distinct(values).map((one) => [one, one]);
   const method = chooser("Method", pairs(data.settings.map((one) => one.method)), redraw);
   const setting = chooser("Setting", [], redraw);
   const subset = chooser("Subset", pairs(data.subsets), redraw);
-  const variables = data.labels.map((words, at) => [at, cut(words, 50)]).sort((a, b) => a[1].localeCompare(b[1]));
+  const variables = data.networked.filter(isLearned).map((at) => [at, label(at)]).sort((a, b) => a[1].localeCompare(b[1]));
   const focus = chooser("Variable", [["", "all"], ...variables], redraw);
   const least = html("input", { type: "range", min: data.minSupport, max: 1, step: "any", value: Math.max(0.5, data.minSupport), oninput: redraw });
-  const [shownLeast, picture] = [html("output"), html("div")];
+  const [shownLeast, panel] = [html("output"), html("div")];
   subset.value = data.subsets.toSorted((a, b) => b.length - a.length)[0];
 
   function select(variable) {
     focus.value = focus.value === String(variable) ? "" : variable;
     redraw();
+    holder.scrollIntoView(); // the new ring is of another size
   }
 
   function redraw() {
@@ -97,26 +92,19 @@ function buildNetwork(holder) {
     const threshold = Math.round(100 * least.value) / 100;
     shownLeast.textContent = fixed(threshold);
     const all = edgesOf(data.settings[setting.value], subset.value);
-    const edges = [...(all?.values() ?? [])].filter(
-      ({ source, target, support }) =>
-        source !== target && support >= threshold && (!focus.value || [source, target].includes(Number(focus.value))),
+    const edges = (all ?? []).filter(
+      ({ source, target, support }) => source !== target && support >= threshold && (!focus.value || [source, target].includes(Number(focus.value))),
     );
-    if (!edges.length) {
-      picture.replaceChildren(html("p", { class: "empty" }, all ? "No edge here has that much support." : "This experiment failed."));
-      return;
-    }
     const [kept, slices] = fitting(edges);
-    const count = kept.length < edges.length ? `The best ${kept.length} of ${edges.length} edges fit. Raise the support, or select a variable.` : `${edges.length} edges.`;
-    picture.replaceChildren(
-      legend([...new Set(slices.flat().map((variable) => data.layers[variable]))]),
-      html("p", { class: "help", role: "status" }, count),
-      ring(kept, slices, select),
+    const count = kept.length < edges.length ? `The best ${kept.length} of ${whole(edges.length)} edges fit. Raise the support, or select a variable.` : `${counted(edges.length, "edge")}.`;
+    refill(
+      panel,
+      html("p", { class: "help", role: "status" }, all ? count : "This experiment gave no network.", focus.value && [" Everything about ", variableLink(focus.value), "."]),
+      edges.length > 0 && figure(`network ${data.settings[setting.value].title} ${subset.value}`, (width) => ring(kept, slices, select, width)),
     );
   }
 
   const controls = [method, setting, subset, focus].map((one) => one.labelled);
-  holder.append(html("div", { class: "controls" }, controls, html("label", {}, "Least support", least, shownLeast)), picture);
+  refill(holder, html("div", { class: "controls" }, controls, html("label", {}, "Least support", least, shownLeast)), panel);
   redraw();
 }
-
-buildNetwork(document.getElementById("network"));

@@ -1,141 +1,101 @@
-// The tables of findings, to search, sort and filter.
+// The tables of findings, to search, sort, filter, print and save.
 
-const PAGE = 15;
-const yesNo = (value) => (value == null ? "–" : value ? "yes" : "no");
-const column = (title, value, show = (one) => one ?? "–", kind = "short") => ({ title, value, show, kind });
-const numeric = (title, key, show) => column(title, (row) => row[key], show, "number");
-const subsetText = (row) => (row.base ? `${row.base} in ${row.richer}` : row.omics);
-
-const GRID_COLUMNS = [
-  numeric("Score", "score", fixed),
-  column("Subsets", subsetText),
-  column("Settings", (row) => row.settings, (count, row) => `${count} of ${row.settings_possible}`, "number"),
-  column("Found by", (row) => row.found_by),
-  column("Direct edge", (row) => row.direct_edge),
-];
-const wordColumn = (title, key) => column(title, (row) => row[key] || null);
-const qColumn = (value) => column("q", value, (q) => html("span", { class: q != null && q <= LEVEL ? "found" : null }, brief(q)), "number");
-const SIGNS = column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−"));
-const WHEN = column("When", (row) => row.lag, (lag) => (lag ? "a step later" : "same visit"));
-const INTERVAL = column("95% interval", (row) => row.low, (low, row) => `${brief(low)} to ${brief(row.high)}`, "number");
-const weakestAssociation = (row) => row.links.find((link) => link.grade === "associated")?.association_q;
-// A table's q is that of its own claim.
-const RATES = { associations: (row) => (row.grade === "associated" ? row.association_q : row.set_q), leads: weakestAssociation };
-const COLUMNS = {
-  leads: [SIGNS, numeric("Subjects", "subjects")],
-  associations: [
-    wordColumn("Grade", "grade"),
-    wordColumn("Set", "set"),
-    numeric("Effect", "association_effect", brief),
-    WHEN,
-    wordColumn("Rests on", "rests_on"),
-    column("Why not direct", (row) => row.why_not_direct, undefined, ""),
-  ],
-  chains: [
-    wordColumn("Grade", "grade"),
-    SIGNS,
-    column("Shrinks", (row) => row.shrinks, yesNo),
-    numeric("Subjects", "subjects"),
-    numeric("Score", "score", fixed),
-    numeric("Settings", "settings_share", percent),
-    column("Found by", (row) => row.found_by || null),
-    numeric("Known links", "known_links"),
-  ],
-  links: [
-    numeric("p", "p", brief),
-    numeric("Effect", "effect", brief),
-    WHEN,
-    wordColumn("Grade", "grade"),
-    wordColumn("Rests on", "rests_on"),
-    numeric("Subjects", "subjects"),
-    column("Known", (row) => row.known, yesNo),
-  ],
-  events: [numeric("Effect", "effect", brief), INTERVAL, numeric("Subjects", "subjects")],
-  differences: [
-    wordColumn("Groups", "groups"),
-    numeric("In the first", "first_effect", brief),
-    numeric("In the second", "second_effect", brief),
-    numeric("Difference", "difference", brief),
-    INTERVAL,
-    WHEN,
-  ],
-  unrollings: GRID_COLUMNS,
-  deconfoundings: GRID_COLUMNS,
-};
+const [PAGE, MOST_PRINTED, MOST_IN_A_FOREST] = [15, 300, 25];
 
 function compareBy({ value }, direction) {
   return (first, second) => {
     const [a, b] = [value(first), value(second)];
     if (a == null || b == null) return (a == null) - (b == null);
-    return direction * (typeof a === "string" ? a.localeCompare(b) : a - b);
+    return direction * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
   };
 }
 
-function buildTable(holder, rows, more, rate) {
+function whatIsHere({ whole: isWhole, allFound, file, rows }) {
+  if (isWhole) return "";
+  const held = allFound && rows.some((row) => row.found) ? "all that was found, but only the best of the rest" : `only the best ${counted(rows.length, "row")}`;
+  return `This page holds ${held}, so a search may miss rows that are in ${file}.`;
+}
+
+function filtersFor(rows, onchange) {
+  const filters = Object.entries(FILTERS).map(([title, values]) => {
+    const choices = distinct(rows.flatMap(values)).filter(Boolean);
+    const select = chooser(title, [["", "all"], ...choices.map((one) => [one, one])], onchange);
+    return Object.assign(select, { keeps: (row) => !select.value || values(row).includes(select.value), offers: choices.length > 1 });
+  });
+  const mixed = distinct(rows.map((row) => row.found)).length > 1;
+  const levels = [0.01, 0.05, 0.1, 0.25].map((q) => [q, `q ≤ ${q}`]);
+  const level = chooser("Show", [...(mixed ? [["found", "what was found"]] : []), ["", "all rows"], ...levels], onchange);
+  level.selectedIndex = 0;
+  level.keeps = (row) => (level.value === "found" ? row.found : !level.value || (row.rate != null && row.rate <= Number(level.value)));
+  level.offers = mixed || rows.some((row) => row.rate != null);
+  return [level, filters];
+}
+
+function tableOf(name, rows, { searchable = true } = {}) {
+  const table = data.tables[name];
   const columns = [
-    column("Finding", describe, (words) => html("button", { class: "open" }, words), ""),
-    rate === weakestAssociation ? column("q of the association", rate, brief, "number") : qColumn(rate),
-    ...more.filter(({ value }) => rows.some((row) => value(row) !== undefined)),
+    column("Finding", describe, (words, row) => html("a", { href: row.address }, words), "prose"),
+    ...COLUMNS[name].filter(({ value }) => rows.some((row) => value(row) != null)),
   ];
-  const searched = new Map(rows.map((row) => [row, row.nodes.flatMap((node) => [label(node), data.names[node]]).join("\n").toLowerCase()]));
-  const state = { page: 0, by: null, direction: 1 };
-  const restart = () => turn(-state.page);
-  const distinct = (values) => [["", "all"], ...[...new Set(values)].filter(Boolean).map((one) => [one, one])];
-  const search = html("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", oninput: restart });
-  const level = chooser("q", [["", "any"], ...[0.01, 0.05, 0.1, 0.25].map((q) => [q, `≤ ${q}`])], restart);
-  const subsets = chooser("Subsets", distinct(rows.map(subsetText)), restart);
-  const method = chooser("Found by", distinct(rows.flatMap((row) => row.found_by?.split(", "))), restart);
-  const [body, count] = [html("tbody"), html("span", { role: "status" })];
-  const [back, next] = [["Previous", -1], ["Next", 1]].map(([title, step]) => html("button", { onclick: () => turn(step) }, title));
-  const heads = columns.map((one) => html("th", { class: one.kind }, html("button", { onclick: () => sortBy(one) }, one.title)));
+  const state = { page: 0, by: null, direction: 1, kept: rows, note: [] };
+  const search = html("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", oninput: filter });
+  const [level, filters] = filtersFor(rows, filter);
+  const [body, count, said, plot] = [html("tbody"), html("span", { role: "status" }), help(), html("div")];
+  const [back, next] = [["Previous", -1], ["Next", 1]].map(([title, step]) => button(title, () => ((state.page += step), redraw())));
+  const heads = columns.map((one) => html("th", { class: one.kind }, button(one.title, () => sortBy(one))));
 
   function sortBy(chosen) {
     state.direction = state.by === chosen ? -state.direction : 1;
     state.by = chosen;
     const order = state.direction > 0 ? "ascending" : "descending";
     heads.forEach((head, k) => head.setAttribute("aria-sort", columns[k] === chosen ? order : "none"));
-    restart();
+    filter();
   }
 
-  function turn(step) {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const kept = rows.filter(
-      (row) =>
-        words.every((word) => searched.get(row).includes(word)) &&
-        (!level.value || (rate(row) != null && rate(row) <= Number(level.value))) &&
-        (!subsets.value || subsetText(row) === subsets.value) &&
-        (!method.value || row.found_by.split(", ").includes(method.value)),
+  function filter() {
+    const terms = termsOf(search.value);
+    const wanted = terms.map(({ found }) => new Set(found));
+    const matching = rows.filter((row) => wanted.every((own) => row.nodes.some((node) => own.has(node))) && filters.every((one) => one.keeps(row)));
+    Object.assign(state, { page: 0, kept: matching.filter(level.keeps) });
+    if (state.by) state.kept.sort(compareBy(state.by, state.direction));
+    const others = level.value === "found" && matching.length - state.kept.length;
+    refill(
+      said,
+      terms.map((term) => matchesInWords(term, 4)),
+      others > 0 && `“All rows” adds ${whole(others)} that ${others === 1 ? "was" : "were"} not found. `,
+      (terms.length > 0 || !searchable || !state.kept.length || !table.allFound || level.value !== "found") && whatIsHere(table),
     );
-    if (state.by) kept.sort(compareBy(state.by, state.direction));
-    const first = (state.page += step) * PAGE;
-    const page = kept.slice(first, first + PAGE);
-    const cells = (row) => columns.map(({ value, show, kind }) => html("td", { class: kind }, show(value(row), row)));
-    body.replaceChildren(...page.map((row) => html("tr", { onclick: () => openFinding(row) }, cells(row))));
-    count.textContent = kept.length ? `${first + 1} to ${first + page.length} of ${kept.length}` : "None of the rows here match.";
-    [back.disabled, next.disabled] = [!first, first + PAGE >= kept.length];
+    // Noise gets no figure, unless it is asked for.
+    const drawn = state.kept.some((row) => row.found) || terms.length ? state.kept.filter((row) => row.low != null).slice(0, MOST_IN_A_FOREST) : [];
+    const which = drawn.length < state.kept.length ? `The table's first ${counted(drawn.length, "row")}. Search, filter or sort it to choose others.` : "The table's rows.";
+    refill(plot, ["links", "events", "differences"].includes(name) && drawn.length > 0 && forestOf(name, drawn, which));
+    redraw();
   }
 
-  const filters = [level, subsets, method].filter((one) => one.options.length > 2).map((one) => one.labelled);
-  holder.append(
-    html("div", { class: "controls" }, search, filters),
-    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body)),
-    html("div", { class: "controls" }, back, next, count),
-  );
-  restart();
-}
+  function redraw() {
+    const { kept } = state;
+    const [first, size] = printing ? [0, MOST_PRINTED] : [state.page * PAGE, PAGE];
+    const page = kept.slice(first, first + size);
+    const cells = (row) => columns.map(({ value, show, kind }) => html("td", { class: kind }, show(value(row), row)));
+    refill(body, page.map((row) => html("tr", { "data-address": row.address }, cells(row))));
+    const range = page.length < kept.length ? `${whole(first + 1)} to ${whole(first + page.length)} of ` : "";
+    count.textContent = kept.length ? range + counted(kept.length, "row") : "No row matches.";
+    [back.disabled, next.disabled, save.disabled] = [!first, first + PAGE >= kept.length, !kept.length];
+  }
 
-const rateIn = (name) => RATES[name] ?? ((row) => row.q);
-for (const holder of document.querySelectorAll("[data-table]")) {
-  const name = holder.dataset.table;
-  buildTable(holder, data.tables[name], COLUMNS[name], rateIn(name));
-}
-for (const list of document.querySelectorAll("[data-top]")) {
-  const open = (row) => (event) => (event.preventDefault(), openFinding(row));
-  const rate = rateIn(list.dataset.top);
-  const found = data.tables[list.dataset.top].filter((row) => rate(row) != null && rate(row) <= LEVEL).slice(0, 6);
-  list.append(
-    ...found.map((row) =>
-      html("li", {}, html("a", { class: "open", href: "#", onclick: open(row) }, describe(row)), html("span", {}, `q ${brief(rate(row))}`)),
-    ),
+  const keys = table.order.filter((key) => !ADDED.includes(key));
+  const lines = () => [["finding", ...keys], ...state.kept.map((row) => [describe(row), ...keys.map((key) => row[key])])];
+  const save = button("Save as CSV", () => saveCsv(name, lines()));
+  // The buttons stand above the rows, and so stay in place when a page is shorter or longer.
+  const node = html(
+    "div",
+    { class: "follows", "data-table": name },
+    html("div", { class: "controls" }, searchable && search, [level, ...filters].filter((one) => one.offers).map((one) => one.labelled)),
+    html("div", { class: "controls" }, rows.length > PAGE && [back, next], count, save),
+    said,
+    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body)),
+    plot,
   );
+  filter();
+  return Object.assign(node, { redraw });
 }

@@ -1,0 +1,119 @@
+"""The rows that the report and the terminal show of each table, with what was found first."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.analysis.frames import Pager, Selection
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.results import figures
+from metalica_grid.results.claims import DISCOUNTED, GRADED, NOT_FOUND, steps_of, with_claims
+from metalica_grid.results.matrix import graded_links
+from metalica_grid.results.results import Results
+
+MOST_FOUND, MOST_OTHERS = 15_000, 1_000  # of each table
+_MOST_FINDINGS, _FOR_EACH_PAIR = 3_000, 200  # of subsets
+_RANKED = ("unrollings", "deconfoundings")
+EXCERPTED = (*_RANKED, "chains", "bidirected", "unrolled_share", "negative_control")
+
+Excerpts = Mapping[str, pd.DataFrame]  # by table
+
+
+class Listing(NamedTuple):
+    rows: pd.DataFrame  # the file's columns; `nodes`; `found`; and `rate`, the q of its claim
+    steps: pd.DataFrame | None  # the rows' links, unless each row is a link
+    file: str
+    whole: bool  # whether no row is left out
+    all_found: bool  # whether none that was found is
+
+    @property
+    def found(self) -> pd.DataFrame:
+        return self.rows[self.rows["found"]]
+
+
+class Contents(NamedTuple):
+    results: Results
+    excerpts: Excerpts
+    graded: pd.DataFrame | None  # every link with a grade
+    listings: dict[str, Listing]
+    place: dict[str, int]  # of the variables, and after them of the genes that are only known
+
+
+def excerpt(table: str, pager: Pager) -> pd.DataFrame | None:
+    """Keep what the report needs of a table that takes long to work out."""
+    if table in _RANKED:
+        return next(pager(None, Selection(top=_MOST_FINDINGS, top_of_each=_FOR_EACH_PAIR)))
+    if table == "chains":
+        return next(pager(None)).groupby("grade").head(MOST_FOUND + 1)
+    return next(pager(None)) if table in EXCERPTED else None
+
+
+def contents_of(results: Results, excerpts: Excerpts) -> Contents:
+    graded = graded_links(results) if results.has_tests else None
+    genes = results.mechanisms()["via"] if results.has_tests else []
+    place = {name: at for at, name in enumerate(dict.fromkeys([*results.axes.names, *genes]))}
+    tables = [] if graded is None else [*_tested(results, excerpts["chains"], graded)]
+    listings = {name: _listing(results, place, file, rows) for name, file, rows in tables}
+    for name in (one for one in _RANKED if one in excerpts):
+        rows = excerpts[name]
+        last = rows.groupby(["base", "richer"]).nth(_FOR_EACH_PAIR - 1)
+        last = (
+            pd.concat([last, rows[_MOST_FINDINGS - 1 :]]) if len(rows) >= _MOST_FINDINGS else last
+        )
+        listing = _listing(results, place, name, _by_q(rows), most_others=_MOST_FINDINGS)
+        listings[name] = listing._replace(whole=last.empty, all_found=not any(last["q"] <= LEVEL))
+    return Contents(results, excerpts, graded, listings, place)
+
+
+def _tested(
+    results: Results, chains: pd.DataFrame, graded: pd.DataFrame
+) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Give each listing's name, its file, and its rows, best first."""
+    leads = chains["grade"] == "lead"
+    yield "chains", "chains", _by_q(chains[~leads]).assign(found=lambda own: own["grade"] != "")
+    events = _by_q(results.events().dropna(subset="q"))
+    claims = np.where(events["found"], "direct", NOT_FOUND)
+    events = events.assign(claim=claims, claim_effect=events["effect"], claim_q=events["q"])
+    yield "events", "events", events
+    richest, grade = graded["omics"].isin(results.richest), graded["grade"]
+    graded = graded.assign(found=graded["claim"].isin(GRADED))
+    best = results.links(omics=results.richest, top=MOST_FOUND + MOST_OTHERS + 1).dropna(subset="q")
+    best = with_claims(results, best)
+    yield "links", "links", best.assign(found=best["claim"] == "direct", rate=best["q"])
+    yield "differences", "differences", _by_q(results.differences().dropna(subset="q"))
+    yield "leads", "chains", chains[leads].assign(found=True, rate=np.nan)
+    for name, own in {
+        "associations": richest & grade.isin(["one of a set", "associated"]),
+        "measured": richest & (grade == "measured"),
+        "smaller": ~richest,
+    }.items():
+        yield name, "links", graded[own].assign(rate=graded["claim_q"][own])
+    mechanisms = results.mechanisms()
+    yield "mechanisms", "mechanisms", mechanisms.assign(found=True, rate=mechanisms["link_q"])
+
+
+def _by_q(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(found=rows["q"] <= LEVEL, rate=rows["q"])
+
+
+def _listing(
+    results: Results,
+    place: Mapping[str, int],
+    file: str,
+    every: pd.DataFrame,
+    most_others: int = MOST_OTHERS,
+) -> Listing:
+    found = every["found"].astype(bool)
+    rows = pd.concat([every[found][:MOST_FOUND], every[~found][:most_others]], ignore_index=True)
+    limits = f"{file}.csv", len(rows) == len(every), bool(found.sum() <= MOST_FOUND)
+    if "claim" in rows:
+        ends = rows[["event" if "event" in rows else "source", "target"]].map(place.get)
+        return Listing(rows.assign(nodes=ends.to_numpy().tolist()), None, *limits)
+    records = rows.to_dict("records")
+    nodes = [figures.nodes_of(place, record) for record in records]
+    steps = steps_of(results, records, nodes)
+    if "groups" not in rows:  # swapped layers say nothing of a difference
+        rows["found"] &= ~rows.index.isin(steps.loc[steps["claim"] == DISCOUNTED, "row"])
+    return Listing(rows.assign(nodes=nodes), steps, *limits)
