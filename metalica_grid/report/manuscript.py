@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.core.layers import kind_of
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.layers import kind_of, nested_pairs
 from metalica_grid.methods.registry import LEARNERS
 from metalica_grid.results.figures import visit_table
 from metalica_grid.results.results import Results
@@ -13,11 +14,13 @@ from metalica_grid.results.results import Results
 _TESTS = {
     1: "Allowed links were tested given the other parents by changing the signs of subjects' "
     "scores, with the Benjamini-Hochberg correction within each subset.",
-    2: "Allowed links were tested for association given time and covariates, with a random level "
-    "for each subject, and for being direct given also the selected parents of both ends and any "
-    "hidden factors. Variances came from the jackknife over subjects, moderated across links, and "
-    "the Benjamini-Hochberg correction was applied to each pair of layers. Effects that correlated "
-    "sources could equally have were reported as 95% credible sets.",
+    2: "Each link that the constraint allowed was tested twice. The test of association adjusted "
+    "for time and covariates, with a random intercept for each subject. The test of a direct link "
+    "also adjusted for the selected parents of both ends and for any hidden factors. Variances "
+    "were estimated by the jackknife over subjects, and moderated across links. The false "
+    "discovery rate (q) was controlled by the Benjamini-Hochberg procedure within each pair of "
+    "layers. Where correlated sources could not be told apart, they were reported as a 95% "
+    "credible set.",
 }
 
 
@@ -25,7 +28,7 @@ def methods_paragraph(results: Results) -> str:
     attributes = results.cube.attrs
     versions = dict(attributes["versions"])
     sentences = [
-        f"Networks were analysed with metalica-grid {versions.pop('metalica-grid')} "
+        f"The data were analysed with metalica-grid {versions.pop('metalica-grid')} "
         f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
         "implementation of METALICA."
     ]
@@ -45,11 +48,12 @@ def methods_paragraph(results: Results) -> str:
         sentences += [*(_data(results) if results.has_tests else ()), *_learning(results)]
     else:
         sentences.append(f"Networks of {_listed(results.axes.subsets)} were learned elsewhere.")
-    sentences.append(
-        f"Edges with a support of at least {attributes['min_support']:g} were unrolled and "
-        "de-confounded between every pair of nested subsets, and each finding was scored by the "
-        "product of its edges' supports."
-    )
+    if nested_pairs(results.axes.subsets):
+        sentences.append(
+            f"Edges with a support of at least {attributes['min_support']:g} were unrolled and "
+            "de-confounded between every pair of nested subsets, and each finding was scored by "
+            "the product of its edges' supports."
+        )
     return " ".join([*sentences, *_testing(results)])
 
 
@@ -65,7 +69,7 @@ def _data(results: Results) -> Iterator[str]:
         yield "They were given already preprocessed."
         return
     filters = [
-        f"{name}: {one['values']} values, prevalence {one['min_prevalence']:.0%}"
+        f"{name}: {one['values']} values, present at {one['min_prevalence']:.0%} of visits or more"
         + ("" if one["max_features"] is None else f", at most {one['max_features']}")
         for name, one in used["layers"].items()
     ]
@@ -81,13 +85,16 @@ def _data(results: Results) -> Iterator[str]:
         yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
         return
     covariates = (
-        f", with the effects of {_listed(used['covariates'])}," if used["covariates"] else ""
+        f", along with the effects of {_listed(used['covariates'])}," if used["covariates"] else ""
     )
+    if logged := [name for name, one in used["layers"].items() if one["values"] != "transformed"]:
+        yield f"The {_listed(logged)} were log-transformed."
+    if shares := results.compositional:
+        yield f"The shares of the {_listed(shares)} were centred on each sample's median change."
     yield (
-        "Untransformed values were logged, and relative ones set against each sample's median "
-        f"change. The course that subjects share{covariates} was removed (trend degree "
-        f"{used['trend_degree']}), and for the networks so were their levels. No visit was "
-        "interpolated."
+        f"The time course that subjects share (a trend of degree {used['trend_degree']})"
+        f"{covariates} was removed. For the networks, each subject's mean was removed too. No "
+        "visit was interpolated."
     )
 
 
@@ -117,6 +124,7 @@ def _testing(results: Results) -> Iterator[str]:
     yield _TESTS[min(results.test_version, max(_TESTS))]
     yield from _design(results)
     yield "A chain's q combined its links' local false discovery rates."
+    yield f"Findings with q ≤ {LEVEL} were considered significant."
     if swaps := len(results.counts(results.richest[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
 
