@@ -138,6 +138,8 @@ def test_every_figure_saves_with_its_names(odd, tmp_path):
         "shares": mg.plot.unrolled_share(odd, by_setting=True),
         "control": mg.plot.negative_control(odd),
         "visits": mg.plot.visits(odd),
+        "forest": mg.plot.forest(odd),
+        "heat": mg.plot.heat_map(odd),
     }
     for name, figure in figures.items():
         figure.savefig(tmp_path / f"{name}.svg")
@@ -151,6 +153,42 @@ def test_every_figure_saves_with_its_names(odd, tmp_path):
         mg.plot.alignment(odd)
     with pytest.raises(mg.InputError, match="one row of these results"):
         mg.plot.chain(odd, odd.chains())
+
+
+def test_a_forest_plot_draws_each_interval_and_greys_what_was_not_found(demo, designed):
+    links = demo[0].links(omics="TGM", top=20)
+    *lines, _zero = mg.plot.forest(demo[0], links).axes[0].lines
+    assert [list(one.get_xdata()) for one in lines[::2]] == links[["low", "high"]].values.tolist()
+    assert [one.get_mfc() != "white" for one in lines[1::2]] == list(links["q"] <= 0.1)
+    for table, column in ((designed.events(), "effect"), (designed.differences(), "difference")):
+        dots = mg.plot.forest(designed, table, top=3).axes[0].lines[1::2]
+        assert [one.get_xdata()[0] for one in dots] == list(table[column][:3])
+    with pytest.raises(mg.InputError, match="table of links, events or differences"):
+        mg.plot.forest(demo[0], demo[0].chains())
+
+
+def test_a_heat_map_marks_each_link_by_its_grade_and_colours_no_other(demo, no_findings):
+    axes = mg.plot.heat_map(demo[0], "taxa", "genes").axes[0]
+    rows, columns = (
+        [one.get_text().replace(" ", "_") for one in labels]
+        for labels in (axes.get_yticklabels(), axes.get_xticklabels())
+    )
+    shades = axes.collections[0].get_array()
+    drawn = {
+        (rows[int(y)], columns[int(x)], line.get_label(), shades[int(y), int(x)] > 0)
+        for line in axes.lines
+        for x, y in line.get_xydata()
+    }
+    links = demo[0].links(omics="TGM").query("grade != '' and source.str.startswith('taxon')")
+    assert drawn == {
+        (one.source, one.target, one.grade, one.effect > 0) for one in links.itertuples()
+    }
+    assert shades.count() == len(links) < shades.size
+    with pytest.raises(mg.InputError, match="Some do from taxa to metabolites"):
+        mg.plot.heat_map(demo[0], "genes", "plants")
+    for draw in (mg.plot.heat_map, mg.plot.forest):
+        with pytest.raises(mg.InputError, match="nothing to draw"):
+            draw(no_findings)
 
 
 @pytest.fixture(scope="module")

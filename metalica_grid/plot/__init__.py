@@ -1,6 +1,7 @@
 """Figures. Each function takes results and returns a matplotlib figure, for `savefig`."""
 
 from metalica_grid.plot.cohort import alignment, events, visits
+from metalica_grid.plot.effects import forest, heat_map
 from metalica_grid.plot.finding import chain, points, settings
 from metalica_grid.plot.grid import negative_control, unrolled_share
 from metalica_grid.plot.ring import network
@@ -9,6 +10,8 @@ __all__ = [
     "alignment",
     "chain",
     "events",
+    "forest",
+    "heat_map",
     "negative_control",
     "network",
     "points",

@@ -1,0 +1,170 @@
+"""Figures of many effects at once."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Patch
+
+from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.core.arguments import check_limits
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.plot.style import INK, MARKERS, Figure, figure, inches, plain, sign_colour
+from metalica_grid.results import figures
+from metalica_grid.results.claims import DISCOUNTED, GRADED, LOOKS, NOT_TESTED, with_claims
+from metalica_grid.results.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
+from metalica_grid.results.results import Results
+
+_MOST_ROWS, _CELL = 500, 0.2  # the cell in inches
+_UNTESTED: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": "#c9d0d6",
+    "hatch": "////",
+    "linewidth": 0,
+}
+_SHADES = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
+
+
+def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25) -> Figure:
+    """Draw a forest plot: each effect with its 95% interval. Those not found are hollow and grey.
+
+    Parameters
+    ----------
+    results : Results
+    table : pandas.DataFrame, optional
+        Rows of their links, events or differences. By default, the richest subsets' direct links.
+        For links, the plot shows the direct effect, whatever the grade.
+    top : int
+        Draw only this many rows, the first. At most 500.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.forest(results, results.links(omics="TGM", top=10))
+    """
+    _check_top(top)
+    table = results.links(omics=results.richest, grade="direct") if table is None else table
+    every, quantity = _estimates(results, table)
+    rows = every[:top]
+    height = 0.1 + 0.16 * max(name.count("\n") + 1 for name in rows["name"])
+    drawn = figure(5 + inches(rows["name"], 9), 1.1 + height * len(rows))
+    axes, places = drawn.subplots(), np.arange(len(rows))
+    for y, row in enumerate(rows.itertuples()):
+        colour = sign_colour(row.effect if row.found else 0)
+        axes.plot([row.low, row.high], [y, y], color=colour)
+        axes.plot(row.effect, y, "o", color=colour, mfc=colour if row.found else "white")
+    axes.axvline(0, color=INK, lw=0.8)
+    axes.set(xlabel=f"{quantity}, with its 95% interval", ylim=(len(rows) - 0.4, -0.6))
+    axes.set_yticks(places, rows["name"], size=9)
+    axes.secondary_yaxis("right").set_ticks(places, [f"q {q:.2g}" for q in rows["q"]], size=9)
+    if len(rows) < len(every):
+        axes.set_title(f"The first {len(rows)} of {len(every):,}", size=10)
+    return drawn
+
+
+def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
+    if not isinstance(table, pd.DataFrame) or not {"low", "high", "q", "target"} <= {*table}:
+        raise InputError("Give a table of links, events or differences, like results.links().")
+    quantity = (
+        "effect" if "event" in table else "difference" if "groups" in table else "direct effect"
+    )
+    rows = table.rename(columns={"event": "source", "difference": "effect"})
+    if (rows := rows.dropna(subset=["low", "q"])).empty:
+        raise InputError("There is nothing to draw: no direct link, or no row with an interval.")
+    found = rows["q"] <= LEVEL
+    if "grade" in rows:
+        found &= with_claims(results, rows)["claim"] != DISCOUNTED
+    several = "omics" in rows and rows["omics"].nunique() > 1
+
+    def name(row: dict[str, Any]) -> str:
+        ends = (results.labels[at] for at in figures.nodes_of(results.axes.place, row))
+        more: list[Any] = [
+            row.get("lag") and "a step later",
+            row.get("groups"),
+            several and row["omics"],
+        ]
+        words = [plain(one, 60) for one in (*ends, ", ".join(filter(None, more)))]
+        joint = " →\n" if sum(map(len, words)) > 60 else " → "
+        return joint.join(words[:2]) + (f" ({words[2]})" if words[2] else "")
+
+    return rows.assign(found=found, name=list(map(name, rows.to_dict("records")))), quantity
+
+
+def heat_map(
+    results: Results,
+    source: str | None = None,
+    target: str | None = None,
+    *,
+    top: int = MOST_ON_A_SIDE,
+) -> Figure:
+    """Draw the links from one layer to another. Colour is the effect, and a mark gives the grade.
+
+    Only links with a grade are coloured. Each is shown at its surer lag, and in the richest subset
+    that allows it.
+
+    Parameters
+    ----------
+    results : Results
+    source, target : str, optional
+        The layers of the rows and of the columns. By default, taxa and metabolites if any such
+        link has a grade, and else the two layers with the most.
+    top : int
+        Draw only this many rows and columns, those of the strongest links. At most 500.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = mg.plot.heat_map(results, "taxa", "genes")
+    """
+    _check_top(top)
+    parts = by_layers(results, graded_links(results))
+    layers = next((one for one in parts if (source or one[0], target or one[1]) == one), None)
+    if layers is None:
+        others = f" Some do from {some(map(' to '.join, parts), most=12)}." if parts else ""
+        raise InputError(f"There is nothing to draw: no such link has a grade.{others}")
+    matrix = matrix_of(results, layers, parts[layers], top)
+    rows, columns = (
+        [plain(results.labels[at]) for at in side] for side in (matrix.sources, matrix.targets)
+    )
+    claims, shades = (
+        matrix.cells[key].to_numpy().reshape(len(rows), -1) for key in ("claim", "shade")
+    )
+    sizes = _CELL * len(columns) + inches(rows, 8), _CELL * len(rows) + inches(columns, 8)
+    drawn = figure(max(sizes[0] + 1.7, 6), max(sizes[1], 2) + 1.3)
+    axes: Any = drawn.subplots()
+    mesh = axes.pcolormesh(shades, cmap=_SHADES, alpha=0.8, vmin=-1, vmax=1)
+    bar = drawn.colorbar(mesh, label="effect", extend="both", shrink=min(1, 12 / len(rows)))
+    ticks = np.linspace(-1, 1, 5)
+    bar.set_ticks(list(ticks), labels=[f"{one:.2g}" for one in matrix.limit * ticks * abs(ticks)])
+    keys: list[Any] = []
+    for claim in GRADED:
+        if (claims == claim).any():
+            y, x = np.nonzero(claims == claim)
+            look, dark = LOOKS[claim], {"color": "black", "ls": "", "label": claim}
+            style = {"ms": 5} if look.filled else {"ms": 3, "mfc": "none", "mew": 0.6}
+            keys += axes.plot(x + 0.5, y + 0.5, marker=MARKERS[look.shape], **dark, **style)
+    keys.append(Patch(facecolor="white", edgecolor="#c9d0d6", label="not found"))
+    if (untested := claims == NOT_TESTED).any():
+        axes.pcolor(np.ma.masked_where(~untested, untested), **_UNTESTED).set_array(None)
+        keys.append(Patch(**_UNTESTED, label=NOT_TESTED))
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, size=8, rotation=90)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows, size=8)
+    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
+    axes.tick_params(length=0)
+    drawn.legend(
+        handles=keys, loc="outside upper center", ncols=5, title=matrix.title, frameon=False
+    )
+    return drawn
+
+
+def _check_top(top: int) -> None:
+    check_limits(top)
+    if not top or top > _MOST_ROWS:
+        raise InputError(f"top is {top}. Give a number from 1 to {_MOST_ROWS}.")
