@@ -37,17 +37,17 @@ def analyze(
     Parameters
     ----------
     networks : dict
-        A file for each subset. Names that start with s__, g__ or m__ are taxa, genes or
-        metabolites, and others are clinical.
+        A GraphML file for each subset of layers. Variables whose names start with `s__`, `g__` or
+        `m__` are taxa, genes or metabolites, and all others are clinical.
     out : path
         The folder for the results.
     min_support : float
-        The support at which an edge is present.
+        The support that an edge needs to count as present.
 
     Returns
     -------
     Results
-        Their cube has one method, "imported".
+        The results, in which the networks belong to a method named "imported".
 
     Examples
     --------

@@ -24,10 +24,11 @@ def compare(
     second: Results | str | PathLike[str],
     table: str = "links",
 ) -> pd.DataFrame:
-    """Join a table of two runs by its names.
+    """Put the findings of two runs side by side, matched by their variables' names.
 
-    Being found in one run alone does not show that the two differ. Links therefore also get the
-    `difference` of their effects, with its `difference_q`, which holds if no subject is in both.
+    A link that is found in only one run does not necessarily differ between the two. Links
+    therefore also get the `difference` of their effects, and its q-value in `difference_q`. That
+    q-value is valid only if no subject is in both runs.
 
     Parameters
     ----------

@@ -51,16 +51,16 @@ def init(
     samples : path
         The sample sheet.
     layers : dict
-        A table's path for each layer. Its ID column is found by its samples.
+        The path of each layer's table. The column of sample IDs is found automatically.
     out : path
         The new study file.
     subject, time : str, optional
-        The sheet's columns. By default they are found by their names.
+        The sheet's columns for the subject and the time. By default they are found by their names.
     date_format : str, optional
-        Such as "%d/%m/%Y".
+        The format of the dates in the sheet, such as "%d/%m/%Y".
     settings : dict, optional
-        Any other keys of the study file, such as {"layers.taxa.values": "absolute"} or
-        {"events.file": "perturbations.tsv"}.
+        Any other keys of the study file, such as `{"layers.taxa.values": "absolute"}` or
+        `{"events.file": "perturbations.tsv"}`.
 
     Returns
     -------

@@ -37,23 +37,28 @@ def miic(
     Parameters
     ----------
     table : DataFrame or path
-        Constant and ID-like columns are left out with a LeftOutWarning.
-    categorical, contextual, ignore : list of str
-        Numeric columns that are codes; those that nothing in the table can cause; and those to
-        leave out.
+        A row for each sample, and a column for each variable. Constant columns, and those that
+        look like IDs, are left out with a LeftOutWarning.
+    categorical : list of str
+        Numeric columns whose numbers are codes for categories.
+    contextual : list of str
+        Variables that nothing in the table can cause, such as sex.
+    ignore : list of str
+        Columns to leave out.
     worksheet : str, optional
-        Of a workbook with several.
+        The sheet to read, if the file is a workbook with several.
     n_eff : float, optional
-        What the rows are worth if they are not independent.
+        The effective number of rows, if they are not independent.
     seed : int
-        Decides the shuffles.
+        The seed of the random shuffles.
     **settings
-        latent, complexity, propagation, min_odds, max_contributors, shuffles and confidence_cut.
+        Any of MIIC's settings: `latent`, `complexity`, `propagation`, `min_odds`,
+        `max_contributors`, `shuffles` and `confidence_cut`.
 
     Returns
     -------
     pandas.DataFrame
-        One row for each kept edge.
+        One row for each edge of the network.
 
     Examples
     --------

@@ -34,29 +34,31 @@ def power(
     seed: int = 1,
     **options: Any,
 ) -> pd.DataFrame:
-    """Simulate cohorts of each design, and average what their link and chain tests find.
+    """Estimate how much a planned study would find, by simulating and testing cohorts.
 
     Parameters
     ----------
     subjects, visits, every : int or list of int
-        Each combination is a design. Visits are `every` so many days.
+        The number of subjects, the number of visits of each, and the days between visits. Each
+        combination of these values is one design.
     effect : float
-        Each link's slope on the log scale, or else its share of the target's supply.
+        Each link's slope on the log scale. With the consumer-resource mechanism, it is the
+        source's share of the target's supply.
     chains : int
-        True chains in each cohort.
+        The number of true chains in each cohort.
     cohorts : int
-        Simulated for each design.
+        The number of cohorts to simulate for each design.
     seed : int
-        Decides the cohorts.
+        The seed of the simulations.
     **options
-        Other keywords of `simulate`, such as its `mechanism`, nuisances, `events`, `groups` with
-        `differences`, and `outcomes`. Those add kinds of finding.
+        Other keywords of `simulate`, such as `mechanism`, `water` or `batch`. Giving `events`,
+        `outcomes`, or `groups` with `differences`, adds rows for those kinds of finding.
 
     Returns
     -------
     pandas.DataFrame
-        One row for each design and kind of finding. `withheld` is the share of cohorts in which
-        some true ones could not be tested at all.
+        One row for each design and kind of finding, with its mean `recall` and `false_share`.
+        `withheld` is the share of cohorts in which some true findings could not be tested at all.
 
     Examples
     --------

@@ -45,11 +45,11 @@ def run(
     client: "Client | None" = None,
     quiet: bool = False,
 ) -> Results:
-    """Run whatever of a study is not yet saved in `out`, and write its results.
+    """Run a study and write its results, reusing any work that is already saved in `out`.
 
     Failed experiments give a warning, are listed in the result's `failures`, and are tried again
-    by the next run. Bad input raises InputError. Its subclass ClusterError says that the cluster
-    cannot do the work.
+    by the next run. Bad input raises InputError. Its subclass ClusterError is raised if the
+    cluster cannot do the work.
 
     Parameters
     ----------
@@ -58,13 +58,15 @@ def run(
     out : path
         A new or empty folder, or that of an earlier run.
     workers : int, optional
-        Local processes. By default, one for each core, if there is memory for that.
+        The number of local processes. By default, one for each core that there is memory for.
     cluster : path, optional
-        A profile of batch jobs to run in instead.
-    scheduler, client : optional
-        The address of an existing Dask cluster to run on instead, or a client of it.
+        A cluster profile, to run in batch jobs instead of local processes.
+    scheduler : str, optional
+        The address of an existing Dask cluster to run on instead.
+    client : distributed.Client, optional
+        A client of an existing Dask cluster to run on instead.
     quiet : bool
-        Whether to print nothing.
+        If true, nothing is printed.
 
     Returns
     -------

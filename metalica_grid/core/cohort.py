@@ -23,19 +23,40 @@ constraint = ["skeleton", "augmented"]
 
 @dataclass(frozen=True)
 class Cohort:
-    samples: pd.DataFrame  # sample, subject, day; and any group, outcomes and loads
-    layers: Mapping[str, pd.DataFrame]  # samples in rows
-    links: pd.DataFrame  # source, target, lag, effect; without own lags and hidden causes
-    chains: pd.DataFrame  # source, via, target: taxon to gene to metabolite to taxon
-    confounded: pd.DataFrame  # confounder, first, second, hidden: taxa with a common cause
-    events: pd.DataFrame = field(default_factory=pd.DataFrame)  # name, start, end, subject
-    differences: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # links of the first group alone
-    one_way_chains: pd.DataFrame = field(default_factory=pd.DataFrame)  # from events, to outcomes
+    """A simulated cohort's tables and its true links. Get one from `simulate`.
+
+    Attributes
+    ----------
+    samples : pandas.DataFrame
+        The sample sheet, with `sample`, `subject` and `day`, and any groups, outcomes and loads.
+    layers : dict of pandas.DataFrame
+        Each layer's table, with samples in rows.
+    links : pandas.DataFrame
+        The true links, with `source`, `target`, `lag` and `effect`. Own lags and the links from
+        hidden causes are not listed.
+    chains : pandas.DataFrame
+        The true chains from taxon to gene to metabolite to taxon: `source`, `via` and `target`.
+    confounded : pandas.DataFrame
+        The pairs of taxa with a common cause: `confounder`, `first`, `second` and `hidden`.
+    events : pandas.DataFrame
+        The events' windows, with `name`, `start`, `end` and `subject`.
+    differences : pandas.DataFrame
+        The links that exist only in the first group.
+    one_way_chains : pandas.DataFrame
+        The true chains that start at an event or end at an outcome.
+    """
+
+    samples: pd.DataFrame
+    layers: Mapping[str, pd.DataFrame]
+    links: pd.DataFrame
+    chains: pd.DataFrame
+    confounded: pd.DataFrame
+    events: pd.DataFrame = field(default_factory=pd.DataFrame)
+    differences: pd.DataFrame = field(default_factory=pd.DataFrame)
+    one_way_chains: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def study(self) -> dict[str, Any]:
-        """Give the sections of a study of these tables, for `load_study`."""
+        """Describe a study of this cohort as a dictionary, which `load_study` accepts."""
         samples = {"file": self.samples, "subject": "subject", "time": "day"}
         samples |= {"group": "group"} if "group" in self.samples else {}
         if outcomes := list(self.samples.filter(like="outcome_")):
@@ -47,7 +68,18 @@ class Cohort:
         return {"samples": samples, "layers": layers, **events}
 
     def write(self, folder: str | PathLike[str]) -> Path:
-        """Write the tables, the truth and a study file into a new folder. Return the study file."""
+        """Write the tables, the true links and a study file into a folder.
+
+        Parameters
+        ----------
+        folder : path
+            A new or empty folder.
+
+        Returns
+        -------
+        Path
+            The study file.
+        """
         folder = Path(folder)
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder for the cohort.")

@@ -12,7 +12,7 @@ _FULL: dict[int | None, str] = {
 
 
 class InputError(ValueError):
-    """Something the user can fix. The message names the place and the remedy."""
+    """An input cannot be used as it is. The message says where the fault is and how to fix it."""
 
 
 class TooFewPairsError(InputError):
@@ -44,7 +44,7 @@ class FailedExperimentsWarning(UserWarning):
 
 
 class LeftOutWarning(UserWarning):
-    """Some columns of an input, or some tables of a run, are left out. The others are kept."""
+    """Some columns of an input, or some tables of a run, were left out. The others are kept."""
 
 
 def is_full_disk(error: BaseException) -> bool:

@@ -50,60 +50,77 @@ def simulate(
     loads: bool = False,
     seed: int = 1,
 ) -> Cohort:
-    """Simulate a cohort as a lab would get it: counts of taxa and genes, and intensities.
+    """Simulate a cohort's raw tables: counts of taxa and genes, and intensities of metabolites.
 
     Parameters
     ----------
     subjects, visits : int
-        Subjects have levels of their own and share a trend. Weekly visits are up to a day off.
+        The number of subjects, and of visits for each. Subjects differ in their mean levels and
+        share a trend. Visits are weekly, give or take a day.
     taxa, genes, metabolites : int
-        The layers' sizes. Metabolites are diluted by sample, and 0 below detection.
+        The number of features in each layer. Each sample's metabolites are diluted by a random
+        factor, and values below the detection limit are 0.
     chains : int
-        In each, a taxon drives a gene, which drives a metabolite, which feeds another taxon a week
-        later.
+        The number of true chains. In each, a taxon drives a gene, which drives a metabolite, which
+        feeds another taxon a week later.
     confounders, hidden : int
-        Metabolites, and unmeasured ones, that feed two taxa. No variable has two such roles.
+        The numbers of measured and of unmeasured metabolites that each feed two taxa. No variable
+        takes part in more than one chain or confounded pair.
     extra : int
-        Further links of each of the three kinds, which let chains branch and merge.
+        The number of further links of each of a chain's three kinds, which let chains branch and
+        merge.
     lagged : bool
-        Whether any link leads into a taxon.
-    effect, saturating
-        Effects have a random sign. They are linear on the log scale, which flatters linear
-        learners, unless they are saturating.
+        If false, no link leads into a taxon.
+    effect : float
+        The size of each link's effect. Its sign is random.
+    saturating : bool
+        Whether effects level off. Otherwise they are linear on the log scale, which favours linear
+        learners.
     memory : float
-        The share of last week's value that a variable keeps, so that effects add up.
+        The share of last week's value that a variable keeps, so that effects add up over time.
     heavy_tails : bool
-        Whether a variable's own noise is Student's t with 3 degrees of freedom, or else normal.
+        Whether each variable's noise follows Student's t with 3 degrees of freedom, instead of a
+        normal distribution.
     missed : float
-        The chance of missing a visit. A third as often, one layer's sample is lost.
+        The probability that a visit is missed. A third as often, one layer's sample is lost.
     depth : int
-        The usual number of reads in a sample.
+        The typical number of reads in a sample.
     mechanism : str
         "log-linear", or "consumer-resource", in which taxa grow on metabolites and use them up.
-        There an effect is the source's share of the target's supply, and `memory`, `saturating`
-        and `heavy_tails` do not apply.
+        With the latter, `effect` is the source's share of the target's supply, and `memory`,
+        `saturating` and `heavy_tails` do not apply.
     water : float
-        The spread of features' responses, on the log scale, to a hidden factor of each stool.
+        The strength of a hidden factor of each stool, such as its water content. It is the spread
+        of the features' responses on the log scale.
     batch : float
-        The spread of features' shifts in each of six batches, which the sheet records.
-    flare, irregular : bool
-        Whether each subject has one unrecorded flare that moves every layer, and whether visits
-        are two days to several weeks apart. Both need the consumer-resource mechanism.
+        The spread of the features' shifts in each of six batches, which the sheet records.
+    flare : bool
+        Whether each subject has one unrecorded flare that moves every layer. This needs the
+        consumer-resource mechanism.
+    irregular : bool
+        Whether visits are from two days to several weeks apart. This needs the consumer-resource
+        mechanism.
     measured : three floats
         The shares of visits at which taxa, genes and metabolites are measured.
     every : int
-        The days between visits. Other than 7, it needs the consumer-resource mechanism.
-    events, event_effect, staggered
-        Each event pushes a quarter of the taxa up or down by this much on the log scale, in one
-        window. All subjects share it, unless windows are staggered. An effect of 0 is a sham.
-    groups, differences : int
-        Subjects are dealt into groups. This many links exist in the first group alone.
+        The days between visits. Any value but 7 needs the consumer-resource mechanism.
+    events : int
+        The number of events, such as diets or drugs. Each pushes a quarter of the taxa up or down
+        during one window of time.
+    event_effect : float
+        The size of that push on the log scale. With 0, the events are shams.
+    staggered : bool
+        Whether each subject has its own window for an event, instead of all sharing one.
+    groups : int
+        The number of groups that the subjects are divided into.
+    differences : int
+        The number of links that exist only in the first group.
     outcomes : int
-        Host measurements, each of which follows the metabolite of one chain.
+        The number of host measurements. Each follows the metabolite of one chain.
     loads : bool
-        Whether the sheet has three replicates of the taxa's total load.
+        Whether the sheet has three replicate measurements of the taxa's total load.
     seed : int
-        Decides everything.
+        The seed of all random draws.
 
     Returns
     -------

@@ -75,7 +75,23 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that a study would run."""
+    """Everything that a study would run. Get one from `plan` or `init`.
+
+    Attributes
+    ----------
+    study : Study
+        The study that was planned.
+    omics : tuple of str
+        The subsets of layers, such as "TGM".
+    experiments : tuple
+        One experiment for each cell of the grid. Each has a `name`, and its settings in `cell`.
+    controls : tuple
+        The DBN's experiments on the swapped cohorts of the negative control.
+    skipped : dict
+        The reason, for each alignment that gets no networks.
+    remarks : tuple of str
+        The audit of the input, and notes on how the learners will use the data.
+    """
 
     study: Study
     series: Mapping[str, Series]  # by alignment
@@ -87,8 +103,8 @@ class Plan:
     smoothed: bool
     assessments: tuple[Assessment, ...]
     experiments: tuple[Experiment, ...]
-    controls: tuple[Experiment, ...]  # the DBN's experiments again, on swapped cohorts
-    skipped: Mapping[str, str]  # why an alignment gets no networks
+    controls: tuple[Experiment, ...]
+    skipped: Mapping[str, str]
     swaps: range
     known: Bools | None  # [source, target]
     knowledge: Knowledge
@@ -123,12 +139,14 @@ class Plan:
 
 @threadpool_limits.wrap(1)  # on a busy machine, BLAS's threads make small fits 20 times as slow
 def plan(study: Study) -> Plan:
-    """Read a study's data and expand its grid. Nothing is run or written.
+    """Read a study's data and list its experiments, without running or writing anything.
+
+    Raises InputError if the data cannot be read, or cannot support the study's settings.
 
     Parameters
     ----------
     study : Study
-        Raises InputError if its data is unreadable or cannot support its settings.
+        The study, from `load_study`.
 
     Returns
     -------

@@ -71,20 +71,43 @@ class RunRecord:
 
 @dataclass(frozen=True)
 class Status:
-    state: str  # "running", "stopped", "failed", "finished" or "damaged"
-    experiments: dict[str, Counter[str]]  # by method: those done, running, failed and waiting
+    """The progress of a run. Get one from `status`.
+
+    Attributes
+    ----------
+    state : str
+        "running", "stopped", "failed", "finished" or "damaged".
+    experiments : dict
+        For each method, the numbers of experiments that are done, running, failed and waiting.
+    saved_blocks : int
+        The number of blocks of work that are saved.
+    blocks : int
+        The number of blocks in the whole run.
+    failures : dict
+        The reason for each failed experiment, by its name.
+    seconds_left : float or None
+        An estimate of the remaining time, while the run is going on.
+    news : list of str
+        Messages, such as why jobs are pending, why the run failed, or what is damaged.
+    projection : Projection or None
+        For a finished run that used workers, `projection.seconds` has the projected wall time
+        for several numbers of workers.
+    """
+
+    state: str
+    experiments: dict[str, Counter[str]]
     saved_blocks: int
     blocks: int
-    failures: dict[str, str]  # the reason, by experiment
+    failures: dict[str, str]
     seconds_left: float | None
-    news: list[str]  # such as why jobs are pending, why the run failed, or what is damaged
-    projection: Projection | None = None  # for more workers, if a finished run had any
+    news: list[str]
+    projection: Projection | None = None
 
 
 def status(out: str | PathLike[str]) -> Status:
-    """Say how far the latest run in a folder has come. It is safe to ask during the run.
+    """Report the progress of the latest run in a folder. It is safe to call during the run.
 
-    If the run was killed on another node, it takes 10 s to tell.
+    If the run was killed on another node, the call takes 10 s to find that out.
 
     Parameters
     ----------

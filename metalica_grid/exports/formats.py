@@ -44,16 +44,16 @@ def export(
     results : Results or path
         The results, or their folder.
     out : path, optional
-        The folder to write into. By default, `export` among the results.
+        The folder to write into. By default, `export` in the results folder.
     formats : str or list of str, optional
-        Of "graphml", "csv", "xlsx" and "netcdf". By default, all.
+        Any of "graphml", "csv", "xlsx" and "netcdf". By default, all four.
     min_support : float, optional
-        The support at which an edge is present. By default, the study's.
+        The support that an edge needs to count as present. By default, the study's.
 
     Returns
     -------
     list of Path
-        The files and folders made.
+        The files and folders that were written.
 
     Examples
     --------

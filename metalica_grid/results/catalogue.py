@@ -24,7 +24,7 @@ from metalica_grid.results.evidence import Evidence
 
 class Catalogue:
     def __init__(self, path: Path, stores: Stores, labels: Any = None) -> None:
-        self.path, self._stores, self.cube = path, stores, stores.cube
+        self.path, self._stores = path, stores
         self.files = stores.path  # differs from `path` only before the results are in place
         self.summary = ""  # what the command prints; only the run that made them has it
         self.has_tests, self.lacking = not stores.lacking, stores.lacking
@@ -51,8 +51,13 @@ class Catalogue:
         raise InputError(f"No label's ID is a variable. Names are like {some(names, most=3)}.")
 
     @property
+    def cube(self) -> xr.DataTree:
+        """Every learned network, as an xarray DataTree with one node for each method."""
+        return self._stores.cube
+
+    @property
     def series(self) -> xr.Dataset:
-        """The series that the cube was learned from."""
+        """The preprocessed time series that the networks were learned from."""
         if self._stores.series is None:
             raise InputError(f"{self.path} has no series: {self.lacking}.")
         return self._stores.series

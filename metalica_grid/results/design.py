@@ -11,16 +11,16 @@ class DesignQueries(FindingQueries):
     def events(
         self, *, variable: Any = None, max_q: float | None = None, top: int | None = None
     ) -> pd.DataFrame:
-        """List each event's whole effect on each feature, surest first.
+        """List each event's total effect on each feature, with the strongest evidence first.
 
         Parameters
         ----------
         variable : str or list of str, optional
             Keep the rows of these events or features. Names and labels match in any case.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
 
         Returns
         -------
@@ -37,16 +37,16 @@ class DesignQueries(FindingQueries):
     def differences(
         self, *, variable: Any = None, max_q: float | None = None, top: int | None = None
     ) -> pd.DataFrame:
-        """List how each link differs between each pair of groups, surest first.
+        """List how each link differs between each pair of groups, strongest evidence first.
 
         Parameters
         ----------
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
 
         Returns
         -------

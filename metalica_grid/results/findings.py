@@ -32,22 +32,24 @@ class FindingQueries(NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List each setting's unrollings. Own lags are flagged, and come last.
+        """List the edges that a path through further layers explains, in each setting.
+
+        Unrollings of a variable's own lag are flagged, and come last.
 
         Parameters
         ----------
         base, richer : str or list of str, optional
             The two subsets that are compared.
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         min_score : float, optional
-            The least score.
+            Keep the rows with at least this score.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -81,22 +83,22 @@ class FindingQueries(NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List each setting's de-confoundings.
+        """List the edges that a common cause in a further layer explains, in each setting.
 
         Parameters
         ----------
         base, richer : str or list of str, optional
             The two subsets that are compared.
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         min_score : float, optional
-            The least score.
+            Keep the rows with at least this score.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -133,24 +135,24 @@ class FindingQueries(NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """Score each distinct unrolling across the settings.
+        """List each distinct unrolling once, with its score averaged over the settings.
 
         Parameters
         ----------
         base, richer : str or list of str, optional
             The two subsets that are compared.
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         min_score : float, optional
-            The least score.
+            Keep the rows with at least this score.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
         top_of_each : int, optional
             Keep only this many rows of each pair of subsets.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -183,24 +185,24 @@ class FindingQueries(NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """Score each distinct de-confounding across the settings.
+        """List each distinct de-confounding once, with its score averaged over the settings.
 
         Parameters
         ----------
         base, richer : str or list of str, optional
             The two subsets that are compared.
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         min_score : float, optional
-            The least score.
+            Keep the rows with at least this score.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
         top_of_each : int, optional
             Keep only this many rows of each pair of subsets.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -227,16 +229,16 @@ class FindingQueries(NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List the edges that a learner puts down to a common cause.
+        """List the edges that a learner attributes to a hidden common cause.
 
         Parameters
         ----------
         omics : str or list of str, optional
             Subsets of layers, such as "TGM".
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -262,12 +264,12 @@ class FindingQueries(NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """Count the base edges that unroll.
+        """Report the share of each base network's edges that are unrolled.
 
         Parameters
         ----------
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -284,12 +286,12 @@ class FindingQueries(NetworkQueries):
         return queries.unrolled_share(self.grid, chosen, self.threshold(min_support))
 
     def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
-        """Set the DBN's unrollings beside those of cohorts with swapped layers.
+        """Compare the DBN's unrollings in the real cohort and in cohorts with swapped layers.
 
         Parameters
         ----------
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
 
         Returns
         -------

@@ -11,7 +11,7 @@ from metalica_grid.results.design import DesignQueries
 
 class KnowledgeQueries(DesignQueries):
     def measured(self) -> pd.DataFrame:
-        """List which taxon carries which gene, as the stratified tables say, before any filter.
+        """List which taxa carry which genes according to the stratified tables, unfiltered.
 
         Returns
         -------
@@ -31,9 +31,9 @@ class KnowledgeQueries(DesignQueries):
         Parameters
         ----------
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
 
         Returns
         -------

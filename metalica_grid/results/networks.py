@@ -20,7 +20,7 @@ class NetworkQueries(Catalogue):
     def experiments(
         self, *, method: Any = None, alignment: Any = None, **settings: Any
     ) -> pd.DataFrame:
-        """List how each experiment ended.
+        """List the experiments, and say whether each one succeeded.
 
         Parameters
         ----------
@@ -56,9 +56,9 @@ class NetworkQueries(Catalogue):
         omics : str or list of str, optional
             Subsets of layers, such as "TGM".
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -85,21 +85,23 @@ class NetworkQueries(Catalogue):
         alignment: Any = None,
         **settings: Any,
     ) -> "nx.MultiDiGraph":
-        """Give one experiment's network. Every label with several values must be given.
+        """Return one experiment's network as a graph.
+
+        To pick one experiment, give a value for every setting that has several in the grid.
 
         Parameters
         ----------
         omics : str or list of str, optional
             Subsets of layers, such as "TGM".
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
         Returns
         -------
         networkx.MultiDiGraph
-            An edge's key is its lag, and nodes carry their layer.
+            The key of each edge is its lag, and each node has the attribute `layer`.
 
         Examples
         --------
@@ -125,23 +127,23 @@ class NetworkQueries(Catalogue):
         alignment: Any = None,
         **settings: Any,
     ) -> "nx.MultiDiGraph":
-        """Give the edges on which one subset's experiments agree.
+        """Return a graph of the edges on which one subset's experiments agree.
 
         Parameters
         ----------
         omics : str or list of str, optional
             Subsets of layers, such as "TGM".
         min_share : float, optional
-            The least share of the experiments that allow an edge which must have it.
+            Keep an edge if at least this share of the experiments that allow it have found it.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
         Returns
         -------
         networkx.MultiDiGraph
-            Each edge has that `share`, its mean `support`, and as `weight` the mean of its signs.
+            Each edge has that `share`, its mean `support`, and the mean of its signs as `weight`.
 
         Examples
         --------

@@ -34,7 +34,7 @@ def load_study(
     path : path or dict
         The file, or a dictionary of the same sections, in which a `file` may be a DataFrame.
     data : path, optional
-        The folder that its paths are relative to. By default, the file's.
+        The folder that the study's paths are relative to. By default, that of the study file.
 
     Returns
     -------

@@ -20,11 +20,29 @@ class MethodGrid:
 
 @dataclass(frozen=True)
 class Study(Inputs):
-    """A study's settings. Make one with `load_study`."""
+    """The validated settings of a study file. Get one from `load_study`.
+
+    Pass it to `plan` or `run`. It cannot be changed, so edit the file and load it again instead.
+
+    Attributes
+    ----------
+    path : Path
+        The study file.
+    seed : int
+        The seed of all random draws.
+    omics : tuple of str, or None
+        The subsets of layers to study. None stands for every subset.
+    min_support : float
+        The support that an edge needs to count as present.
+    methods : dict
+        The settings of each learner, by its name.
+    swaps : int
+        The number of swapped cohorts in the negative control.
+    """
 
     path: Path
     seed: int
-    omics: tuple[str, ...] | None  # None is every subset of the layers in the series
+    omics: tuple[str, ...] | None
     min_support: float
     methods: Mapping[str, MethodGrid]
     constraints: Mapping[str, Constraint]  # those that a method uses
