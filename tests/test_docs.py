@@ -1,5 +1,6 @@
 """The manual's examples run as they are written."""
 
+import inspect
 import re
 from pathlib import Path
 
@@ -69,3 +70,16 @@ def test_the_examples_for_one_table_run(tmp_path, monkeypatch):
     exec(examples("miic.md", "python")[0], names)
     assert names["edges"].iloc[0, :3].tolist() == ["sex", "height", "genuine"]
     assert len(pd.read_csv("edges.csv")) == 1
+
+
+def test_the_api_reference_lists_everything_public():
+    listed = set(re.findall(r"^   ([\w.]+)$", (DOCS / "api.md").read_text("utf-8"), re.MULTILINE))
+    public = {*mg.__all__, *(f"plot.{name}" for name in mg.plot.__all__)} - {"plot"}
+    # The methods that are meant for users are those with an example.
+    public |= {
+        f"{kind.__name__}.{name}"
+        for kind in (mg.Results, mg.Plan, mg.Status, mg.Study, mg.Cohort)
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if ">>>" in (method.__doc__ or "")
+    }
+    assert public - listed == set()
