@@ -25,7 +25,10 @@ def network(
     min_support: float | None = None,
     **wanted: Any,
 ) -> Figure:
-    """Draw a network. Shape is layer, colour sign, width weight and opacity support.
+    """Draw a network as a ring, with the previous visit on the left and this one on the right.
+
+    A node's shape gives its layer. An edge's colour gives its sign, its width its weight, and its
+    opacity its support.
 
     Parameters
     ----------
@@ -35,7 +38,7 @@ def network(
     top : int, optional
         Draw only this many edges, the best. Own lags are never drawn.
     min_support : float, optional
-        The support at which an edge is present. By default, the study's.
+        The support that an edge needs to count as present. By default, the study's.
     **wanted
         Keywords of `Results.network`.
 

@@ -41,6 +41,15 @@ class Results(KnowledgeQueries):
     """The stores of one run, and the tables that follow from them. Get one from `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The folder.
+    labels : list of str
+        The name that figures show for each variable.
+    summary : str
+        The text that the `run` command prints. Only the results that `run` returns have it.
     """
 
     def __repr__(self) -> str:
@@ -70,7 +79,11 @@ class Results(KnowledgeQueries):
 
     @cached_property
     def verdict(self) -> Verdict:
-        """Whether anything beats chance, in plain words."""
+        """Whether anything beats chance: a `headline` sentence, further `notes`, and a `state`.
+
+        The state is the strongest kind of finding: "chains", "links", "associations" or
+        "differences". Otherwise it is "nothing", or "withheld" if no valid test was possible.
+        """
         return verdict_on(self._evidence) if self._evidence else without_tests(self.lacking)
 
     @cached_property
@@ -92,7 +105,7 @@ class Results(KnowledgeQueries):
         return [*(self.series.attrs.get("warnings", []) if self.has_tests else []), *lost]
 
     def audit(self) -> pd.DataFrame:
-        """Say what became of the input.
+        """Say what became of the input's samples, subjects and features.
 
         Returns
         -------
@@ -115,21 +128,21 @@ class Results(KnowledgeQueries):
         max_q: float | None = None,
         top: int | None = None,
     ) -> pd.DataFrame:
-        """List the tested links, surest first. They belong to no setting.
+        """List the tested links, with the strongest evidence first. No learner affects them.
 
         Parameters
         ----------
         omics : str or list of str, optional
             Subsets of layers, such as "TGM".
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         grade : str or list of str, optional
-            Of "direct", "one of a set", "associated" and "measured". Without the first, rows are
-            sorted by their own grade's q, or by their share.
+            Any of "direct", "one of a set", "associated" and "measured". Unless "direct" is among
+            them, the rows are sorted by the q of their own grade, or by their measured share.
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
 
         Returns
         -------
@@ -177,7 +190,7 @@ class Results(KnowledgeQueries):
         return "\n".join(lines) or f"{source} > {target} was not tested, because {reason}."
 
     def factors(self) -> pd.DataFrame:
-        """List the hidden factors that the direct links are tested given.
+        """List the hidden factors that were removed before links were tested for being direct.
 
         Returns
         -------
@@ -227,7 +240,7 @@ class Results(KnowledgeQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List the chains, surest first: from taxon to taxon, from an event, or to an outcome.
+        """List the chains, best first: from taxon to taxon, from an event, or to an outcome.
 
         Given a method or settings, it keeps the chains that those unrolled, and scores by them.
 
@@ -236,17 +249,17 @@ class Results(KnowledgeQueries):
         omics : str or list of str, optional
             Subsets of layers, such as "TGM".
         variable : str or list of str, optional
-            Keep the rows in which one of these takes part. Names and labels match in any case.
+            Keep the rows that involve any of these variables, by name or label, ignoring case.
         grade : str or list of str, optional
             Of "direct", "one of a set" and "lead".
         max_q : float, optional
-            The largest q.
+            Keep the rows whose q is at most this.
         min_score : float, optional
-            The least score.
+            Keep the rows with at least this score.
         top : int, optional
-            Keep only this many rows, the best.
+            Keep only this many of the best rows.
         min_support : float, optional
-            The support at which an edge is present. By default, the study's.
+            The support that an edge needs to count as present. By default, the study's.
         method, alignment, **settings : optional
             Use only these settings of the grid. Each is a value or a list.
 
@@ -370,7 +383,7 @@ def as_results(results: "Results | str | PathLike[str]") -> Results:
 
 
 def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
-    """Open the results in a folder. They never answer from a later run there.
+    """Open the results in a folder. A later run in that folder does not change them.
 
     Parameters
     ----------

@@ -36,7 +36,7 @@ _COUNTED = (
 _COVERS = (
     f"Expect up to {LEVEL:.0%} of each grade to be false. Direct links allow for time, covariates, "
     "the other measured features, and hidden factors that move many features, but not for an "
-    "unmeasured cause of just two. The direction of a same-visit link is assumed, not shown."
+    "unmeasured cause of just two. The direction of a same-time link is assumed, not shown."
 )
 _COVERED_BY_VERSION_1 = (
     f"Expect up to {LEVEL:.0%} of each list to be false, unless a hidden factor is at work. Run "
@@ -245,6 +245,6 @@ def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         yield (
             f"{counted(untested, 'link')} could not be tested for being direct{either}, because "
             "too few subjects have both ends, or because another variable repeats the source. A "
-            "same-visit link needs both layers at one visit. A lagged link needs two visits for an "
+            "same-time link needs both layers at one visit. A lagged link needs two visits for an "
             "association, and three to be shown direct."
         )
