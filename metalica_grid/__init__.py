@@ -1,6 +1,6 @@
 """Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data."""
 
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any
 
 from metalica_grid.core.errors import (
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from metalica_grid import plot
     from metalica_grid.api.analyze import analyze
     from metalica_grid.api.compare import compare
+    from metalica_grid.api.fetch import fetch
     from metalica_grid.api.init import init
     from metalica_grid.api.miic import miic
     from metalica_grid.api.power import power
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from metalica_grid.report.html import write_report
     from metalica_grid.results.results import Results, open_results
     from metalica_grid.study import Study, load_study
+
+__version__ = metadata.version("metalica-grid")
 
 __all__ = [
     "ClusterError",
@@ -40,6 +43,7 @@ __all__ = [
     "analyze",
     "compare",
     "export",
+    "fetch",
     "init",
     "load_study",
     "miic",
@@ -71,6 +75,7 @@ _HOMES = {
     "Study": "study",
     "load_study": "study",
     "init": "api.init",
+    "fetch": "api.fetch",
     "Cohort": "core.cohort",
     "simulate": "core.simulation",
 }

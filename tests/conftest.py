@@ -13,6 +13,14 @@ import metalica_grid as mg
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Each of these puts one part of the data folder somewhere else.
+PART_VARIABLES = {
+    "metalica": "METALICA_DATA",
+    "raw": "METALICA_RAW",
+    "bench": "METALICA_BENCH",
+    "miic": "METALICA_MIIC",
+}
+
 
 def pytest_configure(config):
     # dcor compiles on import, and two workers that fill one numba cache at once can crash.
@@ -30,27 +38,33 @@ def skip_outside_ci(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def reference_data(variable, name, what):
-    folder = Path(os.environ.get(variable, Path(__file__).parents[2] / "shared" / "data" / name))
-    if not folder.is_dir():
-        skip_outside_ci(f"set {variable} to {what}")
-    return folder
+def reference_data(name):
+    """A file or folder of the data folder, like "bench/mice". The test skips without it."""
+    part, _, rest = name.partition("/")
+    whole = Path(os.environ.get("METALICA_PUBLIC", Path(__file__).parents[2] / "shared" / "data"))
+    path = Path(os.environ.get(PART_VARIABLES[part], whole / part), rest).absolute()
+    if not path.exists():
+        skip_outside_ci(f"{name} is not in METALICA_PUBLIC; see docs/public-data.md")
+    return path
 
 
 @pytest.fixture(scope="session")
 def published():
-    """The authors' series, matrices, networks and tables."""
-    return reference_data("METALICA_DATA", "metalica", "a copy of the authors' Metalica_Public")
+    """The authors' series and matrices."""
+    return reference_data("metalica/Data").parent
 
 
 @pytest.fixture(scope="session")
 def raw():
-    return reference_data("METALICA_RAW", "raw", "a folder of the public raw tables")
+    """The data sets ihmp, mars and examples."""
+    reference_data("raw/curated_mars")
+    reference_data("raw/qiime2")
+    return reference_data("raw/ihmp_derived").parent
 
 
 @pytest.fixture(scope="session")
 def miic_data():
-    return reference_data("METALICA_MIIC", "miic", "a folder of the R package miic's results")
+    return reference_data("miic")
 
 
 @pytest.fixture(scope="session")
@@ -106,11 +120,8 @@ def odd(client, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def communities(client, tmp_path_factory):
-    """The results of designed communities, beside what their species make alone."""
-    folder = (
-        reference_data("METALICA_BENCH", "bench", "a folder of the benchmark cohorts")
-        / "venturelli"
-    )
+    """The results of designed communities."""
+    folder = reference_data("bench/venturelli")
     study = {
         "samples": {"file": "samples.tsv", "subject": "subject", "time": "hour"},
         "layers": {
@@ -118,7 +129,6 @@ def communities(client, tmp_path_factory):
         },
     }
     out = tmp_path_factory.mktemp("communities")
-    (out / "truth.tsv").symlink_to(folder / "taxon_metabolite.tsv")
     return mg.run(mg.load_study(study, folder), out / "out", client=client)
 
 

@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -119,6 +121,12 @@ def test_bad_input_gets_one_plain_line(tmp_path, arguments, message):
     (line,) = done.stderr.splitlines()
     assert message in line
     assert sorted(path.name for path in tmp_path.iterdir()) == ["series.tsv", "study.toml"]
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
+    assert mg.__version__ == project["project"]["version"]
+    assert command("--version").stdout == f"metalica-grid {mg.__version__}\n"
 
 
 def test_help_imports_none_of_the_numerical_stack():

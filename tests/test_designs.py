@@ -211,7 +211,7 @@ def test_a_whole_run_of_a_design(designed):
 
 
 def test_the_mice_show_what_vancomycin_does():
-    bench = reference_data("METALICA_BENCH", "bench", "a folder of the benchmark cohorts")
+    bench = reference_data("bench/mice").parent
     study = mg.load_study(Path(__file__).parents[1] / "experiments/mice.toml", bench)
     events = evidence_of(mg.plan(study)).events.query("q <= 0.1")
     moved = events.assign(label=events["target"].map(study.labels)).query("event == 'Vancomycin'")

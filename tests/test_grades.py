@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import raw_study
+from conftest import reference_data
 
 import metalica_grid as mg
 from metalica_grid.analysis.links import claimed_effects
@@ -17,19 +18,23 @@ from metalica_grid.results.verdict import verdict_on
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8, "chains": 2, "confounders": 0}
 
 
-def test_designed_communities_give_what_the_bench_confirmed(communities):
-    links, first = communities.links(omics="TM"), communities.links().iloc[0]
+def test_designed_communities_lead_with_a_known_maker_of_butyrate(communities):
+    first = communities.links().iloc[0]
     assert tuple(first[["source", "target", "grade"]]) == (
         "Anaerostipes_caccae",
         "Butyrate",
         "direct",
     )
-    truth = pd.read_table(communities.path.parent / "truth.tsv")
-    positive = links.query("association_q <= 0.1 and association_effect > 0").merge(truth)
-    assert (positive["kind"] == "produces").sum() >= max(12, 0.7 * len(positive))
     assert "is direct" in communities.explain("anaerostipes caccae", "butyrate")
     assert "is not shown to be direct" in communities.explain("Collinsella_aerofaciens", "Butyrate")
     assert "does not allow" in communities.explain("Butyrate", "Acetate")
+
+
+def test_designed_communities_give_what_the_bench_confirmed(communities):
+    links = communities.links(omics="TM")
+    truth = pd.read_table(reference_data("bench/venturelli/taxon_metabolite.tsv"))
+    positive = links.query("association_q <= 0.1 and association_effect > 0").merge(truth)
+    assert (positive["kind"] == "produces").sum() >= max(12, 0.7 * len(positive))
 
 
 def test_a_lead_has_one_associated_link_and_is_never_counted_as_a_chain(communities):

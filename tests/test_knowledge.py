@@ -273,10 +273,7 @@ def test_without_the_prior_is_the_run_without_knowledge():
 
 
 def test_the_bioreactors_strata_are_those_that_were_published():
-    folder = (
-        reference_data("METALICA_BENCH", "bench", "a folder of the benchmark cohorts")
-        / "shetty2022"
-    )
+    folder = reference_data("bench/shetty2022")
     samples = {"file": "samples.tsv", "subject": "subject", "time": "hour"}
     layers = {"taxa": {"file": "taxa.tsv"}, "genes": {"file": "genes_stratified.tsv.gz"}}
     found = mg.plan(mg.load_study({"samples": samples, "layers": layers}, folder)).strata

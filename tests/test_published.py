@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import reference_data
 
 import metalica_grid as mg
 from metalica_grid.cli.text import plan_text
@@ -14,24 +15,25 @@ EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 ALIGNED = {"T": "s1496", "TG": "s8055", "TM": "s4507", "GM": "s3044", "TGM": "s3840"}
 
 
-def network_file(published, ending):
-    (path,) = (published / "Networks").glob(f"*_{ending}.graphml.xml")
+def network_file(ending):
+    (path,) = reference_data("metalica/Networks").glob(f"*_{ending}.graphml.xml")
     return path
 
 
-def analyzed(published, endings, out):
-    return mg.analyze({key: network_file(published, end) for key, end in endings.items()}, out)
+def analyzed(endings, out):
+    return mg.analyze({key: network_file(end) for key, end in endings.items()}, out)
 
 
 @pytest.fixture(scope="module")
 def figure1(published, client, tmp_path_factory):
+    reference_data("metalica/Networks")  # without which the run would be in vain
     study = mg.load_study(EXPERIMENTS / "figure1.toml", published)
     return mg.run(study, tmp_path_factory.mktemp("figure1"), client=client)
 
 
 @pytest.fixture(scope="module")
-def aligned(published, tmp_path_factory):
-    return analyzed(published, ALIGNED, tmp_path_factory.mktemp("aligned"))
+def aligned(tmp_path_factory):
+    return analyzed(ALIGNED, tmp_path_factory.mktemp("aligned"))
 
 
 @pytest.mark.parametrize(
@@ -55,10 +57,10 @@ def test_plan_counts_the_papers_experiments(published, study, expected):
         ("TGM", "skeleton", "s3015"),
     ],
 )
-def test_figure_1_is_reproduced(published, figure1, omics, constraint, ending):
+def test_figure_1_is_reproduced(figure1, omics, constraint, ending):
     theirs = {
         (start[:-3], end[:-3], int(start.endswith("_t0"))): data["bootScore"]
-        for start, end, data in nx.read_graphml(network_file(published, ending)).edges(data=True)
+        for start, end, data in nx.read_graphml(network_file(ending)).edges(data=True)
     }
     graph = figure1.network(omics=omics, constraint=constraint)
     ours = {(s, t, lag): support for s, t, lag, support in graph.edges(keys=True, data="support")}
@@ -79,8 +81,10 @@ def test_unrolling_counts(aligned):
 @pytest.mark.parametrize(
     ("base", "richer", "count"), [("T", "TG", 31), ("T", "TM", 20), ("GM", "TGM", 278)]
 )
-def test_deconfoundings_equal_the_authors_table(published, aligned, base, richer, count):
-    table = pd.read_csv(published / "Tables" / "deconfounding_dbn_aligned_5parents.csv")
+def test_deconfoundings_equal_the_authors_table(aligned, base, richer, count):
+    table = pd.read_csv(
+        reference_data("metalica/Tables") / "deconfounding_dbn_aligned_5parents.csv"
+    )
     theirs = table[(table.sourceLevel == base) & (table.deconfoundedWith == richer)]
     ours = aligned.ranked_deconfoundings(base=base, richer=richer)
     assert len(ours) == count
@@ -90,8 +94,8 @@ def test_deconfoundings_equal_the_authors_table(published, aligned, base, richer
     assert set(ours.direct_edge) == {"unknown"}
 
 
-def test_figure_4_is_found(published, tmp_path):
-    chains = analyzed(published, {"T": "s1496", "TGM": "s2280"}, tmp_path).unrollings()
+def test_figure_4_is_found(tmp_path):
+    chains = analyzed({"T": "s1496", "TGM": "s2280"}, tmp_path).unrollings()
     chains = chains.set_index(["source", "via", "target"]).sort_index()
     chain = chains.loc[
         "s__eubacterium_siraeum",
@@ -103,14 +107,14 @@ def test_figure_4_is_found(published, tmp_path):
     assert chain.score == 0.026
 
 
-def test_tigramite_networks_keep_every_edge(published, tmp_path):
-    edges = analyzed(published, {"T": "s4", "TM": "s8"}, tmp_path).edges()
+def test_tigramite_networks_keep_every_edge(tmp_path):
+    edges = analyzed({"T": "s4", "TM": "s8"}, tmp_path).edges()
     assert edges.groupby("omics").size().to_dict() == {"T": 68, "TM": 77}
 
 
-def test_tetrad_networks_count_only_directed_links(published, tmp_path):
-    results = analyzed(published, {"T": "s1", "TM": "s2"}, tmp_path)
-    graph = nx.read_graphml(network_file(published, "s2"))
+def test_tetrad_networks_count_only_directed_links(tmp_path):
+    results = analyzed({"T": "s1", "TM": "s2"}, tmp_path)
+    graph = nx.read_graphml(network_file("s2"))
     present = [(end, data) for _, end, data in graph.edges(data=True) if end.endswith("+1")]
     directed = [
         float(d["bootscore"]) for _, d in present if d["link"] in ("-->", "o->", "<--", "<-o")

@@ -1,4 +1,7 @@
-"""Public tables as their makers wrote them, against pandas and against values read by eye."""
+"""Public tables as their makers wrote them, against pandas and against known values.
+
+test_formats.py has each of these formats in a small file that is always there.
+"""
 
 import json
 from dataclasses import replace
@@ -7,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import reference_data
 
 import metalica_grid as mg
 from metalica_grid.core.audit import Audit
@@ -286,8 +290,8 @@ def test_init_does_not_take_the_day_of_the_month_for_the_time(raw, tmp_path):
         mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")
 
 
-def test_designed_communities_are_read_from_their_one_wide_table(raw, tmp_path):
-    (path,) = (raw.parent / "bench/venturelli").glob("*.csv")
+def test_designed_communities_are_read_from_their_one_wide_table(tmp_path):
+    (path,) = reference_data("bench/venturelli").glob("*.csv")
     settings = {
         "layers.taxa.columns": "*_OD",
         "layers.metabolites.columns": ["Butyrate", "Acetate", "Lactate", "Succinate"],
@@ -299,8 +303,8 @@ def test_designed_communities_are_read_from_their_one_wide_table(raw, tmp_path):
     assert (len(series.subjects), len(series.time)) == (95, len(table))
 
 
-def test_mice_are_read_from_their_original_files(raw, tmp_path):
-    mice = raw.parent / "bench/mice"
+def test_mice_are_read_from_their_original_files(tmp_path):
+    mice = reference_data("bench/mice")
     settings = {"report.labels": mice / "rdp_species.tsv"}
     layers = {"taxa": mice / "counts.tsv"}
     planned = mg.init(mice / "metadata.tsv", layers, tmp_path / "s.toml", settings=settings)

@@ -43,6 +43,21 @@ def _columns(meaning: str) -> Any:
     return typer.Option(metavar="COLUMN", help=f"{meaning}. May be repeated.")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        _say(f"metalica-grid {mg.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
     """Run the whole pipeline on a small simulated cohort."""
@@ -51,6 +66,23 @@ def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
     study = write_demo(out)
     _say(f"The simulated data, its true links and the study file are in {study.parent}")
     run(study, out, workers=workers)
+
+
+@app.command()
+def fetch(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME...", help="Like communities, or all.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The data folder.")] = Path("data"),
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A data folder on a web server of yours.")
+    ] = None,
+) -> None:
+    """Download public data sets, and check each file. With no name, list them."""
+    from metalica_grid.cli.data_sets import fetched_text, listing_text
+
+    data_sets = mg.fetch(*names or (), out=out, mirror=mirror)
+    _say(fetched_text(data_sets) if names else listing_text(data_sets))
 
 
 @app.command()
