@@ -1,8 +1,9 @@
-"""Measure speed and accuracy: `python experiments/benchmarks --data Metalica_Public [PART ...]`.
+"""Measure speed and accuracy: `python experiments/benchmarks --data data/metalica [PART ...]`.
 
-It needs the package's test extra. The folders `raw`, `bench`, `inputs`, `cohorts` and `miic`, which
-some parts read, lie beside that of `--data`, and `simulators` one level up.
- It exits with 1 if two sides disagree, or an error rate is too high.
+It needs the package's test extra, and `metalica-grid fetch all --out data`. Some parts also read
+the folders `inputs`, `cohorts` and `miic` beside that of `--data`, and `simulators` one level up.
+What needs a file that cannot be fetched is left out without it, as docs/public-data.md explains.
+It exits with 1 if two sides disagree, or an error rate is too high.
 """
 
 import argparse
@@ -27,10 +28,12 @@ PARTS = (
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; or all")
-    parser.add_argument("--data", type=Path, required=True, help="the authors' repository")
+    parser.add_argument("--data", type=Path, required=True, help="the data folder's metalica")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is no folder. Run: metalica-grid fetch all --out data")
 
     # Before NumPy loads, so that both sides of every ratio get one thread.
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from inputs import present
 from measure import EXPERIMENTS, print_table
 from truth import cohorts
 
@@ -67,6 +68,8 @@ def nothing_real(data: Path, held: list[bool]) -> Iterator[list[object]]:
         "Simulated, 4 subjects, 40 visits": simulated(RUNS, subjects=4, visits=40, **null),
         "`null40_*`": cohorts(data, "null40"),
     }.items():
+        if "null40" in name and not present(data, "cohorts"):
+            continue
         q = [marked_findings(cohort)["links"]["q"] for cohort in some]
         tested = [one for one in q if one.notna().any()]
         yield row(name, [(one <= LEVEL).sum() for one in tested], len(q) - len(tested))
@@ -85,6 +88,8 @@ def no_lagged_links(data: Path, held: list[bool]) -> Iterator[list[object]]:
         for subjects, visits in ((300, 3), (150, 7), (40, 19), (400, 19))
     }
     for name, some in groups.items():
+        if "nolag150" in name and not present(data, "cohorts"):
+            continue
         parts, chains = [], []
         for cohort in some:
             tables = marked_findings(cohort)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from calibration import DENSE, RESOURCES
 from evidence import HEADER, SEEDS, beside_goals, gut_cohort, gut_scores
+from inputs import GUT_SIMULATOR, present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
@@ -193,7 +194,7 @@ def two_guts(seed: int) -> pd.DataFrame:
     return pd.DataFrame({"differences": recall_and_false_share(with_truth(found, true))}).T
 
 
-def planted_rows(run: Run, held: list[bool]) -> Iterator[list[str]]:
+def planted_rows(run: Run, held: list[bool], has_gut: bool) -> Iterator[list[str]]:
     differences = {"differences": (0.10, 0.70)}
     chains = dict.fromkeys(["chains from an event", "chains to an outcome"], (0.15, 0.0))
     chains |= dict.fromkeys(["links from an event", "links to an outcome"], (0.15, 0.0))
@@ -205,6 +206,8 @@ def planted_rows(run: Run, held: list[bool]) -> Iterator[list[str]]:
         ("Log-linear, staggered", partial(planted, DENSE | ONE_WAY | {"staggered": True}), chains),
         ("Consumers and resources, one window", partial(planted, RESOURCES | ONE_WAY), chains),
     ):
+        if scores is two_guts and not has_gut:
+            continue
         means = pd.concat(run(scores, SEEDS)).groupby(level=0).mean()
         for finding, goal in goals.items():
             yield [
@@ -218,7 +221,8 @@ def main(data: Path) -> bool:
     sys.path.append(str(data.parents[1] / "simulators"))
     held: list[bool] = []
     with ProcessPoolExecutor(2) as pool:
-        few_subjects(pool.map, held)
+        if has_gut := present(data, GUT_SIMULATOR):
+            few_subjects(pool.map, held)
         print_table("The mice", ["Goal", "Found"], mice_rows(data, pool.map, held))
         rows = (
             runs_with(name, pool.map(partial(sham_has_finding, options), RUNS), held)
@@ -228,9 +232,14 @@ def main(data: Path) -> bool:
             "Sham windows in simulation", ["Cohorts", f"Runs of {len(RUNS)} with a finding"], rows
         )
         header = ["Links with a q", "Direct", "Only associated", "Swaps with a direct link"]
-        print_table("Three bioreactors, taxa and metabolites", header, [bioreactors(data, held)])
+        if present(data, "bench/shetty2022"):
+            print_table(
+                "Three bioreactors, taxa and metabolites", header, [bioreactors(data, held)]
+            )
         header = ["Cohorts", "Finding", "False share", "Recall"]
-        print_table("Planted by design (and the goals)", header, planted_rows(pool.map, held))
+        print_table(
+            "Planted by design (and the goals)", header, planted_rows(pool.map, held, has_gut)
+        )
         real, *shuffled = pool.map(partial(differences_found, data), [None, *RUNS])
         rows = [
             ["Differences", real],

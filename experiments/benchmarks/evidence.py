@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import real_cohorts
 from calibration import DENSE, means, simulated
+from inputs import GUT_SIMULATOR, present
 from measure import print_table
 from truth import cohorts
 
@@ -142,5 +143,6 @@ def main(data: Path) -> bool:
     held: list[bool] = []
     with ProcessPoolExecutor(2) as pool:
         real_cohorts.report(data, pool.map, held)
-        simulations(data, pool.map, held)
+        if present(data, GUT_SIMULATOR, "cohorts"):
+            simulations(data, pool.map, held)
     return all(held)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from evidence import SEEDS, gut_cohort
+from inputs import GUT_SIMULATOR, present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
@@ -123,6 +124,8 @@ def bioreactors(data: Path) -> Iterator[list[object]]:
 
 
 def main(data: Path) -> bool:
+    if not present(data, GUT_SIMULATOR, "bench/knowledge", "bench/shetty2022"):
+        return True
     sys.path.append(str(data.parents[1] / "simulators"))
     held: list[bool] = []
     with ProcessPoolExecutor(2) as pool:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from associations import association_ratio
+from inputs import present
 from measure import EXPERIMENTS, print_table, seconds
 from runs import HEADER, Run, whole_run
 
@@ -97,13 +98,18 @@ def paper(folder: Path, data: Path, release: Path, runs: dict[str, Run]) -> Iter
         yield name, f"The same cube for {method}", measured, not differing
 
 
-def rows(data: Path, folder: Path, runs: dict[str, Run]) -> Iterator[Row]:
+def association_rows(data: Path) -> Iterator[Row]:
     ratio = association_ratio(data)
     times = (
         f"{ratio.theirs / ratio.ours:,.0f}× ({seconds(ratio.ours)} against {seconds(ratio.theirs)})"
     )
     yield ratio.work, f"{ratio.goal:,}× {ratio.peer}", times, ratio.theirs / ratio.ours >= 10_000
     yield ratio.work, "The same slopes", ratio.agreement, ratio.agreed
+
+
+def rows(data: Path, folder: Path, runs: dict[str, Run]) -> Iterator[Row]:
+    if present(data, "bench/ihmp_dna/genes.tsv.gz"):
+        yield from association_rows(data)
     release = unpack_release(folder / "release")
     for side, code in (("theirs", release), ("ours", None)):
         compile_kernels(folder / side, code)

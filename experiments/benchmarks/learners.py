@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from inputs import present
 from measure import print_table
 from truth import average_precision, cohorts, possible
 
@@ -52,6 +53,8 @@ def rows(data: Path, client: Any) -> Iterator[list[str]]:
 
 
 def main(data: Path) -> bool:
+    if not present(data, "cohorts"):
+        return True
     with local_cluster(2) as cluster:
         header = ["Ranked by support", "40 subjects", "12 subjects"]
         print_table("Link AP, with default settings", header, rows(data, cluster.client))

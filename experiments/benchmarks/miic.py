@@ -14,6 +14,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
+from inputs import present
 from measure import once, print_table, seconds, warm
 from miic_reference import ALARM_CALL, agreement, case_of, recorded, repeat
 
@@ -90,6 +91,8 @@ def alarm(folder: Path, held: list[bool]) -> Iterator[list[object]]:
 
 
 def main(data: Path) -> bool:
+    if not present(data, "miic"):
+        return True
     held: list[bool] = []
     folder = data.parent / "miic"
     print("\nR's CPU times were recorded in another run, so the ratios are rough.")

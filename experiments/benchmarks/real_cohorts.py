@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from inputs import present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
@@ -32,6 +33,7 @@ STUDIES = {
     "iHMP, taxa and RNA pathways": "ihmp_taxa_rna.toml",
     "Mars, taxa and metabolites": "mars.toml",
 }
+MONOCULTURES = "bench/venturelli/taxon_metabolite.tsv"
 GRADES = ["n_links", "n_sets", "n_associated", "n_chains", "n_leads"]
 
 Check = tuple[str, object, bool]  # the goal, what was found, and whether that meets it
@@ -65,17 +67,26 @@ def stays_direct(data: Path, without: str) -> bool:
     return links.query("source == @CACCAE and target == 'Butyrate'")["q"].item() <= LEVEL
 
 
+def monocultures(data: Path, links: pd.DataFrame) -> Check:
+    truth = pd.read_table(data.parent / MONOCULTURES)
+    positive = links.query("lag == 0 and association_q <= @LEVEL and association_effect > 0")
+    confirmed = (positive.merge(truth)["kind"] == "produces").sum()
+    met = confirmed >= max(12, 0.7 * len(positive))
+    return (
+        "12 positive associations, and 70%, are confirmed",
+        f"{confirmed} of {len(positive)}",
+        met,
+    )
+
+
 def communities(data: Path, links: pd.DataFrame, counts: pd.Series, run: Any) -> Iterator[Check]:
     first = f"{links['source'][0]} → {links['target'][0]}"
     met = first == f"{CACCAE} → Butyrate" and links["q"][0] <= LEVEL
     yield "*A. caccae* → butyrate is direct, and first", f"{first}, q = {links['q'][0]:.0e}", met
     raisers = set(links.query("target == 'Butyrate' and q <= @LEVEL and effect > 0")["source"])
     yield "Only known makers raise butyrate", ", ".join(sorted(raisers)), raisers <= BUTYRATE_MAKERS
-    truth = pd.read_table(data.parent / "bench/venturelli/taxon_metabolite.tsv")
-    positive = links.query("lag == 0 and association_q <= @LEVEL and association_effect > 0")
-    confirmed = (positive.merge(truth)["kind"] == "produces").sum()
-    met = confirmed >= max(12, 0.7 * len(positive))
-    yield "12 positive associations, and 70%, are confirmed", f"{confirmed} of {len(positive)}", met
+    if present(data, MONOCULTURES):
+        yield monocultures(data, links)
     found = counts["n_chains"] + counts["n_leads"]
     yield "10 chains or leads", found, found >= 10
     others = sorted(set(links.query("lag == 0")["source"]) - {CACCAE})
@@ -132,7 +143,7 @@ def checks(
 
 
 def report(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
-    names = [*FOLDERS, *STUDIES]
+    names = [*(name for name in FOLDERS if present(data, "/".join(FOLDERS[name]))), *STUDIES]
     found = dict(zip(names, run(partial(answers, data), names), strict=True))
     rows = []
     for name, (links, counts) in found.items():
