@@ -50,6 +50,13 @@ def test_metaphlan_gives_the_rank_that_is_asked_for(name):
     assert_same(read(FORMATS / name, IDS, rank="genus"), genera)
 
 
+def test_a_header_of_thousands_of_lineages_is_longer_than_a_csv_cell_may_be(tmp_path):
+    names = [f"d__Bacteria;p__Ficta;f__{'Long' * 20}aceae;g__G{k}" for k in range(1500)]
+    table = pd.DataFrame(np.arange(4500).reshape(3, -1), IDS, names)
+    table.to_csv(tmp_path / "wide.tsv", sep="\t", index_label="Sample")
+    assert_same(read(tmp_path / "wide.tsv", IDS), table)
+
+
 def test_humann_with_one_sample():
     table = pd.read_table(FORMATS / "humann4_pathways.tsv").iloc[:, :2]
     assert_same(read(table, IDS[:1]), pd.DataFrame(VALUES[:1], IDS[:1], PATHWAYS))
