@@ -1,6 +1,9 @@
 import os
 import shutil
+import threading
 from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib import import_module
 from pathlib import Path
 
@@ -158,3 +161,23 @@ def named(demo, tmp_path_factory):
     }
     path = tmp_path_factory.mktemp("named") / "report.html"
     return mg.write_report(mg.open_results(demo[0].path, labels=labels), path), labels
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def log_request(self, *_):
+        self.server.asked.append(self.path[1:])
+
+    def copyfile(self, source, outputfile):
+        outputfile.write(source.read(2 if self.path[1:] == self.server.breaks_off else -1))
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A real web server on loopback, which serves its `folder` and lists what it was `asked`."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served")) as web:
+        web.folder, web.url = tmp_path / "served", f"http://127.0.0.1:{web.server_port}"
+        web.asked, web.breaks_off = [], None
+        threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
+        yield web
+        web.shutdown()

@@ -56,11 +56,13 @@ def communities(folder: Path) -> Tables:
             "members": wide["Experiments"],
         }
     )
-    taxa = wide.filter(like="_OD").rename(columns=lambda title: _SPECIES[title[:2]])
+    names = {title: _SPECIES[title[:2]] for title in wide.filter(like="_OD")}
+    labels = pd.Series(names, name="label").rename_axis("id").str.replace("_", " ")
     return {
         "bench/venturelli/samples.tsv": samples,
-        "bench/venturelli/taxa.tsv": taxa,
+        "bench/venturelli/taxa.tsv": wide[list(names)].rename(columns=names),
         "bench/venturelli/metabolites.tsv": wide[_ACIDS],
+        "bench/venturelli/species.tsv": labels.to_frame(),
     }
 
 
