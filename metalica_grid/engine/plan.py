@@ -186,10 +186,11 @@ def plan(study: Study) -> Plan:
     )
     series = {name: replace(one, strata=strata[:0]) for name, one in series.items()}  # for workers
     remarks += _unconnected_layers(study, letters)
+    notices = [*map(str, audit.entries)]
     if study.constraints.keys() != study.tested.keys():
-        remarks.append(
-            f"links are tested under {' and '.join(study.tested)}, whatever the methods use; "
-            "[evidence] constraint chooses another"
+        notices.append(
+            f"links are tested under the constraint {' and '.join(study.tested)}, whichever the "
+            "networks use; to choose another, set constraint under [evidence]"
         )
     if not nested_pairs(omics):
         remarks.append("no subset contains another, so no edge can be unrolled or de-confounded")
@@ -244,7 +245,7 @@ def plan(study: Study) -> Plan:
         known=known,
         knowledge=knowledge,
         strata=strata,
-        remarks=(*map(str, audit.entries), *remarks),
+        remarks=(*notices, *remarks),
     )
 
 

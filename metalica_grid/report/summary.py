@@ -13,7 +13,7 @@ from metalica_grid.report.listings import Contents
 from metalica_grid.results.contrast import comparison, enrichment_lines
 
 _SHOWN = 5
-_SCORED = "{error}{score:.2f}  {base} in {richer:<4}"
+_SCORED = "{error}{score:.2f}  {base:>3} in {richer:<4}"
 _LISTS = {  # each listing's title, and what its rows show before their names
     "chains": ("chains (q, signs of the links)", "{error}{signs}"),
     "events": ("effects of each event (q, effect)", "{error}{effect:+.2f}"),
