@@ -8,6 +8,7 @@ import pytest
 from pages import opened
 
 import metalica_grid as mg
+from metalica_grid.core.grades import Grade
 
 
 def pair_study(kind):
@@ -80,3 +81,15 @@ def test_links_that_swapped_layers_give_too_are_not_shown_as_found(browser, demo
         page.click("#chains summary")
         page.locator("#chains tbody tr").first.click()
         assert "so it does not count" in page.inner_text("dialog")
+
+
+def test_what_rests_on_measured_links_alone_is_not_said_to_beat_chance(browser, demo, tmp_path):
+    results = mg.open_results(demo[0].path)
+    for links, *_ in results._evidence.tested.values():
+        links["share"] = np.where(links["grade"] == Grade.DIRECT, 0.5, np.nan)
+        links["grade"] = np.where(links["grade"] == Grade.DIRECT, Grade.MEASURED, Grade.NONE)
+    assert len(results.ranked_deconfoundings(max_q=0.1)) > 0
+    with opened(browser, mg.write_report(results, tmp_path / "report.html")) as page:
+        page.click("#rest #deconfoundings summary")
+        page.locator("#deconfoundings tbody tr").first.click()
+        assert "Its links are measured" in page.inner_text("dialog")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.analysis.frames import Pager, Selection
+from metalica_grid.analysis.mechanisms import MEASURED
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.results import figures
 from metalica_grid.results.claims import DISCOUNTED, GRADED, NOT_FOUND, steps_of, with_claims
@@ -57,13 +58,7 @@ def contents_of(results: Results, excerpts: Excerpts) -> Contents:
     tables = [] if graded is None else [*_tested(results, excerpts["chains"], graded)]
     listings = {name: _listing(results, place, file, rows) for name, file, rows in tables}
     for name in (one for one in _RANKED if one in excerpts):
-        rows = excerpts[name]
-        last = rows.groupby(["base", "richer"]).nth(_FOR_EACH_PAIR - 1)
-        last = (
-            pd.concat([last, rows[_MOST_FINDINGS - 1 :]]) if len(rows) >= _MOST_FINDINGS else last
-        )
-        listing = _listing(results, place, name, _by_q(rows), most_others=_MOST_FINDINGS)
-        listings[name] = listing._replace(whole=last.empty, all_found=not any(last["q"] <= LEVEL))
+        listings[name] = _ranked(results, place, name, excerpts[name])
     return Contents(results, excerpts, graded, listings, place)
 
 
@@ -74,7 +69,7 @@ def _tested(
     leads = chains["grade"] == "lead"
     yield "chains", "chains", _by_q(chains[~leads]).assign(found=lambda own: own["grade"] != "")
     events = _by_q(results.events().dropna(subset="q"))
-    claims = np.where(events["found"], "direct", NOT_FOUND)
+    claims = np.where(events["found"], "associated", NOT_FOUND)  # a whole effect may be indirect
     events = events.assign(claim=claims, claim_effect=events["effect"], claim_q=events["q"])
     yield "events", "events", events
     richest, grade = graded["omics"].isin(results.richest), graded["grade"]
@@ -92,6 +87,14 @@ def _tested(
         yield name, "links", graded[own].assign(rate=graded["claim_q"][own])
     mechanisms = results.mechanisms()
     yield "mechanisms", "mechanisms", mechanisms.assign(found=True, rate=mechanisms["link_q"])
+
+
+def _ranked(results: Results, place: Mapping[str, int], file: str, best: pd.DataFrame) -> Listing:
+    """List unrollings or de-confoundings, of which `excerpt` has kept only the best."""
+    listing = _listing(results, place, file, _by_q(best), most_others=_MOST_FINDINGS)
+    q_at_cuts = [*best.groupby(["base", "richer"])["q"].nth(_FOR_EACH_PAIR - 1)]
+    q_at_cuts += [*best["q"][_MOST_FINDINGS - 1 :]]
+    return listing._replace(whole=not q_at_cuts, all_found=not any(q <= LEVEL for q in q_at_cuts))
 
 
 def _by_q(rows: pd.DataFrame) -> pd.DataFrame:
@@ -116,4 +119,6 @@ def _listing(
     steps = steps_of(results, records, nodes)
     if "groups" not in rows:  # swapped layers say nothing of a difference
         rows["found"] &= ~rows.index.isin(steps.loc[steps["claim"] == DISCOUNTED, "row"])
+        # Measured links count as certain, and so give a q of 0 without any test.
+        rows["found"] &= rows.index.isin(steps.loc[steps["claim"] != MEASURED, "row"])
     return Listing(rows.assign(nodes=nodes), steps, *limits)

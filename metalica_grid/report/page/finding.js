@@ -3,7 +3,6 @@
 function claimInWords({ claim, claim_effect: effect, claim_q: q, event }) {
   const said = { known: "only known", measured: `measured, ${percent(effect)} of the gene` }[claim];
   const size = isGraded({ claim }) && `effect ${brief(effect)}`;
-  // An event's whole effect need not be direct.
   return said ?? [!(event && size) && claim, size, q != null && `q ${brief(q)}`].filter(Boolean).join(", ");
 }
 
@@ -100,7 +99,10 @@ function remarks(row) {
     measured: "A stratified table shows that the taxon carries this gene.",
   };
   const mates = row.set ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
-  const rated = row.q == null ? "It has no q, so it may be noise." : `At q = ${brief(row.q)}, it ${row.found ? "beats" : "does not beat"} chance.`;
+  const [what, beats] = "own_lag" in row || row.confounder ? ["its links", "beat"] : ["it", "beats"];
+  const verb = row.found ? beats : `${what === "it" ? "does" : "do"} not beat`;
+  const untested = row.links.every((link) => link.claim === "measured") ? "Its links are measured, but none of them was shown by a test." : row.q == null && "It has no q, so it may be noise.";
+  const rated = untested || `At q = ${brief(row.q)}, ${what} ${verb} chance.`;
   const said = [
     row.groups && `The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}, a difference of ${brief(row.difference)}.`,
     row.kind ? `This ${row.kind === "gene" ? "mechanism" : row.kind} rests in part on what is only known, so it is not a finding.` : (weaker[row.grade] ?? rated),

@@ -41,14 +41,14 @@ function variableView(variable) {
   });
   const [found, others] = [true, false].map((wanted) => tables.filter((one) => one.own.length && one.found > 0 === wanted));
   const [tests, table] = [data.tested?.[variable], ({ name, own }) => tableOf(name, own, { searchable: false })];
-  const outcome = found.length ? `${found.map((one) => `${one.title}: ${whole(one.found)}`).join(". ")}.` : "Nothing was found.";
+  const outcome = found.length ? `${found.map((one) => `${one.title}: ${whole(one.found)}${data.tables[one.name].allFound ? "" : " or more"}`).join(". ")}.` : "Nothing was found.";
   return [
     html("h2", {}, label(variable)),
     help(`Layer: ${kindOf(variable).name}.`, label(variable) !== data.names[variable] && ` In the data: ${data.names[variable]}`),
     html("p", {}, separated([tests != null && `It was tested in ${counted(tests, "link")}. ${outcome}`, ...(data.remarks[variable] ?? [])].filter(Boolean), " ")),
     found.map((one) => [html("h3", {}, one.title), table(one)]),
     tests != null && data.points && !events.includes(variable) && [html("h3", {}, "Over time"), timeCourses(variable)],
-    others.map((one) => folded(`${one.title}: ${counted(one.own.length, "row")}, not found`, table(one))),
+    others.map((one) => folded(`${one.title}: ${counted(one.own.length, "row")}, ${one.own.some((row) => row.rate != null) ? "not found" : "with no q"}`, table(one))),
     learnedEdges(variable),
   ];
 }
