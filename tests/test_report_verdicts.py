@@ -18,8 +18,9 @@ def pair_study(kind):
     metabolites[:, 0] += taxa[:, 0] * (np.where(subject % 2, 1, -1) if kind == "differences" else 1)
     if kind == "associations":  # its twin could as well be the source
         taxa[:, 1] = taxa[:, 0] + 0.05 * taxa[:, 1]
+    diet = np.where(subject % 2, "fibre vs none", "usual")
     ids = pd.Index([f"s{at}" for at in range(len(subject))], name="sample")
-    sheet = {"subject": subject, "day": np.tile(np.arange(10), 20), "diet": subject % 2}
+    sheet = {"subject": subject, "day": np.tile(np.arange(10), 20), "diet": diet}
     samples = {"file": pd.DataFrame(sheet, ids), "subject": "subject", "time": "day"}
     layers = {
         layer: {"file": pd.DataFrame(values, ids, list(names)), "values": "transformed"}
@@ -46,6 +47,10 @@ def test_a_verdict_leads_to_what_was_found_and_the_rest_is_folded(browser, clien
         assert page.locator("#rest table:visible").count() == 0
         page.locator("#top").get_by_text("a → x").click()
         assert ("beats chance" in page.inner_text("dialog")) == (state != "associations")
+        assert page.locator("dialog .plots circle[cx]").count() == 200
+        assert ("fibre vs none" in page.locator("dialog .plots").text_content()) == (
+            state == "differences"
+        )
 
 
 def test_a_verdict_of_nothing_shows_no_table_of_noise_until_it_is_asked_for(browser, no_findings):

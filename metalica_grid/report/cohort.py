@@ -28,6 +28,7 @@ def cohort_data(results: Results, wanted: Sequence[int]) -> dict[str, Any]:
     data = {
         "clock": series["time_name"].values[0],
         "visits": packing.columns(kept),
+        "groups": sorted(set(series["group"].values)) if "group" in series else None,
         "allSubjects": visits["subject"].nunique(),
         "windows": packing.columns(windows.assign(event=windows["event"].map(results.axes.place))),
     }

@@ -58,10 +58,13 @@ function scatter(link, groups) {
   return figure(`${describe(link)} points`, draw, facts.filter(Boolean).join(" "));
 }
 
+// A group's name may itself hold " vs ".
+const groupsOf = (row) => data.groups?.flatMap((a) => data.groups.map((b) => [a, b])).find((pair) => pair.join(" vs ") === row.groups);
+
 function groupsPlot(row) {
   const groups = ["first", "second"].map((side, k) => {
     const [effect, low, high] = ["effect", "low", "high"].map((key) => row[`${side}_${key}`]);
-    return { name: row.groups.split(" vs ")[k], effect, low, high, found: row.found };
+    return { name: groupsOf(row)[k], effect, low, high, found: row.found };
   });
   return figure(`${describe(row)} by group`, (width) => forest(groups, "direct effect", width));
 }
@@ -131,7 +134,7 @@ function findingView(row) {
     data.points && [
       html("h3", {}, "The data behind it"),
       !timed && help("Each point is a visit's distance from its subject's own mean, in standard deviations (SD). The effects also allow for other features, which the points do not.", someSubjects()),
-      html("div", { class: "plots" }, row.links.map((link) => scatter(link, row.groups?.split(" vs ")))),
+      html("div", { class: "plots" }, row.links.map((link) => scatter(link, groupsOf(row)))),
     ],
     networked && !row.kind && !row.groups && settingsMap(row),
     html("p", { class: "about" }, "Everything about ", separated(variables.map(variableLink), "; "), "."),
