@@ -323,9 +323,15 @@ def test_a_column_has_one_type_in_every_table(demo):
         ("Bacteria;Firmicutes;Clostridia;Dorea;", "Dorea"),
         ("D_0__Bacteria;D_4__Ruminococcaceae;D_5__uncultured", "Ruminococcaceae uncultured"),
         ("d__Bacteria;f__Lachnospiraceae;g__Incertae_Sedis", "Lachnospiraceae Incertae Sedis"),
+        ("Bacteria;Firmicutes;Lachnospiraceae;NA", "Lachnospiraceae NA"),
         ("SM 34:1;O2", "SM 34:1;O2"),
     ],
 )
 def test_a_lineage_is_shown_by_its_last_name(name, shown):
     other = "d__Bacteria;f__Oscillospiraceae;g__Incertae_Sedis"
     assert readable([name, other], {})[0] == shown
+
+
+def test_whole_sequences_get_short_labels_that_differ():
+    first, second = readable([f"{'ACGT' * 30}{base}{'ACGT' * 30}" for base in "AC"], {})
+    assert first != second and len(first) == len(second) < 60

@@ -3,12 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from zlib import crc32
 
 _RANK = re.compile(r"^[a-z]__", re.IGNORECASE)  # also the authors' prefixes for layers
 _HMDB = re.compile(r"hmdb0*(\d+)")
 _LAYER = re.compile(r"^\w+:(?=\S)")
 _ANY_RANK = re.compile(r"^([a-z]|sk|D_\d+)?__", re.IGNORECASE)
 _ROOT = re.compile(r"Archaea|Bacteria|Eukaryota|Fungi|Root|Viruses", re.IGNORECASE)
+_NO_NAME = re.compile(r"[a-z]|(NA|Other|Unknown|Unclassified|Unassigned)$")
+LONGEST_LABEL = 120  # only such names as a whole ASV's sequence are longer
 
 
 class Finder:
@@ -73,9 +76,16 @@ def readable(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
     ]
     uses = Counter(one for own in choices for one in own)
     return [
-        next((one for one in own if one and uses[one] == 1), name)
+        _shortened(next((one for one in own if one and uses[one] == 1), name))
         for name, own in zip(names, choices, strict=True)
     ]
+
+
+def _shortened(label: str) -> str:
+    """The checksum tells apart sequences that differ only in the middle."""
+    if len(label) <= LONGEST_LABEL:
+        return label
+    return f"{label[:30]}…{label[-15:]} ({crc32(label.encode()):08x})"
 
 
 def _endings(name: str) -> list[str]:
@@ -86,5 +96,5 @@ def _endings(name: str) -> list[str]:
     words = [" ".join(_ANY_RANK.sub("", rank).replace("_", " ").split()) for rank in ranks]
     words = list(filter(None, words))
     # An epithet, or a word such as "uncultured", means nothing without the rank above it.
-    starts = [at for at, word in enumerate(words) if not at or not word[0].islower()]
+    starts = [at for at, word in enumerate(words) if not at or not _NO_NAME.match(word)]
     return [" ".join(words[at:]) for at in reversed(starts)]

@@ -11,6 +11,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from metalica_grid.core.errors import InputError
+from metalica_grid.core.names import LONGEST_LABEL
 from metalica_grid.results import figures
 
 INK = "#39454f"
@@ -29,9 +30,9 @@ def figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def plain(name: object, width: int = figures.LONGEST_LABEL) -> str:
+def plain(name: object, width: int = LONGEST_LABEL) -> str:
     """Wrap a name to its place, and keep matplotlib from reading dollars as mathematics."""
-    return textwrap.fill(figures.shortened(str(name)), width).replace("$", r"\$")
+    return textwrap.fill(str(name), width).replace("$", r"\$")
 
 
 def inches(names: Iterable[str], size: float) -> float:

@@ -1,7 +1,7 @@
 """What the report's scripts are given of the findings, in a size that a browser opens at once."""
 
 from collections import defaultdict
-from itertools import chain, zip_longest
+from itertools import chain, permutations, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.layers import kind_of
+from metalica_grid.core.names import readable
 from metalica_grid.report import packing
 from metalica_grid.report.cohort import cohort_data
 from metalica_grid.report.listings import Contents, Listing
@@ -35,7 +36,7 @@ def script_data(contents: Contents) -> dict[str, Any]:
     remarks |= {at: [why] for at, (_, why) in enumerate(left_out.values(), len(contents.place))}
     return {
         "names": [*contents.place, *left_out],
-        "labels": [figures.shortened(one) for one in (*results.labels, *known, *left_out)],
+        "labels": [*results.labels, *known, *readable(list(left_out), {})],
         "layers": layers,
         "kinds": {one: {"name": kind_of(one), "shape": figures.shape_of(one)} for one in layers},
         "remarks": remarks,
@@ -114,9 +115,7 @@ def _remarks(contents: Contents) -> dict[int, list[str]]:
                 )
     if (edges := contents.excerpts.get("bidirected")) is not None:
         pairs = edges.loc[edges["verdict"] == SUSPECTED, ["source", "target"]].map(place.get)
-        for one, other in np.unique(
-            [*pairs.to_numpy(), *pairs.to_numpy()[:, ::-1]], axis=0
-        ).tolist():
+        for one, other in sorted({*chain.from_iterable(map(permutations, pairs.values.tolist()))}):
             remarks[one].append(f"It may share a hidden confounder with {results.labels[other]}.")
     return {at: own[:_MOST_REMARKS] for at, own in sorted(remarks.items())}
 

@@ -15,7 +15,6 @@ from metalica_grid.core.trends import less_level, subject_means
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
-LONGEST_LABEL = 120  # only such names as a whole ASV's sequence are longer
 _SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square", CLINICAL: "triangle"}
 _SHARE_COLUMNS = (
     "base",
@@ -31,11 +30,6 @@ _SHARE_COLUMNS = (
 
 def shape_of(layer: str) -> str:
     return _SHAPES.get(layer, "hexagon") if is_learned(layer) else _SHAPES[CLINICAL]
-
-
-def shortened(label: str) -> str:
-    half = LONGEST_LABEL // 2
-    return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[1 - half :]}"
 
 
 def nodes_of(place: Mapping[str, int], row: Mapping[str, Any]) -> list[int]:
