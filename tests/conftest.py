@@ -158,6 +158,11 @@ def named(demo, tmp_path_factory):
         "metabolite_01": "(-)-catechin",
         "metabolite_02": "1,2-propanediol",
         "metabolite_03": "HMDB0000089",
+        "metabolite_04": "pipecolate",
+        "metabolite_05": "C16 carnitine",
+        "metabolite_06": "β-alanine",
+        "gene_02": "1.1.1.1",
+        "taxon_02": "Eisenbergiella colihominis",
     }
     path = tmp_path_factory.mktemp("named") / "report.html"
     return mg.write_report(mg.open_results(demo[0].path, labels=labels), path), labels

@@ -191,6 +191,11 @@ def test_search_finds_the_variable_that_was_meant_and_no_other(browser, demo, na
         "(-)-catechin": "(-)-catechin",
         "1,2-propanediol": "1,2-propanediol",
         "hmdb00089": "HMDB0000089",
+        **dict.fromkeys(["ecoli", "s__Escherichia_coli", "Escher"], "Escherichia coli"),
+        "pipecolic acid": "pipecolate",
+        "carnitine C16": "C16 carnitine",
+        "beta-alanine": "β-alanine",
+        "EC 1.1.1.1": "1.1.1.1",
     }
     with opened(browser, path) as page:
         for typed, label in meant.items():
@@ -205,6 +210,8 @@ def test_search_finds_the_variable_that_was_meant_and_no_other(browser, demo, na
         assert column(page, "links", 1) == [f"Escherichia coli → {labels['gene_06']}"]
         page.fill("#chains input", "catechin")
         assert "“catechin” partly matches 2 names" in page.inner_text("#chains")
+        page.fill("#links input", "colate")
+        assert "occur in pipecolate" in page.inner_text("#links") and not column(page, "links", 1)
         page.fill("#chains input", "taxon 99")
         said = page.inner_text("#chains")
         assert "No variable is called “taxon 99”" in said and "No row matches" in said

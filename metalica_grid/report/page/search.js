@@ -1,23 +1,35 @@
 // Finding variables by name, as people type them: "E. coli", "Escherichia_coli" or "PWY-4041".
 
-// Letters and numbers part into words, and numbers lose their leading zeros.
-const wordsOf = (name) => (name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/\p{L}+|\d+/gu) ?? []).map((word) => word.replace(/^0+(?=\d)/, ""));
-const spellings = data.names.map((name, at) => [name, label(at)].map((one) => ({ typed: one.toLowerCase(), words: wordsOf(one).join(" ") })));
+const GREEK = { α: "alpha", β: "beta", γ: "gamma", δ: "delta", ω: "omega" };
+
+// Letters and numbers part into words. Prefixes, accents and leading zeros go, and an acid is its salt.
+function wordsOf(name) {
+  const plain = name.normalize("NFKD").toLowerCase().replace(/\p{M}|\b[a-z]__|^ec[:_ ]+(?=\d)/gu, "");
+  const spelled = plain.replace(/[αβγδω]/g, (letter) => ` ${GREEK[letter]} `).replace(/ic[ _]acid/g, "ate");
+  return (spelled.match(/\p{L}+|\d+/gu) ?? []).map((word) => word.replace(/^0+(?=\d)/, ""));
+}
+const spellings = data.names.map((name, at) => [label(at), name].map((one) => ({ typed: one.toLowerCase(), words: wordsOf(one).join(" ") })));
+const variablesWhere = (test) => spellings.flatMap((own, at) => (own.some(test) ? [at] : []));
+
+// These words in a row. Those that are `short` may be only the start of a word.
+const inARow = (words, short) => new RegExp(`(^| )${words.map((word) => (short(word) && !/\d/.test(word) ? `${word}\\S*` : word)).join(" ")}( |$)`);
 
 // Only the closest kind of match counts, and all its words lie within one name.
 function variablesCalled(query) {
-  const [typed, words] = [query.trim().toLowerCase(), wordsOf(query)];
-  const starts = words.map((word) => (/\d/.test(word) ? word : `${word}\\S*`));
-  const patterns = [`^${words.join(" ")}$`, `(^| )${starts.join(" ")}( |$)`, `(^| )${starts.join(" (\\S+ )*")}( |$)`, words.join(" ?")];
+  const [typed, words, isInitial] = [query.trim().toLowerCase(), wordsOf(query), (word) => word.length === 1];
+  const inTurn = [inARow(words, isInitial), inARow(words, () => true), inARow([typed[0], typed.slice(1)].flatMap(wordsOf), isInitial)];
+  const parts = typed.split(/\s+/).map((part) => inARow(wordsOf(part), isInitial));
   const tests = [
     (one) => one.typed === typed,
-    ...(words.length ? patterns : []).map((pattern) => new RegExp(pattern)).map((pattern) => (one) => pattern.test(one.words)),
+    (one) => one.words === words.join(" "),
+    ...inTurn.map((pattern) => (one) => pattern.test(one.words)),
+    (one, isName) => !isName && parts.every((pattern) => pattern.test(one.words)), // in any order, but not all over a lineage
   ];
-  for (const [closeness, test] of tests.entries()) {
-    const found = spellings.flatMap((own, at) => (own.some(test) ? [at] : []));
+  for (const [closeness, test] of tests.slice(0, words.length ? undefined : 1).entries()) {
+    const found = variablesWhere(test);
     if (found.length) return { query, found, exact: closeness < 2 && found.length === 1 };
   }
-  return { query, found: [] };
+  return { query, found: [], similar: variablesWhere((one) => one.typed.includes(typed)) };
 }
 
 // "a, b" and "a → b" ask for both, unless a variable has that very name.
@@ -28,8 +40,9 @@ function termsOf(query) {
   return parts.length < 2 || one.exact || (one.found.length && several.some(({ found }) => !found.length)) ? [one] : several;
 }
 
-function matchesInWords({ query, found, exact }, most) {
-  if (!found.length) return `No variable is called “${query.trim()}”. `;
-  const start = exact ? "Everything about " : `“${query.trim()}” partly matches ${counted(found.length, "name")}: `;
-  return [start, separated(found.slice(0, most).map(variableLink), "; "), found.length > most ? ` and ${whole(found.length - most)} more. ` : ". "];
+function matchesInWords({ query, found, exact, similar }, most) {
+  const [typed, named] = [`“${query.trim()}”`, similar ?? found];
+  const links = named.length > 0 && [separated(named.slice(0, most).map(variableLink), "; "), named.length > most ? ` and ${whole(named.length - most)} more. ` : ". "];
+  if (similar) return [`No variable is called ${typed}. `, links && ["Those letters occur in ", links]];
+  return [exact ? "See everything about " : `${typed} partly matches ${counted(found.length, "name")}, which you can open: `, links];
 }

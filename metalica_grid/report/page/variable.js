@@ -56,7 +56,7 @@ function variableView(variable) {
 function buildLookUp(input, answer) {
   input.addEventListener("input", () => refill(answer, input.value.trim() && matchesInWords(variablesCalled(input.value), 12)));
   input.addEventListener("keydown", ({ key }) => {
-    const links = answer.querySelectorAll("a");
-    if (key === "Enter" && links.length === 1) setTimeout(() => links[0].click()); // or this key would also press Close
+    const found = key === "Enter" && input.value.trim() ? variablesCalled(input.value).found : [];
+    if (found.length === 1) setTimeout(() => show(`#variable/${found[0]}`)); // or this key would also press Close
   });
 }
