@@ -242,13 +242,20 @@ def test_a_variable_has_one_view_and_back_closes_each_view_in_turn(browser, demo
         expect(page.locator("dialog h2")).to_contain_text("→ (+)-catechin →")
 
 
-def test_paging_leaves_the_table_where_it_is(browser, demo):
+def test_paging_and_going_back_leave_the_table_where_it_is(browser, demo):
     with opened(browser, demo[0].path) as page:
         (turn := page.locator("#links").get_by_text("Next")).scroll_into_view_if_needed()
         before, rows = turn.bounding_box(), column(page, "links", 1)
         turn.click()
         assert turn.bounding_box() == before and 0 < len(column(page, "links", 1)) < len(rows)
         expect(page.locator("#links tbody tr").first).to_be_in_viewport()
+        page.click("nav [href='#links']")
+        place = page.evaluate("scrollBy(0, 100), scrollY")
+        page.locator("#links tbody tr").last.click()
+        page.go_back()
+        expect(page.locator("dialog")).to_be_hidden()
+        page.wait_for_timeout(200)
+        assert page.evaluate("scrollY") == place
 
 
 def test_a_drawing_shows_only_what_was_found(browser, demo):

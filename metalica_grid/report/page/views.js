@@ -1,6 +1,7 @@
 // An open finding or variable has an address of its own, so that Back closes it and a link opens it.
 
 const dialog = document.getElementById("finding");
+let placeBehind = 0;
 
 function viewAt(address) {
   const [kind, name, at] = address.slice(1).split("/");
@@ -11,7 +12,9 @@ function viewAt(address) {
 
 function render(address) {
   const view = viewAt(address);
+  if (!view && dialog.open) setTimeout(() => scrollTo(0, placeBehind)); // or Back would go to the section's top
   if (!view) return dialog.close();
+  if (!dialog.open) placeBehind = scrollY;
   refill(dialog, html("button", { class: "close", onclick: () => (dialog.close(), forget()) }, "Close"), view);
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
