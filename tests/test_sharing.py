@@ -160,6 +160,9 @@ def test_a_forest_plot_draws_each_interval_and_greys_what_was_not_found(demo, de
     *lines, _zero = mg.plot.forest(demo[0], links).axes[0].lines
     assert [list(one.get_xdata()) for one in lines[::2]] == links[["low", "high"]].values.tolist()
     assert [one.get_mfc() != "white" for one in lines[1::2]] == list(links["q"] <= 0.1)
+    assert mg.plot.forest(
+        demo[0], links[["source", "target", "effect", "low", "high", "q", "grade"]]
+    )
     for table, column in ((designed.events(), "effect"), (designed.differences(), "difference")):
         dots = mg.plot.forest(designed, table, top=3).axes[0].lines[1::2]
         assert [one.get_xdata()[0] for one in dots] == list(table[column][:3])
@@ -185,10 +188,18 @@ def test_a_heat_map_marks_each_link_by_its_grade_and_colours_no_other(demo, no_f
     }
     assert shades.count() == len(links) < shades.size
     with pytest.raises(mg.InputError, match="Some do from taxa to metabolites"):
-        mg.plot.heat_map(demo[0], "genes", "plants")
+        mg.plot.heat_map(demo[0], "genes", "genes")
+    with pytest.raises(mg.InputError, match="Did you mean 'taxa'"):
+        mg.plot.heat_map(demo[0], "Taxa")
     for draw in (mg.plot.heat_map, mg.plot.forest):
         with pytest.raises(mg.InputError, match="nothing to draw"):
             draw(no_findings)
+
+
+@pytest.mark.parametrize("name", mg.plot.__all__)
+def test_a_figure_asks_for_the_results_first(name):
+    with pytest.raises(mg.InputError, match="Give the results first"):
+        getattr(mg.plot, name)("out", *[{}] * (name in ("chain", "points", "settings")))
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.plot.style import INK, Figure, figure, plain
+from metalica_grid.plot.style import INK, Figure, check_results, figure, plain
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
 
@@ -31,6 +31,7 @@ def visits(results: Results) -> Figure:
     --------
     >>> figure = mg.plot.visits(results)
     """
+    check_results(results)
     table = figures.visit_table(results.series)
     rows, subjects = pd.factorize(table["subject"])
     drawn = figure(9, 1.4 + 0.15 * min(len(subjects), _MOST_NAMED))
@@ -69,6 +70,7 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
     --------
     >>> figure = mg.plot.alignment(results, "E. coli")  # doctest: +SKIP
     """
+    check_results(results)
     series = results.series
     if series.sizes["alignment"] < 2:
         raise InputError(f"{results.path} does not have both unaligned and aligned series.")
@@ -102,6 +104,7 @@ def events(results: Results, variable: Any = None) -> Figure:
     --------
     >>> figure = mg.plot.events(results, "E. coli")  # doctest: +SKIP
     """
+    check_results(results)
     if (windows := figures.window_table(results.series)).empty:
         raise InputError(f"{results.path} has no events. Name their table under [events].")
     surest = results.events().drop_duplicates("event")["target"].unique().tolist()

@@ -9,10 +9,20 @@ from matplotlib.patches import Patch
 
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arguments import check_limits
-from metalica_grid.core.errors import InputError, some
-from metalica_grid.plot.style import INK, MARKERS, Figure, figure, inches, plain, sign_colour
+from metalica_grid.core.errors import InputError, some, suggest
+from metalica_grid.core.layers import kind_of
+from metalica_grid.plot.style import (
+    INK,
+    MARKERS,
+    Figure,
+    check_results,
+    figure,
+    inches,
+    plain,
+    sign_colour,
+)
 from metalica_grid.results import figures
-from metalica_grid.results.claims import DISCOUNTED, GRADED, LOOKS, NOT_TESTED, with_claims
+from metalica_grid.results.claims import GRADED, LOOKS, NOT_TESTED, is_discounted
 from metalica_grid.results.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
 from metalica_grid.results.results import Results
 
@@ -46,6 +56,7 @@ def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25
     --------
     >>> figure = mg.plot.forest(results, results.links(omics="TGM", top=10))
     """
+    check_results(results)
     _check_top(top)
     table = results.links(omics=results.richest, grade="direct") if table is None else table
     every, quantity = _estimates(results, table)
@@ -67,17 +78,18 @@ def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25
 
 
 def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
-    if not isinstance(table, pd.DataFrame) or not {"low", "high", "q", "target"} <= {*table}:
-        raise InputError("Give a table of links, events or differences, like results.links().")
+    rows = table if isinstance(table, pd.DataFrame) else pd.DataFrame()
     quantity = (
-        "effect" if "event" in table else "difference" if "groups" in table else "direct effect"
+        "effect" if "event" in rows else "difference" if "groups" in rows else "direct effect"
     )
-    rows = table.rename(columns={"event": "source", "difference": "effect"})
+    rows = rows.rename(columns={"event": "source", "difference": "effect"})
+    if not {"source", "target", "effect", "low", "high", "q"} <= {*rows}:
+        raise InputError("Give a table of links, events or differences, like results.links().")
     if (rows := rows.dropna(subset=["low", "q"])).empty:
         raise InputError("There is nothing to draw: no direct link, or no row with an interval.")
     found = rows["q"] <= LEVEL
     if "grade" in rows:
-        found &= with_claims(results, rows)["claim"] != DISCOUNTED
+        found &= ~is_discounted(results, rows)
     several = "omics" in rows and rows["omics"].nunique() > 1
 
     def name(row: dict[str, Any]) -> str:
@@ -123,7 +135,11 @@ def heat_map(
     --------
     >>> figure = mg.plot.heat_map(results, "taxa", "genes")
     """
+    check_results(results)
     _check_top(top)
+    known = list(dict.fromkeys(map(kind_of, results.layers)))
+    for layer in {source, target} - {None, *known}:
+        raise InputError(f"These results have no layer {layer!r}. {suggest(layer, known)}")
     parts = by_layers(results, graded_links(results))
     layers = next((one for one in parts if (source or one[0], target or one[1]) == one), None)
     if layers is None:

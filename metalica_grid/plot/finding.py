@@ -10,7 +10,16 @@ import pandas as pd
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import EVENTS
 from metalica_grid.io.series import stored_series
-from metalica_grid.plot.style import INK, Figure, figure, marker, plain, shaded_table, sign_colour
+from metalica_grid.plot.style import (
+    INK,
+    Figure,
+    check_results,
+    figure,
+    marker,
+    plain,
+    shaded_table,
+    sign_colour,
+)
 from metalica_grid.results import figures
 from metalica_grid.results.claims import GRADED, LOOKS, Look, base_support, steps_of, supports
 from metalica_grid.results.results import Results
@@ -44,6 +53,7 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     --------
     >>> figure = mg.plot.chain(results, results.chains().iloc[0])
     """
+    check_results(results)
     found = _Finding(results, row)
     last, (support,) = len(found.nodes) - 1, base_support(results, found.base, *found.ends)
     names, has_base = [plain(results.labels[at], 22) for at in found.nodes], not np.isnan(support)
@@ -112,6 +122,7 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     --------
     >>> figure = mg.plot.points(results, results.chains().iloc[0])
     """
+    check_results(results)
     found = _Finding(results, row)
     if "unaligned" not in results.series["alignment"]:
         raise InputError(f"{results.path} has no unaligned series to draw.")
@@ -155,6 +166,7 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     --------
     >>> figure = mg.plot.settings(results, results.chains().iloc[0])
     """
+    check_results(results)
     found = _Finding(results, row)
     source, target = np.transpose([step["nodes"] for step in found.steps])
     links = [f"link {k + 1}" for k in range(len(source))]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.plot.style import Figure, figure, shaded_table
+from metalica_grid.plot.style import Figure, check_results, figure, shaded_table
 from metalica_grid.results import figures
 from metalica_grid.results.results import Results
 
@@ -29,6 +29,7 @@ def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any)
     --------
     >>> figure = mg.plot.unrolled_share(results, by_setting=True)
     """
+    check_results(results)
     shares = results.unrolled_share(**wanted)
     return shaded_table(
         figures.share_table(shares, by_setting=by_setting),
@@ -51,6 +52,7 @@ def negative_control(results: Results) -> Figure:
     --------
     >>> figure = mg.plot.negative_control(results)
     """
+    check_results(results)
     control = results.negative_control()
     if control.empty:
         raise InputError("There is no negative control. It needs the DBN, and swaps above 0.")

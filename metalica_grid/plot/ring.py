@@ -10,7 +10,16 @@ from matplotlib.path import Path
 
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
-from metalica_grid.plot.style import INK, Figure, figure, inches, marker, plain, sign_colour
+from metalica_grid.plot.style import (
+    INK,
+    Figure,
+    check_results,
+    figure,
+    inches,
+    marker,
+    plain,
+    sign_colour,
+)
 from metalica_grid.results.results import Results
 
 MOST_PLACES = 400
@@ -50,6 +59,7 @@ def network(
     --------
     >>> figure = mg.plot.network(results, results.links(omics="TGM", top=20))
     """
+    check_results(results)
     check_limits(top, min_support=min_support)
     if graph is None:
         graph = results.network(min_support=min_support, **wanted)

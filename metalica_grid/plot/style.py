@@ -13,6 +13,7 @@ from matplotlib.textpath import text_to_path
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.names import LONGEST_LABEL
 from metalica_grid.results import figures
+from metalica_grid.results.results import Results
 
 INK = "#39454f"
 MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
@@ -24,6 +25,11 @@ class Figure(matplotlib.figure.Figure):
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png")
         return image.getvalue()
+
+
+def check_results(results: object) -> None:
+    if not isinstance(results, Results):
+        raise InputError('Give the results first, as mg.open_results("out") returns them.')
 
 
 def figure(width: float, height: float) -> Figure:

@@ -32,14 +32,18 @@ LOOKS = {
 GRADED = [claim for claim, look in LOOKS.items() if look.shape]
 
 
+def is_discounted(results: Results, links: pd.DataFrame) -> pd.Series:
+    """Mark the links of a grade that swapped layers give too, which no event or outcome is in."""
+    designed = results.axes.names[[not is_learned(layer) for layer in results.layers]]
+    swappable = ~links[["source", "target"]].isin(designed).any(axis=1)
+    return links["grade"].isin(results.verdict.discounted) & swappable
+
+
 def with_claims(results: Results, links: pd.DataFrame) -> pd.DataFrame:
     """Add each link's `claim`, and the `claim_effect` and `claim_q` that speak of that claim."""
     grade = links["grade"].astype(object).where(links["grade"].notna(), "")
-    designed = results.axes.names[[not is_learned(layer) for layer in results.layers]]
-    # No swap speaks of events or outcomes.
-    swappable = ~links[["source", "target"]].isin(designed).any(axis=1)
     cases = {
-        DISCOUNTED: grade.isin(results.verdict.discounted) & swappable,
+        DISCOUNTED: is_discounted(results, links),
         NOT_TESTED: (grade == "") & links["q"].isna() & links["association_q"].isna(),
         NOT_FOUND: grade == "",
     }
