@@ -12,6 +12,7 @@ from pypdf import PdfReader
 
 
 def saved(page, button):
+    page.wait_for_timeout(150)  # Chromium drops downloads past the tenth in a second
     with page.expect_download() as download:
         button.click()
     return download.value.suggested_filename, download.value.path().read_bytes()
