@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from cohorts import ODD_NAMES
+from cohorts import ODD_NAMES, raw_study
 from pages import column, opened, spelled, unfold
 from playwright.sync_api import expect
 from processes import command
@@ -305,3 +305,19 @@ def test_a_number_is_rounded_only_once():
     values = np.array([0.50499, 0.5049999, 0.10000001, 0.123456789, np.nan])
     assert packing.numbers(values) == [0.50499, 0.5049999, 0.10000001, 0.12346, None]
     assert json.dumps(packing.numbers(np.float32([0.51]))) == "[0.51]"
+
+
+def test_visits_at_which_a_feature_was_not_detected_are_hollow(browser, client, tmp_path):
+    cohort = mg.simulate(
+        subjects=15, taxa=6, genes=5, metabolites=5, chains=1, confounders=0, missed=0
+    )
+    gene, metabolite = cohort.chains["via"][0].split(" > ")
+    table = cohort.layers["metabolites"]
+    table.loc[table[metabolite].nsmallest(30).index, metabolite] = 0
+    results = mg.run(raw_study(cohort, grid={"omics": "GM"}), tmp_path, client=client)
+    link = results.links(variable=gene).query("target == @metabolite").iloc[0]
+    _detected, hollow = mg.plot.points(results, link).axes[0].lines
+    assert len(hollow.get_xdata()) == 30
+    with opened(browser, tmp_path) as page:
+        page.locator("#links tbody").get_by_text(spelled(link)).click()
+        assert page.locator("dialog .plots circle[fill=none]").count() == 30

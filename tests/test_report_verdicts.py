@@ -48,6 +48,7 @@ def test_a_verdict_leads_to_what_was_found_and_the_rest_is_folded(browser, clien
         page.locator("#top").get_by_text("a → x").click()
         assert ("beats chance" in page.inner_text("dialog")) == (state != "associations")
         assert page.locator("dialog .plots circle[cx]").count() == 200
+        assert "not detected" not in page.inner_text("dialog")  # transformed values have no zeros
         assert ("fibre vs none" in page.locator("dialog .plots").text_content()) == (
             state == "differences"
         )

@@ -106,7 +106,9 @@ def _colour(step: Mapping[str, Any]) -> str:
 def points(results: Results, row: Mapping[str, Any]) -> Figure:
     """Draw the visits behind each link, as distances from their subject's mean.
 
-    A link that rests on differences between subjects shows those means instead.
+    The time course that subjects share is removed first. A visit at which either end was not
+    detected is hollow. A link that rests on differences between subjects shows those means
+    instead.
 
     Parameters
     ----------
@@ -134,15 +136,21 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
         (source, target), lag = step["nodes"], step["lag"] != 0
         earlier = figures.paired_visits(cohort, cohort.layer[target])[cohort.layer[source]]
         x, y = values[:, source], values[:, target]
-        x = np.append(x, np.nan)[earlier] if lag else x
-        unit = "(SD, a step earlier)" if lag else "(SD)"
+        lacking, zero = figures.undetected(results.series, [source, target]).T
+        if lag:
+            x, lacking = np.append(x, np.nan)[earlier], lacking[earlier]
+        unit, zero = "(SD, a step earlier)" if lag else "(SD)", zero | lacking
         if step["rests_on"] == "between subjects":
             (x, y), unit = figures.levels(cohort).T[[source, target]], "(subjects' means, SD)"
+            zero = np.zeros(len(x), dtype=bool)
         if cohort.layer[source] == EVENTS:  # whose effect the other values have lost
             seen = figures.measured_values(results.series, [target])
             y = figures.deviations(replace(cohort, values=seen))[:, 0]
             x, unit = cohort.values[:, source], "(1 in its windows)"
-        axes.plot(x, y, ".", color=_colour(step), alpha=0.3, mew=0)
+        axes.plot(x[~zero], y[~zero], ".", color=_colour(step), alpha=0.4, mew=0)
+        if np.isfinite(x + y)[zero].any():
+            axes.plot(x[zero], y[zero], ".", color="#c9d0d6", mfc="none", label="not detected")
+            axes.legend(fontsize=8, handletextpad=0)
         axes.set_xlabel(f"{plain(results.labels[source], 30)}\n{unit}")
         axes.set_ylabel(plain(results.labels[target], 30) + "\n(SD)")
         axes.set_title(_claimed(step), size=10)

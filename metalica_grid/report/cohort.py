@@ -56,11 +56,12 @@ def _points(series: xr.Dataset, visits: pd.DataFrame, wanted: Sequence[int]) -> 
     chosen = np.sort(np.array(wanted)[sizes <= _MOST_VALUES])
     own = cohort.take(chosen)
     deviations, levels = figures.deviations(own), figures.levels(own)
-    measured = figures.measured_values(series, chosen)
+    measured, zeros = figures.measured_values(series, chosen), figures.undetected(series, chosen)
     values = {
         at: {
             "deviations": packing.points(deviations[sampled[layer], k]),
             "measured": packing.points(measured[sampled[layer], k]),
+            "zeros": np.flatnonzero(zeros[sampled[layer], k]).tolist(),
             "levels": packing.points(levels[: visits["subject"].nunique(), k]),
         }
         for k, (at, layer) in enumerate(zip(chosen.tolist(), own.layer, strict=True))

@@ -30,7 +30,7 @@ def methods_paragraph(results: Results) -> str:
     sentences = [
         f"The data were analysed with metalica-grid {versions.pop('metalica-grid')} "
         f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
-        "implementation of METALICA."
+        "implementation of METALICA (Ruiz-Perez et al. 2024)."
     ]
     if (
         skipped := results.experiments().query("status == 'skipped'")

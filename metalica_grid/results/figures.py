@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.layers import CLINICAL, is_learned
 from metalica_grid.core.series import Series
@@ -63,6 +63,18 @@ def measured_values(series: xr.Dataset, variables: Any) -> Floats:
     real = series.sel(alignment="unaligned")
     values = real["observed" if "observed" in real else "value"].values
     return np.asarray(values[real["time"].notnull().values][:, variables])
+
+
+def undetected(series: xr.Dataset, variables: Any) -> Bools:
+    """Mark some variables' zeros at each visit on real time. Only raw abundances have any."""
+    real = series.sel(alignment="unaligned")
+    visited = real["time"].notnull().values
+    if "detected" not in real:
+        return np.zeros((visited.sum(), len(variables)), dtype=bool)
+    layers = series.attrs["preprocess"]["layers"]
+    counted = [name for name, one in layers.items() if one["values"] != "transformed"]
+    zeros = ~real["detected"].values[visited][:, variables]
+    return np.asarray(zeros & np.isin(real["layer"].values[variables], counted))
 
 
 def levels(cohort: Series) -> Floats:

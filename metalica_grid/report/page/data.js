@@ -62,3 +62,6 @@ function supportIn(edges, source, target) {
 
 const labelOfName = new Map(data.names.map((name, at) => [name, label(at)]));
 const whyNotDirect = (row) => row.why_not_direct?.replace(/^(explained by (?:the past of )?)(.*)/s, (_, start, name) => start + (labelOfName.get(name) ?? name)) || null;
+
+// The visits at which a variable was not detected.
+const zerosOf = (variable) => new Set(data.points.values[variable].zeros.map((at) => data.points.sampled[data.layers[variable]][at]));

@@ -1,6 +1,6 @@
 // Saving figures and tables as files.
 
-const PNG_SCALE = 3; // about 300 dots to the inch
+const PNG_SCALE = 3;
 const MOST_PIXELS = 16e6; // of a canvas, on phones
 
 function download(name, blob) {
