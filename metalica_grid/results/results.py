@@ -1,7 +1,6 @@
 """A folder of results, as users query it."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property, partial
 from html import escape
 from os import PathLike
@@ -14,30 +13,26 @@ from metalica_grid.analysis import queries
 from metalica_grid.analysis.bidirected import can_mark
 from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
 from metalica_grid.analysis.frames import Pager
-from metalica_grid.analysis.listing import LinkFilter
-from metalica_grid.analysis.networks import Setting, listed
+from metalica_grid.analysis.networks import Setting
 from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.analysis.standing import standing
 from metalica_grid.core.arguments import check_limits
-from metalica_grid.core.arrays import Ints
 from metalica_grid.core.audit import Entry
-from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.errors import InputError
 from metalica_grid.core.grades import CHAIN_GRADES, LINK_GRADES
 from metalica_grid.core.schema import FAILED
 from metalica_grid.io.cube import experiment_name
 from metalica_grid.io.files import user_path
 from metalica_grid.io.finished import Stores
 from metalica_grid.io.folder import CUBE, TABLES
-from metalica_grid.results.evidence import LINK_COLUMNS
-from metalica_grid.results.explanation import explanation
-from metalica_grid.results.knowledge import KnowledgeQueries
+from metalica_grid.results.links import LinkQueries, grade_codes
 from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
 
 _LOSS = re.compile(r"(samples|subjects).* (left out|no data left)")
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
 
-class Results(KnowledgeQueries):
+class Results(LinkQueries):
     """The stores of one run, and the tables that follow from them. Get one from `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.
@@ -119,113 +114,6 @@ class Results(KnowledgeQueries):
         entries = self.series.attrs["audit"] if self.has_tests else []
         return pd.DataFrame(entries, columns=["scope", "number", "what", "names"])
 
-    def links(
-        self,
-        *,
-        omics: Any = None,
-        variable: Any = None,
-        grade: Any = None,
-        max_q: float | None = None,
-        top: int | None = None,
-    ) -> pd.DataFrame:
-        """List the tested links, with the strongest evidence first. No learner affects them.
-
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        grade : str or list of str, optional
-            Any of "direct", "one of a set", "associated" and "measured". Unless "direct" is among
-            them, the rows are sorted by the q of their own grade, or by their measured share.
-        max_q : float, optional
-            Keep the rows whose q is at most this.
-        top : int, optional
-            Keep only this many of the best rows.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each link of each subset, with its effect and error rate, as in links.csv.
-
-        Examples
-        --------
-        >>> len(results.links(omics="TGM", max_q=0.1, top=5))
-        5
-        """
-        check_limits(top, max_q=max_q)
-        wanted = LinkFilter(_codes(grade, LINK_GRADES), self._optional(variable), max_q, top)
-        return next(self._tested().links(self._subsets(omics), wanted=wanted))
-
-    def explain(self, source: str, target: str, *, omics: Any = None) -> str:
-        """Say in words what is known of a link, and why it is not direct if it is not.
-
-        Parameters
-        ----------
-        source, target : str
-            Names and labels match in any case.
-        omics : str, optional
-            The subset of layers. By default, the richest.
-
-        Returns
-        -------
-        str
-            A line for each lag at which the link was tested.
-
-        Examples
-        --------
-        >>> source, target = results.links().loc[0, ["source", "target"]]
-        >>> "is direct" in results.explain(source, target)
-        True
-        """
-        subsets = self.richest if omics is None else self._subsets(omics)
-        links = self.links(omics=subsets, variable=target)
-        starts, ends = (self.axes.names[self.variables(name)] for name in (source, target))
-        rows = links[links["source"].isin(starts) & links["target"].isin(ends)]
-        lines = [explanation(row, links) for row in rows.itertuples()]
-        reason = "the constraint does not allow it"
-        if set(subsets) & set(self._tested().facts.get("narrowed", ())):
-            reason += ", or because this subset was tested on the networks' features alone"
-        return "\n".join(lines) or f"{source} > {target} was not tested, because {reason}."
-
-    def factors(self) -> pd.DataFrame:
-        """List the hidden factors that were removed before links were tested for being direct.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each factor of each subset, as in factors.csv.
-
-        Examples
-        --------
-        >>> len(results.factors())
-        0
-        """
-        return self._tested().factors()
-
-    def links_between(self, asked: pd.DataFrame) -> pd.DataFrame:
-        """Look links up by `source` and `target` positions, `lag` (-1: the surer) and `omics`.
-
-        A blank `omics` is the richest subset that allows the link. One that none allows is NaN.
-        """
-        found = [pd.DataFrame(columns=LINK_COLUMNS, dtype=float)]
-        for subset in sorted(self.axes.subsets, key=len, reverse=True) if self._evidence else ():
-            if len(own := asked[asked["omics"].isin([subset, ""])]):
-                links = self._tested().between(subset, *own[["source", "target", "lag"]].values.T)
-                found += [links.set_index(own.index[links.index])] if len(links) else []
-        links = pd.concat(found[1:] or found)
-        return links[~links.index.duplicated()].reindex(asked.index)
-
-    def tests_by_variable(self) -> Ints:
-        """Count the tested links in which each variable takes part, where they are `judged_in`."""
-        return self._tested().tests_by_variable()
-
-    @property
-    def judged_in(self) -> dict[tuple[str, str], str]:
-        """The richest subset that allows links from one layer to another, by the two layers."""
-        return self._tested().judged_in
-
     def chains(
         self,
         *,
@@ -279,7 +167,7 @@ class Results(KnowledgeQueries):
             raise InputError(f"Chains are tested only in {' and '.join(self.richest)}.")
         frame = self._scored_chains(chosen, self.threshold(min_support))
         kept = frame["omics"].isin(subsets) & (frame["score"].fillna(0) >= (min_score or 0))
-        if (grades := _codes(grade, CHAIN_GRADES)) is not None:
+        if (grades := grade_codes(grade, CHAIN_GRADES)) is not None:
             kept &= frame["grade"].isin([CHAIN_GRADES[code] for code in grades])
         if any(one is not None for one in (method, alignment, *settings.values())):
             kept &= frame["score"].notna()
@@ -324,11 +212,6 @@ class Results(KnowledgeQueries):
         """The layers whose values were analysed as shares of a total."""
         return list(self._tested().facts.get("relative", ()))
 
-    @property
-    def n_links(self) -> int:
-        """The number of rows that `links` has in all."""
-        return sum(len(one.links["p"]) for one in self._tested().tested.values())
-
     def counts(self, subset: str) -> pd.DataFrame:
         """Count a richest subset's tested and found links and chains, by swap. 0 is no swap."""
         return self._tested().counts(subset)
@@ -353,12 +236,8 @@ class Results(KnowledgeQueries):
                 return any(map(can_mark, self.settings()))
         return f"{name}.csv" in TABLES
 
-    def pages(self, table: str, rows: int) -> Iterator[pd.DataFrame]:
-        """Give one of the `tables` in pages. Text takes far more memory than what is stored."""
-        return self.pager(table)(rows)
-
     def pager(self, table: str) -> Pager:
-        """Work a table out once, for those who go through it more than once."""
+        """Work one of the `tables` out once, to be read in pages. Text takes far more memory."""
         axes, kinds = self.grid, {"unrollings": UNROLLING, "deconfoundings": DECONFOUNDING}
         if table in kinds:
             return self._ranked(kinds[table], self.settings(), None)
@@ -369,13 +248,6 @@ class Results(KnowledgeQueries):
             return partial(self._tested().links, axes.subsets)
         whole = getattr(self, table)()
         return lambda _rows: iter([whole])
-
-
-def _codes(asked: Any, grades: tuple[str, ...]) -> list[int] | None:
-    for word in () if asked is None else listed(asked):
-        if word not in grades:
-            raise InputError(f"There is no grade {word!r}. {suggest(word, grades[1:])}")
-    return None if asked is None else [grades.index(word) for word in listed(asked)]
 
 
 def as_results(results: "Results | str | PathLike[str]") -> Results:
