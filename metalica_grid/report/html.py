@@ -27,7 +27,7 @@ from metalica_grid.results.results import Results, as_results
 
 _SCRIPTS = (
     *("data", "dom", "search", "save", "draw", "effects", "cohort", "columns", "tables"),
-    *("finding", "variable", "network", "views", "start"),
+    *("points", "finding", "variable", "network", "views", "start"),
 )
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 

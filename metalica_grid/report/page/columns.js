@@ -4,13 +4,18 @@ const column = (title, value, show = (one) => one ?? "–", kind = "short") => (
 const numeric = (title, key, show = brief) => column(title, (row) => row[key], show, "number");
 const worded = (title, key, kind) => column(title, (row) => row[key] || null, undefined, kind);
 const yesNo = (value) => (value == null ? "–" : value ? "yes" : "no");
-const subsetsOf = (row) => (row.table === "unrollings" || row.table === "deconfoundings" ? `${row.base} in ${row.richer}` : row.omics);
+const subsetsOf = (row) => (isOfNetworks(row) ? `${row.base} in ${row.richer}` : row.omics);
 
-const rate = (title = "q") => numeric(title, "rate", (q, row) => html("span", { class: row.found && q != null ? "found" : null }, brief(q)));
+const rate = (title = "q") =>
+  numeric(title, "rate", (q, row) => html("span", { class: row.found && q != null ? "found" : null }, brief(q)));
 const [GRADE, SUBJECTS, EFFECT] = [worded("Grade", "grade"), numeric("Subjects", "subjects", String), numeric("Effect", "effect")];
 const RESTS_ON = worded("Rests on", "rests_on");
 const WHY = column("Why not direct", whyNotDirect, undefined, "prose");
-const SIGNS = column("Signs", (row) => row.signs, (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−"));
+const SIGNS = column(
+  "Signs",
+  (row) => row.signs,
+  (signs) => signs.replaceAll(/[()]/g, " ").replaceAll("-", "−"),
+);
 const WHEN = column("When", (row) => row.lag, when);
 const INTERVAL = numeric("95% interval", "low", (low, row) => (low == null ? "–" : `${brief(low)} to ${brief(row.high)}`));
 const CLAIMED = column("Effect", (row) => row.claim_effect, brief, "number");
@@ -39,12 +44,32 @@ const COLUMNS = {
   ],
   events: [rate(), EFFECT, INTERVAL, SUBJECTS],
   links: [rate(), EFFECT, INTERVAL, WHEN, GRADE, RESTS_ON, SUBJECTS, column("Known", (row) => row.known, yesNo)],
-  differences: [rate(), worded("Groups", "groups"), numeric("In the first", "first_effect"), numeric("In the second", "second_effect"), numeric("Difference", "difference"), INTERVAL, WHEN],
-  leads: [column("Weak link", (row) => weakLink(row)?.claim), column("Its q", (row) => weakLink(row)?.claim_q, brief, "number"), SIGNS, SUBJECTS],
+  differences: [
+    rate(),
+    worded("Groups", "groups"),
+    numeric("In the first", "first_effect"),
+    numeric("In the second", "second_effect"),
+    numeric("Difference", "difference"),
+    INTERVAL,
+    WHEN,
+  ],
+  leads: [
+    column("Weak link", (row) => weakLink(row)?.claim),
+    column("Its q", (row) => weakLink(row)?.claim_q, brief, "number"),
+    SIGNS,
+    SUBJECTS,
+  ],
   associations: [rate(), GRADE, worded("Set", "set"), CLAIMED, WHEN, RESTS_ON, WHY],
   measured: [numeric("Share of the gene", "share", percent), numeric("q as a direct link", "q")],
   smaller: [rate(), GRADE, worded("Subset", "omics"), CLAIMED, WHEN, RESTS_ON, WHY],
-  mechanisms: [worded("Kind", "kind"), worded("Taxon to compound", "link_grade"), rate("Its q"), worded("First step", "step_1"), worded("Second step", "step_2"), worded("Note", "note", "prose")],
+  mechanisms: [
+    worded("Kind", "kind"),
+    worded("Taxon to compound", "link_grade"),
+    rate("Its q"),
+    worded("First step", "step_1"),
+    worded("Second step", "step_2"),
+    worded("Note", "note", "prose"),
+  ],
   unrollings: GRID,
   deconfoundings: GRID,
 };

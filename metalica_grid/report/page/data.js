@@ -6,6 +6,7 @@ const label = (variable) => data.labels[variable];
 const kindOf = (variable) => data.kinds[data.layers[variable]];
 const isLearned = (variable) => data.networked.includes(variable) && !["events", "outcomes"].includes(kindOf(variable).name);
 const distinct = (values) => [...new Set(values)];
+const isOfNetworks = (row) => row.table === "unrollings" || row.table === "deconfoundings";
 const isGraded = (link) => Boolean(data.looks[link.claim].shape);
 
 function records(packed = {}) {
@@ -61,7 +62,9 @@ function supportIn(edges, source, target) {
 }
 
 const labelOfName = new Map(data.names.map((name, at) => [name, label(at)]));
-const whyNotDirect = (row) => row.why_not_direct?.replace(/^(explained by (?:the past of )?)(.*)/s, (_, start, name) => start + (labelOfName.get(name) ?? name)) || null;
+const whyNotDirect = (row) =>
+  row.why_not_direct?.replace(/^(explained by (?:the past of )?)(.*)/s, (_, start, name) => start + (labelOfName.get(name) ?? name)) ||
+  null;
 
 // The visits at which a variable was not detected.
 const zerosOf = (variable) => new Set(data.points.values[variable].zeros.map((at) => data.points.sampled[data.layers[variable]][at]));

@@ -33,7 +33,10 @@ function chooser(title, options, onchange) {
   const select = html("select", { onchange, "aria-label": title });
   select.offer = (offered) => {
     const before = select.value;
-    refill(select, offered.map(([value, words]) => html("option", { value }, words)));
+    refill(
+      select,
+      offered.map(([value, words]) => html("option", { value }, words)),
+    );
     if (offered.some(([value]) => String(value) === before)) select.value = before;
   };
   select.offer(options);

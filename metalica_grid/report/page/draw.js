@@ -12,7 +12,7 @@ const room = () => (printing ? PAPER_WIDTH : Math.max(Math.min(document.document
 
 function wrap(words, width) {
   const most = Math.max(Math.floor((words.length * width) / widthOf(words)) - 2, 8);
-  return widthOf(words) <= width ? [words] : words.match(new RegExp(`\\S.{0,${most}}(\\s+|$)|\\S.{0,${most}}`, "gsu")) ?? [];
+  return widthOf(words) <= width ? [words] : (words.match(new RegExp(`\\S.{0,${most}}(\\s+|$)|\\S.{0,${most}}`, "gsu")) ?? []);
 }
 
 // One line or several, about y. `rise` is 0 to hang them from y, and 1 to stand them on it.
@@ -36,8 +36,16 @@ function picture(title, ...children) {
 // `draw` is given the width that there is room for.
 function figure(name, draw, ...caption) {
   const holder = html("div", { class: "scroll" });
-  const saves = [["SVG", saveSvg], ["PNG", savePng]].map(([kind, save]) => button(`Save as ${kind}`, () => save(name, holder.firstChild)));
-  const node = html("figure", { class: "follows" }, holder, html("figcaption", {}, caption, html("div", { class: "controls save" }, saves)));
+  const saves = [
+    ["SVG", saveSvg],
+    ["PNG", savePng],
+  ].map(([kind, save]) => button(`Save as ${kind}`, () => save(name, holder.firstChild)));
+  const node = html(
+    "figure",
+    { class: "follows" },
+    holder,
+    html("figcaption", {}, caption, html("div", { class: "controls save" }, saves)),
+  );
   node.redraw = () => refill(holder, draw(room()));
   node.redraw();
   return node;
@@ -68,7 +76,8 @@ function arrow([x0, y0], [vx, vy], [x1, y1], { colour, width = 2, opacity = 1, d
 }
 
 const moved = (x, y, ...children) => svg("g", { transform: `translate(${x} ${y})` }, children);
-const polyline = (points, stroke, attributes) => svg("polyline", { points: points.join(" "), fill: "none", stroke, "stroke-width": 1.5, ...attributes });
+const polyline = (points, stroke, attributes) =>
+  svg("polyline", { points: points.join(" "), fill: "none", stroke, "stroke-width": 1.5, ...attributes });
 
 // Each entry is a sign about (0, 0), or none, and its words.
 function legend(entries, left, top, width) {

@@ -16,12 +16,25 @@ function forest(estimates, quantity, width) {
       "g",
       { class: "estimate" },
       stacked ? text(0, top + 8, lines, { anchor: "start", rise: 0 }) : text(names, y, lines, { anchor: "end" }),
-      polyline([[x(low), y], [x(high), y]], colour),
+      polyline(
+        [
+          [x(low), y],
+          [x(high), y],
+        ],
+        colour,
+      ),
       svg("circle", { cx: x(effect), cy: y, r: 4, stroke: colour, fill: found ? colour : "#fff" }),
       q != null && text(right + 8, y, `q ${brief(q)}`, { anchor: "start" }),
     );
   });
-  const zero = polyline([[x(0), 0], [x(0), bottom]], data.colours.plain, { "stroke-width": 0.7 });
+  const zero = polyline(
+    [
+      [x(0), 0],
+      [x(0), bottom],
+    ],
+    data.colours.plain,
+    { "stroke-width": 0.7 },
+  );
   return picture("Forest plot", axes(x, null, [left, 0, right, bottom], `${quantity}, with its 95% interval`), zero, rows);
 }
 
@@ -36,16 +49,28 @@ function forestOf(name, rows, which) {
 }
 
 const CELL = 17;
-const shaded = (shade) => ({ fill: shade ? signColour(shade) : "#fff", "fill-opacity": shade ? 0.8 * Math.abs(shade) : 1, stroke: "#e3e7eb" });
+const shaded = (shade) => ({
+  fill: shade ? signColour(shade) : "#fff",
+  "fill-opacity": shade ? 0.8 * Math.abs(shade) : 1,
+  stroke: "#e3e7eb",
+});
 const markOf = ({ shape, filled }, x, y) => marker(shape, x, y, filled ? 3.5 : 2.2, filled);
-const slash = (x, y) => polyline([[x - 6, y + 6], [x + 6, y - 6]], FAINT);
+const slash = (x, y) =>
+  polyline(
+    [
+      [x - 6, y + 6],
+      [x + 6, y - 6],
+    ],
+    FAINT,
+  );
 
 function heatMap({ title, sources, targets, cells, limit }, width) {
   const wide = Math.max(CELL, Math.min(48, 300 / targets.length));
   const left = -Math.max(...sources.map((source) => widthOf(label(source)))) - 6;
   const across = Math.min(Math.max(wide * targets.length - left, 560), width - 12);
   const [heading, below] = [wrap(title, 0.85 * across), sources.length * CELL + 22];
-  const named = (variable, ...place) => svg("g", { class: "node", onclick: () => show(`#variable/${variable}`) }, text(0, 0, label(variable), ...place));
+  const named = (variable, ...place) =>
+    svg("g", { class: "node", onclick: () => show(`#variable/${variable}`) }, text(0, 0, label(variable), ...place));
   const every = records(cells);
   const squares = every.map((cell, at) => {
     const [row, column] = [Math.floor(at / targets.length), at % targets.length];
@@ -61,9 +86,14 @@ function heatMap({ title, sources, targets, cells, limit }, width) {
     );
   });
   const has = (claim) => every.some((cell) => cell.claim === claim);
-  const colours = [-1, -0.5, 0.5, 1].map((shade) => [swatch(null, shaded(shade)), `${{ "-1": "≤ ", 1: "≥ " }[shade] ?? ""}${brief(limit * shade * Math.abs(shade))}`]);
+  const colours = [-1, -0.5, 0.5, 1].map((shade) => [
+    swatch(null, shaded(shade)),
+    `${{ "-1": "≤ ", 1: "≥ " }[shade] ?? ""}${brief(limit * shade * Math.abs(shade))}`,
+  ]);
   const keys = [
-    ...Object.entries(data.looks).filter(([claim, look]) => look.shape && has(claim)).map(([claim, look]) => [markOf(look, 0, 0), claim]),
+    ...Object.entries(data.looks)
+      .filter(([claim, look]) => look.shape && has(claim))
+      .map(([claim, look]) => [markOf(look, 0, 0), claim]),
     [swatch(null, shaded(0)), "not found"],
     ...(has("not tested") ? [[slash(0, 0), "not tested"]] : []),
     ...(every.some((cell) => cell.shade) ? [[null, "Effect:"], ...colours] : []),
@@ -82,8 +112,16 @@ const rowsOfLinks = () => ["links", "associations", "measured", "smaller"].flatM
 
 function buildHeatMap(holder) {
   const panel = html("div");
-  const redraw = () => refill(panel, figure(`heat map ${data.maps[layers.value].name}`, (width) => heatMap(data.maps[layers.value], width)));
-  const layers = chooser("Layers", data.maps.map(({ name }, at) => [at, name]), redraw);
+  const redraw = () =>
+    refill(
+      panel,
+      figure(`heat map ${data.maps[layers.value].name}`, (width) => heatMap(data.maps[layers.value], width)),
+    );
+  const layers = chooser(
+    "Layers",
+    data.maps.map(({ name }, at) => [at, name]),
+    redraw,
+  );
   holder.append(html("div", { class: "controls" }, data.maps.length > 1 ? layers.labelled : ""), panel);
   redraw();
 }

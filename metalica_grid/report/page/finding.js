@@ -13,8 +13,18 @@ function drawing(row, width) {
   const at = (k, aside = 0) => (down ? [-aside, k * gap] : [k * gap, -aside]);
   const beside = (k, words, rise, attributes) =>
     down
-      ? text(22, k * gap, words.flatMap((one) => wrap(one, width - 90)), { anchor: "start", ...attributes })
-      : text(k * gap, rise ? -16 : 28, words.flatMap((one) => wrap(one, 0.8 * gap)), { rise, ...attributes });
+      ? text(
+          22,
+          k * gap,
+          words.flatMap((one) => wrap(one, width - 90)),
+          { anchor: "start", ...attributes },
+        )
+      : text(
+          k * gap,
+          rise ? -16 : 28,
+          words.flatMap((one) => wrap(one, 0.8 * gap)),
+          { rise, ...attributes },
+        );
   const links = row.links.map((link, k) => {
     const [from, to] = row.confounder ? [1, 2 * k] : [k, k + 1];
     const line = arrow(at(from), at((from + to) / 2), at(to), { ...data.looks[link.claim], colour: claimColour(link), gap: 15 });
@@ -25,43 +35,11 @@ function drawing(row, width) {
   const base = row.base_best != null && [
     polyline([at(0, 15), at(0, aside), at(last, aside)], data.colours.plain),
     arrow(at(last, aside), at(last, aside), at(last), { colour: data.colours.plain, width: 1.5, gap: 15 }),
-    down ? text(0, 0, wrap(words, last * gap), { rise: 1, transform: `translate(${at(last / 2, aside + 12)}) rotate(-90)` }) : text(...at(last / 2, aside + 12), words),
+    down
+      ? text(0, 0, wrap(words, last * gap), { rise: 1, transform: `translate(${at(last / 2, aside + 12)}) rotate(-90)` })
+      : text(...at(last / 2, aside + 12), words),
   ];
   return picture(describe(row), base, links, nodes);
-}
-
-// Given two groups, it shows their subjects only, each group in its own colour.
-function scatter(link, groups) {
-  const [source, target] = link.nodes;
-  if (events.includes(source)) return html("div", { class: "wide" }, timeCourses(target, source));
-  if (Math.max(source, target) >= data.tested.length) return null;
-  const between = link.rests_on === "between subjects" && !groups;
-  const lagged = link.lag && !between;
-  const [sources, targets] = link.nodes.map((variable) => valuesOf(variable, between ? "levels" : "deviations"));
-  if (!sources || !targets) return notHere("mg.plot.points draws them");
-  const earlier = data.points.previous[data.layers[target]][data.layers[source]];
-  const zeros = link.nodes.map((variable) => (between ? new Set() : zerosOf(variable)));
-  const points = targets
-    .map((value, visit) => {
-      const from = lagged ? earlier[visit] : visit;
-      return [sources[from], value, groups?.indexOf(visits[visit].group), zeros[0].has(from) || zeros[1].has(visit)];
-    })
-    .filter(([a, b, group]) => a != null && b != null && group !== -1);
-  if (!points.length) return empty(`No visit has both ends of ${describe(link)}.`);
-  const [x, y] = [scale(points.map(([a]) => a), 6, 234), scale(points.map(([, b]) => b), 214, 6)];
-  const scaled = between ? "subject's mean, SD" : "SD";
-  const titles = [`${label(source)} (${scaled}${lagged ? ", a step earlier" : ""})`, `${label(target)} (${scaled})`];
-  const dot = ([a, b, group, zero]) => svg("circle", { cx: x(a), cy: y(b), r: 2.4, ...(zero ? { fill: "none", stroke: HUES[group] ?? FAINT } : { fill: HUES[group] }) });
-  const dots = () => svg("g", { fill: claimColour(link), "fill-opacity": 0.35 }, points.map(dot));
-  const heading = () => (groups ? legend(groups.map((group, k) => [svg("circle", { r: 4, fill: HUES[k] }), group]), 0, -32, 240) : text(120, -12, claimInWords(link)));
-  const facts = [
-    !groups && link.low != null && `Direct effect ${brief(link.effect)} (${brief(link.low)} to ${brief(link.high)}), q ${brief(link.q)}.`,
-    !groups && link.association_q != null && `Association ${brief(link.association_effect)}, q ${brief(link.association_q)}.`,
-    between ? `Each point is the mean of one of ${counted(points.length, "subject")}.` : `${counted(points.length, "visit")}${link.q != null ? `, and ${counted(link.subjects, "subject")} in the test` : ""}.`,
-    points.some(([, , , zero]) => zero) && "At a hollow point, one of the two was not detected.",
-  ];
-  const draw = () => picture(describe(link), heading(), axes(x, y, [0, 0, 240, 220], ...titles), dots());
-  return figure(`${describe(link)} points`, draw, facts.filter(Boolean).join(" "));
 }
 
 // A group's name may itself hold " vs ".
@@ -87,10 +65,30 @@ function settingsMap(row) {
     const direct = supportIn(small, ...ends);
     const found = direct && supports.every(Boolean) && (ends[0] === ends[1] || !supportIn(rich, ...ends));
     const score = found ? supports.reduce((a, b) => a * b) : null;
-    return html("tr", { class: found ? "found" : null }, title, small ? cell(direct) : html("td", {}, "no network"), supports.map(cell), cell(score));
+    return html(
+      "tr",
+      { class: found ? "found" : null },
+      title,
+      small ? cell(direct) : html("td", {}, "no network"),
+      supports.map(cell),
+      cell(score),
+    );
   });
   const heads = ["Setting", base && `Direct, in ${base}`, ...row.links.map((_, k) => `Link ${k + 1}`), base && "Score"].filter(Boolean);
-  const table = html("table", { class: "heat", "data-save": "settings" }, html("thead", {}, html("tr", {}, heads.map((head) => html("th", {}, head)))), html("tbody", {}, lines));
+  const table = html(
+    "table",
+    { class: "heat", "data-save": "settings" },
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        heads.map((head) => html("th", {}, head)),
+      ),
+    ),
+    html("tbody", {}, lines),
+  );
   return [
     html("h3", {}, "What the learners found"),
     help(`Each edge's support; a dot is below ${data.minSupport}.`, base && " A setting with a score found all of it.", someSettings()),
@@ -98,7 +96,16 @@ function settingsMap(row) {
     savable(table),
   ];
 }
-const someSettings = () => data.settings.length < data.allSettings && ` Only ${data.settings.length} of ${data.allSettings} settings fit in this page.`;
+const someSettings = () =>
+  data.settings.length < data.allSettings && ` Only ${data.settings.length} of ${data.allSettings} settings fit in this page.`;
+
+function againstChance(row) {
+  if (row.q == null) return "It has no q, so it may be noise.";
+  const start = `At q = ${brief(row.q)},`;
+  if (!isOfNetworks(row)) return `${start} it ${row.found ? "beats" : "does not beat"} chance.`;
+  if (row.links.every((link) => link.claim === "measured")) return "Its links are measured, but no test has shown them.";
+  return `${start} its links ${row.found ? "beat" : "do not beat"} chance together.`;
+}
 
 function remarks(row) {
   const weaker = {
@@ -108,20 +115,22 @@ function remarks(row) {
     measured: "A stratified table shows that the taxon carries this gene.",
   };
   const mates = row.set ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
-  const [what, beats] = "own_lag" in row || row.confounder ? ["its links", "beat"] : ["it", "beats"];
-  const verb = row.found ? beats : `${what === "it" ? "does" : "do"} not beat`;
-  const untested = row.links.every((link) => link.claim === "measured") ? "Its links are measured, but none of them was shown by a test." : row.q == null && "It has no q, so it may be noise.";
-  const rated = untested || `At q = ${brief(row.q)}, ${what} ${verb} chance.`;
   const said = [
-    row.groups && `The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}, a difference of ${brief(row.difference)}.`,
-    row.kind ? `This ${row.kind === "gene" ? "mechanism" : row.kind} rests in part on what is only known, so it is not a finding.` : (weaker[row.grade] ?? rated),
-    row.links.some((link) => link.claim.includes("swapped")) && "Cohorts with swapped layers give such links too, so it does not count.",
+    row.groups &&
+      `The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}, a difference of ${brief(row.difference)}.`,
+    row.kind
+      ? `This ${row.kind === "gene" ? "mechanism" : row.kind} rests in part on what is only known, so it is not a finding.`
+      : (weaker[row.grade] ?? againstChance(row)),
+    !row.groups &&
+      row.links.some((link) => link.claim.includes("swapped")) &&
+      "Cohorts with swapped layers give such links too, so it does not count.",
     row.table === "smaller" && `It was tested in ${row.omics}, so a layer that this subset lacks may carry or explain it.`,
     row.note && `Note that ${row.note}.`,
     mates.length > 0 && ["The set also holds ", separated(distinct(mates.map((one) => one.nodes[0])).map(variableLink), "; "), "."],
     row.why_not_direct && `Why it is not direct: ${whyNotDirect(row)}.`,
     row.rests_on && `The evidence is ${row.rests_on === "both" ? "both within and between subjects" : row.rests_on}.`,
-    row.found && row.shrinks != null &&
+    row.found &&
+      row.shrinks != null &&
       `The direct effect is ${brief(row.direct_effect)}, and ${brief(row.direct_given_via)} given the intermediaries: it ${row.shrinks ? "shrinks" : "does not clearly shrink"}.`,
     row.direct_edge === "not allowed" && "The constraint forbids the direct edge in the richer network, so its vanishing proves nothing.",
     data.subsets.includes(row.base) && row.base_best == null && `No network of ${row.base} alone has an edge between its ends.`,
@@ -139,8 +148,16 @@ function findingView(row) {
     row.groups ? groupsPlot(row) : figure(describe(row), (width) => drawing(row, width)),
     data.points && [
       html("h3", {}, "The data behind it"),
-      !timed && help("Values are in standard deviations (SD), without the time course that subjects share. A visit is shown by its distance from its subject's mean. The tests also allow for other features and the target's own past, so a trend may not show here.", someSubjects()),
-      html("div", { class: "plots" }, row.links.map((link) => scatter(link, groupsOf(row)))),
+      !timed &&
+        help(
+          "Values are in standard deviations (SD), without the time course that subjects share. A visit is shown by its distance from its subject's mean. The tests also allow for other features and the target's own past, so a trend may not show here.",
+          someSubjects(),
+        ),
+      html(
+        "div",
+        { class: "plots" },
+        row.links.map((link) => scatter(link, groupsOf(row))),
+      ),
     ],
     networked && !row.kind && !row.groups && settingsMap(row),
     html("p", { class: "about" }, "Everything about ", separated(variables.map(variableLink), "; "), "."),

@@ -46,7 +46,10 @@ function ring(edges, slices, select, width) {
         { class: "node", onclick: () => select(variable) },
         svg("title", {}, data.names[variable]),
         marker(kindOf(variable).shape, ...at(angle, radius), 5),
-        text(0, 0, step * radius < 2 * LINE ? label(variable) : wrap(label(variable), 260), { transform, anchor: flipped ? "end" : "start" }),
+        text(0, 0, step * radius < 2 * LINE ? label(variable) : wrap(label(variable), 260), {
+          transform,
+          anchor: flipped ? "end" : "start",
+        }),
       );
     }),
   );
@@ -75,9 +78,19 @@ function buildNetwork(holder) {
   const method = chooser("Method", pairs(data.settings.map((one) => one.method)), redraw);
   const setting = chooser("Setting", [], redraw);
   const subset = chooser("Subset", pairs(data.subsets), redraw);
-  const variables = data.networked.filter(isLearned).map((at) => [at, label(at)]).sort((a, b) => a[1].localeCompare(b[1]));
+  const variables = data.networked
+    .filter(isLearned)
+    .map((at) => [at, label(at)])
+    .sort((a, b) => a[1].localeCompare(b[1]));
   const focus = chooser("Variable", [["", "all"], ...variables], redraw);
-  const least = html("input", { type: "range", min: data.minSupport, max: 1, step: "any", value: Math.max(0.5, data.minSupport), oninput: redraw });
+  const least = html("input", {
+    type: "range",
+    min: data.minSupport,
+    max: 1,
+    step: "any",
+    value: Math.max(0.5, data.minSupport),
+    oninput: redraw,
+  });
   const [shownLeast, panel] = [html("output"), html("div")];
   subset.value = data.subsets.toSorted((a, b) => b.length - a.length)[0];
 
@@ -93,14 +106,24 @@ function buildNetwork(holder) {
     shownLeast.textContent = fixed(threshold);
     const all = edgesOf(data.settings[setting.value], subset.value);
     const edges = (all ?? []).filter(
-      ({ source, target, support }) => source !== target && support >= threshold && (!focus.value || [source, target].includes(Number(focus.value))),
+      ({ source, target, support }) =>
+        source !== target && support >= threshold && (!focus.value || [source, target].includes(Number(focus.value))),
     );
     const [kept, slices] = fitting(edges);
-    const count = kept.length < edges.length ? `The best ${kept.length} of ${whole(edges.length)} edges fit. Raise the support, or select a variable.` : `${counted(edges.length, "edge")}.`;
+    const count =
+      kept.length < edges.length
+        ? `The best ${kept.length} of ${whole(edges.length)} edges fit. Raise the support, or select a variable.`
+        : `${counted(edges.length, "edge")}.`;
     refill(
       panel,
-      html("p", { class: "help", role: "status" }, all ? count : "This experiment gave no network.", focus.value && [" Everything about ", variableLink(focus.value), "."]),
-      edges.length > 0 && figure(`network ${data.settings[setting.value].title} ${subset.value}`, (width) => ring(kept, slices, select, width)),
+      html(
+        "p",
+        { class: "help", role: "status" },
+        all ? count : "This experiment gave no network.",
+        focus.value && [" Everything about ", variableLink(focus.value), "."],
+      ),
+      edges.length > 0 &&
+        figure(`network ${data.settings[setting.value].title} ${subset.value}`, (width) => ring(kept, slices, select, width)),
     );
   }
 

@@ -34,14 +34,19 @@ function field(value) {
 }
 
 // The byte order mark tells Excel that this is UTF-8.
-const saveCsv = (name, lines) => download(`${name}.csv`, new Blob(["\ufeff", ...lines.map((line) => `${line.map(field).join(",")}\r\n`)], { type: "text/csv" }));
+const saveCsv = (name, lines) =>
+  download(`${name}.csv`, new Blob(["\ufeff", ...lines.map((line) => `${line.map(field).join(",")}\r\n`)], { type: "text/csv" }));
 
 // For a table that holds all its rows. A cell's `data-value` is its number before rounding.
 function savable(table) {
   const words = (one) => (one.querySelector("details")?.lastChild ?? one).textContent.trim();
   const cell = (one) => (one.dataset.value == null ? words(one) : one.dataset.value ? Number(one.dataset.value) : null);
   const lines = () => [...table.rows].map((row) => [...row.cells].map(cell));
-  return html("div", { class: "controls save" }, button("Save as CSV", () => saveCsv(table.dataset.save, lines())));
+  return html(
+    "div",
+    { class: "controls save" },
+    button("Save as CSV", () => saveCsv(table.dataset.save, lines())),
+  );
 }
 
 function copy(node, said) {

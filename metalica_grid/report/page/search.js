@@ -4,15 +4,21 @@ const GREEK = { α: "alpha", β: "beta", γ: "gamma", δ: "delta", ω: "omega" }
 
 // Letters and numbers part into words. Prefixes, accents and leading zeros go, and an acid is its salt.
 function wordsOf(name) {
-  const plain = name.normalize("NFKD").toLowerCase().replace(/\p{M}|\b[a-z]__|^ec[:_ ]+(?=\d)/gu, "");
+  const plain = name
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/\p{M}|\b[a-z]__|^ec[:_ ]+(?=\d)/gu, "");
   const spelled = plain.replace(/[αβγδω]/g, (letter) => ` ${GREEK[letter]} `).replace(/ic[ _]acid/g, "ate");
   return (spelled.match(/\p{L}+|\d+/gu) ?? []).map((word) => word.replace(/^0+(?=\d)/, ""));
 }
-const spellings = data.names.map((name, at) => [label(at), name].map((one) => ({ typed: one.toLowerCase(), words: wordsOf(one).join(" ") })));
+const spellings = data.names.map((name, at) =>
+  [label(at), name].map((one) => ({ typed: one.toLowerCase(), words: wordsOf(one).join(" ") })),
+);
 const variablesWhere = (test) => spellings.flatMap((own, at) => (own.some(test) ? [at] : []));
 
 // These words in a row. Those that are `short` may be only the start of a word.
-const inARow = (words, short) => new RegExp(`(^| )${words.map((word) => (short(word) && !/\d/.test(word) ? `${word}\\S*` : word)).join(" ")}( |$)`);
+const inARow = (words, short) =>
+  new RegExp(`(^| )${words.map((word) => (short(word) && !/\d/.test(word) ? `${word}\\S*` : word)).join(" ")}( |$)`);
 
 // Only the closest kind of match counts, and all its words lie within one name.
 function variablesCalled(query) {
@@ -42,7 +48,10 @@ function termsOf(query) {
 
 function matchesInWords({ query, found, exact, similar }, most) {
   const [typed, named] = [`“${query.trim()}”`, similar ?? found];
-  const links = named.length > 0 && [separated(named.slice(0, most).map(variableLink), "; "), named.length > most ? ` and ${whole(named.length - most)} more. ` : ". "];
+  const links = named.length > 0 && [
+    separated(named.slice(0, most).map(variableLink), "; "),
+    named.length > most ? ` and ${whole(named.length - most)} more. ` : ". ",
+  ];
   if (similar) return [`No variable is called ${typed}. `, links && ["Those letters occur in ", links]];
   return [exact ? "See everything about " : `${typed} partly matches ${counted(found.length, "name")}, which you can open: `, links];
 }

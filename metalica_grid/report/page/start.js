@@ -4,18 +4,30 @@ const MOST_ON_TOP = 6;
 const fillers = {
   top(list) {
     const best = data.tables[list.dataset.of]?.rows.filter((row) => row.found).slice(0, MOST_ON_TOP) ?? [];
-    refill(list, best.map((row) => html("li", {}, html("a", { href: row.address }, describe(row)), " ", html("span", {}, `q ${brief(row.rate)}`))));
+    refill(
+      list,
+      best.map((row) => html("li", {}, html("a", { href: row.address }, describe(row)), " ", html("span", {}, `q ${brief(row.rate)}`))),
+    );
   },
   "look-up": (input) => buildLookUp(input, document.getElementById("looked-up")),
   "heat-map": buildHeatMap,
   courses: (holder) => holder.append(timeCourses(...data.tables.events.rows[0].nodes.toReversed())),
   network: buildNetwork,
-  visits: (holder) => holder.append(figure("visits", timeLine, "One line for each subject. A visit that lacks a layer serves the link tests, but not the networks.", someSubjects())),
+  visits: (holder) =>
+    holder.append(
+      figure(
+        "visits",
+        timeLine,
+        "One line for each subject. A visit that lacks a layer serves the link tests, but not the networks.",
+        someSubjects(),
+      ),
+    ),
   alignment: buildAlignment,
   copy: (node) => node.addEventListener("click", () => copy(document.querySelector(".manuscript"), node.nextElementSibling)),
 };
 
-for (const holder of document.querySelectorAll("[data-rows]")) holder.append(tableOf(holder.dataset.rows, data.tables[holder.dataset.rows].rows));
+for (const holder of document.querySelectorAll("[data-rows]"))
+  holder.append(tableOf(holder.dataset.rows, data.tables[holder.dataset.rows].rows));
 for (const table of document.querySelectorAll("table[data-save]")) table.parentNode.after(savable(table));
 for (const [id, build] of Object.entries(fillers)) document.querySelectorAll(`#${id}`).forEach(build);
 

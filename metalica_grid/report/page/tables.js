@@ -12,7 +12,10 @@ function compareBy({ value }, direction) {
 
 function whatIsHere({ whole: isWhole, allFound, file, rows }) {
   if (isWhole) return "";
-  const held = allFound && rows.some((row) => row.found) ? "all that was found, but only the best of the rest" : `only the best ${counted(rows.length, "row")}`;
+  const held =
+    allFound && rows.some((row) => row.found)
+      ? "all that was found, but only the best of the rest"
+      : `only the best ${counted(rows.length, "row")}`;
   return `This page holds ${held}, so a search may miss rows that are in ${file}.`;
 }
 
@@ -37,12 +40,21 @@ function tableOf(name, rows, { searchable = true } = {}) {
     column("Finding", describe, (words, row) => html("a", { href: row.address }, words), "prose"),
     ...COLUMNS[name].filter(({ value }) => rows.some((row) => value(row) != null)),
   ];
-  const state = { page: 0, by: null, direction: 1, kept: rows, note: [] };
+  const state = { page: 0, by: null, direction: 1, kept: rows };
   const search = html("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", oninput: filter });
   const [level, filters] = filtersFor(rows, filter);
   const [body, count, said, plot] = [html("tbody"), html("span", { role: "status" }), help(), html("div")];
-  const [back, next] = [["Previous", -1], ["Next", 1]].map(([title, step]) => button(title, () => ((state.page += step), redraw())));
-  const heads = columns.map((one) => html("th", { class: one.kind }, button(one.title, () => sortBy(one))));
+  const [back, next] = [
+    ["Previous", -1],
+    ["Next", 1],
+  ].map(([title, step]) => button(title, () => ((state.page += step), redraw())));
+  const heads = columns.map((one) =>
+    html(
+      "th",
+      { class: one.kind },
+      button(one.title, () => sortBy(one)),
+    ),
+  );
 
   function sortBy(chosen) {
     state.direction = state.by === chosen ? -state.direction : 1;
@@ -55,7 +67,9 @@ function tableOf(name, rows, { searchable = true } = {}) {
   function filter() {
     const terms = termsOf(search.value);
     const wanted = terms.map(({ found }) => new Set(found));
-    const matching = rows.filter((row) => wanted.every((own) => row.nodes.some((node) => own.has(node))) && filters.every((one) => one.keeps(row)));
+    const matching = rows.filter(
+      (row) => wanted.every((own) => row.nodes.some((node) => own.has(node))) && filters.every((one) => one.keeps(row)),
+    );
     Object.assign(state, { page: 0, kept: matching.filter(level.keeps) });
     if (state.by) state.kept.sort(compareBy(state.by, state.direction));
     const others = level.value === "found" && matching.length - state.kept.length;
@@ -66,8 +80,12 @@ function tableOf(name, rows, { searchable = true } = {}) {
       (terms.length > 0 || !searchable || !state.kept.length || !table.allFound || level.value !== "found") && whatIsHere(table),
     );
     // Noise gets no figure, unless it is asked for.
-    const drawn = state.kept.some((row) => row.found) || terms.length ? state.kept.filter((row) => row.low != null).slice(0, MOST_IN_A_FOREST) : [];
-    const which = drawn.length < state.kept.length ? `The table's first ${counted(drawn.length, "row")}. Search, filter or sort it to choose others.` : "The table's rows.";
+    const drawn =
+      state.kept.some((row) => row.found) || terms.length ? state.kept.filter((row) => row.low != null).slice(0, MOST_IN_A_FOREST) : [];
+    const which =
+      drawn.length < state.kept.length
+        ? `The table's first ${counted(drawn.length, "row")}. Search, filter or sort it to choose others.`
+        : "The table's rows.";
     refill(plot, ["links", "events", "differences"].includes(name) && drawn.length > 0 && forestOf(name, drawn, which));
     redraw();
   }
@@ -77,7 +95,10 @@ function tableOf(name, rows, { searchable = true } = {}) {
     const [first, size] = printing ? [0, MOST_PRINTED] : [state.page * PAGE, PAGE];
     const page = kept.slice(first, first + size);
     const cells = (row) => columns.map(({ value, show, kind }) => html("td", { class: kind }, show(value(row), row)));
-    refill(body, page.map((row) => html("tr", { "data-address": row.address }, cells(row))));
+    refill(
+      body,
+      page.map((row) => html("tr", { "data-address": row.address }, cells(row))),
+    );
     const range = page.length < kept.length ? `${whole(first + 1)} to ${whole(first + page.length)} of ` : "";
     count.textContent = kept.length ? range + counted(kept.length, "row") : "No row matches.";
     [back.disabled, next.disabled, save.disabled] = [!first, first + PAGE >= kept.length, !kept.length];
@@ -90,7 +111,12 @@ function tableOf(name, rows, { searchable = true } = {}) {
   const node = html(
     "div",
     { class: "follows", "data-table": name },
-    html("div", { class: "controls" }, searchable && search, [level, ...filters].filter((one) => one.offers).map((one) => one.labelled)),
+    html(
+      "div",
+      { class: "controls" },
+      searchable && search,
+      [level, ...filters].filter((one) => one.offers).map((one) => one.labelled),
+    ),
     html("div", { class: "controls" }, rows.length > PAGE && [back, next], count, save),
     said,
     html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body)),

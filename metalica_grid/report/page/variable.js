@@ -21,15 +21,37 @@ function edgesTable(edges, subset) {
   const settings = data.settings.filter((setting) => subset in setting.networks).length;
   const mean = ({ supports }) => supports.reduce((a, b) => a + b) / settings;
   const rows = edges.toSorted((a, b) => mean(b) - mean(a)).slice(0, MOST_EDGES_LISTED);
-  const line = (tag, ...cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  const line = (tag, ...cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell) => html(tag, {}, cell)),
+    );
   const table = html(
     "table",
     { "data-save": "edges" },
     html("thead", {}, line("th", "Edge", "When", "Mean support", "Settings")),
-    html("tbody", {}, rows.map((edge) => line("td", separated(edge.nodes.map(variableLink), " → "), when(edge.lag), fixed(mean(edge)), `${edge.supports.length} of ${settings}`))),
+    html(
+      "tbody",
+      {},
+      rows.map((edge) =>
+        line(
+          "td",
+          separated(edge.nodes.map(variableLink), " → "),
+          when(edge.lag),
+          fixed(mean(edge)),
+          `${edge.supports.length} of ${settings}`,
+        ),
+      ),
+    ),
   );
   const cut = rows.length < edges.length && ` These are the best ${rows.length}.`;
-  return folded(`${counted(edges.length, "edge")} in the networks of ${subset}`, help("Edges have no q, and noise gives them too.", cut, someSettings()), html("div", { class: "scroll" }, table), savable(table));
+  return folded(
+    `${counted(edges.length, "edge")} in the networks of ${subset}`,
+    help("Edges have no q, and noise gives them too.", cut, someSettings()),
+    html("div", { class: "scroll" }, table),
+    savable(table),
+  );
 }
 
 const folded = (title, ...children) => html("details", {}, html("summary", {}, html("h3", {}, title)), children);
@@ -41,14 +63,28 @@ function variableView(variable) {
   });
   const [found, others] = [true, false].map((wanted) => tables.filter((one) => one.own.length && one.found > 0 === wanted));
   const [tests, table] = [data.tested?.[variable], ({ name, own }) => tableOf(name, own, { searchable: false })];
-  const outcome = found.length ? `${found.map((one) => `${one.title}: ${whole(one.found)}${data.tables[one.name].allFound ? "" : " or more"}`).join(". ")}.` : "Nothing was found.";
+  const outcome = found.length
+    ? `${found.map((one) => `${one.title}: ${whole(one.found)}${data.tables[one.name].allFound ? "" : " or more"}`).join(". ")}.`
+    : "Nothing was found.";
   return [
     html("h2", {}, label(variable)),
     help(`Layer: ${kindOf(variable).name}.`, label(variable) !== data.names[variable] && ` In the data: ${data.names[variable]}`),
-    html("p", {}, separated([tests != null && `It was tested in ${counted(tests, "link")}. ${outcome}`, ...(data.remarks[variable] ?? [])].filter(Boolean), " ")),
+    html(
+      "p",
+      {},
+      separated(
+        [tests != null && `It was tested in ${counted(tests, "link")}. ${outcome}`, ...(data.remarks[variable] ?? [])].filter(Boolean),
+        " ",
+      ),
+    ),
     found.map((one) => [html("h3", {}, one.title), table(one)]),
     tests != null && data.points && !events.includes(variable) && [html("h3", {}, "Over time"), timeCourses(variable)],
-    others.map((one) => folded(`${one.title}: ${counted(one.own.length, "row")}, ${one.own.some((row) => row.rate != null) ? "not found" : "with no q"}`, table(one))),
+    others.map((one) =>
+      folded(
+        `${one.title}: ${counted(one.own.length, "row")}, ${one.own.some((row) => row.rate != null) ? "not found" : "with no q"}`,
+        table(one),
+      ),
+    ),
     learnedEdges(variable),
   ];
 }

@@ -38,10 +38,12 @@ addEventListener("popstate", () => render(location.hash));
 dialog.addEventListener("close", forget);
 document.addEventListener("click", (event) => {
   const { target, clientX: x, clientY: y } = event;
-  const address = target.closest("a[href^='#']")?.getAttribute("href") ?? (!getSelection().toString() && target.closest("[data-address]")?.dataset.address);
+  const address =
+    target.closest("a[href^='#']")?.getAttribute("href") ??
+    (!getSelection().toString() && target.closest("[data-address]")?.dataset.address);
   const box = target === dialog && dialog.getBoundingClientRect();
   if (box && (x < box.left || x > box.right || y < box.top || y > box.bottom)) dialog.close();
   if (!address || event.ctrlKey || event.metaKey) return;
-  if (address.includes("/")) event.preventDefault(), show(address);
+  if (address.includes("/")) (event.preventDefault(), show(address));
   else unfold(address);
 });
