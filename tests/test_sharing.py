@@ -196,6 +196,18 @@ def test_a_heat_map_marks_each_link_by_its_grade_and_colours_no_other(demo, no_f
             draw(no_findings)
 
 
+def test_a_heat_map_marks_a_link_that_was_not_tested_and_hides_no_other(demo):
+    results = mg.open_results(demo[0].path)
+    found = results.links(omics="TM", grade="direct").query("source.str.startswith('taxon')")
+    source, target = results.axes.places([found["source"].iloc[0], found["target"].iloc[-1]])
+    links = results._evidence.tested["TM"].links
+    for key, blank in {"q": np.nan, "association_q": np.nan, "grade": 0}.items():
+        links[key][(links["source"] == source) & (links["target"] == target)] = blank
+    axes = mg.plot.heat_map(results).axes[0]
+    marks = {line.get_label(): len(line.get_xdata()) for line in axes.lines}
+    assert marks["not tested"] == 1 and len(axes.collections) == 1
+
+
 @pytest.mark.parametrize("name", mg.plot.__all__)
 def test_a_figure_asks_for_the_results_first(name):
     with pytest.raises(mg.InputError, match="Give the results first"):

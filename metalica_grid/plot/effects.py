@@ -22,17 +22,11 @@ from metalica_grid.plot.style import (
     sign_colour,
 )
 from metalica_grid.results import figures
-from metalica_grid.results.claims import GRADED, LOOKS, NOT_TESTED, is_discounted
+from metalica_grid.results.claims import GRADED, LOOKS, NOT_TESTED, Look, is_discounted
 from metalica_grid.results.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
 from metalica_grid.results.results import Results
 
 _MOST_ROWS, _CELL = 500, 0.2  # the cell in inches
-_UNTESTED: dict[str, Any] = {
-    "facecolor": "white",
-    "edgecolor": "#c9d0d6",
-    "hatch": "////",
-    "linewidth": 0,
-}
 _SHADES = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
 
 
@@ -160,16 +154,10 @@ def heat_map(
     ticks = np.linspace(-1, 1, 5)
     bar.set_ticks(list(ticks), labels=[f"{one:.2g}" for one in matrix.limit * ticks * abs(ticks)])
     keys: list[Any] = []
-    for claim in GRADED:
-        if (claims == claim).any():
-            y, x = np.nonzero(claims == claim)
-            look, dark = LOOKS[claim], {"color": "black", "ls": "", "label": claim}
-            style = {"ms": 5} if look.filled else {"ms": 3, "mfc": "none", "mew": 0.6}
-            keys += axes.plot(x + 0.5, y + 0.5, marker=MARKERS[look.shape], **dark, **style)
+    for claim in (one for one in (*GRADED, NOT_TESTED) if one in claims):
+        y, x = np.nonzero(claims == claim)
+        keys += axes.plot(x + 0.5, y + 0.5, ls="", label=claim, **_mark(LOOKS[claim]))
     keys.append(Patch(facecolor="white", edgecolor="#c9d0d6", label="not found"))
-    if (untested := claims == NOT_TESTED).any():
-        axes.pcolor(np.ma.masked_where(~untested, untested), **_UNTESTED).set_array(None)
-        keys.append(Patch(**_UNTESTED, label=NOT_TESTED))
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, size=8, rotation=90)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows, size=8)
     axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
@@ -178,6 +166,13 @@ def heat_map(
         handles=keys, loc="outside upper center", ncols=5, title=matrix.title, frameon=False
     )
     return drawn
+
+
+def _mark(look: Look) -> dict[str, Any]:
+    if not look.shape:
+        return {"marker": [(-1, -1), (1, 1)], "color": "#c9d0d6", "ms": 9}
+    size = {"ms": 5} if look.filled else {"ms": 3, "mfc": "none", "mew": 0.6}
+    return {"marker": MARKERS[look.shape], "color": "black", **size}
 
 
 def _check_top(top: int) -> None:
