@@ -31,10 +31,16 @@ def pytest_configure(config):
         import_module("dcor")
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
+    """Give each file to one worker, and likewise all the tests of the runs that files share."""
+    runs = {"demo", "no_findings", "odd", "communities", "designed"}
+    group = {item: "runs" if runs & {*item.fixturenames} else item.path.stem for item in items}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group[item]))
     # A worker that began one of these last would leave the other idle for minutes.
-    long = {"test_queues", "test_cli", "test_run", "test_clusters", "test_folder", "test_raw_files"}
-    items.sort(key=lambda item: item.path.stem not in long)
+    long = {"queues", "cli", "run", "runs", "clusters", "folder", "raw_files", "docs"}
+    items.sort(key=lambda item: group[item].removeprefix("test_") not in long)
 
 
 def skip_outside_ci(reason):

@@ -50,7 +50,9 @@ def test_links_between_pages_lead_somewhere():
 
 def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    mg.simulate(subjects=8).write(tmp_path).unlink()
+    mg.simulate(subjects=8, taxa=8, genes=8, metabolites=6, chains=2, confounders=1).write(
+        tmp_path
+    ).unlink()
     for line in examples("own-data.md", "sh")[0].splitlines():
         assert command(*line.split()[1:]).returncode == 0
     names = {}
