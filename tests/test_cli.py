@@ -36,15 +36,20 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_killed_run_resumes_to_the_same_cube(tmp_path, client, workers):
+@pytest.fixture(scope="module")
+def unbroken(client, tmp_path_factory):
     study = write_study(
-        tmp_path,
+        folder := tmp_path_factory.mktemp("unbroken"),
         "[methods.dbn]\nmax_parents = [2, 3]\n[methods.tsgfci]\nbootstraps = 30\n"
         '[methods.pcmci]\nalpha = [0.001, 0.1]\nci_test = ["gpdc", "cmiknn"]',
         swaps=1,
     )
-    unbroken = mg.run(mg.load_study(study), tmp_path / "unbroken", client=client, quiet=True)
+    return mg.run(mg.load_study(study), folder / "out", client=client, quiet=True)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_killed_run_resumes_to_the_same_cube(tmp_path, unbroken, workers):
+    study = unbroken.path.parent / "study.toml"
     out, tasks = tmp_path / "out", Folder(tmp_path / "out").tasks
     arguments = ["run", str(study), "--out", str(out), "--workers", str(workers)]
     driver = psutil.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL)
