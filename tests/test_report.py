@@ -158,7 +158,7 @@ def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, comm
         assert "Butyrate" in page.locator("#top li").first.inner_text()
         page.locator("#leads tbody tr").first.click()
         shown = page.inner_text("dialog")
-        assert "This is a lead" in shown and "beats chance" not in shown
+        assert "This is a lead" in shown and "beats chance" not in shown and "shrink" not in shown
         page.keyboard.press("Escape")
         page.locator("#associations tbody tr").first.click()
         assert "Why it is not direct" in page.inner_text("dialog")

@@ -35,7 +35,7 @@ const COLUMNS = {
     GRADE,
     SIGNS,
     // Chains that were chosen from noise tend to shrink too.
-    column("Shrinks", (row) => (row.found ? row.shrinks : null), yesNo),
+    column("Shrinks", (row) => (row.found && row.grade === "direct" ? row.shrinks : null), yesNo),
     SUBJECTS,
     numeric("Score", "score", fixed),
     numeric("Settings", "settings_share", percent),

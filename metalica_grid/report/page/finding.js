@@ -130,6 +130,7 @@ function remarks(row) {
     row.why_not_direct && `Why it is not direct: ${whyNotDirect(row)}.`,
     row.rests_on && `The evidence is ${row.rests_on === "both" ? "both within and between subjects" : row.rests_on}.`,
     row.found &&
+      row.grade === "direct" &&
       row.shrinks != null &&
       `The direct effect is ${brief(row.direct_effect)}, and ${brief(row.direct_given_via)} given the intermediaries: it ${row.shrinks ? "shrinks" : "does not clearly shrink"}.`,
     row.direct_edge === "not allowed" && "The constraint forbids the direct edge in the richer network, so its vanishing proves nothing.",

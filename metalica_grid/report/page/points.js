@@ -53,5 +53,9 @@ function scatter(link, groups) {
     points.some(([, , , zero]) => zero) && "At a hollow point, one of the two was not detected.",
   ];
   const draw = () => picture(describe(link), heading(), axes(x, y, [0, 0, 240, 220], ...titles), dots());
-  return figure(`${describe(link)} points`, draw, facts.filter(Boolean).join(" "));
+  return figure(
+    `${describe(link)} points`,
+    draw,
+    facts.filter(Boolean).map((fact) => html("div", {}, fact)),
+  );
 }
