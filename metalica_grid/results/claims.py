@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from metalica_grid.analysis.links import claimed_effects
 from metalica_grid.analysis.mechanisms import KNOWN, MEASURED
 from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.grades import LINK_GRADES
 from metalica_grid.core.layers import is_learned
 from metalica_grid.results.results import Results
 
@@ -48,10 +50,10 @@ def with_claims(results: Results, links: pd.DataFrame) -> pd.DataFrame:
         NOT_FOUND: grade == "",
     }
     weaker = [grade == one for one in ("associated", "one of a set", MEASURED)]
-    effects = [links["association_effect"], links["association_effect"], links.get("share", np.nan)]
+    coded = dict(links.items()) | {"grade": grade.map(LINK_GRADES.index)}
     return links.assign(
         claim=np.select(list(cases.values()), list(cases), grade),
-        claim_effect=np.select(weaker, effects, links["effect"]),
+        claim_effect=claimed_effects(coded),
         claim_q=np.select(weaker, [links["association_q"], links["set_q"], np.nan], links["q"]),
     )
 
