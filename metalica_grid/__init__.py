@@ -1,6 +1,6 @@
 """Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data."""
 
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from metalica_grid.core.errors import (
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from metalica_grid.report.html import write_report
     from metalica_grid.results.results import Results, open_results
     from metalica_grid.study import Study, load_study
-
-__version__ = metadata.version("metalica-grid")
 
 __all__ = [
     "ClusterError",
@@ -82,6 +80,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("metalica-grid")
     if name == "plot":
         return import_module(f"{__name__}.plot")
     if name not in _HOMES:
