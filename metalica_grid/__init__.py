@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from metalica_grid.api.miic import miic
     from metalica_grid.api.power import power
     from metalica_grid.api.run import run
-    from metalica_grid.core.cohort import Cohort
-    from metalica_grid.core.simulation import simulate
-    from metalica_grid.engine.plan import Plan, plan
-    from metalica_grid.engine.status import Status, status
+    from metalica_grid.engine.planning.plan import Plan, plan
+    from metalica_grid.engine.running.status import Status, status
     from metalica_grid.exports.formats import export
     from metalica_grid.report.html import write_report
     from metalica_grid.results.results import Results, open_results
+    from metalica_grid.simulation.cohort import Cohort
+    from metalica_grid.simulation.raw_cohorts import simulate
     from metalica_grid.study import Study, load_study
 
 __all__ = [
@@ -57,11 +57,11 @@ __all__ = [
 
 # These load on first use, so that `--help` does not wait for the numerical stack.
 _HOMES = {
-    "Plan": "engine.plan",
-    "plan": "engine.plan",
+    "Plan": "engine.planning.plan",
+    "plan": "engine.planning.plan",
     "run": "api.run",
-    "Status": "engine.status",
-    "status": "engine.status",
+    "Status": "engine.running.status",
+    "status": "engine.running.status",
     "compare": "api.compare",
     "export": "exports.formats",
     "write_report": "report.html",
@@ -74,8 +74,8 @@ _HOMES = {
     "load_study": "study",
     "init": "api.init",
     "fetch": "api.fetch",
-    "Cohort": "core.cohort",
-    "simulate": "core.simulation",
+    "Cohort": "simulation.cohort",
+    "simulate": "simulation.raw_cohorts",
 }
 
 

@@ -1,28 +1,19 @@
-import os
 import shutil
 import threading
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 from cohorts import ODD_NAMES, raw_study
 from hypothesis import settings
+from places import reference_data, skip_outside_ci
 
 import metalica_grid as mg
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-# Each of these puts one part of the data folder somewhere else.
-PART_VARIABLES = {
-    "metalica": "METALICA_DATA",
-    "raw": "METALICA_RAW",
-    "bench": "METALICA_BENCH",
-    "miic": "METALICA_MIIC",
-}
 
 
 def pytest_configure(config):
@@ -41,20 +32,6 @@ def pytest_collection_modifyitems(items):
     # A worker that began one of these last would leave the other idle for minutes.
     long = {"queues", "cli", "run", "runs", "clusters", "folder", "raw_files", "docs"}
     items.sort(key=lambda item: group[item].removeprefix("test_") not in long)
-
-
-def skip_outside_ci(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-def reference_data(name):
-    """A file or folder of the data folder, like "bench/mice". The test skips without it."""
-    part, _, rest = name.partition("/")
-    whole = Path(os.environ.get("METALICA_PUBLIC", Path(__file__).parents[2] / "shared" / "data"))
-    path = Path(os.environ.get(PART_VARIABLES[part], whole / part), rest).absolute()
-    if not path.exists():
-        skip_outside_ci(f"{name} is not in METALICA_PUBLIC; see docs/public-data.md")
-    return path
 
 
 @pytest.fixture(scope="session")

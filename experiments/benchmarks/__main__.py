@@ -37,7 +37,7 @@ if __name__ == "__main__":
 
     # Before NumPy loads, so that both sides of every ratio get one thread.
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
-    sys.path.append(str(Path(__file__).parents[2] / "tests"))  # the oracles
+    sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))  # the oracles
     agreed = [
         import_module(part).main(arguments.data.absolute()) for part in arguments.parts or PARTS
     ]

@@ -8,12 +8,12 @@ from measure import Ratio, once, warm
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 import metalica_grid as mg
-from metalica_grid.analysis.links import tested_slopes
-from metalica_grid.analysis.rates import q_values
 from metalica_grid.core.arrays import Arrays
-from metalica_grid.core.trends import detrended
-from metalica_grid.methods.links.association import together
-from metalica_grid.methods.links.design import design_for
+from metalica_grid.data.trends import detrended
+from metalica_grid.links.fit.association import together
+from metalica_grid.links.fit.rows import design_for
+from metalica_grid.links.rate.grading import tested_slopes
+from metalica_grid.stats.fdr import q_values
 
 SAMPLED = 100
 

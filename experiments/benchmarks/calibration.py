@@ -11,8 +11,8 @@ from measure import EXPERIMENTS, print_table
 from truth import cohorts
 
 import metalica_grid as mg
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.api.power import evidence_of, marked_findings, recall_and_false_share
+from metalica_grid.stats.fdr import LEVEL
 
 RUNS = 100
 DENSE = {"extra": 12, "effect": 0.4}

@@ -16,7 +16,6 @@ from inputs import GUT_SIMULATOR, present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.api.power import (
     evidence_in,
     evidence_of,
@@ -25,6 +24,7 @@ from metalica_grid.api.power import (
     with_truth,
 )
 from metalica_grid.results.evidence import Evidence
+from metalica_grid.stats.fdr import LEVEL
 
 Run = Callable[..., Any]
 RUNS = range(101, 121)

@@ -18,9 +18,9 @@ from measure import print_table
 from truth import cohorts
 
 import metalica_grid as mg
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.api.power import marked_findings, recall_and_false_share
-from metalica_grid.core.cohort import chains_of
+from metalica_grid.simulation.cohort import chains_of
+from metalica_grid.stats.fdr import LEVEL
 
 SEEDS = range(101, 111)  # constants were chosen on seeds 1 to 20
 GUT: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {  # goals: links, and then chains

@@ -16,9 +16,9 @@ from inputs import GUT_SIMULATOR, present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
-from metalica_grid.analysis.mechanisms import CROSS_FEEDING, GENE
 from metalica_grid.api.power import evidence_of, recall_and_false_share, with_truth
-from metalica_grid.core.schema import MECHANISM_ARRAYS
+from metalica_grid.data.schema import MECHANISM_ARRAYS
+from metalica_grid.knowledge.mechanisms import CROSS_FEEDING, GENE
 from metalica_grid.results.evidence import Evidence
 
 SWAPS = 20

@@ -16,7 +16,7 @@ from runs import HEADER, Run, whole_run
 
 import metalica_grid as mg
 from metalica_grid.api.power import recall_and_false_share, with_truth
-from metalica_grid.engine.projection import WORKERS, cpu_seconds
+from metalica_grid.engine.running.projection import WORKERS, cpu_seconds
 
 RELEASED = "bb8b2c8"
 COHORT = {"subjects": 130, "visits": 12, "seed": 101}

@@ -10,12 +10,16 @@ from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
 from metalica_grid.core.arrays import Bools, Floats
-from metalica_grid.core.panel import Panel
-from metalica_grid.methods.pcmci import gpdc, shuffles
-from metalica_grid.methods.pcmci.learner import Pcmci, PcmciSettings
-from metalica_grid.methods.pcmci.tester import ask, testers
-from metalica_grid.methods.pcmci.through_tigramite import CompiledTest, columns_of, learn_graph
-from metalica_grid.methods.protocol import Edges
+from metalica_grid.data.panel import Panel
+from metalica_grid.networks.learners.pcmci import gpdc, shuffles
+from metalica_grid.networks.learners.pcmci.learner import Pcmci, PcmciSettings
+from metalica_grid.networks.learners.pcmci.tester import ask, testers
+from metalica_grid.networks.learners.pcmci.through_tigramite import (
+    CompiledTest,
+    columns_of,
+    learn_graph,
+)
+from metalica_grid.networks.learners.protocol import Edges
 
 ALPHAS = (0.0001, 0.001, 0.01, 0.1)
 SEARCH: dict[str, Any] = {"plus": True, "most_conditions": PcmciSettings().max_conditions}

@@ -16,15 +16,15 @@ from cohorts import dense
 from measure import EXPERIMENTS, Ratio, once, print_table, seconds, warm
 
 import metalica_grid as mg
-from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, findings_of
-from metalica_grid.analysis.networks import Axes, settings_of
 from metalica_grid.core.arrays import Bools
-from metalica_grid.core.layers import CLINICAL, layers_in
-from metalica_grid.core.panel import Panel
+from metalica_grid.data.layers import CLINICAL, layers_in
+from metalica_grid.data.panel import Panel
 from metalica_grid.engine.tasks import View
-from metalica_grid.methods.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
-from metalica_grid.methods.dbn import Dbn, DbnSettings
-from metalica_grid.methods.tsgfci.learner import TsGfci, TsGfciSettings
+from metalica_grid.networks.learners.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
+from metalica_grid.networks.learners.dbn import Dbn, DbnSettings
+from metalica_grid.networks.learners.tsgfci.learner import TsGfci, TsGfciSettings
+from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING, findings_of
+from metalica_grid.networks.unrolling.settings import Axes, settings_of
 
 
 def problem(plan: mg.Plan, subset: str, *, week: bool = True) -> tuple[Panel, Bools]:

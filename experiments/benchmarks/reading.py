@@ -14,7 +14,7 @@ from measure import print_table
 
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.settings import LayerTable
-from metalica_grid.io.readers.abundances import read_abundances
+from metalica_grid.io.abundances.abundances import read_abundances
 
 
 def cost(read: Callable[[], Any]) -> tuple[float, float, Any]:

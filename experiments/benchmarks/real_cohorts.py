@@ -11,9 +11,9 @@ from inputs import present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.api.power import evidence_of
 from metalica_grid.results.evidence import Evidence
+from metalica_grid.stats.fdr import LEVEL
 
 SWAPS = 40
 CACCAE = "Anaerostipes_caccae"

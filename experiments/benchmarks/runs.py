@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from measure import seconds
 
 import metalica_grid as mg
-from metalica_grid.engine.estimate import estimate
+from metalica_grid.engine.planning.estimate import estimate
 from metalica_grid.engine.schedule import tasks_for
 
 # A small process between us and the run, which would otherwise inherit our own peak memory.

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 import metalica_grid as mg
-from metalica_grid.core.cohort import chains_of
+from metalica_grid.simulation.cohort import chains_of
 
 LAYERS = ("taxa", "genes", "metabolites")
 

@@ -10,15 +10,15 @@ import numpy as np
 from metalica_grid.api.publish import publish, stage
 from metalica_grid.core.arguments import check_min_support
 from metalica_grid.core.errors import InputError, some
-from metalica_grid.core.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
-from metalica_grid.core.schema import DONE
-from metalica_grid.engine.progress import plain_console
-from metalica_grid.io.cube import Cell, CubeNode, write_node, write_root
+from metalica_grid.data.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
+from metalica_grid.data.schema import DONE
+from metalica_grid.engine.running.progress import plain_console
 from metalica_grid.io.files import user_path
-from metalica_grid.io.folder import CUBE, SERIES, Folder
-from metalica_grid.io.handover import staging
-from metalica_grid.io.readers.graphml import ImportedNetwork, read_graphml
-from metalica_grid.methods.protocol import DIRECTED_MARKS, MARKS
+from metalica_grid.io.folder.handover import staging
+from metalica_grid.io.folder.layout import CUBE, SERIES, Folder
+from metalica_grid.io.metalica.graphml import ImportedNetwork, read_graphml
+from metalica_grid.io.stores.cube import Cell, CubeNode, write_node, write_root
+from metalica_grid.networks.learners.protocol import DIRECTED_MARKS, MARKS
 from metalica_grid.results.results import Results
 
 _PREFIXES = {"s__": "taxa", "g__": "genes", "m__": "metabolites"}

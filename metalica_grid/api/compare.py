@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from metalica_grid.analysis.rates import q_values
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.results.results import Results, as_results
+from metalica_grid.stats.fdr import q_values
 
 _KEYS = {
     "links": ["omics", "source", "target", "lag"],

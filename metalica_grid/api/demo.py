@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.simulation import simulate
-from metalica_grid.engine.progress import plain_console
-from metalica_grid.io.folder import CUBE, Folder
+from metalica_grid.engine.running.progress import plain_console
+from metalica_grid.io.folder.layout import CUBE, Folder
+from metalica_grid.simulation.raw_cohorts import simulate
 
 
 def write_demo(out: Path) -> Path:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.core.errors import InputError, writing_to
-from metalica_grid.core.layers import LETTERS, layer_named
 from metalica_grid.core.settings import LayerTable, as_list
-from metalica_grid.engine.plan import Plan, plan
+from metalica_grid.data.layers import LETTERS, layer_named
+from metalica_grid.engine.planning.plan import Plan, plan
 from metalica_grid.io.files import replacing, user_path
-from metalica_grid.io.readers.cells import Cells, read_cells
-from metalica_grid.io.readers.groups import is_group
-from metalica_grid.io.readers.roles import id_column, subject_column, time_column
-from metalica_grid.io.readers.sheet import is_batch
+from metalica_grid.io.sheet.groups import is_group
+from metalica_grid.io.sheet.roles import id_column, subject_column, time_column
+from metalica_grid.io.sheet.sheet import is_batch
+from metalica_grid.io.tables.cells import Cells, read_cells
 from metalica_grid.study.draft import Key, parse_key, study_text
 from metalica_grid.study.load import study_from
 from metalica_grid.study.schema import validated

@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import ValidationError
 from scipy.special import expit
 
-from metalica_grid.analysis.networks import listed
 from metalica_grid.core.errors import InputError, LeftOutWarning, some, suggest
 from metalica_grid.io.files import user_path
-from metalica_grid.io.readers.variables import Variables, position_of, read_variables
-from metalica_grid.methods.miic.layout import Layout
-from metalica_grid.methods.miic.network import Edge, learn_network
-from metalica_grid.methods.miic.settings import Options
+from metalica_grid.io.tables.variables import Variables, position_of, read_variables
+from metalica_grid.networks.learners.miic.layout import Layout
+from metalica_grid.networks.learners.miic.network import Edge, learn_network
+from metalica_grid.networks.learners.miic.settings import Options
+from metalica_grid.networks.unrolling.settings import listed
 
 FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 10, 200_000, 1_000
 

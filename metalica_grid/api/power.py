@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from metalica_grid.analysis.networks import listed
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.cohort import Cohort
 from metalica_grid.core.errors import InputError, TooFewPairsError
-from metalica_grid.core.simulation import simulate
-from metalica_grid.engine.plan import Plan, plan
+from metalica_grid.engine.planning.plan import Plan, plan
+from metalica_grid.engine.planning.trial import perform
 from metalica_grid.engine.reduce_evidence import reduce_to_evidence
 from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.trial import perform
+from metalica_grid.networks.unrolling.settings import listed
 from metalica_grid.results.evidence import Evidence
+from metalica_grid.simulation.cohort import Cohort
+from metalica_grid.simulation.raw_cohorts import simulate
+from metalica_grid.stats.fdr import LEVEL
 from metalica_grid.study import load_study
 
 MOST_VISITS = 100_000  # in one simulated cohort

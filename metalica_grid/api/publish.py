@@ -15,12 +15,12 @@ import pandas as pd
 
 from metalica_grid.core.errors import LeftOutWarning, TooManyError
 from metalica_grid.exports.tables import write_table
-from metalica_grid.io.contents import Listing, listing, signature
 from metalica_grid.io.files import replacing
-from metalica_grid.io.finished import Stores
-from metalica_grid.io.folder import REPORT, TABLES, Folder
-from metalica_grid.io.handover import hand_over
-from metalica_grid.io.store import seal
+from metalica_grid.io.folder.finished import Stores
+from metalica_grid.io.folder.handover import hand_over
+from metalica_grid.io.folder.layout import REPORT, TABLES, Folder
+from metalica_grid.io.stores.contents import Listing, listing, signature
+from metalica_grid.io.stores.store import seal
 from metalica_grid.report.html import report_page
 from metalica_grid.report.listings import contents_of, excerpt
 from metalica_grid.report.summary import results_text

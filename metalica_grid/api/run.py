@@ -12,17 +12,17 @@ from metalica_grid.core.errors import FailedExperimentsWarning, InputError, writ
 from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
-from metalica_grid.engine.estimate import worker_bytes
-from metalica_grid.engine.plan import plan
-from metalica_grid.engine.progress import Monitor, plain_console
+from metalica_grid.engine.planning.estimate import worker_bytes
+from metalica_grid.engine.planning.plan import plan
 from metalica_grid.engine.reduce import store_parts
+from metalica_grid.engine.running.progress import Monitor, plain_console
+from metalica_grid.engine.running.status import RunRecord
+from metalica_grid.engine.running.stopwatch import Stopwatch
 from metalica_grid.engine.schedule import tasks_for
-from metalica_grid.engine.status import RunRecord
-from metalica_grid.engine.stopwatch import Stopwatch
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Task
-from metalica_grid.io.folder import Folder
-from metalica_grid.io.handover import staging
+from metalica_grid.io.folder.handover import staging
+from metalica_grid.io.folder.layout import Folder
 from metalica_grid.results.results import Results
 from metalica_grid.study import Study, load_study
 
@@ -106,7 +106,7 @@ def run(
         with RunRecord(folder, planned) as record, writing_to(folder.path), staging(folder):
             parts = store_parts(planned, files, record.errors)  # errors are added as tasks end
             if tasks:
-                from metalica_grid.engine.execute import Execution
+                from metalica_grid.engine.running.execute import Execution
 
                 opening = _open_cluster(
                     folder, tasks, worker_bytes(planned), workers, profile, scheduler, client

@@ -138,7 +138,7 @@ def run(
     ] = False,
 ) -> None:
     """Run a study. In a folder that it has used before, only missing work is done."""
-    from metalica_grid.engine.stopwatch import from_process_start
+    from metalica_grid.engine.running.stopwatch import from_process_start
 
     try:
         loaded = mg.load_study(study, data)
@@ -334,7 +334,7 @@ def _job_script(cluster: Path | None, out: Path) -> str:
         raise InputError("--dry-run prints a job script, so it needs --cluster. Or use plan.")
     from metalica_grid.engine.clusters.jobs import job_script
     from metalica_grid.engine.clusters.profile import load_profile
-    from metalica_grid.io.folder import Folder
+    from metalica_grid.io.folder.layout import Folder
 
     return job_script(load_profile(cluster), Folder(out))
 

@@ -5,15 +5,15 @@ from itertools import groupby
 
 import pandas as pd
 
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.layers import kind_of
-from metalica_grid.engine.estimate import estimate
+from metalica_grid.data.layers import kind_of
 from metalica_grid.engine.learning import LearnerJob
-from metalica_grid.engine.plan import Plan
-from metalica_grid.engine.progress import duration
-from metalica_grid.engine.projection import Projection, cpu_seconds
+from metalica_grid.engine.planning.estimate import estimate
+from metalica_grid.engine.planning.plan import Plan
+from metalica_grid.engine.running.progress import duration
+from metalica_grid.engine.running.projection import Projection, cpu_seconds
+from metalica_grid.engine.running.status import Status
 from metalica_grid.engine.schedule import tasks_for
-from metalica_grid.engine.status import Status
+from metalica_grid.stats.fdr import LEVEL
 
 _EDGES_SHOWN = 10
 _ADVICE = {

@@ -1,1 +1,1 @@
-"""The types and rules that every other package builds on."""
+"""Errors, names, settings and other small tools that every package uses."""

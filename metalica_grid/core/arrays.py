@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Names = NDArray[np.object_]
-Arrays = dict[str, NDArray[Any]]  # by name, as core/schema.py declares them
+Arrays = dict[str, NDArray[Any]]  # by name, as data/schema.py declares them
 
 
 def joined(parts: Iterable[Arrays]) -> Arrays:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints, Names
-from metalica_grid.core.knowledge import Knowledge
-from metalica_grid.core.layers import OUTCOME, is_learned, layers_in, richest
-from metalica_grid.core.series import Series
+from metalica_grid.data.facts import Knowledge
+from metalica_grid.data.layers import OUTCOME, is_learned, layers_in, richest
+from metalica_grid.data.series import Series
 from metalica_grid.engine.task_files import digest
 from metalica_grid.engine.tasks import Problem, View
 from metalica_grid.engine.testing import Assessment, assessment_tasks

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalica_grid.core.arrays import Bools
-from metalica_grid.core.panel import Panel
 from metalica_grid.core.settings import Settings
-from metalica_grid.engine.plan import Experiment, Plan
+from metalica_grid.data.panel import Panel
+from metalica_grid.engine.planning.plan import Experiment, Plan
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Outcome, Task, describe_error
-from metalica_grid.methods.protocol import DIRECTED_MARKS, MARKS, Edges, Learner
+from metalica_grid.networks.learners.protocol import DIRECTED_MARKS, MARKS, Edges, Learner
 
 # Long enough to hide the scheduler's overhead, and short enough to spread over many workers.
 TASK_SECONDS = 3.0

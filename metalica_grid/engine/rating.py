@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metalica_grid.analysis.chains import (
+from metalica_grid.chains.mediation import mediation
+from metalica_grid.chains.search import (
     best_listed,
     one_list,
     one_way_routes,
     rated_chains,
     routes,
 )
-from metalica_grid.analysis.differences import rated_differences
-from metalica_grid.analysis.events import rated_events
-from metalica_grid.analysis.links import between_layers, claimed_effects, rated_links, with_measured
 from metalica_grid.core.arrays import (
     Arrays,
     Bools,
@@ -24,13 +22,20 @@ from metalica_grid.core.arrays import (
     take_prefixed,
     taken,
 )
-from metalica_grid.core.constraints import Rule, rows_by_rule, rules_of
-from metalica_grid.core.grades import Grade, Reason
-from metalica_grid.core.layers import EVENTS
-from metalica_grid.core.schema import KNOWLEDGE_ARRAYS, LINK_ARRAYS
-from metalica_grid.core.series import Series
-from metalica_grid.methods.links.mediation import mediation
-from metalica_grid.methods.links.testing import LINK_TESTS
+from metalica_grid.data.constraints import Rule, rows_by_rule, rules_of
+from metalica_grid.data.grades import Grade, Reason
+from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.schema import KNOWLEDGE_ARRAYS, LINK_ARRAYS
+from metalica_grid.data.series import Series
+from metalica_grid.effects.differences import rated_differences
+from metalica_grid.effects.events import rated_events
+from metalica_grid.links.rate.grading import (
+    between_layers,
+    claimed_effects,
+    rated_links,
+    with_measured,
+)
+from metalica_grid.links.steps import LINK_TESTS
 
 
 def rate(

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.core.schema import DONE, FAILED
+from metalica_grid.data.schema import DONE, FAILED
 from metalica_grid.engine.learning import Tally, is_directed
-from metalica_grid.engine.plan import Experiment, Plan
+from metalica_grid.engine.planning.plan import Experiment, Plan
 from metalica_grid.engine.reduce_evidence import reduce_to_evidence
 from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.io.cube import SWAPPED, Cell, CubeNode, write_node, write_root
-from metalica_grid.io.folder import CUBE, EVIDENCE, SERIES
-from metalica_grid.io.formats import format_attributes
-from metalica_grid.io.series import series_dataset
+from metalica_grid.io.folder.layout import CUBE, EVIDENCE, SERIES
+from metalica_grid.io.stores.cube import SWAPPED, Cell, CubeNode, write_node, write_root
+from metalica_grid.io.stores.formats import format_attributes
+from metalica_grid.io.stores.series import series_dataset
 
 
 def store_parts(

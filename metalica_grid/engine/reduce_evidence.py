@@ -5,29 +5,29 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import xarray as xr
 
-from metalica_grid.analysis.chains import routes
-from metalica_grid.analysis.mechanisms import mechanisms, shown_links
-from metalica_grid.analysis.resemblance import resembling
+from metalica_grid.chains.search import routes
 from metalica_grid.core.arrays import Arrays, Floats, Ints, take_prefixed
-from metalica_grid.core.constraints import rules_of
-from metalica_grid.core.grades import BASES, Basis
-from metalica_grid.core.layers import richest
-from metalica_grid.core.schema import COUNT_ARRAYS, MEASURED_ARRAYS, MECHANISM_ARRAYS, labels
-from metalica_grid.core.series import Series
-from metalica_grid.core.stretches import all_stretches
-from metalica_grid.core.trends import less_level, subject_means
-from metalica_grid.engine.plan import Plan
+from metalica_grid.data.constraints import rules_of
+from metalica_grid.data.grades import BASES, Basis
+from metalica_grid.data.layers import richest
+from metalica_grid.data.schema import COUNT_ARRAYS, MEASURED_ARRAYS, MECHANISM_ARRAYS, labels
+from metalica_grid.data.series import Series
+from metalica_grid.data.stretches import all_stretches
+from metalica_grid.data.trends import less_level, subject_means
+from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.rating import links_of
 from metalica_grid.engine.task_files import TaskFiles
 from metalica_grid.engine.tasks import Problem
-from metalica_grid.io.evidence import (
+from metalica_grid.io.stores.evidence import (
     Tested,
     differences_node,
     events_node,
     evidence_tree,
     table_node,
 )
-from metalica_grid.methods.links.testing import LINK_TESTS
+from metalica_grid.knowledge.mechanisms import mechanisms, shown_links
+from metalica_grid.links.adjust.resemblance import resembling
+from metalica_grid.links.steps import LINK_TESTS
 
 
 def reduce_to_evidence(plan: Plan, files: TaskFiles, errors: Mapping[str, str]) -> xr.DataTree:

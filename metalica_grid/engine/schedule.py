@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from metalica_grid.engine.learning import learning_tasks
-from metalica_grid.engine.plan import Plan
+from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.tasks import Task
 
 

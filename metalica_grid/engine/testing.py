@@ -8,17 +8,17 @@ from math import ceil
 
 import numpy as np
 
-from metalica_grid.analysis.interpretation import DETAILS
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
-from metalica_grid.core.constraints import Rule
-from metalica_grid.core.knowledge import Knowledge
-from metalica_grid.core.series import Series
-from metalica_grid.core.swaps import swapped
-from metalica_grid.core.trends import detrended
+from metalica_grid.data.constraints import Rule
+from metalica_grid.data.facts import Knowledge
+from metalica_grid.data.series import Series
+from metalica_grid.data.swaps import swapped
+from metalica_grid.data.trends import detrended
 from metalica_grid.engine.rating import is_circular, rate
 from metalica_grid.engine.task_files import TaskFiles, digest
 from metalica_grid.engine.tasks import Outcome, Problem, Task, describe_error
-from metalica_grid.methods.links.testing import LINK_TESTS
+from metalica_grid.links.rate.interpretation import DETAILS
+from metalica_grid.links.steps import LINK_TESTS
 
 _LINKS_IN_A_BLOCK = 700_000  # a few seconds of work, of which little goes on its designs
 

@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.analysis.networks import Setting, listed
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.errors import InputError, suggest, writing_to
 from metalica_grid.exports.tables import write_csv
 from metalica_grid.io.files import PARTIAL, user_path
-from metalica_grid.io.folder import EXPORT, EXPORTS, Folder
-from metalica_grid.io.handover import note_exports
+from metalica_grid.io.folder.handover import note_exports
+from metalica_grid.io.folder.layout import EXPORT, EXPORTS, Folder
+from metalica_grid.networks.unrolling.settings import Setting, listed
 from metalica_grid.results.results import Results, as_results
+from metalica_grid.stats.fdr import LEVEL
 
 MOST_SHEET_ROWS = 20_000
 _LONGEST_NAME = 200

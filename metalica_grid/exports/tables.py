@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.frames import Pager
-from metalica_grid.analysis.listing import LinkFilter
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.io.files import replacing
+from metalica_grid.links.listing import LinkFilter
+from metalica_grid.networks.unrolling.frames import Pager
 from metalica_grid.results.results import Results
+from metalica_grid.stats.fdr import LEVEL
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PAGE_ROWS = 50_000

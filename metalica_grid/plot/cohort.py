@@ -8,8 +8,8 @@ import pandas as pd
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.plot.style import INK, Figure, check_results, figure, plain
-from metalica_grid.results import figures
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
 
 _HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
 _SHADES = ("#d9d9d9", "#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6")

@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
-from metalica_grid.analysis.rates import LEVEL
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some, suggest
-from metalica_grid.core.layers import kind_of
+from metalica_grid.data.layers import kind_of
 from metalica_grid.plot.style import (
     INK,
     MARKERS,
@@ -21,10 +20,11 @@ from metalica_grid.plot.style import (
     plain,
     sign_colour,
 )
-from metalica_grid.results import figures
-from metalica_grid.results.claims import GRADED, LOOKS, NOT_TESTED, Look, is_discounted
-from metalica_grid.results.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
+from metalica_grid.results.views.claims import GRADED, LOOKS, NOT_TESTED, Look, is_discounted
+from metalica_grid.results.views.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
+from metalica_grid.stats.fdr import LEVEL
 
 _MOST_ROWS, _CELL = 500, 0.2  # the cell in inches
 _SHADES = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.layers import EVENTS
-from metalica_grid.io.series import stored_series
+from metalica_grid.data.layers import EVENTS
+from metalica_grid.io.stores.series import stored_series
 from metalica_grid.plot.style import (
     INK,
     Figure,
@@ -20,9 +20,9 @@ from metalica_grid.plot.style import (
     shaded_table,
     sign_colour,
 )
-from metalica_grid.results import figures
-from metalica_grid.results.claims import GRADED, LOOKS, Look, base_support, steps_of, supports
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
+from metalica_grid.results.views.claims import GRADED, LOOKS, Look, base_support, steps_of, supports
 
 
 class _Finding:

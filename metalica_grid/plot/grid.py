@@ -6,8 +6,8 @@ import numpy as np
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.plot.style import Figure, check_results, figure, shaded_table
-from metalica_grid.results import figures
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
 
 
 def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any) -> Figure:

@@ -12,8 +12,8 @@ from matplotlib.textpath import text_to_path
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.names import LONGEST_LABEL
-from metalica_grid.results import figures
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
 
 INK = "#39454f"
 MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}

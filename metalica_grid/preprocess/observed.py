@@ -10,11 +10,11 @@ import pandas as pd
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.layers import EVENTS
-from metalica_grid.core.series import Series
 from metalica_grid.core.settings import PreprocessTable
-from metalica_grid.io.readers.sheet import Sheet
-from metalica_grid.preprocess.design import outcome_layers, with_events, with_groups
+from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.series import Series
+from metalica_grid.io.sheet.sheet import Sheet
+from metalica_grid.preprocess.assigned import outcome_layers, with_events, with_groups
 from metalica_grid.preprocess.visits import Layer, within_cap
 
 _FEWEST_FOR_A_REFERENCE = 5

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 
 from metalica_grid.core.audit import Audit
-from metalica_grid.core.series import Series
 from metalica_grid.core.settings import Inputs, SamplesTable
-from metalica_grid.io.readers.events import read_windows
-from metalica_grid.io.readers.sheet import read_sheet
+from metalica_grid.data.series import Series
+from metalica_grid.io.sheet.events import read_windows
+from metalica_grid.io.sheet.sheet import read_sheet
 from metalica_grid.preprocess.observed import observed_series
 from metalica_grid.preprocess.visits import read_layer, usable_features
 
@@ -33,7 +33,7 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     whole = frozenset.intersection(*(layer.sheet_rows for layer in layers))
     audit.count("sheet", len(whole), "samples have every layer")
     if paper:
-        from metalica_grid.preprocess.paper import paper_series  # it loads Dask and numba
+        from metalica_grid.preprocess.paper.recipe import paper_series  # it loads Dask and numba
 
         aligned = "aligned" in inputs.alignments
         series = paper_series(layers, sheet.clock, inputs.preprocess, audit, aligned=aligned)

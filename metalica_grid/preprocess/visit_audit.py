@@ -3,8 +3,8 @@
 import numpy as np
 
 from metalica_grid.core.audit import Audit
-from metalica_grid.core.panel import Panel
-from metalica_grid.core.series import Series
+from metalica_grid.data.panel import Panel
+from metalica_grid.data.series import Series
 
 
 def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> None:

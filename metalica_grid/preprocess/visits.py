@@ -9,9 +9,9 @@ from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.settings import LayerTable
-from metalica_grid.io.readers.abundances import read_abundances
-from metalica_grid.io.readers.loads import read_loads
-from metalica_grid.io.readers.sheet import Sheet
+from metalica_grid.io.abundances.abundances import read_abundances
+from metalica_grid.io.sheet.loads import read_loads
+from metalica_grid.io.sheet.sheet import Sheet
 
 MOST_MISSING = 0.2
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.io.series import stored_series
+from metalica_grid.io.stores.series import stored_series
 from metalica_grid.report import packing
-from metalica_grid.results import figures
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
 
 _MOST_VALUES, _MOST_VISITS = 600_000, 20_000
 _ALIGNED_VARIABLES, _ALIGNED_SUBJECTS = 6, 50

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.bidirected import SUSPECTED
-from metalica_grid.analysis.networks import Setting
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.layers import kind_of
 from metalica_grid.core.names import readable
+from metalica_grid.data.layers import kind_of
+from metalica_grid.networks.unrolling.bidirected import SUSPECTED
+from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.report import packing
 from metalica_grid.report.cohort import cohort_data
 from metalica_grid.report.listings import Contents, Listing
-from metalica_grid.results import figures
-from metalica_grid.results.claims import LOOKS, base_support
-from metalica_grid.results.matrix import MOST_ON_A_SIDE, by_layers, matrix_of
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
+from metalica_grid.results.views.claims import LOOKS, base_support
+from metalica_grid.results.views.matrix import MOST_ON_A_SIDE, by_layers, matrix_of
+from metalica_grid.stats.fdr import LEVEL
 
 _MOST_EDGES, _MOST_LEFT_OUT, _MOST_REMARKS = 450_000, 5_000, 20
 _STEP_COLUMNS = (

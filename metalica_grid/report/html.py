@@ -12,18 +12,18 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import counted, writing_to
-from metalica_grid.core.layers import kind_of
+from metalica_grid.data.layers import kind_of
 from metalica_grid.io.files import replacing, user_path
-from metalica_grid.io.folder import REPORT
+from metalica_grid.io.folder.layout import REPORT
+from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.data import script_data
 from metalica_grid.report.listings import EXCERPTED, Contents, Excerpts, contents_of, excerpt
 from metalica_grid.report.manuscript import methods_paragraph
-from metalica_grid.results import figures
-from metalica_grid.results.contrast import comparison, enrichment_lines
 from metalica_grid.results.results import Results, as_results
+from metalica_grid.results.views import figures
+from metalica_grid.results.views.beside_swaps import comparison, enrichment_lines
 
 _SCRIPTS = (
     *("data", "dom", "search", "save", "draw", "effects", "cohort", "columns", "tables"),

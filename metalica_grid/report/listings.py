@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.frames import Pager, Selection
-from metalica_grid.analysis.mechanisms import MEASURED
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.results import figures
-from metalica_grid.results.claims import DISCOUNTED, GRADED, NOT_FOUND, steps_of, with_claims
-from metalica_grid.results.matrix import graded_links
+from metalica_grid.knowledge.mechanisms import MEASURED
+from metalica_grid.networks.unrolling.frames import Pager, Selection
 from metalica_grid.results.results import Results
+from metalica_grid.results.views import figures
+from metalica_grid.results.views.claims import DISCOUNTED, GRADED, NOT_FOUND, steps_of, with_claims
+from metalica_grid.results.views.matrix import graded_links
+from metalica_grid.stats.fdr import LEVEL
 
 MOST_FOUND, MOST_OTHERS = 15_000, 1_000  # of each table
 _MOST_FINDINGS, _FOR_EACH_PAIR = 3_000, 200  # of subsets

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.core.layers import kind_of, nested_pairs
-from metalica_grid.methods.registry import LEARNERS
-from metalica_grid.results.figures import visit_table
+from metalica_grid.data.layers import kind_of, nested_pairs
+from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.results.results import Results
+from metalica_grid.results.views.figures import visit_table
+from metalica_grid.stats.fdr import LEVEL
 
 _TESTS = {
     1: "Allowed links were tested given the other parents by changing the signs of subjects' "

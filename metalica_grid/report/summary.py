@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from metalica_grid.analysis.bidirected import SUSPECTED
 from metalica_grid.core.errors import counted, some
-from metalica_grid.core.layers import CLINICAL
-from metalica_grid.io.folder import CUBE, REPORT, TABLES
+from metalica_grid.data.layers import CLINICAL
+from metalica_grid.io.folder.layout import CUBE, REPORT, TABLES
+from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.listings import Contents
-from metalica_grid.results.contrast import comparison, enrichment_lines
+from metalica_grid.results.views.beside_swaps import comparison, enrichment_lines
 
 _SHOWN = 5
 _SCORED = "{error}{score:.2f}  {base:>3} in {richer:<4}"

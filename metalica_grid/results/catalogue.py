@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.analysis.networks import Axes, Setting, listed, settings_of
 from metalica_grid.core.arguments import check_limits, check_min_support
 from metalica_grid.core.arrays import Ints
 from metalica_grid.core.errors import InputError, some, suggest
-from metalica_grid.core.layers import richest
 from metalica_grid.core.names import Finder, labels_for, readable
-from metalica_grid.core.schema import EXPERIMENT_ARRAYS
+from metalica_grid.data.layers import richest
+from metalica_grid.data.schema import EXPERIMENT_ARRAYS
 from metalica_grid.io.files import user_path
-from metalica_grid.io.finished import Stores
-from metalica_grid.io.readers.pairs import read_labels
+from metalica_grid.io.folder.finished import Stores
+from metalica_grid.io.knowledge.pairs import read_labels
+from metalica_grid.networks.unrolling.settings import Axes, Setting, listed, settings_of
 from metalica_grid.results.evidence import Evidence
 
 

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis.chains import only_known
-from metalica_grid.analysis.findings import Kind, Pair
-from metalica_grid.analysis.joint import Family, LinkGraph
-from metalica_grid.analysis.known import enrichment
-from metalica_grid.analysis.links import claimed_effects
-from metalica_grid.analysis.listing import EVERY_LINK, LinkFilter, surest_first
-from metalica_grid.analysis.networks import Axes
-from metalica_grid.analysis.rates import LEVEL
+from metalica_grid.chains.search import only_known
 from metalica_grid.core.arrays import Arrays, Floats, Ints, joined, taken
-from metalica_grid.core.constraints import rows_by_rule, rules_of
-from metalica_grid.core.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS
-from metalica_grid.core.knowledge import PRIORS
-from metalica_grid.core.layers import richest
-from metalica_grid.core.schema import COUNT_ARRAYS
-from metalica_grid.io.evidence import Tested, position, read_tested
+from metalica_grid.data.constraints import rows_by_rule, rules_of
+from metalica_grid.data.facts import PRIORS
+from metalica_grid.data.grades import BASES, CHAIN_GRADES, LINK_GRADES, REASONS
+from metalica_grid.data.layers import richest
+from metalica_grid.data.schema import COUNT_ARRAYS
+from metalica_grid.io.stores.evidence import Tested, position, read_tested
+from metalica_grid.knowledge.enrichment import enrichment
+from metalica_grid.links.listing import EVERY_LINK, LinkFilter, surest_first
+from metalica_grid.links.rate.grading import claimed_effects
+from metalica_grid.networks.unrolling.findings import Kind, Pair
+from metalica_grid.networks.unrolling.settings import Axes
+from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.stats.joint import Family, LinkGraph
 
 LINK_COLUMNS = (
     *("omics", "source", "target", "lag", "effect", "low", "high", "p", "q", "grade", "subjects"),

@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from metalica_grid.analysis import queries
-from metalica_grid.analysis.bidirected import bidirected
-from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING, Kind
-from metalica_grid.analysis.frames import Pager, Rate, Selection, unrated
-from metalica_grid.analysis.networks import Setting, settings_of
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
-from metalica_grid.core.layers import nested_pairs
+from metalica_grid.data.layers import nested_pairs
+from metalica_grid.networks.unrolling import queries
+from metalica_grid.networks.unrolling.bidirected import bidirected
+from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING, Kind
+from metalica_grid.networks.unrolling.frames import Pager, Rate, Selection, unrated
+from metalica_grid.networks.unrolling.settings import Setting, settings_of
 from metalica_grid.results.networks import NetworkQueries
 
 

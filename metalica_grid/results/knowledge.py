@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from metalica_grid.core.arguments import check_limits
-from metalica_grid.core.schema import MEASURED_ARRAYS, MECHANISM_ARRAYS
+from metalica_grid.data.schema import MEASURED_ARRAYS, MECHANISM_ARRAYS
 from metalica_grid.results.design import DesignQueries
 
 

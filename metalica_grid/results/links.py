@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from metalica_grid.analysis.listing import LinkFilter
-from metalica_grid.analysis.networks import listed
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.arrays import Ints
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.grades import LINK_GRADES
+from metalica_grid.data.grades import LINK_GRADES
+from metalica_grid.links.explanation import explanation
+from metalica_grid.links.listing import LinkFilter
+from metalica_grid.networks.unrolling.settings import listed
 from metalica_grid.results.evidence import LINK_COLUMNS
-from metalica_grid.results.explanation import explanation
 from metalica_grid.results.knowledge import KnowledgeQueries
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis import queries
 from metalica_grid.core.arguments import check_limits, require_one
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.layers import CLINICAL
+from metalica_grid.data.layers import CLINICAL
+from metalica_grid.networks.unrolling import queries
 from metalica_grid.results.catalogue import Catalogue
 
 if TYPE_CHECKING:

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.analysis import queries
-from metalica_grid.analysis.bidirected import can_mark
-from metalica_grid.analysis.findings import DECONFOUNDING, UNROLLING
-from metalica_grid.analysis.frames import Pager
-from metalica_grid.analysis.networks import Setting
-from metalica_grid.analysis.rates import LEVEL
-from metalica_grid.analysis.standing import standing
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.grades import CHAIN_GRADES, LINK_GRADES
-from metalica_grid.core.schema import FAILED
-from metalica_grid.io.cube import experiment_name
+from metalica_grid.data.grades import CHAIN_GRADES, LINK_GRADES
+from metalica_grid.data.schema import FAILED
 from metalica_grid.io.files import user_path
-from metalica_grid.io.finished import Stores
-from metalica_grid.io.folder import CUBE, TABLES
+from metalica_grid.io.folder.finished import Stores
+from metalica_grid.io.folder.layout import CUBE, TABLES
+from metalica_grid.io.stores.cube import experiment_name
+from metalica_grid.networks.unrolling import queries
+from metalica_grid.networks.unrolling.bidirected import can_mark
+from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING
+from metalica_grid.networks.unrolling.frames import Pager
+from metalica_grid.networks.unrolling.settings import Setting
+from metalica_grid.networks.unrolling.standing import standing
 from metalica_grid.results.links import LinkQueries, grade_codes
-from metalica_grid.results.verdict import Verdict, verdict_on, without_tests
+from metalica_grid.results.wording.verdict import Verdict, verdict_on, without_tests
+from metalica_grid.stats.fdr import LEVEL
 
 _LOSS = re.compile(r"(samples|subjects).* (left out|no data left)")
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]

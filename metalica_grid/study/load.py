@@ -6,16 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.core.constraints import BUILT_IN, Constraint, Rule
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.core.settings import LayerTable, PreprocessTable, as_list
+from metalica_grid.data.constraints import BUILT_IN, Constraint, Rule
+from metalica_grid.data.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.io.files import user_path
-from metalica_grid.io.readers.facts import read_facts, read_synonyms
-from metalica_grid.io.readers.matrix import read_matrix
-from metalica_grid.io.readers.pairs import read_known, read_labels
-from metalica_grid.io.readers.text import read_toml
-from metalica_grid.methods.registry import LEARNERS
+from metalica_grid.io.knowledge.facts import read_facts, read_synonyms
+from metalica_grid.io.knowledge.pairs import read_known, read_labels
+from metalica_grid.io.metalica.matrix import read_matrix
+from metalica_grid.io.tables.text import read_toml
+from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.study import schema
 from metalica_grid.study.model import MethodGrid, Study
 from metalica_grid.study.schema import validated

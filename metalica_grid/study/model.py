@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from metalica_grid.core.constraints import Constraint
-from metalica_grid.core.knowledge import Fact
 from metalica_grid.core.settings import Inputs
-from metalica_grid.methods.protocol import Learner
+from metalica_grid.data.constraints import Constraint
+from metalica_grid.data.facts import Fact
+from metalica_grid.networks.learners.protocol import Learner
 
 
 @dataclass(frozen=True)

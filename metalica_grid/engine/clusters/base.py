@@ -12,7 +12,7 @@ from distributed.comm import connect
 
 from metalica_grid.core.errors import ClusterError
 from metalica_grid.engine.clusters.checks import Expected
-from metalica_grid.io.folder import Folder
+from metalica_grid.io.folder.layout import Folder
 
 LOOPBACK = "127.0.0.1"
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.core.errors import ClusterError
-from metalica_grid.io.folder import Folder
+from metalica_grid.io.folder.layout import Folder
 
 _COMMAND_SECONDS = 120
 _CONDOR_JOBS = """condor_q -constraint 'JobBatchName == "{name}"' -af:j JobStatus"""

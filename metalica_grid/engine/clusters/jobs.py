@@ -17,7 +17,7 @@ from metalica_grid.engine.clusters.batch import clear_jobs
 from metalica_grid.engine.clusters.local import OwnCluster, own_client
 from metalica_grid.engine.clusters.profile import Launch, Profile
 from metalica_grid.engine.clusters.signals import uninterrupted
-from metalica_grid.io.folder import Folder
+from metalica_grid.io.folder.layout import Folder
 
 MOST_FAILED_STARTS = 3  # in a row
 # Dask gives up on a task that has killed four workers, and we then try it alone. That comes first.

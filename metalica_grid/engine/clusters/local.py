@@ -21,7 +21,7 @@ from metalica_grid.core.errors import ClusterError, writing_to
 from metalica_grid.engine.clusters.base import LOOPBACK, ONE_THREAD, Cluster
 from metalica_grid.engine.clusters.dashboard import GuardedScheduler, WorkerWithoutHttp
 from metalica_grid.engine.clusters.signals import uninterrupted
-from metalica_grid.io.folder import Folder
+from metalica_grid.io.folder.layout import Folder
 
 # Dask sets these in the driver, for workers to inherit. numba's is set only in the workers, since
 # numba refuses to compile once it has changed under running threads.
@@ -35,7 +35,8 @@ _SETTINGS = {
     "distributed.scheduler.work-stealing-interval": "200ms",
 }
 _PRELOADS = (
-    "metalica_grid.engine.execute",  # or the others would start on it only when the first is done
+    # Or the others would start on it only when the first is done.
+    "metalica_grid.engine.running.execute",
     "import atexit, gc\natexit.register(gc.freeze)",  # a last collection would hold the run for 1 s
 )
 _RESTART_SECONDS = 5  # that Dask gets to restart a worker by itself

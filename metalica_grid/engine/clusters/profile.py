@@ -20,7 +20,7 @@ from metalica_grid.core.settings import OneOrMany, Settings
 from metalica_grid.engine.clusters.base import ONE_THREAD
 from metalica_grid.engine.clusters.batch import SYSTEMS, BatchSystem
 from metalica_grid.io.files import user_path
-from metalica_grid.io.readers.text import read_toml
+from metalica_grid.io.tables.text import read_toml
 from metalica_grid.study.schema import Table, validated
 
 # Options of dask-jobqueue that we set ourselves, or that it has renamed.

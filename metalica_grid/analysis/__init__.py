@@ -1,1 +1,0 @@
-"""Unrolling and de-confounding, as array operations on the cube."""

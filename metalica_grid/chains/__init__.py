@@ -1,0 +1,1 @@
+"""Through what does an effect pass?"""

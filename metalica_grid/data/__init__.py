@@ -1,0 +1,1 @@
+"""A cohort's series and design, and the rules on them that every question shares."""

@@ -1,0 +1,77 @@
+"""The learners' view of a series."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.data.series import Series
+from metalica_grid.data.stretches import all_stretches
+from metalica_grid.data.trends import detrended, less_level, subject_means, without
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A cohort's complete visits as plain arrays, sorted by subject and then by time."""
+
+    values: Floats  # (visit, variable), finite
+    subject: Ints  # (visit,), counted from 0
+    follows: Bools  # (visit,): one step after the row above, in the same subject
+    stretch: Ints  # (visit,): what a bootstrap draws; the subject, unless those are too few
+
+    @property
+    def subjects(self) -> int:
+        return int(self.subject[-1]) + 1
+
+    def take(self, variables: Ints) -> "Panel":
+        return replace(self, values=np.ascontiguousarray(self.values[:, variables]))
+
+    def windows(self, lags: int) -> Ints:
+        """Return the visits that end an unbroken run of `lags` steps."""
+        ends = np.flatnonzero(self.follows)
+        for back in range(1, lags):
+            ends = ends[self.follows[ends - back]]
+        return ends
+
+    def table(self, ends: Ints, lags: int) -> Floats:
+        """Put each visit beside its past: column `lag * variables + variable`."""
+        return np.hstack([self.values[ends - lag] for lag in range(lags + 1)])
+
+
+def learned_values(series: Series) -> Floats:
+    """Ready series are learned as they are. Others lose their trend and their subjects' levels.
+
+    A subject's mean holds its future, so subtracting it invents lagged edges (Nickell 1981). The
+    mean of half of its visits does not: moments then equal those of the half-panel jackknife
+    (Dhaene and Jochmans 2015). Subjects take turns at each half, which cancels what the ends add.
+    """
+    if series.ready:
+        return series.values
+    # A feature that is flat in a subject stays so. Less a trend, all such would have one shape.
+    flat = subject_means(np.abs(less_level(series.values, series.subject)), series.subject) == 0
+    moving = replace(series, values=np.where(flat[series.subject], np.nan, series.values))
+    values, complete = detrended(moving).values, series.whole
+    levels = subject_means(values, series.subject)
+    for subject in np.unique(series.subject[complete]):
+        own = values[complete & (series.subject == subject)]
+        half = len(own) // 2
+        levels[subject] = own.mean(axis=0)
+        if half:
+            contrast = own[:half].mean(axis=0) - own[half:].mean(axis=0)
+            levels[subject] += (
+                (-1) ** subject * contrast * np.sqrt(half * (len(own) - half)) / len(own)
+            )
+    return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
+
+
+def panel_of(complete: Series, stretch: Ints | None = None) -> Panel:
+    """Pair each visit of a series without gaps with the one before, if 0.5 to 1.5 steps apart."""
+    steps = np.diff(complete.time, prepend=np.nan) / complete.step
+    # Rounded, so that a gap of exactly half a step is not lost.
+    follows = (np.diff(complete.subject, prepend=-1) == 0) & (np.abs(steps - 1).round(9) <= 0.5)
+    return Panel(
+        complete.values,
+        complete.subject,
+        follows,
+        all_stretches(complete) if stretch is None else stretch,
+    )

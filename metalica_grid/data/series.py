@@ -1,0 +1,193 @@
+"""The one type that holds a cohort's visits."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.core.arrays import Bools, Floats, Ints, Names
+from metalica_grid.core.errors import InputError
+from metalica_grid.data.layers import is_learned, is_omic
+from metalica_grid.data.pairs import earlier_visits, pair_weights
+from metalica_grid.data.windows import Windows, phases
+
+_BY_CELL = ("values", "sampled", "detected")
+_BY_VISIT = (*_BY_CELL, "time", "elapsed", "covariates", "group")
+_BY_VARIABLE = ("names", "layer", "relative")
+
+
+class Past(NamedTuple):
+    visit: Ints  # (visit,), or -1 where there is none
+    weight: Floats  # (visit,)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Every visit of a cohort on one clock, sorted by subject and then by time."""
+
+    values: Floats  # (visit, variable), NaN where not measured
+    sampled: Bools  # (visit, variable): the visit has a usable sample of the variable's layer
+    detected: Bools  # (visit, variable): measured, and above the limit of detection
+    subject: Ints  # (visit,), counted from 0
+    time: Floats  # (visit,)
+    elapsed: Floats  # (visit,), since the subject's first sample
+    covariates: Floats  # (visit, term); a category is one term
+    group: Ints  # (visit,): its subject's position in `groups`, or -1
+    names: Names  # (variable,), sorted
+    layer: Names  # (variable,)
+    relative: Bools  # (variable,): measured against its sample's reference
+    subjects: Names
+    clock: str  # the name of the time column
+    step: float  # of the learners
+    chosen_step: float | None = None
+    terms: tuple[str, ...] = ()  # the covariates' names
+    groups: tuple[str, ...] = ()
+    # Each event's `subject`, `start` and `end`, under the name of its variable as `event`.
+    windows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    predicted: tuple[str, ...] = ()  # layers that were computed from the taxa
+    # Each taxon's share of each gene, as the stratified tables name them, before any filter.
+    strata: pd.DataFrame = field(default_factory=pd.DataFrame)
+    trend_degree: int = 3
+    # By layer, the shares of freedom within and between subjects that removing a trend has used.
+    spent: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    ready: bool = True  # given or resampled series, which learners take as they are
+    sheet: pd.DataFrame = field(default_factory=pd.DataFrame)  # its other columns, by visit
+    warps: pd.DataFrame = field(default_factory=pd.DataFrame)  # of aligned series, by subject
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, clock: str, step: float | None = None, **given: Any) -> Self:
+        """Lay out a table with (subject, time) rows and (layer, name) columns, in any order.
+
+        Other fields may be `given`. Those that have a value for each cell are labelled alike.
+        """
+        name_of = _unique_names(list(table))
+        table = table.sort_index()[sorted(name_of, key=lambda variable: name_of[variable])]
+        subject, subjects = pd.factorize(table.index.get_level_values(0))
+        time = table.index.get_level_values(1).to_numpy(float)
+        layer = table.columns.get_level_values(0).to_numpy(object)
+        fields = {
+            "sampled": table.notna().T.groupby(level=0).transform("all").T.to_numpy(bool),
+            "detected": table.notna().to_numpy(),
+            "elapsed": time - time[np.searchsorted(subject, subject)],
+            "covariates": np.empty((len(time), 0)),
+            "group": np.full(len(time), -1),
+            "relative": np.zeros(len(layer), dtype=bool),
+        } | given
+        for key in fields.keys() & _BY_CELL & given.keys():
+            fields[key] = given[key].reindex_like(table).eq(True).to_numpy()
+        whole = fields["sampled"][:, list(map(is_learned, layer))].all(axis=1)
+        return cls(
+            values=table.to_numpy(float),
+            subject=subject,
+            time=time,
+            names=np.array([name_of[variable] for variable in table], dtype=object),
+            layer=layer,
+            subjects=subjects.to_numpy(object),
+            clock=clock,
+            step=step or _usual_gap(subject, time, whole) or np.nan,
+            chosen_step=step,
+            **fields,
+        )
+
+    @cached_property
+    def layers(self) -> list[str]:
+        return sorted(set(self.layer))
+
+    @cached_property
+    def omic_layers(self) -> list[str]:
+        return [layer for layer in self.layers if is_omic(layer)]
+
+    @cached_property
+    def learned(self) -> Ints:
+        """The variables that networks can hold."""
+        return np.flatnonzero(list(map(is_learned, self.layer)))
+
+    @cached_property
+    def whole(self) -> Bools:
+        """Mark the visits that have every layer of the networks."""
+        return np.asarray(self.sampled[:, self.learned].all(axis=1))
+
+    @cached_property
+    def events(self) -> dict[str, Windows]:
+        place = pd.Index(self.subjects).get_indexer
+        return {
+            name: Windows(place(own["subject"]), own["start"].to_numpy(), own["end"].to_numpy())
+            for name, own in (self.windows.groupby("event") if len(self.windows) else ())
+        }
+
+    def phases(self, layer: str) -> Floats:
+        """Place a layer's visits against the windows, as `[visit, event]`."""
+        rows, step = self.has(layer), self.step_of(layer)
+        found = [
+            phases(one, self.subject[rows], self.time[rows], step) for one in self.events.values()
+        ]
+        return np.reshape(found, (len(found), rows.sum())).T
+
+    def has(self, layer: str) -> Bools:
+        """Mark the visits at which a layer was sampled."""
+        return np.asarray(self.sampled[:, np.argmax(self.layer == layer)])
+
+    def contents(self) -> list[Any]:
+        """List all that a method's answer can depend on."""
+        arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
+        arrays += [one for windows in self.events.values() for one in windows]
+        return [*arrays, self.layer.tolist(), self.predicted, self.chosen_step, self.trend_degree]
+
+    def take(self, variables: Ints) -> Self:
+        """Keep some variables."""
+        keys = (*_BY_CELL, *_BY_VARIABLE)
+        return replace(self, **{key: getattr(self, key)[..., variables] for key in keys})
+
+    def complete(self) -> Self:
+        """Keep the visits that have every layer, so that nested networks share their rows."""
+        rows = self.whole
+        kept, subject = np.unique(self.subject[rows], return_inverse=True)
+        arrays = {key: getattr(self, key)[rows] for key in _BY_VISIT}
+        return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)
+
+    def borrowed(self, donors: Ints) -> Self:
+        """Take each `[visit, variable]` from the visit that `donors` names, or from none at -1."""
+        taken = {key: np.take_along_axis(getattr(self, key), donors, axis=0) for key in _BY_CELL}
+        blank = {"values": np.nan, "sampled": False, "detected": False}
+        arrays: dict[str, Any] = {
+            key: np.where(donors < 0, blank[key], taken[key]) for key in blank
+        }
+        return replace(self, **arrays)
+
+    def step_of(self, layer: str) -> float:
+        """The step of the links into a layer: the study's, or else the layer's usual gap."""
+        return self.chosen_step or _usual_gap(self.subject, self.time, self.has(layer)) or 1.0
+
+    def past(self, target: str) -> Mapping[str, Past]:
+        """For each layer, the samples that came before each visit of the `target` layer.
+
+        They are the latest ones at the target's own visit of about a step earlier.
+        """
+        step = self.step_of(target)
+        start = earlier_visits(self.subject, self.time, self.has(target), step)
+        found = {}
+        for layer in self.layers:
+            latest = earlier_visits(self.subject, self.time, self.has(layer), 0)
+            visit = np.where(start < 0, -1, latest[start])
+            gap, age = self.time - self.time[start], np.abs(self.time[start] - self.time[visit])
+            found[layer] = Past(visit, np.where(visit < 0, 0, pair_weights(gap / step, age / step)))
+        return found
+
+
+def _usual_gap(subject: Ints, time: Floats, rows: Bools) -> float | None:
+    gaps = np.diff(time[rows])[np.diff(subject[rows]) == 0]
+    return float(np.median(gaps)) if len(gaps) else None
+
+
+def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    uses = Counter(name for _, name in variables)
+    names = {
+        (layer, name): f"{layer}:{name}" if uses[name] > 1 else name for layer, name in variables
+    }
+    if clashes := [name for name, times in Counter(names.values()).items() if times > 1]:
+        raise InputError(f"Two variables would both be called '{clashes[0]}'. Rename one column.")
+    return names

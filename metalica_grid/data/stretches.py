@@ -1,0 +1,29 @@
+"""The units of evidence: subjects, or stretches of their time where the subjects are too few."""
+
+import numpy as np
+
+from metalica_grid.core.arrays import Ints
+from metalica_grid.data.autocorrelation import memory_of
+from metalica_grid.data.series import Series
+
+_ENOUGH_UNITS = 40
+_FEWEST_VISITS = 8  # and one more for each subject, since more subjects have less need of a cut
+_MEMORIES = 3  # autocorrelation times, after which a stretch says next to nothing of the next
+
+
+def stretches(series: Series, visits: Ints) -> Ints:
+    """Number the stretch of each of some visits, from 0. A short series is one stretch."""
+    _, first, subject, sizes = np.unique(
+        series.subject[visits], return_index=True, return_inverse=True, return_counts=True
+    )
+    length = max(_FEWEST_VISITS + len(sizes), len(visits) / _ENOUGH_UNITS)
+    if sizes.max(initial=0) < 2 * length:
+        return subject
+    memory = max(memory_of(series, layer, 0.5) for layer in series.omic_layers)
+    counts = (sizes // max(length, _MEMORIES * (1 + memory) / (1 - memory))).clip(1).astype(int)
+    place = (np.arange(len(visits)) - first[subject]) * counts[subject] // sizes[subject]
+    return np.asarray((np.cumsum(counts) - counts)[subject] + place)
+
+
+def all_stretches(series: Series) -> Ints:
+    return stretches(series, np.arange(len(series.subject)))

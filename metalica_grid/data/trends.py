@@ -1,0 +1,131 @@
+"""Removing what is no dynamics: subjects' levels, their shared course, and covariates."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.data.course import knots_for, time_basis
+from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.series import Series
+from metalica_grid.data.windows import event_terms, less_own_responses
+
+_OWN_SHARE = 0.1  # of a covariate's variation, which neither time nor an event must repeat
+_RANK = 1e-7  # terms that add less than this repeat the others
+
+
+def subject_means(values: Floats, subject: Ints) -> Floats:
+    """Average rows that are sorted by subject. It is NaN where a subject has no value."""
+    means = np.full((subject.max(initial=-1) + 1, *values.shape[1:]), np.nan)
+    if len(starts := np.flatnonzero(np.diff(subject, prepend=-1))):
+        known, rows = np.isfinite(values), np.arange(len(subject))
+        # A sparse product sums long columns several times faster than reduceat does.
+        adding = csr_array((np.ones(len(rows)), rows, np.append(starts, len(rows))))
+        with np.errstate(invalid="ignore"):
+            means[subject[starts]] = adding @ np.where(known, values, 0) / (adding @ known)
+    return means
+
+
+def without(values: Floats, levels: Floats) -> Floats:
+    """Subtract levels. Unknown values, and what is only rounding, become 0."""
+    left = values - levels
+    return np.where(np.abs(left) > 1e-12 * np.abs(values), left, 0.0)
+
+
+def less_level(values: Floats, subject: Ints) -> Floats:
+    return without(values, subject_means(values, subject)[subject])
+
+
+def detrended(series: Series) -> Series:
+    """Remove the course that subjects share, covariates and events. The subjects' levels stay.
+
+    A value that a sample lacks is set to its subject's level.
+    """
+    values, spent = np.where(series.layer == EVENTS, series.values, np.nan), {}
+    for layer in series.layers:
+        if layer != EVENTS and (rows := series.has(layer)).any():
+            cells, terms = np.ix_(rows, series.layer == layer), _terms(series, layer, rows)
+            subject = series.subject[rows]
+            adjusted = _less_terms(series.values[cells], terms, subject)
+            values[cells], used = less_own_responses(adjusted, series.phases(layer), subject)
+            within, between = _leverage(terms, subject)
+            spent[layer] = within + used / max(len(subject) - len(set(subject)), 1), between
+    return replace(series, values=values, spent=spent)
+
+
+def less_covariates(series: Series, layer: str) -> Floats:
+    """Give a layer's visits without the covariates' effects, but with their course and events.
+
+    A covariate that only repeats an event takes none of its effect.
+    """
+    rows, bare = series.has(layer), replace(series, covariates=series.covariates[:, :0])
+    values, subject = series.values[np.ix_(rows, series.layer == layer)], series.subject[rows]
+    covariates = less_level(series.covariates[rows], subject)
+    if not covariates.any():
+        return values
+    both = _less_terms(np.hstack([covariates, values]), _terms(bare, layer, rows), subject)
+    given, wanted = np.hsplit(less_level(both, subject), [covariates.shape[1]])
+    given *= (given**2).sum(axis=0) > _OWN_SHARE * (covariates**2).sum(axis=0)
+    return np.asarray(values - covariates @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0])
+
+
+def _terms(series: Series, layer: str, rows: Bools) -> Floats:
+    covariates, subject = series.covariates[rows], series.subject[rows]
+    terms = [covariates, *map(event_terms, series.phases(layer).T)]
+    if series.trend_degree:
+        time, elapsed = series.time[rows], series.elapsed[rows]
+        values = series.values[np.ix_(rows, series.layer == layer)]
+        for clock in (time, elapsed):
+            unit = (clock[:, None] - clock.mean()) / (np.ptp(clock) or 1.0)
+            terms.append(unit ** np.arange(1, series.trend_degree + 1))
+        # A group of subjects, such as one arm of a trial, can have a course of its own.
+        fixed = covariates.T[~less_level(covariates, subject).any(axis=0)]
+        groups = [own == own.max() for own in fixed if len(set(own)) == 2]
+        # Subjects can share the calendar, the course of a treatment, or both. The second clock
+        # adds nothing if all began together.
+        staggered = min(np.std(time - elapsed) / series.step_of(layer), 1)
+        for group in (np.ones(len(time), dtype=bool), *groups):
+            for clock, share in ((time, 1), (elapsed, staggered)):
+                knots = share and share * knots_for(values[group], clock[group], subject[group])
+                basis = time_basis(clock[group], int(np.ceil(knots)))
+                terms.append(np.zeros((len(time), basis.shape[1])))
+                terms[-1][group] = basis
+    table = np.hstack(terms)
+    varying = table.std(axis=0) > 1e-9 * np.abs(table).max(axis=0, initial=0)
+    return np.asarray((table - table.mean(axis=0))[:, varying] / table.std(axis=0)[varying])
+
+
+def _leverage(terms: Floats, subject: Ints) -> tuple[float, float]:
+    if not terms.size:
+        return 0.0, 0.0
+    directions, sizes, _ = np.linalg.svd(_stacked(terms, subject), full_matrices=False)
+    within, between = np.split(
+        (directions[:, sizes > _RANK * sizes[0]] ** 2).sum(axis=1), [len(subject)]
+    )
+    return within.sum() / max(len(within) - len(between), 1), between.sum() / max(
+        len(between) - 1, 1
+    )
+
+
+def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
+    adjusted, known = values.copy(), np.isfinite(values)
+    patterns = pd.Series([own.tobytes().hex() for own in np.packbits(known, axis=0).T])
+    for alike in patterns.groupby(patterns).indices.values():
+        if (rows := known[:, alike[0]]).any():
+            cells = np.ix_(rows, alike)
+            given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
+            adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0]
+    # What the terms explain in full must be constant, and not rounding noise.
+    noise = 1e-9 * np.fmax.reduce(np.abs(values))
+    overall = subject_means(adjusted, np.zeros_like(subject))
+    levels = subject_means(adjusted, subject)[subject]
+    levels = np.where(np.abs(levels - overall) >= noise, levels, overall)
+    return np.where(np.abs(adjusted - levels) >= noise, adjusted, levels)
+
+
+def _stacked(table: Floats, subject: Ints) -> Floats:
+    """A subject's level counts as one visit only, so that levels can hardly pose as a trend."""
+    levels = subject_means(table, subject)[np.unique(subject)]
+    return np.vstack([less_level(table, subject), levels - levels.mean(axis=0)])

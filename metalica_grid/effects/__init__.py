@@ -1,0 +1,1 @@
+"""What did each event do, and how do the groups differ?"""

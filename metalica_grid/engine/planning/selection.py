@@ -1,0 +1,94 @@
+"""Choosing the features that the networks hold, where a layer has too many."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+
+from metalica_grid.core.arrays import Floats, Ints, Names
+from metalica_grid.core.audit import Audit
+from metalica_grid.data.constraints import Rule
+from metalica_grid.data.panel import Panel
+from metalica_grid.data.series import Series
+from metalica_grid.links.fit.rows import design_for
+from metalica_grid.study import Study
+
+_LOUDEST = 3.0  # standard deviations, so that two spikes which meet are no link
+
+
+def network_variables(
+    series: Series,
+    study: Study,
+    cohorts: Sequence[Callable[[Series], Panel]],
+    audit: Audit,
+) -> Ints:
+    """Keep the named features, and then those with the strongest links in and out.
+
+    A link counts at its strongest in any of the `cohorts`, the real one and the swapped ones. The
+    choice thus favours none of them, and chance helps the negative control as much as the study.
+    """
+    kept, strength = np.ones(len(series.layer), dtype=bool), np.zeros((2, len(series.layer)))
+    crowded = {
+        layer: table
+        for layer, table in study.tables.items()
+        if (series.layer == layer).sum() > table.most_in_networks
+    }
+    if crowded and cohorts:
+        # Those of one layer or two, whatever the grid, so that widening a sweep reuses its work.
+        subsets = [*combinations(series.omic_layers, 1), *combinations(series.omic_layers, 2)]
+        rules = {
+            rule
+            for one, own in product(study.tested.values(), subsets)
+            for rule in one.rules_on(own)
+        }
+        # Any cohort has links within a layer, so those count only where there are no others.
+        rules = {rule for rule in rules if rule.source != rule.target} or rules
+        weighted = _weighted(series.complete())
+        strength = np.max(
+            [_strengths(one(weighted), series.layer, rules) for one in cohorts], axis=0
+        )
+    for layer, table in crowded.items():
+        own = np.flatnonzero(series.layer == layer)
+        named = np.isin(series.names[own], [*table.keep, *(f"{layer}:{one}" for one in table.keep)])
+        order = np.lexsort((-np.hypot(*strength[:, own]).round(3), ~named))
+        kept[own[order[max(table.most_in_networks, named.sum()) :]]] = False
+        why = "features are in the networks, chosen for their strongest links"
+        audit.name(layer, series.names[own[kept[own]]], why)
+    return np.flatnonzero(kept)
+
+
+def _strengths(panel: Panel, layer: Names, rules: set[Rule]) -> Floats:
+    """Give the normal deviate of each variable's best link out, and of its best link in."""
+    values, ends, strength = panel.values.T, panel.windows(1), np.zeros((2, len(layer)))
+    now, past = _scaled(values[:, ends]), _scaled(values[:, ends - 1])
+    news = _scaled(now - past * np.vecdot(now, past)[:, None] / len(ends))
+    for source, target, lag in rules:
+        starts, own = np.flatnonzero(layer == source), np.flatnonzero(layer == target)
+        causes, effects = (past, news) if lag else (values, values)
+        products = np.abs(effects[own] @ causes[starts].T)
+        if source == target:
+            np.fill_diagonal(products, 0)
+        # A source counts only for the targets that it explains best, and not as a lookalike.
+        best = products.argmax(axis=1)
+        for side, these in zip(strength, (starts[best], own), strict=True):
+            np.maximum.at(side, these, products[np.arange(len(own)), best] / causes.shape[1] ** 0.5)
+    return strength
+
+
+def _weighted(series: Series) -> Series:
+    """Give each visit as much of its subject's level as an association test would."""
+    design = design_for(series, series.omic_layers[0])
+    assert design is not None  # there are complete visits
+    variables, sizes = np.arange(design.variables), design.subject_sizes
+    within, levels = np.hsplit(design.table[: design.variables], [len(design.visits)])
+    levels = np.repeat(levels * design.weights(variables) / np.sqrt(sizes), sizes, axis=1)
+    return replace(series, values=_scaled((within + levels).astype(np.float32)).T)
+
+
+def _scaled(table: Floats) -> Floats:
+    for bound in (_LOUDEST, np.inf):
+        table = table - table.mean(axis=1, keepdims=True)
+        spread = np.sqrt(np.vecdot(table, table) / table.shape[1])[:, None]
+        table = (table / np.where(spread > 1e-6, spread, np.inf)).clip(-bound, bound)
+    return table

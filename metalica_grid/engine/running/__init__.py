@@ -1,0 +1,1 @@
+"""Performing tasks on Dask, and following them."""

@@ -1,0 +1,198 @@
+"""Handing tasks to Dask, and collecting how they end."""
+
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.delayed import delayed
+from distributed import KilledWorker, as_completed
+
+from metalica_grid.core.errors import ClusterError
+from metalica_grid.engine.clusters.base import Cluster
+from metalica_grid.engine.clusters.checks import Expected
+from metalica_grid.engine.planning.plan import Plan
+from metalica_grid.engine.running.progress import Monitor
+from metalica_grid.engine.running.projection import TaskTime
+from metalica_grid.engine.running.stopwatch import Stopwatch, Timed, timed
+from metalica_grid.engine.task_files import TaskFiles
+from metalica_grid.engine.tasks import Outcome, Task, describe_error
+from metalica_grid.io.folder.layout import Folder
+
+_DIED = "its worker died each time it ran, probably for lack of memory or time"
+_TEND_SECONDS, _NAP_SECONDS, _FETCH_SECONDS = 1.0, 0.05, 10.0
+
+
+class _Opaque:
+    """Keeps Dask from searching a value, field by field, for other tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _perform(order: _Opaque, inputs: _Opaque, *_earlier: Timed) -> Timed:
+    job, problem_number, files, expected = order.value
+    expected.check()  # a worker can join at any time
+    data, problems = inputs.value
+    problem = problems[problem_number]
+    return timed(job.perform, data[problem.view].take(problem.variables), problem.allowed, files)
+
+
+def _perform_step(name: str, inputs: _Opaque) -> Timed:
+    steps, expected = inputs.value
+    expected.check()
+    return timed(steps[name])
+
+
+class Execution:
+    """One run's tasks on one cluster, and then the steps that write its results."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Folder,
+        expected: Expected,
+        cluster: Cluster,
+        monitor: Monitor,
+        stopwatch: Stopwatch,
+    ) -> None:
+        self._plan, self._folder, self._expected = plan, folder, expected
+        self._files = TaskFiles(folder.tasks, Path(expected.token))
+        self._cluster, self._monitor, self._stopwatch = cluster, monitor, stopwatch
+        self._next_tending, self._stage, self._workers = 0.0, 0, 1
+
+    def complete(self, tasks: Sequence[Task]) -> None:
+        """Run tasks in the given order of priority, and tell the monitor as each ends."""
+        while not self._cluster.workers():
+            self._pause({})
+        self._cluster.check_workers(self._expected)
+        self._monitor.start_clock()
+        titles = {name: one.name for one in self._plan.work[::-1] for name in one.blocks}
+        places = {name: at for at, task in enumerate(tasks) for name in task.job.names}
+        suspects: list[Task] = []
+
+        def ended(task: Task, answer: Timed | Exception, *, alone: bool = False) -> None:
+            if isinstance(answer, KilledWorker) and not alone:
+                suspects.append(task)
+                return
+            if isinstance(answer, Exception):
+                answer = Timed(Outcome(dict.fromkeys(task.job.names, _reason(answer))))
+            first, after = (
+                task.job.names[0],
+                [places[one] for one in task.job.needs if one in places],
+            )
+            spent = TaskTime(titles[first], answer.cpu_seconds, 0, after)
+            self._stopwatch.ended(places[first], spent, answer.wall_seconds)
+            self._monitor.ended(task, answer.value)
+
+        self._collect(self._graph(tasks), tasks, ended)
+        # Dask blames every task that waited on a worker when it died. Alone, only one fails.
+        for suspect in sorted(suspects, key=lambda task: places[task.job.names[0]]):
+            self._collect(self._graph([suspect]), [suspect], partial(ended, alone=True))
+
+    def share(self, label: str, steps: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
+        """Give each step's value. One that fails on the workers is done here, or raises here."""
+        self._stage += 1
+        run, names, answers = uuid.uuid4().hex, list(steps), {}
+        inputs = delayed(_Opaque((steps, self._expected)), name=f"steps-{run}")
+
+        def ended(name: str, answer: Timed | Exception) -> None:
+            answers[name] = answer
+            if isinstance(answer, Timed):
+                spent = TaskTime(name, answer.cpu_seconds, self._stage)
+                self._stopwatch.ended(names.index(name), spent, answer.wall_seconds)
+
+        graph = [
+            _ranked(_perform_step, f"{label}-{run}", rank, name, inputs)
+            for rank, name in enumerate(names)
+        ]
+        self._collect(graph, names, ended)
+        values = {}
+        for name in names:
+            if isinstance(answer := answers[name], Timed):
+                values[name] = answer.value
+            else:
+                self._monitor.update([], [f"The driver takes over {name}: {_reason(answer)}"])
+                values[name] = steps[name]()
+        return values
+
+    def _collect(
+        self, graph: Sequence[Any], items: Sequence[Any], ended: Callable[[Any, Any], None]
+    ) -> None:
+        """Compute a node for each item, and call `ended` with the item and its value or error."""
+        client = self._cluster.client
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Sending large graph")
+            futures = client.compute(graph, optimize_graph=False)
+        waiting = {future.key: item for future, item in zip(futures, items, strict=True)}
+        arrivals = as_completed(futures, loop=client.loop)
+        try:
+            while waiting:
+                self._pause({} if self._stage else waiting)
+                for future in arrivals.next_batch(block=False):
+                    try:
+                        answer = _answer(future)
+                    except TimeoutError:  # its worker has just gone, and only we can replace that
+                        arrivals.add(future)
+                        continue
+                    ended(waiting.pop(future.key), answer)
+        finally:
+            # Held until now, since the dashboard stops counting a task that is let go.
+            with suppress(OSError, RuntimeError):  # the scheduler may be gone
+                client.cancel(futures)
+
+    def _graph(self, tasks: Sequence[Task]) -> list[Any]:
+        run = uuid.uuid4().hex  # or a long-lived cluster could answer from an earlier run
+        # One input for all tasks reaches each worker once, and leaves the order to priority.
+        problems = {id(task.problem): task.problem for task in tasks}
+        inputs = delayed(_Opaque((self._plan.data, problems)), name=f"series-{run}")
+        graph: list[Any] = []
+        writers: dict[str, Any] = {}
+        for rank, task in enumerate(tasks):
+            order = _Opaque((task.job, id(task.problem), self._files, self._expected))
+            # Dask hands out a group's tasks as workers come free, instead of all at the start.
+            label = f"{task.job.label}_swapped" if task.problem.view.swap else task.job.label
+            earlier = [writers[name] for name in task.job.needs if name in writers]
+            graph.append(_ranked(_perform, f"{label}-{run}", rank, order, inputs, *earlier))
+            writers |= dict.fromkeys(task.job.names, graph[-1])
+        return graph
+
+    def _pause(self, open_tasks: Mapping[Any, Task]) -> None:
+        time.sleep(_NAP_SECONDS)
+        if time.monotonic() >= self._next_tending:
+            self._folder.confirm()  # or a run that wakes would submit jobs again
+            # The last steps keep the workers that there are, but are not worth queuing for more.
+            news = self._cluster.tend(self._monitor.remaining or self._workers)
+            workers = self._cluster.workers()
+            self._workers = max(1, len(workers))
+            keys = [key for own in workers.values() for key in own]
+            self._monitor.update([open_tasks[key] for key in keys if key in open_tasks], news)
+            self._next_tending = time.monotonic() + _TEND_SECONDS
+
+
+def _ranked(function: Callable[..., Timed], group: str, rank: int, *arguments: Any) -> Any:
+    with dask.annotate(priority=-rank):
+        return delayed(function)(*arguments, dask_key_name=(group, rank))
+
+
+def _answer(future: Any) -> Timed | Exception:
+    try:
+        return future.result(timeout=_FETCH_SECONDS)
+    except (ClusterError, TimeoutError):
+        raise
+    except CancelledError:
+        raise ClusterError(
+            "The cluster dropped a task. Finished work is kept; run again."
+        ) from None
+    except Exception as error:
+        return error
+
+
+def _reason(error: Exception) -> str:
+    return _DIED if isinstance(error, KilledWorker) else describe_error(error)

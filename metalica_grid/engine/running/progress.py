@@ -1,0 +1,95 @@
+"""Telling the user, and `status`, how a run is going."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from metalica_grid.engine.running.status import RunRecord
+from metalica_grid.engine.tasks import Outcome, Task
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+_SHARE_BEFORE_A_FORECAST = 0.05  # the first tasks also compile the kernels
+
+
+def plain_console(*, quiet: bool = False) -> Console:
+    """Return a console that prints users' names as they are, and never breaks a path."""
+    return Console(
+        stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+class Monitor:
+    """Follows a run's tasks. A terminal gets a bar, and a log file a line now and then."""
+
+    def __init__(self, console: Console, record: RunRecord, tasks: Sequence[Task]) -> None:
+        self.remaining = self._tasks = len(tasks)
+        self._console, self._record = console, record
+        self._work, self._work_done = sum(task.seconds for task in tasks), 0.0
+        self._live = console.is_terminal or console.is_jupyter
+        columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+        text = TextColumn("{task.description}")
+        self._bar = Progress(*columns, text, console=console, disable=not self._live)
+        self._row = self._bar.add_task("", total=self._work)
+        self._start = self._last_line = time.monotonic()
+        self._news: Sequence[str] = ()
+        self._doing: Sequence[str] = ()
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def announce(self, doing: str) -> None:
+        """Say what follows the tasks."""
+        self.__exit__()
+        self._doing = [doing]
+        self._console.print(doing)
+        self._record.beat([], None, self._doing)
+
+    def start_clock(self) -> None:
+        """Time spent waiting for the first worker says nothing about the time left."""
+        self._start = time.monotonic()
+
+    def ended(self, task: Task, outcome: Outcome) -> None:
+        self._record.add(outcome)
+        self.remaining -= 1
+        self._work_done += task.seconds
+        self._show()
+
+    def update(self, running: Sequence[Task], news: Sequence[str]) -> None:
+        for line in news:
+            if line not in self._news:
+                self._console.print(line)
+        self._news = news
+        names = [name for task in running for name in task.job.names]
+        self._record.beat(names, self._left(), [*self._doing, *news])
+        if self.remaining:
+            self._show()
+
+    def _left(self) -> float | None:
+        share = self._work_done / self._work
+        if share < _SHARE_BEFORE_A_FORECAST or not self.remaining:
+            return None
+        return (time.monotonic() - self._start) * (1 - share) / share
+
+    def _show(self) -> None:
+        text, now = f"{self._tasks - self.remaining}/{self._tasks} tasks", time.monotonic()
+        if (left := self._left()) is not None:
+            text += f", about {duration(left)} left"
+        self._bar.update(self._row, completed=self._work_done, description=text)
+        due = not self.remaining or now - self._last_line > _SECONDS_BETWEEN_LOG_LINES
+        if due and not self._live:
+            self._console.print(text)
+            self._last_line = now

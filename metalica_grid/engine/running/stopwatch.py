@@ -1,0 +1,64 @@
+"""Timing a run: each of its tasks, and the driver's work alone."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import psutil
+
+from metalica_grid.engine.running.projection import RunTimes, TaskTime
+
+_WHOLE_PROCESS = ContextVar("whole_process", default=False)
+
+
+class Timed(NamedTuple):
+    value: Any
+    cpu_seconds: float = 0.0
+    wall_seconds: float = 0.0
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> Timed:
+    cpu, wall = time.process_time(), time.monotonic()  # Zarr works in threads of its own
+    value = function(*arguments)
+    return Timed(value, time.process_time() - cpu, time.monotonic() - wall)
+
+
+@contextmanager
+def from_process_start() -> Iterator[None]:
+    """A command's run includes its imports. A notebook's does not include the hours before it."""
+    token = _WHOLE_PROCESS.set(True)
+    try:
+        yield
+    finally:
+        _WHOLE_PROCESS.reset(token)
+
+
+def _process_age() -> float:
+    started = psutil.Process().create_time()
+    if hasattr(time, "CLOCK_BOOTTIME"):  # Linux counts from a boot time that it rounds to seconds
+        return float(time.clock_gettime(time.CLOCK_BOOTTIME) - (started - psutil.boot_time()))
+    return float(time.time() - started)
+
+
+class Stopwatch:
+    """Nodes' clocks differ, so a task is taken to have ended when the driver hears of it."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic() - (_process_age() if _WHOLE_PROCESS.get() else 0)
+        self._tasks: dict[tuple[int, int], TaskTime] = {}
+        self._spans: list[tuple[float, float]] = []
+
+    def ended(self, place: int, task: TaskTime, wall_seconds: float) -> None:
+        """`place` is the task's among those of its stage."""
+        self._tasks[task.stage, place] = task
+        now = time.monotonic()
+        self._spans.append((now - wall_seconds, now))
+
+    def times(self) -> RunTimes:
+        now, alone, busy_until = time.monotonic(), 0.0, self._start
+        for start, end in [*sorted(self._spans), (now, now)]:
+            alone += max(start - busy_until, 0)
+            busy_until = max(busy_until, end)
+        return RunTimes(now - self._start, alone, [task for _, task in sorted(self._tasks.items())])

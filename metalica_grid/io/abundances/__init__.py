@@ -1,0 +1,1 @@
+"""One layer's table, in the layouts that profilers write."""

@@ -1,0 +1,1 @@
+"""Tables of facts, known links, synonyms and labels."""

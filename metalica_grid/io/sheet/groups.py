@@ -1,0 +1,42 @@
+"""The groups of subjects, such as diagnoses or arms, whose links are compared."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from metalica_grid.core.errors import InputError, some
+from metalica_grid.io.tables.cells import Cells
+from metalica_grid.io.tables.text import is_missing
+
+MOST_GROUPS = 8
+_FEWEST_SUBJECTS = 3  # in a group that is worth pointing out
+
+
+def read_groups(cells: Cells, name: str, subjects: Sequence[str]) -> dict[str, str]:
+    """Give the group of each subject that has one. One row of a subject may name it for all."""
+    column = cells.column(name, "[samples] group")
+    spelled: dict[str, str] = {}
+    first: dict[str, int] = {}
+    values = [spelled.setdefault(one.casefold(), one) for one in cells.values(column)]
+    for row, (subject, value) in enumerate(zip(subjects, values, strict=True)):
+        if not is_missing(value) and value != values[earlier := first.setdefault(subject, row)]:
+            raise InputError(
+                f"{cells.place(row, column)}: subject '{subject}' is in the group '{value}' here, "
+                f"and in '{values[earlier]}' on line {cells.rows[earlier].line}. A subject has one "
+                "group. Give what changes in time as [events], or as a covariate."
+            )
+    groups = {subject: values[row] for subject, row in first.items()}
+    if not 1 < len(found := sorted(set(groups.values()))) <= MOST_GROUPS:
+        raise InputError(
+            f"{cells.name}, column '{cells.header.cells[column]}' must name 2 to {MOST_GROUPS} "
+            f"groups among the samples in use, and has {some(found) or 'none'}."
+        )
+    return groups
+
+
+def is_group(cells: Cells, name: str, subjects: Sequence[str]) -> bool:
+    """Whether a column puts the subjects into a few groups that could be compared."""
+    try:
+        sizes = Counter(read_groups(cells, name, subjects).values())
+    except InputError:
+        return False
+    return sorted(sizes.values())[-2] >= _FEWEST_SUBJECTS and min(sizes.values()) > 1

@@ -1,0 +1,1 @@
+"""Any table as cells, however it was saved."""

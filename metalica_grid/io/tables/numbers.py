@@ -1,0 +1,168 @@
+"""The numbers in cells of text."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.errors import InputError
+from metalica_grid.io.tables.text import as_text, is_missing
+
+LARGEST = 1e100  # squares and their sums must stay finite
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[-+−]?[.,]?[0-9][0-9.,' ]*([eE][+-]?[0-9]+)? ?%?")
+_may_be_thousands = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
+_has_decimal_point = re.compile(r"\.(?!\d{3}\b)|\b0\.|\d{4}\.").search
+_AS_NAN = dict.fromkeys(["", "NA"], "nan")
+
+is_non_detect = re.compile(
+    r"[<≤].*|n\.?\s?d\.?|b\.?d\.?l\.?|bl?[oq][dql]|b?lloq|blq|below\b.*|(not |non-?|un)detect\w*",
+    re.IGNORECASE,
+).fullmatch
+
+
+@dataclass(frozen=True, slots=True)
+class NumberCells(Sequence[str]):
+    """A row whose numbers stay numbers. Only its labels are kept as text."""
+
+    numbers: Floats
+    texts: Mapping[int, str]
+    has_points: bool  # which are certainly decimal marks
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, column: Any) -> Any:
+        return self.texts[column] if column in self.texts else as_text(self.numbers[column])
+
+
+def as_numbers(line: str, delimiter: str, left: int, right: int, width: int) -> NumberCells | None:
+    """Read a line with some labels at each end, if all between are plain numbers beyond doubt."""
+    *before, rest = line.rstrip("\n").split(delimiter, left)
+    middle, *after = rest.rsplit(delimiter, right)
+    texts = [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()).strip() for cell in before + after]
+    has_points = "." in middle
+    if '"' in "".join(texts) or (has_points and not _has_decimal_point(middle)):
+        return None
+    read = _load(middle, delimiter)
+    if read is None:
+        middle = f"{delimiter}{middle}{delimiter}"
+        for gap in 2 * list(_AS_NAN):  # neighbouring gaps share a delimiter
+            middle = middle.replace(f"{delimiter}{gap}{delimiter}", f"{delimiter}nan{delimiter}")
+        read = _load(middle[1:-1], delimiter)
+    if read is None or (len(texts), len(read)) != (left + right, width - left - right):
+        return None
+    labels = dict(zip([*range(left), *range(width - right, width)], texts, strict=True))
+    numbers = np.concatenate([np.zeros(left), read, np.zeros(right)])
+    return None if (np.abs(read) >= LARGEST).any() else NumberCells(numbers, labels, has_points)
+
+
+def _load(line: str, delimiter: str) -> Floats | None:
+    try:
+        return np.loadtxt([line], delimiter=delimiter, comments=None, ndmin=1) if line else None
+    except ValueError:
+        return None
+
+
+def parse_numbers(cells: Sequence[Sequence[str]], place: Callable[[int, int], str]) -> Floats:
+    """Read a block of number cells. `place` names one, given its row and column in the block."""
+    return np.array(parse_rows(cells, place))
+
+
+def parse_rows(
+    cells: Sequence[Sequence[str]],
+    place: Callable[[int, int], str],
+    *,
+    has_points: bool = False,
+    non_detects: bool = False,
+) -> list[Floats]:
+    """Read rows of number cells, with NaN where one is missing, and 0 for any `non_detects`.
+
+    Commas are decimal marks if some cell proves it and none holds a point, here or, by
+    `has_points`, elsewhere in the table.
+    """
+    if not has_points:
+        _check_points(cells, place)
+    plain = list(map(_read_plainly, cells))
+    irregular = [texts for texts, numbers in zip(cells, plain, strict=True) if numbers is None]
+    decimal_commas = (
+        not has_points
+        and any(
+            "," in cell and _NUMBER.fullmatch(_with_point(cell)) and not _may_be_thousands(cell)
+            for texts in irregular
+            for cell in texts
+        )
+        and not any("." in cell and _NUMBER.fullmatch(cell) for row in cells for cell in row)
+    )
+
+    def read(row: int, column: int) -> float:
+        cell = cells[row][column]
+        text = (_with_point(cell) if decimal_commas else cell).replace("−", "-")
+        if _NUMBER.fullmatch(text) and abs(number := float(text)) < LARGEST:
+            return number
+        if is_missing(cell):
+            return np.nan
+        if non_detects and is_non_detect(cell):
+            return 0.0
+        raise InputError(f"{place(row, column)}: {_explain(cell)}")
+
+    return [
+        np.array([read(row, at) for at in range(len(cells[row]))]) if numbers is None else numbers
+        for row, numbers in enumerate(plain)
+    ]
+
+
+def _check_points(cells: Sequence[Sequence[str]], place: Callable[[int, int], str]) -> None:
+    """Refuse counts such as 1.234 beside 856, where every point may separate thousands."""
+    doubtful = None
+    for row, texts in enumerate(cells):
+        for column, cell in enumerate(texts if "." in "".join(texts) else ()):
+            if "." in cell:
+                if not _may_be_thousands(cell.replace(".", ",")):
+                    return
+                doubtful = doubtful or (row, column)
+    whole = (len(cell) for texts in cells for cell in texts if cell.isdigit())
+    if doubtful and max(whole, default=0) in (2, 3):
+        raise InputError(
+            f"{place(*doubtful)}: the point in '{cells[doubtful[0]][doubtful[1]]}' may mark "
+            "decimals or thousands. Remove thousands separators, or give one number a fourth "
+            "decimal."
+        )
+
+
+def _read_plainly(texts: Sequence[str]) -> Floats | None:
+    """Read a row at once, if it holds nothing but ordinary numbers and gaps."""
+    try:
+        row = np.fromiter(map(float, map(_AS_NAN.get, texts, texts)), float, len(texts))
+    except ValueError:
+        return None
+    return None if (np.abs(row) >= LARGEST).any() or "_" in "".join(texts) else row
+
+
+def is_number(cell: str) -> bool:
+    """Say whether a cell is meant as a number, however its digits are grouped."""
+    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
+
+
+def is_text(cell: str) -> bool:
+    return not (is_number(cell) or is_missing(cell))
+
+
+def _with_point(cell: str) -> str:
+    return cell.replace(",", ".")
+
+
+def _explain(cell: str) -> str:
+    if _NUMBER.fullmatch(cell):
+        return f"{cell} is too large to be a measurement. Correct it, or rescale the column."
+    if _NUMBER.fullmatch(cell.replace(",", "")):
+        return (
+            f"the comma in '{cell}' may mark decimals or thousands. Write every number with a "
+            "decimal point and no thousands separator."
+        )
+    if is_non_detect(cell):
+        return f"'{cell[:60]}' is not a number. Write the lowest value that could be measured."
+    return f"'{cell[:60]}' is not a number. Correct it, or leave it empty if it was not measured."

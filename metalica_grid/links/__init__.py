@@ -1,0 +1,1 @@
+"""Which feature moves which, directly?"""

@@ -1,0 +1,1 @@
+"""What is taken out of the series before any link is fitted."""

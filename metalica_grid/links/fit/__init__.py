@@ -1,0 +1,1 @@
+"""From the adjusted series to each link's slope and errors."""

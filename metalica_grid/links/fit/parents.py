@@ -1,0 +1,125 @@
+"""Each variable's likely parents."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.series import Series
+from metalica_grid.links.fit.kernels.choice import Search, choose
+from metalica_grid.links.fit.kernels.controls import MOST_PARENTS, target_columns
+from metalica_grid.links.fit.rows import Design, Factors, design_for
+
+# A parent that explains this share of the variance is no mere leak of a reference or a factor.
+STRONG = 0.05
+_FALSE_PARENTS = 0.5  # expected for each variable
+_TARGETS_AT_ONCE = 64
+
+
+class Fit(NamedTuple):
+    """Every variable given its parents. Residuals are NaN where a layer was not sampled."""
+
+    parents: Ints  # (variable, parent), as columns of a design, padded with -1
+    within: Floats  # (visit, variable)
+    between: Floats  # (subject, variable)
+
+
+def offered_to(targets: Ints, allowed: Bools) -> tuple[Ints, Bools]:
+    """List the columns that may be a parent of any of the targets, and mark `[target, column]`."""
+    offered = allowed.reshape(-1, allowed.shape[1]).take(targets, axis=1)
+    offered[allowed.shape[1] + targets, np.arange(len(targets))] = False  # an own past is given
+    columns = np.flatnonzero(offered.any(axis=1))
+    return columns, offered[columns].T.copy()
+
+
+def drivers_of(variable: int, parents: Ints) -> list[int]:
+    """List a variable's parents, and those of its ancestors at the same visit."""
+    found = [variable]
+    for known in found:
+        found += [one for one in parents[known] if 0 <= one < len(parents) and one not in found]
+    return [one % len(parents) for known in found for one in parents[known] if one >= 0]
+
+
+def fit_parents(
+    series: Series, allowed: Bools, factors: Factors | None = None, least: float = 0.0
+) -> Fit:
+    """Choose parents given the hidden factors, but leave those in the residuals."""
+    variables = len(series.layer)
+    parents = np.full((variables, MOST_PARENTS), -1)
+    within = np.full((variables, len(series.subject)), np.nan)
+    between = np.full((variables, len(series.subjects)), np.nan)
+    for layer in series.layers:
+        if layer == EVENTS or (plain := design_for(series, layer)) is None:
+            continue
+        design = plain if factors is None else plain.given(factors, series, layer)
+        targets, visits = np.flatnonzero(series.layer == layer), len(design.visits)
+        parents[targets] = _chosen(design, targets, allowed, least)
+        for own, columns in controls_of(targets, parents):
+            # Slopes can differ between subjects, and the misfit of one for both would be a factor.
+            for part, left, rows in (
+                (slice(visits), within, design.visits),
+                (slice(visits, None), between, design.subjects),
+            ):
+                slopes = least_squares(design.table[:, part], columns, own)
+                fitted = slopes[:, None] @ plain.table[columns, part]
+                left[np.ix_(own, rows)] = plain.table[own, part] - fitted[:, 0]
+    return Fit(parents, within.T, between.T)
+
+
+def controls_of(targets: Ints, parents: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Give some targets at a time that have equally many controls, and `[target, control]`."""
+    columns = target_columns(targets, np.full(len(targets), -1), parents)
+    counts = (columns >= 0).sum(axis=1)
+    for count in np.unique(counts):
+        alike = np.flatnonzero(counts == count)
+        for own in np.split(alike, range(_TARGETS_AT_ONCE, len(alike), _TARGETS_AT_ONCE)):
+            yield targets[own], columns[own, :count]
+
+
+def least_squares(table: Floats, controls: Ints, targets: Ints) -> Floats:
+    """Give each target's slopes on its own `controls`."""
+    given = table[controls]
+    inverse = np.linalg.pinv(given @ given.mT, rtol=1e-12, hermitian=True)
+    return np.asarray(inverse @ (given @ table[targets, :, None]))[..., 0]
+
+
+def _chosen(design: Design, targets: Ints, allowed: Bools, least: float) -> Ints:
+    sources, offered = offered_to(targets, allowed)
+    chosen, units = np.full((len(targets), MOST_PARENTS), -1), max(len(design.starts), 2)
+    changes, levels = np.hsplit(design.table[sources], [len(design.visits)])
+    levels, weights = levels.copy(), design.weights(targets)
+    sizes = np.vecdot(changes, changes) + weights**2 @ levels.T**2
+    of_levels = design.table[targets, len(design.visits) :] * weights**2 @ levels.T
+    alphas = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), 0.05)
+    bars = units * betaincinv(0.5, (units - 1) / 2, 1 - alphas)  # a t test of the units' scores
+    # Few sources become parents, so only those get their products with the others, in rounds.
+    needed, waiting, filled = targets, np.flatnonzero(offered.any(axis=1)).tolist(), 0
+    place = np.full(len(design.table), -1)
+    within = np.empty((min(2 * (len(targets) + len(sources)), len(place)), len(sources)))
+    bounds = np.append(design.starts, len(design.visits))
+    search = Search(design.table, bounds, design.first_units, sources, within, place, levels)
+    while waiting:
+        needed = np.union1d(needed, design.variables + needed % design.variables)
+        needed = needed[place[needed] < 0]
+        place[needed], filled = filled + np.arange(len(needed)), filled + len(needed)
+        within[place[needed]] = design.table[needed, : len(design.visits)] @ changes.T
+        waiting = [
+            at
+            for at in waiting
+            if not choose(
+                search,
+                targets[at],
+                offered[at],
+                weights[at],
+                sizes[at],
+                of_levels[at],
+                bars[at],
+                least,
+                chosen[at],
+            )
+        ]
+        needed = chosen[waiting][chosen[waiting] >= 0]
+    return chosen

@@ -1,0 +1,216 @@
+"""The rows and columns on which the links into one layer are tested."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
+from metalica_grid.core.lanes import FEW_LANES, aligned
+from metalica_grid.data.layers import is_learned
+from metalica_grid.data.series import Series
+from metalica_grid.data.stretches import stretches
+from metalica_grid.data.trends import less_level
+from metalica_grid.links.fit.feedback import instruments_for
+from metalica_grid.links.fit.kernels.levels import centre
+from metalica_grid.links.fit.kernels.slopes import FIGURES, Units
+
+
+class Factors(NamedTuple):
+    """Hidden factors' scores, each estimated without one of the layers, and last with all."""
+
+    within: Floats  # (layer, visit, factor)
+    between: Floats  # (layer, subject, factor)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Tables `[lag * variables + variable, row]`.
+
+    There is a row for each visit, less its unit's level, and then one for each subject's level.
+    A unit of evidence is a subject, or a stretch of its time.
+    """
+
+    table: Floats
+    instruments: Floats
+    visits: Ints  # of the first rows, in the series
+    starts: Ints  # each unit's first row
+    first_units: Ints  # of each subject
+    subjects: Ints  # in the series
+    spent: Floats  # the shares of freedom, within and between subjects, that are used up
+
+    @property
+    def variables(self) -> int:
+        return len(self.table) // 2
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=len(self.visits))
+
+    @cached_property
+    def unit(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts)), self.sizes)
+
+    @cached_property
+    def subject_sizes(self) -> Ints:
+        return np.add.reduceat(self.sizes, self.first_units)
+
+    def weights(self, targets: Ints) -> Floats:
+        """What each subject's level is worth, if levels are random (Swamy and Arora 1972)."""
+        now, levels = np.hsplit(self.table[targets], [len(self.visits)])
+        past = self.table[self.variables + targets, : len(self.visits)]
+        size = np.vecdot(past, past)
+        news = now - past * (np.vecdot(now, past) / np.where(size, size, 1))[:, None]
+        noise = np.vecdot(news, news)[:, None] / max(len(self.visits) - len(self.starts), 1)
+        spread = np.vecdot(levels, levels)[:, None] / max(len(self.subjects) - 1, 1)
+        spread = (spread - noise * np.mean(1 / self.subject_sizes)).clip(0)
+        total = spread + noise / self.subject_sizes
+        return np.sqrt(np.divide(noise, total, out=np.ones(total.shape), where=noise > 0))
+
+    @cached_property
+    def _longest_first(self) -> Ints:
+        return np.argsort(-self.sizes, kind="stable")
+
+    @cached_property
+    def units(self) -> Units:
+        sizes, subject = self.sizes[self._longest_first], self._longest_first
+        return Units(
+            np.append(0, np.cumsum(sizes[::FEW_LANES])),
+            sizes.astype(float),
+            np.searchsorted(self.first_units, subject, "right") - 1,
+            len(self.subjects),
+            1 / (1 - self.spent).clip(0.01),
+        )
+
+    @cached_property
+    def _interleaving(self) -> Ints:
+        """The row that each place takes, or -1."""
+        order, units = self._longest_first, self.units
+        places = np.full(FEW_LANES * (units.bounds[-1] + len(units.bounds) - 1), -1)
+        block, lane = np.divmod(np.argsort(order)[self.unit], FEW_LANES)
+        rows = np.arange(len(self.visits))
+        places[FEW_LANES * (units.bounds[block] + rows - self.starts[self.unit]) + lane] = rows
+        levels = FEW_LANES * units.bounds[-1] + np.argsort(order)[self.first_units]
+        places[levels] = len(rows) + np.arange(len(levels))
+        return places
+
+    def interleaved(self, table: Floats) -> Floats:
+        """Put a table's rows in the order of the `units`."""
+        ordered = aligned(len(table), len(self._interleaving), np.float64)
+        table.take(self._interleaving, axis=1, out=ordered, mode="wrap")
+        ordered *= self._interleaving >= 0
+        return ordered
+
+    def tile(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
+        """Give some columns interleaved, any instruments likewise, and their products within."""
+        table = instruments = self.interleaved(self.table[columns])
+        if lagged := self.instruments is not self.table:
+            instruments = self.interleaved(self.instruments[columns])
+        visits = FEW_LANES * self.units.bounds[-1]
+        within = instruments[:, :visits] @ table[:, :visits].T
+        return table, instruments if lagged else table[:0], within
+
+    def unit_weights(self, columns: Ints, targets: Ints) -> Floats:
+        """Give `[column, unit]`, filled in at the places of the `targets` among the columns."""
+        weights, targets = np.ones((len(columns), len(self.starts))), renumbered(targets)[0]
+        weights[targets] = self.weights(columns[targets])[:, self.units.subject]
+        return weights
+
+    def given(self, factors: Factors, series: Series, layer: str) -> Self:
+        """Take the hidden factors out of every column.
+
+        Scores that held the target's own layer would be a collider, and so invent links.
+        """
+        if not factors.within.size + factors.between.size:
+            return self
+        own = list(filter(is_learned, series.layers)).index(layer) if is_learned(layer) else -1
+        earlier = series.past(layer)[layer].visit[self.visits]
+        past = np.where(earlier[:, None] >= 0, factors.within[-1, earlier], 0)
+        scores = np.hstack([factors.within[own, self.visits], past])
+        levels = factors.between[own, self.subjects]
+        bases = less_level(scores, self.unit), levels - levels.mean(axis=0)
+        directions = block_diag(*(orthonormal(basis.T) for basis in bases))
+
+        def cleaned(table: Floats) -> Floats:
+            return np.asarray(table - (table @ directions.T) @ directions)
+
+        table = cleaned(self.table)
+        lagged = self.instruments is not self.table
+        instruments = cleaned(self.instruments) if lagged else table
+        freedom = np.maximum([len(scores) - len(self.starts), len(levels) - 1], 1)
+        spent = self.spent + np.array([scores.shape[1], levels.shape[1]]) / freedom
+        return replace(self, table=table, instruments=instruments, spent=spent)
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Give directions that span some `[column, row]`."""
+    if not columns.size:
+        return columns
+    directions, sizes, _ = np.linalg.svd(columns.T, full_matrices=False)
+    return np.asarray(directions.T[sizes > 1e-9 * sizes.max()])
+
+
+def named(fits: Floats) -> Arrays:
+    """Name the figures on the last axis of a kernel's answer."""
+    kinds = {"units": np.int32, "subjects": np.int32}
+    return {name: fits[..., at].astype(kinds.get(name, float)) for at, name in enumerate(FIGURES)}
+
+
+def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """Split `[column, row]` into what is left within units, and their means."""
+    rows, left = np.arange(table.shape[1]), np.empty(table.shape)
+    means = np.empty((len(table), len(starts)))
+    centre(
+        np.ascontiguousarray(table),
+        np.arange(len(table)),
+        rows,
+        np.ones(len(rows)),
+        starts,
+        left,
+        means,
+    )
+    return left, means
+
+
+def design_for(
+    series: Series,
+    target: str,
+    present: Collection[str] = (),
+    lagged: Collection[str] = (),
+    *,
+    fed_back: bool = False,
+) -> Design | None:
+    """Use the target's visits that have the `present` layers, and a past of the `lagged` ones.
+
+    A lagged link is tested within subjects alone, since levels say nothing of what came first.
+    """
+    past = series.past(target)
+    needed = [*map(series.has, [target, *present]), *(past[one].visit >= 0 for one in lagged)]
+    if not len(visits := np.flatnonzero(np.all(needed, axis=0))):
+        return None
+    values, variables = np.ascontiguousarray(series.values.T), len(series.layer)
+    changes, _ = centred(values, np.unique(series.subject, return_index=True)[1])
+    unit = stretches(series, visits)
+    starts = np.unique(unit, return_index=True)[1]
+    subjects, first_rows = np.unique(series.subject[visits], return_index=True)
+    table = instruments = np.zeros((2 * variables, len(visits) + len(subjects)))
+    means, even = np.empty((variables, len(starts))), np.ones(len(visits))
+    for layer, (visit, weight) in past.items():
+        # A lacking past must take no part in the level, or two visits would predict each other.
+        own = np.flatnonzero(series.layer == layer)
+        centre(changes, own, visit[visits], weight[visits], starts, table[variables:], means)
+    centre(values, np.arange(variables), visits, even, starts, table, means)
+    if lagged:
+        instruments = table.copy()
+        instruments[variables:, : len(visits)] = instruments_for(
+            series, changes, target, visits, unit, fed_back=fed_back
+        )
+    else:
+        if len(starts) > len(subjects):
+            _, means = centred(values[:, visits], first_rows)
+        table[:variables, len(visits) :] = centred(means, np.zeros(1, dtype=int))[0]
+    spent = np.array(series.spent.get(target, (0, 0)), dtype=float)
+    return Design(table, instruments, visits, starts, unit[first_rows], subjects, spent)

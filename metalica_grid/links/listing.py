@@ -1,0 +1,67 @@
+"""Which links a table lists, and in what order. There may be millions, and few are wanted."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.data.grades import Grade
+
+
+class LinkFilter(NamedTuple):
+    grades: Sequence[int] | None = None
+    variables: Ints | None = None  # of which one takes part
+    max_q: float | None = None
+    top: int | None = None
+    every_graded: bool = False  # also past the top
+
+    def marks(self, links: Arrays) -> Bools:
+        kept = np.ones(len(links["q"]), dtype=bool)
+        if self.grades is not None:
+            kept &= np.isin(links["grade"], self.grades)
+        if self.variables is not None:
+            kept &= np.isin(links["source"], self.variables) | np.isin(
+                links["target"], self.variables
+            )
+        return kept if self.max_q is None else kept & (links["q"] <= self.max_q)
+
+
+EVERY_LINK = LinkFilter()
+
+
+def surest_first(tables: Sequence[Arrays], wanted: LinkFilter) -> tuple[Ints, Ints]:
+    """Give the table and the row of each wanted link."""
+    rows: list[Ints] = [np.flatnonzero(wanted.marks(links)) for links in tables]
+    if wanted.top is not None and wanted.grades is None:
+        rows = [_contenders(*own, wanted.top) for own in zip(tables, rows, strict=True)]
+
+    def column(name: str) -> Any:
+        own = zip(tables, rows, strict=True)
+        return np.concatenate([links.get(name, links["q"])[chosen] for links, chosen in own])
+
+    grade = column("grade")
+    keys = [column("p"), -grade, column("q")]
+    if wanted.grades is not None and list(wanted.grades) == [Grade.MEASURED]:
+        keys.append(-column("share"))
+    elif wanted.grades is not None and Grade.DIRECT not in wanted.grades:
+        # A set that fails its own q has no say in the place of its members.
+        sets = (np.where(grade == Grade.SET, column(key), np.inf) for key in ("set", "set_q"))
+        keys += [column("association_q"), *sets]
+    best, rest = np.split(np.lexsort(keys), [len(grade) if wanted.top is None else wanted.top])
+    order = np.append(best, rest[grade[rest] > Grade.NONE]) if wanted.every_graded else best
+    return np.repeat(np.arange(len(rows)), list(map(len, rows)))[order], np.concatenate(rows)[order]
+
+
+def _contenders(links: Arrays, rows: Ints, top: int) -> Ints:
+    """Keep the graded rows, and of the others the best by q and then p, without sorting them."""
+    kept = links["grade"][rows] > Grade.NONE
+    tied = np.flatnonzero(~kept)
+    for key in ("q", "p"):
+        if len(tied) > top:
+            values = np.nan_to_num(links[key][rows[tied]], nan=np.inf)
+            bar = np.partition(values, top)[top]
+            kept[tied[values < bar]] = True
+            tied = tied[values == bar]
+    kept[tied[:top]] = True
+    return rows[kept]

@@ -1,0 +1,1 @@
+"""From the fits to error rates, grades and reasons."""

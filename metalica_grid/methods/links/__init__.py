@@ -1,1 +1,0 @@
-"""Testing links, with the subject as the unit of evidence."""

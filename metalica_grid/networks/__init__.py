@@ -1,0 +1,1 @@
+"""What do METALICA's learners find, and how does it unroll?"""

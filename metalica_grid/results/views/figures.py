@@ -1,0 +1,157 @@
+"""The numbers behind the figures, which the report and matplotlib both draw."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.errors import InputError
+from metalica_grid.data.layers import CLINICAL, is_learned
+from metalica_grid.data.series import Series
+from metalica_grid.data.trends import less_level, subject_means
+
+# Okabe and Ito's, which readers with any colour vision can tell apart.
+POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
+_SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square", CLINICAL: "triangle"}
+_SHARE_COLUMNS = (
+    "base",
+    "richer",
+    "edges",
+    "unrolled",
+    "share",
+    "unrollings",
+    "mean_score",
+    "best_score",
+)
+
+
+def shape_of(layer: str) -> str:
+    return _SHAPES.get(layer, "hexagon") if is_learned(layer) else _SHAPES[CLINICAL]
+
+
+def nodes_of(place: Mapping[str, int], row: Mapping[str, Any]) -> list[int]:
+    """Turn a row of any table into positions: source, intermediaries or confounder, target."""
+
+    def splits(text: str) -> Iterator[list[str]]:
+        # A name may itself hold the separator.
+        words = text.split(" > ")
+        for cut in range(1, len(words) + 1):
+            if (head := " > ".join(words[:cut])) in place:
+                rest = splits(" > ".join(words[cut:])) if words[cut:] else [[]]
+                yield from ([head, *others] for others in rest)
+
+    try:
+        middle = [row["confounder"]] if "confounder" in row else []
+        middle = next(splits(row["via"])) if "via" in row else middle
+        return [place[name] for name in (row["source"], *middle, row["target"])]
+    except (AttributeError, KeyError, StopIteration, TypeError):
+        raise InputError("Give one row of these results, like results.chains().iloc[0].") from None
+
+
+def deviations(cohort: Series) -> Floats:
+    """Each value's distance from its subject's mean, in the variable's standard deviations."""
+    changes = np.where(np.isnan(cohort.values), np.nan, less_level(cohort.values, cohort.subject))
+    spread = np.sqrt(np.nansum(changes**2, axis=0) / np.isfinite(changes).sum(axis=0).clip(1))
+    return np.asarray(changes / np.where(spread > 0, spread, 1.0))
+
+
+def measured_values(series: xr.Dataset, variables: Any) -> Floats:
+    """Give some variables' values at each visit on real time, before any adjustment."""
+    real = series.sel(alignment="unaligned")
+    values = real["observed" if "observed" in real else "value"].values
+    return np.asarray(values[real["time"].notnull().values][:, variables])
+
+
+def undetected(series: xr.Dataset, variables: Any) -> Bools:
+    """Mark some variables' zeros at each visit on real time. Only raw abundances have any."""
+    real = series.sel(alignment="unaligned")
+    visited = real["time"].notnull().values
+    if "detected" not in real:
+        return np.zeros((visited.sum(), len(variables)), dtype=bool)
+    layers = series.attrs["preprocess"]["layers"]
+    counted = [name for name, one in layers.items() if one["values"] != "transformed"]
+    zeros = ~real["detected"].values[visited][:, variables]
+    return np.asarray(zeros & np.isin(real["layer"].values[variables], counted))
+
+
+def levels(cohort: Series) -> Floats:
+    """Each subject's mean, in standard deviations from that of all."""
+    means = pd.DataFrame(subject_means(cohort.values, cohort.subject))
+    return np.asarray((means - means.mean()) / means.std().replace(0, 1))
+
+
+def paired_visits(cohort: Series, target: str) -> dict[str, Ints]:
+    """For each source layer, each visit's earlier sample if that counts for much, or else -1."""
+    return {
+        layer: np.where(weight > 0.5, visit, -1)
+        for layer, (visit, weight) in cohort.past(target).items()
+    }
+
+
+def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
+    """Pool `unrolled_share` by method and alignment, and by alpha or a method's first setting.
+
+    There is a column for each richer subset of the smallest base, and one for the mean score.
+    """
+    if shares.empty:
+        return pd.DataFrame()
+    base = min(shares["base"], key=lambda subset: (subset != "T", len(subset)))
+    shares = shares[shares["base"] == base]
+    settings = [key for key in shares if key not in ("method", "alignment", *_SHARE_COLUMNS)]
+    settings.sort(key=lambda key: (key != "alpha", key == "constraint"))
+
+    def title(row: Mapping[str, Any]) -> str:
+        own = [f"{key} {row[key]}" for key in settings if by_setting and pd.notna(row[key])]
+        return ", ".join([row["method"], row["alignment"], *own[:1]])
+
+    shares = shares.assign(
+        row=[title(row) for row in shares.to_dict("records")],
+        total=shares["mean_score"] * shares["unrollings"],
+    )
+    sums = shares.groupby(["row", "richer"], sort=False)[["unrolled", "edges"]].sum()
+    table = (sums["unrolled"] / sums["edges"]).unstack(sort=False)
+    table = table.rename(columns=lambda richer: f"{base} in {richer}")
+    scores = shares.groupby("row")[["total", "unrollings"]].sum()
+    return table.assign(**{"score": scores["total"] / scores["unrollings"]})
+
+
+def visit_table(series: xr.Dataset) -> pd.DataFrame:
+    """One row for each visit, on real time if there is any."""
+    chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
+    learned = chosen["value"].isel(variable=list(map(is_learned, series["layer"].values)))
+    subject, visit = np.nonzero(chosen["time"].notnull().values)
+    return pd.DataFrame(
+        {
+            "subject": series["subject"].values[subject],
+            "time": chosen["time"].values[subject, visit],
+            "complete": learned.notnull().all("variable").values[subject, visit],
+        }
+    )
+
+
+def most_varying(series: xr.Dataset, count: int) -> list[int]:
+    """Choose the variables on which an alignment shows best: taxa, if there are any."""
+    values, layer_of = series["value"].values[0], series["layer"].values
+    spread = np.nan_to_num(pd.DataFrame(values.reshape(-1, len(layer_of))).std())
+    order = np.lexsort((-spread, layer_of != "taxa", layer_of == CLINICAL))
+    return list(order[:count].tolist())
+
+
+def window_table(series: xr.Dataset) -> pd.DataFrame:
+    """One row for each window of each event, with its `subject`, `start` and `end`."""
+    keys = ["event", "subject", "start", "end"]
+    if "window_event" not in series:
+        return pd.DataFrame(columns=keys)
+    return pd.DataFrame({key: series[f"window_{key}"].values for key in keys})
+
+
+def time_courses(series: xr.Dataset, variable: int) -> dict[str, Floats]:
+    """Give each subject's `[visit, time or value]` as it was measured, before any adjustment."""
+    own = series.sel(alignment="unaligned").isel(variable=variable)
+    points = np.stack([own["time"].values, own["observed"].values], axis=-1)
+    seen = np.isfinite(points).all(axis=-1)
+    subjects = zip(series["subject"].values, points, seen, strict=True)
+    return {name: rows[kept] for name, rows, kept in subjects if kept.any()}

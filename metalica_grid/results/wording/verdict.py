@@ -1,0 +1,250 @@
+"""What a run found, and how far to believe it, in plain words."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.chains.search import is_open, one_way_routes
+from metalica_grid.core.errors import counted
+from metalica_grid.data.constraints import rules_of
+from metalica_grid.data.grades import LINK_GRADES, Grade, Reason
+from metalica_grid.data.layers import CLINICAL, layers_in
+from metalica_grid.links.rate.grading import between_layers, of_design
+from metalica_grid.results.evidence import Evidence
+from metalica_grid.results.wording.notes import design_notes, differing_links, knowledge_notes
+from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.stats.joint import LinkGraph
+
+_WEAKER = {
+    "n_sets": ("set", " of correlated sources, of which one is direct"),
+    "n_set_chains": ("chain", " through such a set"),
+    "n_associated": ("associated link", ", which may be indirect"),
+    "n_leads": ("lead", " (a lead is a chain with one link that is only associated or known)"),
+}
+_CONTROLLED = {  # each with its grade, and with what rests on it
+    "n_links": ("direct link", Grade.DIRECT, ("n_chains", "n_set_chains", "n_leads")),
+    "n_sets": ("set", Grade.SET, ("n_set_chains",)),
+    "n_associated": ("associated link", Grade.ASSOCIATED, ("n_leads",)),
+}
+_COUNTED = (
+    *("target", "lag", "q", "grade", "set", "subjects", "why_not_direct"),
+    *("prior", "q_without_prior"),
+)
+_COVERS = (
+    f"Expect up to {LEVEL:.0%} of each grade to be false. Direct links allow for time, covariates, "
+    "the other measured features, and hidden factors that move many features, but not for an "
+    "unmeasured cause of just two. The direction of a same-time link is assumed, not shown."
+)
+_COVERED_BY_VERSION_1 = (
+    f"Expect up to {LEVEL:.0%} of each list to be false, unless a hidden factor is at work. Run "
+    "the study again to allow for those, and to get the weaker grades."
+)
+
+
+class Verdict(NamedTuple):
+    state: str  # "chains", "links", "associations", "differences", "nothing" or "withheld"
+    headline: str
+    notes: list[str]
+    untested_chains: str = "Chains were not tested, because their links were not."
+    discounted: tuple[str, ...] = ()  # the grades of links that swapped layers give too
+
+    def __str__(self) -> str:
+        return "\n".join([*self.notes, self.headline])
+
+
+def without_tests(reason: str) -> Verdict:
+    return Verdict("withheld", f"No error rates, because {reason}. Noise scores highly too.", [])
+
+
+def verdict_on(evidence: Evidence) -> Verdict:
+    between = any(len(subset) > 1 for subset in evidence.headline)
+    kind = "link between layers" if between else "link"
+    links = pd.concat(_counted(evidence, one, between=between) for one in evidence.headline)
+    notes = [*_ruleless(evidence)]
+    notes += [
+        f"No network was learned, because {one}." for one in set(evidence.facts["skipped"].values())
+    ]
+    notes += [*design_notes(evidence, links), *knowledge_notes(evidence, links)]
+    if reason := _why_untested(evidence, links, kind):
+        return Verdict("withheld", f"Not tested, because {reason}", notes)
+    found, doubts = _heeding_controls(evidence, links)
+    notes += [*_gaps(evidence, links[~links["of_design"]]), *_factors(evidence), *doubts.values()]
+    untested = _untested_chains(evidence)
+    verdict = partial(Verdict, untested_chains=untested, discounted=tuple(doubts))
+    ending = untested or "Chains were tested too, and none was found."
+    weaker = [
+        f"{counted(found[key], noun)}{meaning}"
+        for key, (noun, meaning) in _WEAKER.items()
+        if found[key]
+    ]
+    if not any(found.values()) and (differing := differing_links(evidence)):
+        headline = (
+            f"No {kind} beats chance in the whole cohort, but differences between the groups do, "
+            f"for {counted(differing, 'link')}."
+        )
+        return verdict("differences", headline, notes)
+    if not any(found.values()):
+        if (unsure := (links["why_not_direct"] == Reason.TOO_LITTLE_DATA).mean()) > 0.5:
+            notes.append(f"This rules out little: {unsure:.0%} of the links have too little data.")
+        bar = "beats the negative control" if doubts else f"reaches q ≤ {LEVEL} at any grade"
+        return verdict(
+            "nothing",
+            f"Nothing beats chance: no {kind} {bar}, of {links['tested'].sum():,} tested in "
+            f"{' and '.join(evidence.headline)}. "
+            "However high their scores, the unrollings and de-confoundings may be noise.",
+            [*notes, untested] if untested else notes,
+        )
+    notes += [f"Weaker evidence: {'; '.join(weaker)}."] if weaker else []
+    notes.append(_COVERS if evidence.facts["method_version"] > 1 else _COVERED_BY_VERSION_1)
+    direct, rate = counted(found["n_links"], "direct link"), f"chance at q ≤ {LEVEL}"
+    if found["n_chains"]:
+        headline = f"{counted(found['n_chains'], 'chain')} and {direct} beat {rate}."
+        return verdict("chains", headline, notes, untested_chains="")
+    if found["n_links"]:
+        headline = f"{direct} {'beats' if found['n_links'] == 1 else 'beat'} {rate}. {ending}"
+        return verdict("links", headline, notes)
+    headline = f"Some links beat {rate}, but none is shown to be direct. {ending}"
+    return verdict("associations", headline, notes)
+
+
+def _heeding_controls(
+    evidence: Evidence, links: pd.DataFrame
+) -> tuple[dict[str, int], dict[str, str]]:
+    """Count each grade. One of which swapped cohorts give too many counts as none."""
+    counts = pd.concat(map(evidence.counts, evidence.headline)).groupby(level=0).sum()
+    found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
+    found |= _graded(links[~links["of_design"]])
+    doubts = {}
+    for key, (noun, grade, resting) in _CONTROLLED.items():
+        if found[key] and (swapped := counts[key].loc[1:].median()) > 2 * LEVEL * found[key]:
+            doubts[LINK_GRADES[grade]] = (
+                f"The tables list {counted(found[key], noun)}, but cohorts with swapped layers "
+                f"typically give {swapped:g}, so these do not count. Look for a batch or a course "
+                "that subjects share, and name it as a covariate."
+            )
+            found |= dict.fromkeys([key, *resting], 0)
+    # No swap speaks of events or outcomes.
+    designed = _graded(links[links["of_design"]]) | _one_way_chains(evidence)
+    return {key: found[key] + designed[key] for key in found}, doubts
+
+
+def _graded(links: pd.DataFrame) -> dict[str, int]:
+    sets = links.loc[links["grade"] == Grade.SET, ["omics", "set"]].drop_duplicates()
+    direct, associated = ((links["grade"] == one).sum() for one in (Grade.DIRECT, Grade.ASSOCIATED))
+    return {"n_links": int(direct), "n_sets": len(sets), "n_associated": int(associated)}
+
+
+def _one_way_chains(evidence: Evidence) -> dict[str, int]:
+    grades: list[int] = []
+    for subset in evidence.headline:
+        links, chains, *_ = evidence.tested[subset]
+        if chains:
+            marked = np.append(of_design(links, evidence.layer_of), False)
+            grades += chains["grade"][marked[chains["link"]].any(axis=1)].tolist()
+    keys = {"n_chains": Grade.DIRECT, "n_set_chains": Grade.SET, "n_leads": Grade.ASSOCIATED}
+    return {key: grades.count(grade) for key, grade in keys.items()}
+
+
+def _factors(evidence: Evidence) -> Iterator[str]:
+    if len(factors := evidence.factors().query("omics in @evidence.headline")):
+        like = next(filter(None, factors["resembles"]), "")
+        yield (
+            f"Direct links are tested given {counted(len(factors), 'hidden factor')}. "
+            + (
+                f"One resembles the sheet's {like}."
+                if like
+                else "No column of the sheet resembles a factor."
+            )
+        )
+
+
+def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
+    links, layer = evidence.tested[subset].links, evidence.layer_of
+    own = between_layers(links, layer) if between else (layer != CLINICAL)[links["source"]]
+    tested = np.isfinite(np.fmin(links["q"], links["association_q"]))
+    designed = of_design(links, layer)
+    needed = {name: links[name] for name in _COUNTED if name in links}
+    omics = pd.Categorical.from_codes(
+        np.zeros(len(own), dtype=np.int8) + evidence.headline.index(subset), evidence.headline
+    )
+    frame = pd.DataFrame(
+        needed | {"tested": tested, "omics": omics, "of_design": designed}, copy=False
+    )
+    return frame if (own | designed).all() else frame[own | designed]
+
+
+def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
+    if not evidence.facts["real_time"]:
+        return "warped time is a fit, not an observation. Give the unaligned series."
+    for subset in evidence.headline:
+        if reason := evidence.facts["failures"].get(f"links omics={subset}"):
+            return f"the link tests of {subset} failed ({reason}). Run again."
+    if links.empty:
+        return f"the constraint allows no {kind}."
+    if links["tested"].any():
+        return ""
+    if (links["why_not_direct"] == Reason.PREDICTED).all():
+        return "one layer is predicted from the other, so they must agree. Add a measured layer."
+    if evidence.facts["smoothed"] and links["lag"].all():
+        return "only lagged links are allowed, and these series are smoothed. Give the raw visits."
+    return (
+        f"there are too few subjects for any valid q: no link has more than "
+        f"{links['subjects'].max()} with both of its ends, and their series are too short to be "
+        "cut into stretches. Treat every score as unconfirmed."
+    )
+
+
+def _untested_chains(evidence: Evidence) -> str:
+    """Say why no chain could be tested, or nothing if some could."""
+    reason = "the constraint allows no path from one layer, through others, back to it"
+    if max(map(len, evidence.headline)) < 2:
+        reason = "they need two layers"
+    for subset in evidence.headline:
+        links = evidence.tested[subset].links
+        allowed = rules_of(links, evidence.layer_of)
+        tested = rules_of(links, evidence.layer_of, np.isfinite(LinkGraph(links, 0).q))
+        if any(one_way_routes(tested)):
+            return ""
+        for route in evidence.facts["routes"][subset]:
+            if is_open(route, tested):
+                return ""
+            lacking = sorted({one[:2] for one in allowed - tested if {*one[:2]} <= {*route}})
+            reason = (
+                f"no link from {lacking[0][0]} to {lacking[0][1]} could be"
+                if is_open(route, allowed)
+                else f"the constraint allows no path through all of {', '.join(route)}"
+            )
+    return f"Chains were not tested, because {reason}."
+
+
+def _ruleless(evidence: Evidence) -> Iterator[str]:
+    for subset in evidence.headline:
+        rules = rules_of(evidence.tested[subset].links, evidence.layer_of)
+        for layer in layers_in(subset, evidence.facts["letters"])[1:]:
+            if not any(layer in rule for rule in rules):
+                yield (
+                    f"The layer {layer} was not tested, because the constraint has no rule for it. "
+                    "Write its rules under [constraints.NAME], and name that in [evidence]."
+                )
+
+
+def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
+    if evidence.facts["smoothed"] and links["lag"].any():
+        yield (
+            "These series are smoothed, or drift as if they were, which blurs what came first. "
+            "Lagged links, and the chains through them, get no q. Give the raw visits."
+        )
+        links = links[links["lag"] == 0]
+    links = links[links["why_not_direct"] != Reason.PREDICTED]
+    if untested := links["q"].isna().sum():
+        wholly = (~links["tested"]).sum()
+        either = f" (nor {wholly:,} of them for an association)" if wholly else ""
+        yield (
+            f"{counted(untested, 'link')} could not be tested for being direct{either}, because "
+            "too few subjects have both ends, or because another variable repeats the source. A "
+            "same-time link needs both layers at one visit. A lagged link needs two visits for an "
+            "association, and three to be shown direct."
+        )

@@ -1,0 +1,1 @@
+"""Errors and error rates, for every question."""
