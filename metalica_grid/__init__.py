@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from metalica_grid.api.analyze import analyze
     from metalica_grid.api.compare import compare
     from metalica_grid.api.fetch import fetch
+    from metalica_grid.api.in_process import test
     from metalica_grid.api.init import init
     from metalica_grid.api.miic import miic
     from metalica_grid.api.power import power
@@ -52,6 +53,7 @@ __all__ = [
     "run",
     "simulate",
     "status",
+    "test",
     "write_report",
 ]
 
@@ -60,6 +62,7 @@ _HOMES = {
     "Plan": "engine.planning.plan",
     "plan": "engine.planning.plan",
     "run": "api.run",
+    "test": "api.in_process",
     "Status": "engine.running.status",
     "status": "engine.running.status",
     "compare": "api.compare",

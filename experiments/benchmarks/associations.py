@@ -11,9 +11,9 @@ import metalica_grid as mg
 from metalica_grid.core.arrays import Arrays
 from metalica_grid.data.trends import detrended
 from metalica_grid.links.fit.association import together
-from metalica_grid.links.fit.rows import design_for
-from metalica_grid.links.rate.grading import tested_slopes
+from metalica_grid.links.fit.matrix import model_matrix
 from metalica_grid.stats.fdr import q_values
+from metalica_grid.stats.moderation import tested_slopes
 
 SAMPLED = 100
 
@@ -29,7 +29,7 @@ def association_ratio(data: Path) -> Ratio:
     sources, targets = np.nonzero(np.outer(series.layer == "taxa", series.layer == "genes"))
 
     def every_pair() -> Arrays:
-        fits = together(design_for(series, "genes", ["taxa"]), sources, targets)
+        fits = together(model_matrix(series, "genes", ["taxa"]), sources, targets)
         p = tested_slopes(fits, [np.arange(len(sources))], 0.0)["p"]
         return {"slope": fits["slope"], "q": q_values(p[np.isfinite(p)])}
 

@@ -11,8 +11,8 @@ from measure import EXPERIMENTS, print_table
 from truth import cohorts
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_of, marked_findings, recall_and_false_share
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.api.power import marked_findings, recall_and_false_share
+from metalica_grid.data.grades import LEVEL
 
 RUNS = 100
 DENSE = {"extra": 12, "effect": 0.4}
@@ -74,7 +74,7 @@ def nothing_real(data: Path, held: list[bool]) -> Iterator[list[object]]:
         tested = [one for one in q if one.notna().any()]
         yield row(name, [(one <= LEVEL).sum() for one in tested], len(q) - len(tested))
     loaded = mg.load_study(EXPERIMENTS / "paper.toml", data)
-    swaps = evidence_of(mg.plan(replace(loaded, omics=("TGM",), swaps=RUNS))).counts("TGM").loc[1:]
+    swaps = mg.test(replace(loaded, omics=("TGM",), swaps=RUNS)).counts("TGM").loc[1:]
     tested = swaps.query("n_tested > 0")["n_links"].tolist()
     yield row("Crohn's series, swapped", tested, len(swaps) - len(tested))
 

@@ -16,15 +16,8 @@ from inputs import GUT_SIMULATOR, present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
-from metalica_grid.api.power import (
-    evidence_in,
-    evidence_of,
-    marked_findings,
-    recall_and_false_share,
-    with_truth,
-)
-from metalica_grid.results.evidence import Evidence
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.api.power import marked_findings, recall_and_false_share, results_of, with_truth
+from metalica_grid.data.grades import LEVEL
 
 Run = Callable[..., Any]
 RUNS = range(101, 121)
@@ -76,7 +69,9 @@ def null_has_link(subjects: int, visits: int, nuisance: str, seed: int) -> bool:
 
 
 def sham_has_finding(options: dict[str, Any], seed: int) -> bool:
-    return bool((evidence_in(mg.simulate(seed=seed, **SMALL | options)).events["q"] <= LEVEL).any())
+    return bool(
+        (results_of(mg.simulate(seed=seed, **SMALL | options)).events()["q"] <= LEVEL).any()
+    )
 
 
 def runs_with(name: str, found: Any, held: list[bool]) -> list[object]:
@@ -108,7 +103,7 @@ def mice(data: Path, sham: tuple[float, float] | None = None) -> pd.DataFrame:
         study = replace(
             study, events=study.events.model_copy(update={"file": pd.concat([real, added])})
         )
-    events = evidence_of(mg.plan(study)).events
+    events = mg.test(study).events()
     return events.assign(label=events["target"].map(study.labels))
 
 
@@ -142,8 +137,8 @@ def bioreactors(data: Path, held: list[bool]) -> list[object]:
     }
     samples = {"file": "samples.tsv", "subject": "subject", "time": "hour"}
     study = {"samples": samples, "layers": layers, "grid": {"omics": "TM"}}
-    evidence = evidence_of(mg.plan(mg.load_study(study, data.parent / "bench/shetty2022")))
-    links, swapped = next(evidence.links(["TM"])), evidence.counts("TM").loc[1:, "n_links"]
+    results = mg.test(mg.load_study(study, data.parent / "bench/shetty2022"))
+    links, swapped = results.links(omics="TM"), results.counts("TM").loc[1:, "n_links"]
     held.append(links["q"].count() > 0)
     graded = [(links["grade"] == one).sum() for one in ("direct", "associated")]
     return [
@@ -153,7 +148,7 @@ def bioreactors(data: Path, held: list[bool]) -> list[object]:
     ]
 
 
-def by_diagnosis(data: Path, seed: int | None) -> Evidence:
+def by_diagnosis(data: Path, seed: int | None) -> mg.Results:
     """Test iHMP as it is, or with the diagnoses shuffled among the subjects."""
     study = mg.load_study(EXPERIMENTS / "ihmp_diagnosis.toml", data.parent / "bench")
     if seed is not None:
@@ -162,11 +157,11 @@ def by_diagnosis(data: Path, seed: int | None) -> Evidence:
         own[:] = np.random.default_rng(seed).permutation(own)
         sheet["diagnosis"] = sheet["subject"].map(own)
         study = replace(study, samples=study.samples.model_copy(update={"file": sheet}))
-    return evidence_of(mg.plan(replace(study, omics=("TM",), swaps=0)))
+    return mg.test(replace(study, omics=("TM",), swaps=0))
 
 
 def differences_found(data: Path, seed: int | None) -> int:
-    return int((by_diagnosis(data, seed).differences["q"] <= LEVEL).sum())
+    return int((by_diagnosis(data, seed).differences()["q"] <= LEVEL).sum())
 
 
 def planted(options: dict[str, Any], seed: int) -> pd.DataFrame:
@@ -190,7 +185,7 @@ def two_guts(seed: int) -> pd.DataFrame:
         for layer in parts["G1"].layers
     }
     true = pd.concat(one.links for one in parts.values()).drop_duplicates(["source", "target"])
-    found = evidence_in(replace(parts["G1"], samples=pd.concat(sheets), layers=layers)).differences
+    found = results_of(replace(parts["G1"], samples=pd.concat(sheets), layers=layers)).differences()
     return pd.DataFrame({"differences": recall_and_false_share(with_truth(found, true))}).T
 
 

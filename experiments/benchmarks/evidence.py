@@ -19,8 +19,8 @@ from truth import cohorts
 
 import metalica_grid as mg
 from metalica_grid.api.power import marked_findings, recall_and_false_share
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.simulation.cohort import chains_of
-from metalica_grid.stats.fdr import LEVEL
 
 SEEDS = range(101, 111)  # constants were chosen on seeds 1 to 20
 GUT: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {  # goals: links, and then chains

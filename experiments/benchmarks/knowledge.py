@@ -16,10 +16,8 @@ from inputs import GUT_SIMULATOR, present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_of, recall_and_false_share, with_truth
-from metalica_grid.data.schema import MECHANISM_ARRAYS
+from metalica_grid.api.power import recall_and_false_share, with_truth
 from metalica_grid.knowledge.mechanisms import CROSS_FEEDING, GENE
-from metalica_grid.results.evidence import Evidence
 
 SWAPS = 20
 TABLES = ("70% of the true links and 10% of the others", "Only false links", "Shuffled")
@@ -40,9 +38,7 @@ def gut_scores(table: str, seed: int) -> list[float]:
     cohort = gut_cohort(seed, subjects=12)
     study = cohort.study() | {"grid": {"omics": "TGM"}, "evidence": {"swaps": 0}}
     study["knowledge"] = {"files": listed_links(cohort, table, seed)}
-    links = with_truth(
-        next(evidence_of(mg.plan(mg.load_study(study))).links(["TGM"])), cohort.links
-    )
+    links = with_truth(mg.test(mg.load_study(study)).links(omics="TGM"), cohort.links)
     scores = (
         recall_and_false_share(links.assign(q=links[key])) for key in ("q_without_prior", "q")
     )
@@ -81,8 +77,8 @@ def strata(bench: Path, held: list[bool]) -> Iterator[list[object]]:
         ]
 
 
-def mechanisms_in(evidence: Evidence, kind: str) -> pd.DataFrame:
-    table = evidence.table("mechanisms", MECHANISM_ARRAYS)
+def mechanisms_in(results: mg.Results, kind: str) -> pd.DataFrame:
+    table = results.mechanisms()
     return table[table["kind"] == kind]
 
 
@@ -92,15 +88,15 @@ def cross_feeding(data: Path, held: list[bool]) -> None:
             mg.load_study(EXPERIMENTS / "ihmp_njc19.toml", data.parent), omics=("TM",), swaps=SWAPS
         )
     )
-    evidence = evidence_of(plan)
-    leads = mechanisms_in(evidence, CROSS_FEEDING)
+    results = mg.test(plan.study)
+    leads = mechanisms_in(results, CROSS_FEEDING)
     columns = ["source", "via", "target", "link_grade", "step_2", "note"]
     print_table(
         f"iHMP with NJC19: the first ten of {len(leads)} leads", columns, leads[columns][:10].values
     )
     print("", *(one for one in plan.facts["audit"] if one.scope == "knowledge"), sep="\n")
     # A lead needs a link of some grade.
-    swapped = evidence.counts("TM").loc[1:, ["n_links", "n_sets", "n_associated"]].any(axis=1).sum()
+    swapped = results.counts("TM").loc[1:, ["n_links", "n_sets", "n_associated"]].any(axis=1).sum()
     print(f"\nOf {SWAPS} swapped cohorts, {swapped} have a link that could give a lead.")
     held += [len(leads) > 0, swapped <= 0.15 * SWAPS]
 
@@ -109,10 +105,8 @@ def bioreactors(data: Path) -> Iterator[list[object]]:
     study = mg.load_study(EXPERIMENTS / "bioreactors.toml", data.parent / "bench")
     for name, degree in (("By default", 3), ("With the shared course left in", 0)):
         preprocess = study.preprocess.model_copy(update={"trend_degree": degree})
-        evidence = evidence_of(
-            mg.plan(replace(study, preprocess=preprocess, omics=("TM",), swaps=0))
-        )
-        links, genes = next(evidence.links(["TM"])).query("lag == 0"), mechanisms_in(evidence, GENE)
+        results = mg.test(replace(study, preprocess=preprocess, omics=("TM",), swaps=0))
+        links, genes = results.links(omics="TM").query("lag == 0"), mechanisms_in(results, GENE)
         first = " → ".join(genes.iloc[0, :3]) if len(genes) else ""
         yield [
             name,

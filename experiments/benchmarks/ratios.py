@@ -18,17 +18,17 @@ from measure import EXPERIMENTS, Ratio, once, print_table, seconds, warm
 import metalica_grid as mg
 from metalica_grid.core.arrays import Bools
 from metalica_grid.data.layers import CLINICAL, layers_in
-from metalica_grid.data.panel import Panel
-from metalica_grid.engine.tasks import View
+from metalica_grid.data.panel import Panel, View
+from metalica_grid.data.paths import DECONFOUNDING, UNROLLING
 from metalica_grid.networks.learners.bootstrap import WHOLE_COHORT, LaggedPairs, draw_subjects
 from metalica_grid.networks.learners.dbn import Dbn, DbnSettings
 from metalica_grid.networks.learners.tsgfci.learner import TsGfci, TsGfciSettings
-from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING, findings_of
-from metalica_grid.networks.unrolling.settings import Axes, settings_of
+from metalica_grid.networks.unrolling.findings import findings_of
+from metalica_grid.networks.unrolling.settings import settings_of
 
 
 def problem(plan: mg.Plan, subset: str, *, week: bool = True) -> tuple[Panel, Bools]:
-    layer_of = plan.layer_of[plan.networked]
+    layer_of = plan.whole.layer[plan.panels.variables]
     layers = [one for one in layers_in(subset, plan.letters) if week or one != CLINICAL]
     variables = np.flatnonzero(np.isin(layer_of, layers))
     mask = plan.study.constraints["skeleton"].mask(list(layer_of[variables]))
@@ -67,8 +67,8 @@ def findings_ratio(study: mg.Study) -> Ratio:
     """Both sides start from the DBN's 112 experiments in memory, and end with scored findings."""
     with tempfile.TemporaryDirectory() as out:
         only_dbn = replace(study, methods={"dbn": study.methods["dbn"]})
-        cube = mg.run(only_dbn, out, quiet=True).cube.load()
-    axes, threshold = Axes.of(cube), study.min_support
+        results = mg.run(only_dbn, out, quiet=True)
+        cube, axes, threshold = results.cube.load(), results.grid, study.min_support
 
     def by_arrays() -> list[list[dict]]:
         networks = [setting.networks(threshold) for setting in settings_of(cube, {})]

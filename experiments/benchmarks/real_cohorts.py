@@ -11,9 +11,7 @@ from inputs import present
 from measure import EXPERIMENTS, print_table
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_of
-from metalica_grid.results.evidence import Evidence
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.data.grades import LEVEL
 
 SWAPS = 40
 CACCAE = "Anaerostipes_caccae"
@@ -39,7 +37,7 @@ GRADES = ["n_links", "n_sets", "n_associated", "n_chains", "n_leads"]
 Check = tuple[str, object, bool]  # the goal, what was found, and whether that meets it
 
 
-def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) -> Evidence:
+def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) -> mg.Results:
     if name in STUDIES:
         study = mg.load_study(EXPERIMENTS / STUDIES[name], data.parent / "raw")
     else:
@@ -54,16 +52,16 @@ def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) ->
         samples = {"file": "samples.tsv", "subject": "subject", "time": "day"}
         study = mg.load_study({"samples": samples, "layers": layers}, data.parent / folder)
     both = "".join(study.letters[layer] for layer in study.tables)
-    return evidence_of(mg.plan(replace(study, omics=(both,), swaps=swaps)))
+    return mg.test(replace(study, omics=(both,), swaps=swaps))
 
 
 def answers(data: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    evidence = tested(data, name, SWAPS)
-    return next(evidence.links(evidence.headline)), evidence.counts(evidence.headline[0])
+    results = tested(data, name, SWAPS)
+    return results.links(omics=results.richest), results.counts(results.richest[0])
 
 
 def stays_direct(data: Path, without: str) -> bool:
-    links = next(tested(data, COMMUNITIES, without=without).links(["TM"]))
+    links = tested(data, COMMUNITIES, without=without).links(omics="TM")
     return links.query("source == @CACCAE and target == 'Butyrate'")["q"].item() <= LEVEL
 
 
@@ -116,7 +114,7 @@ def roseburia(links: pd.DataFrame) -> Check:
 
 def alistipes(data: Path) -> Check:
     study = mg.load_study(EXPERIMENTS / "ihmp.toml", data.parent / "raw")
-    links = next(evidence_of(mg.plan(replace(study, swaps=0))).links(["TM"]))
+    links = mg.test(replace(study, swaps=0)).links(omics="TM")
     own = links["source"].str.contains("Alistipes") & links["target"].str.contains("(?i)urobilin")
     q = links.loc[own & (links["association_effect"] > 0), "association_q"].min()
     return "*Alistipes* → urobilin is associated", f"q = {q:.0e}", q <= LEVEL

@@ -11,7 +11,6 @@ from measure import seconds
 
 import metalica_grid as mg
 from metalica_grid.engine.planning.estimate import estimate
-from metalica_grid.engine.schedule import tasks_for
 
 # A small process between us and the run, which would otherwise inherit our own peak memory.
 _ACCOUNTANT = """
@@ -56,5 +55,5 @@ def whole_run(study: Path, data: Path, out: Path, code: Path | None = None) -> R
     if code:
         return run
     plan = mg.plan(mg.load_study(study, data))
-    expected = estimate(plan, tasks_for(plan))
+    expected = estimate(plan, plan.tasks())
     return run._replace(expected=expected, projection=mg.status(out).projection)

@@ -51,8 +51,8 @@ def one_experiment(cohort: dict[str, int], settings: str) -> str:
         study = write_study(Path(name), cohort, ON_TAXA + settings)
         plan = mg.plan(mg.load_study(study))
     (experiment,) = plan.experiments
-    problem, replicates = experiment.problem, [r for b in experiment.blocks.values() for r in b]
-    panel = plan.panel(problem)
+    problem, replicates = experiment.problem, [r for b in experiment.replicates.values() for r in b]
+    panel = plan.given(problem)
 
     def timed(count: int) -> float:
         given = panel, problem.allowed, [experiment.settings], replicates[:count], 1

@@ -11,13 +11,12 @@ from metalica_grid.api.publish import publish, stage
 from metalica_grid.core.arguments import check_min_support
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.data.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
-from metalica_grid.data.schema import DONE
 from metalica_grid.engine.running.progress import plain_console
 from metalica_grid.io.files import user_path
 from metalica_grid.io.folder.handover import staging
 from metalica_grid.io.folder.layout import CUBE, SERIES, Folder
 from metalica_grid.io.metalica.graphml import ImportedNetwork, read_graphml
-from metalica_grid.io.stores.cube import Cell, CubeNode, write_node, write_root
+from metalica_grid.io.stores.cube import DONE, Cell, CubeNode, write_node, write_root
 from metalica_grid.networks.learners.protocol import DIRECTED_MARKS, MARKS
 from metalica_grid.results.results import Results
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.results.results import Results, as_results
+from metalica_grid.results.results import Results, as_results, declared_tables
 from metalica_grid.stats.fdr import q_values
 
 _KEYS = {
@@ -50,9 +50,9 @@ def compare(
     if table not in _KEYS:
         raise InputError(f"There is no table '{table}' to compare. {suggest(table, _KEYS)}")
     runs = [as_results(one) for one in (first, second)]
-    if set(runs[0].axes.names).isdisjoint(runs[1].axes.names):
-        raise InputError(f"{runs[0].path} and {runs[1].path} share no variable. Name them alike.")
-    query = table if table in ("links", "chains") else f"ranked_{table}"
+    if set(runs[0].variables.names).isdisjoint(runs[1].variables.names):
+        raise InputError(f"{runs[0].title} and {runs[1].title} share no variable. Name them alike.")
+    query = declared_tables()[table].query
     left, right = (getattr(run, query)().filter([*_KEYS[table], *_VALUES]) for run in runs)
     both = left.merge(right, "outer", on=_KEYS[table], suffixes=("_first", "_second"))
     order = pd.DataFrame({"q": np.fmin(both["q_first"], both["q_second"])})

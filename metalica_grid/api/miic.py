@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import ValidationError
 from scipy.special import expit
 
+from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError, LeftOutWarning, some, suggest
 from metalica_grid.io.files import user_path
-from metalica_grid.io.tables.variables import Variables, position_of, read_variables
+from metalica_grid.io.tables.variables import Columns, position_of, read_variables
 from metalica_grid.networks.learners.miic.layout import Layout
 from metalica_grid.networks.learners.miic.network import Edge, learn_network
 from metalica_grid.networks.learners.miic.settings import Options
-from metalica_grid.networks.unrolling.settings import listed
 
 FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 10, 200_000, 1_000
 
@@ -105,7 +105,7 @@ def _options(settings: dict[str, Any]) -> Options:
         raise InputError(f"{fault['loc'][0]} is {fault['input']!r}. {fault['msg']}.") from None
 
 
-def _check(variables: Variables, n_eff: float | None, seed: int) -> None:
+def _check(variables: Columns, n_eff: float | None, seed: int) -> None:
     notes = [f"Left out as {why}: {some(own, most=20)}." for why, own in variables.left_out.items()]
     rows, columns = len(variables.values), len(variables.names)
     if columns < 2:

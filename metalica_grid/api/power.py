@@ -2,23 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import product
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
+from metalica_grid.api.in_process import test
+from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError, TooFewPairsError
-from metalica_grid.engine.planning.plan import Plan, plan
-from metalica_grid.engine.planning.trial import perform
-from metalica_grid.engine.reduce_evidence import reduce_to_evidence
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.networks.unrolling.settings import listed
-from metalica_grid.results.evidence import Evidence
+from metalica_grid.data.grades import LEVEL
+from metalica_grid.results.results import Results
 from metalica_grid.simulation.cohort import Cohort
 from metalica_grid.simulation.raw_cohorts import simulate
-from metalica_grid.stats.fdr import LEVEL
-from metalica_grid.study import load_study
 
 MOST_VISITS = 100_000  # in one simulated cohort
 
@@ -84,25 +78,9 @@ def power(
     return means.reset_index().drop(columns=["every"] if every == 7 else [])
 
 
-def evidence_in(cohort: Cohort) -> Evidence:
-    """Test a cohort's links and chains as a run with default settings would."""
-    study = cohort.study() | {
-        "grid": {"omics": "TGM"},
-        "methods": {"dbn": {"bootstraps": 0}},
-        "evidence": {"swaps": 0},
-    }
-    return evidence_of(plan(load_study(study)))
-
-
-def evidence_of(planned: Plan) -> Evidence:
-    """Do a plan's link tests in this process."""
-    with TemporaryDirectory() as scratch:
-        files = TaskFiles(Path(scratch))
-        for reason in perform(
-            planned, (task for one in planned.assessments for task in one.tasks), files
-        ):
-            raise RuntimeError(f"A link test failed: {reason}")
-        return Evidence(reduce_to_evidence(planned, files, {}))
+def results_of(cohort: Cohort) -> Results:
+    """Test a cohort's richest subset as a run with default settings would."""
+    return test(cohort.study() | {"grid": {"omics": "TGM"}, "evidence": {"swaps": 0}})
 
 
 def with_truth(found: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
@@ -120,10 +98,10 @@ def recall_and_false_share(marked: pd.DataFrame) -> dict[str, float]:
 
 def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
     """Test a cohort, and set each kind of finding that it can have beside its truth."""
-    evidence, outcomes = evidence_in(cohort), list(cohort.samples.filter(like="outcome_"))
+    results, outcomes = results_of(cohort), list(cohort.samples.filter(like="outcome_"))
     events = cohort.events["name"].unique() if len(cohort.events) else []
-    links = with_truth(next(evidence.links(["TGM"])), cohort.links)
-    chains = with_truth(evidence.chains("TGM"), pd.concat([cohort.chains, cohort.one_way_chains]))
+    links = with_truth(results.links(), cohort.links)
+    chains = with_truth(results.chains(), pd.concat([cohort.chains, cohort.one_way_chains]))
     marked = {}
     for noun, table in (("links", links), ("chains", chains)):
         started, ended = table["source"].isin(events), table["target"].isin(outcomes)
@@ -131,9 +109,9 @@ def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
         marked |= {f"{noun} from an event": table[started]} if len(events) else {}
         marked |= {f"{noun} to an outcome": table[ended & ~started]} if outcomes else {}
     if len(cohort.differences.columns):
-        with_first = cohort.differences.merge(evidence.differences, on=["source", "target", "lag"])
+        with_first = cohort.differences.merge(results.differences(), on=["source", "target", "lag"])
         true = with_first[with_first["groups"].str.startswith("G1 ")]
-        marked["differences"] = with_truth(evidence.differences, true)
+        marked["differences"] = with_truth(results.differences(), true)
     return marked
 
 

@@ -16,17 +16,18 @@ import pandas as pd
 from metalica_grid.core.errors import LeftOutWarning, TooManyError
 from metalica_grid.exports.tables import write_table
 from metalica_grid.io.files import replacing
-from metalica_grid.io.folder.finished import Stores
+from metalica_grid.io.folder.finished import open_stores
 from metalica_grid.io.folder.handover import hand_over
-from metalica_grid.io.folder.layout import REPORT, TABLES, Folder
+from metalica_grid.io.folder.layout import REPORT, Folder
 from metalica_grid.io.stores.contents import Listing, listing, signature
 from metalica_grid.io.stores.store import seal
 from metalica_grid.report.html import report_page
-from metalica_grid.report.listings import contents_of, excerpt
+from metalica_grid.report.listings import contents_of
 from metalica_grid.report.summary import results_text
-from metalica_grid.results.results import Results, open_results
+from metalica_grid.results.results import Results, declared_tables, open_results
 
 _LOADED_BYTES = 128e6
+_MOST_PASSED_ON = 100_000  # rows of a table; the report works a longer one out again
 
 Steps = Mapping[str, Callable[[], Any]]
 Share = Callable[[str, Steps], Mapping[str, Any]]  # performs a stage's steps, and gives each value
@@ -58,7 +59,7 @@ def stage(
     """
     run, places = _stage_stores(folder, parts, share), (folder.path, folder.next)
     try:
-        steps = {name: partial(_write_table, *places, Path(name).stem) for name in TABLES}
+        steps = {f"{name}.csv": partial(_write_table, *places, name) for name in declared_tables()}
         tables = {Path(name).stem: one for name, one in share("tables", steps).items()}
         omitted = {name: one.omitted for name, one in tables.items() if one.omitted}
         shortened = {name: one.shortened for name, one in tables.items() if one.shortened}
@@ -109,7 +110,7 @@ def _draft(write: Callable[[Path], object], drafts: Path) -> tuple[Path, Listing
 @lru_cache(maxsize=1)
 def _staged_results(path: Path, staged: Path) -> Results:
     """The steps that one process performs share what they load."""
-    results = Results(path, Stores(staged))
+    results = Results(path, open_stores(staged))
     # Most tables go through these, and Zarr reads a whole array far faster than chunk by chunk.
     often = [
         node.variables[name]
@@ -128,11 +129,13 @@ def forget_staged() -> None:
 
 def _write_table(path: Path, staged: Path, name: str) -> _Table:
     results = _staged_results(path, staged)
-    if not results.has_table(name):
+    if not (table := declared_tables()[name]).is_in(results):
         return _Table()
     try:
-        pager = results.pager(name)
-        return _Table("", write_table(results, name, pager, staged), excerpt(name, pager))
+        shortened, excerpt = write_table(table, rows := table.rows(results), staged), rows.excerpt()
+        return _Table(
+            "", shortened, None if excerpt is None or len(excerpt) > _MOST_PASSED_ON else excerpt
+        )
     except TooManyError as error:
         return _Table(f"{name}.csv was not written. {error}")
 

@@ -1,11 +1,11 @@
 """Running a study, from its series to its tables."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from metalica_grid.api.publish import forget_staged, publish, stage
 from metalica_grid.core.errors import FailedExperimentsWarning, InputError, writing_to
@@ -14,17 +14,17 @@ from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
 from metalica_grid.engine.planning.estimate import worker_bytes
 from metalica_grid.engine.planning.plan import plan
-from metalica_grid.engine.reduce import store_parts
 from metalica_grid.engine.running.progress import Monitor, plain_console
 from metalica_grid.engine.running.status import RunRecord
 from metalica_grid.engine.running.stopwatch import Stopwatch
-from metalica_grid.engine.schedule import tasks_for
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Task
+from metalica_grid.engine.saving.stores import store_parts
+from metalica_grid.engine.saving.task_files import TaskFiles
 from metalica_grid.io.folder.handover import staging
 from metalica_grid.io.folder.layout import Folder
+from metalica_grid.question.tasks import Task
 from metalica_grid.results.results import Results
-from metalica_grid.study import Study, load_study
+from metalica_grid.study import Study
+from metalica_grid.study.load import as_study
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -36,7 +36,7 @@ _LAST_STAGE = "Writing the cube, the tables and the report"
 
 
 def run(
-    study: Study | str | PathLike[str],
+    study: Study | str | PathLike[str] | Mapping[str, Any],
     out: str | PathLike[str],
     *,
     workers: int | None = None,
@@ -53,8 +53,8 @@ def run(
 
     Parameters
     ----------
-    study : Study or path
-        The study, or its file.
+    study : Study, path or dict
+        The study, its file, or a dictionary of its sections, in which files may be DataFrames.
     out : path
         A new or empty folder, or that of an earlier run.
     workers : int, optional
@@ -87,7 +87,7 @@ def run(
 
         profile = load_profile(cluster)
     console = plain_console(quiet=quiet)
-    planned = plan(study if isinstance(study, Study) else load_study(study))
+    planned = plan(as_study(study))
     folder = Folder(Path(out))
     with interruptible(), folder.claimed(console.print):
         for remark in planned.remarks:
@@ -95,9 +95,9 @@ def run(
         if cancelled := clear_jobs(folder):
             console.print(f"Cancelled {cancelled} jobs that an earlier run left behind")
         files = TaskFiles(folder.tasks)
-        wanted = {name for experiment in planned.work for name in experiment.blocks}
+        wanted = {name for work in planned.everything for name in work.blocks}
         finished = files.intact(wanted)
-        tasks = tasks_for(planned, finished)
+        tasks = planned.tasks(finished)
         controls = f" and {len(planned.controls)} on swapped layers" if planned.controls else ""
         console.print(
             f"{len(planned.experiments)} experiments{controls}: {len(tasks)} tasks to run, "

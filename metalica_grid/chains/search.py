@@ -1,53 +1,18 @@
 """Chains of tested links: round trips, and those from an event or to an outcome."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations, pairwise, permutations, product
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from metalica_grid.chains.routes import Route
 from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined, taken
-from metalica_grid.data.constraints import Rule
-from metalica_grid.data.grades import Grade
-from metalica_grid.data.layers import EVENTS, OUTCOME, is_omic
-from metalica_grid.networks.unrolling.findings import UNROLLING
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.data.grades import LEVEL, Grade, shown_grade
+from metalica_grid.data.paths import UNROLLING
 from metalica_grid.stats.joint import Family, LinkGraph
 
 MOST_OF_A_WEAKER_GRADE = 1_000
-
-Route = Sequence[str]  # the layer of a chain's start, and then those that it crosses in any order
-
-
-def routes(rules: Collection[Rule]) -> Iterator[Route]:
-    """List the sets of layers through which the rules allow a round trip.
-
-    It starts at the taxa, or else at the layer that is reached a step later.
-    """
-    later = {rule.target for rule in rules if rule.lag and rule.source != rule.target}
-    layers = sorted({rule.target for rule in rules})
-    layers.sort(key=lambda layer: (layer != "taxa", layer not in later))
-    for size in range(2, len(layers) + 1):
-        yield from (route for route in combinations(layers, size) if is_open(route, rules))
-
-
-def one_way_routes(rules: Collection[Rule]) -> Iterator[tuple[Route, str]]:
-    """List the routes from an event, and those from the taxa to an outcome, each with its end."""
-    layers = sorted({layer for rule in rules for layer in rule[:2]})
-    omic = list(filter(is_omic, layers))
-    for start, end in product([EVENTS, *(["taxa"] if "taxa" in omic else omic)], layers):
-        others = [layer for layer in omic if layer != start]
-        vias = (via for size in range(len(others)) for via in combinations(others, size + 1))
-        for via in vias if start == EVENTS or end.startswith(OUTCOME) else ():
-            # A chain comes back to a layer only if there is no other to end in.
-            if (end not in via or len(omic) == 1) and is_open((start, *via), rules, end):
-                yield (start, *via), end
-
-
-def is_open(route: Route, rules: Collection[Rule], end: str | None = None) -> bool:
-    steps = {rule[:2] for rule in rules}
-    trips = (pairwise([route[0], *via, end or route[0]]) for via in permutations(route[1:]))
-    return any(map(steps.issuperset, trips))
 
 
 def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = None) -> Arrays:
@@ -67,9 +32,8 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     known = (steps == Grade.NONE) & only_known(links)[rows]
     weakest, second = np.sort(np.where(known, Grade.ASSOCIATED, steps), axis=1).T[:2]
     # What is measured or known does not make a lead without a link that was shown.
-    shown = (
-        np.isin(links["grade"][rows], [Grade.ASSOCIATED, Grade.SET]) | (links["q"][rows] <= LEVEL)
-    ).any(axis=1)
+    weaker_steps = np.isin(shown_grade(links)[rows], [Grade.ASSOCIATED, Grade.SET])
+    shown = (weaker_steps | (links["grade"][rows] == Grade.DIRECT)).any(axis=1)
     cases = (
         q <= LEVEL,
         weakest == Grade.SET,
@@ -88,7 +52,7 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
 
 def only_known(links: Arrays) -> Bools:
     """Mark the links that the tables of knowledge list, and that have no grade here."""
-    return np.asarray(links.get("listed", False) & (links["grade"] == Grade.NONE))
+    return np.asarray(links.get("listed", False) & (shown_grade(links) == Grade.NONE))
 
 
 def best_listed(chains: Arrays) -> Arrays:
@@ -112,12 +76,14 @@ def _graded_steps(graph: LinkGraph, layer: Names, via: Route, end: str) -> Itera
 
 def one_list(found: Sequence[Arrays]) -> Arrays:
     """Put the chains of several routes in one list, surest first. Shorter ones end in -1."""
-    steps = max(one["link"].shape[1] for one in found)
-    padding = [((0, 0), (0, steps - one["link"].shape[1])) for one in found]
-    padded = [
-        one | {"link": np.pad(one["link"], width, constant_values=-1)}
-        for one, width in zip(found, padding, strict=True)
-    ]
-    chains = joined(padded)
-    order = np.lexsort((-chains["grade"], chains["q"]))
-    return taken(chains, order)
+    for one, name in product(found, ("node", "lag")):
+        more = max(other[name].shape[1] for other in found) - one[name].shape[1]
+        one[name] = np.pad(one[name], ((0, 0), (0, more)), constant_values=-1)
+    chains = joined(found)
+    return taken(chains, np.lexsort((-chains["grade"], chains["q"])))
+
+
+def paths_along(links: Arrays, rows: Ints) -> Arrays:
+    """Give the nodes and the lags of chains whose links are these rows."""
+    nodes = np.column_stack([links["source"][rows], links["target"][rows[:, -1]]])
+    return {"node": nodes, "lag": links["lag"][rows]}

@@ -5,15 +5,13 @@ from itertools import groupby
 
 import pandas as pd
 
-from metalica_grid.data.layers import kind_of
-from metalica_grid.engine.learning import LearnerJob
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.engine.planning.estimate import estimate
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.progress import duration
 from metalica_grid.engine.running.projection import Projection, cpu_seconds
 from metalica_grid.engine.running.status import Status
-from metalica_grid.engine.schedule import tasks_for
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.networks.learning import LearnerJob
 
 _EDGES_SHOWN = 10
 _ADVICE = {
@@ -26,7 +24,7 @@ _ADVICE = {
 
 
 def plan_text(plan: Plan) -> str:
-    every_task = tasks_for(plan)
+    every_task = plan.tasks()
     learning = [
         (job, problem.view) for job, problem, _ in every_task if isinstance(job, LearnerJob)
     ]
@@ -36,7 +34,7 @@ def plan_text(plan: Plan) -> str:
         own = [one for one in plan.experiments if one.learner.name == method]
         distinct = len({one.fingerprint for one in own})
         rows[method] = {"experiments": len(own), "distinct": distinct, "tasks": tasks[method]}
-    layers = Counter(map(kind_of, plan.layer_of))
+    layers = Counter(plan.whole.ends.kind)
     variables = ", ".join(f"{count} {layer}" for layer, count in sorted(layers.items()))
     heading = [f"variables: {variables}", f"subsets: {', '.join(plan.omics)}"]
     cost = estimate(plan, every_task)

@@ -3,7 +3,9 @@
 from numbers import Integral
 from typing import Any
 
-from metalica_grid.core.errors import InputError
+import numpy as np
+
+from metalica_grid.core.errors import InputError, suggest
 
 
 def check_min_support(min_support: float) -> float:
@@ -26,3 +28,14 @@ def require_one(cells: list[dict[str, Any]]) -> None:
     keys = ["method"] if len(values["method"]) > 1 else values
     if choices := [f"{key} from {values[key]}" for key in keys if len(values[key]) > 1]:
         raise InputError(f"{len(cells)} experiments match. Choose {'; '.join(choices)}.")
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, set) else np.ravel(np.array(value, object)).tolist()
+
+
+def grade_codes(asked: Any, grades: tuple[str, ...]) -> list[int] | None:
+    for word in () if asked is None else listed(asked):
+        if word not in grades:
+            raise InputError(f"There is no grade {word!r}. {suggest(word, grades[1:])}")
+    return None if asked is None else [grades.index(word) for word in listed(asked)]

@@ -10,21 +10,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Names = NDArray[np.object_]
-Arrays = dict[str, NDArray[Any]]  # by name, as data/schema.py declares them
+Arrays = dict[str, NDArray[Any]]  # by name
 
 
 def joined(parts: Iterable[Arrays]) -> Arrays:
-    """Put arrays of the same names end to end."""
-    filled = [part for part in parts if part]
-    return (
-        {name: np.concatenate([part[name] for part in filled]) for name in filled[0]}
-        if filled
-        else {}
-    )
-
-
-def drained(parts: Iterable[Arrays]) -> Arrays:
-    """Join like `joined`, but empty the parts meanwhile, so that nothing is held twice."""
+    """Put arrays of the same names end to end. The parts are emptied, so none is held twice."""
     filled = [part for part in parts if part]
     names = list(filled[0]) if filled else []
     return {name: np.concatenate([part.pop(name) for part in filled]) for name in names}
@@ -32,16 +22,6 @@ def drained(parts: Iterable[Arrays]) -> Arrays:
 
 def taken(arrays: Arrays, rows: Any) -> Arrays:
     return {name: values[rows] for name, values in arrays.items()}
-
-
-def prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {prefix + name: values for name, values in arrays.items()}
-
-
-def take_prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    """Remove the arrays that `prefixed` named, and give them their own names back."""
-    names = [name for name in arrays if name.startswith(prefix)]
-    return {name.removeprefix(prefix): arrays.pop(name) for name in names}
 
 
 def renumbered(positions: Ints) -> tuple[Ints, Ints]:

@@ -47,6 +47,10 @@ class LeftOutWarning(UserWarning):
     """Some columns of an input, or some tables of a run, were left out. The others are kept."""
 
 
+def describe_error(error: BaseException) -> str:
+    return str(error) if isinstance(error, FullDiskError) else f"{type(error).__name__}: {error}"
+
+
 def is_full_disk(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in _FULL
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Ints, Names
-from metalica_grid.data.layers import CLINICAL
+from metalica_grid.data.layers import CLINICAL, Role, Variables
 
 
 class Rule(NamedTuple):
@@ -26,6 +26,23 @@ def rules_of(links: Arrays, layer: Names, rows: Bools | slice = slice(None)) -> 
 def rows_by_rule(links: Arrays, layer: Names) -> dict[Rule, Ints]:
     codes, rules = _coded(links, layer)
     return {rules[one]: np.flatnonzero(codes == one) for one in np.flatnonzero(np.bincount(codes))}
+
+
+def between_layers(links: Arrays, ends: Variables) -> Bools:
+    """Mark the links from one omic layer to another."""
+    code = (np.unique(ends.layer, return_inverse=True)[1] + 1) * ends.having(Role.OMIC)
+    source, target = (code.astype(np.int8)[links[end]] for end in ("source", "target"))
+    return np.asarray((source != target) & (source > 0) & (target > 0))
+
+
+def of_design(links: Arrays, ends: Variables) -> Bools:
+    """Mark the links from an event, or to an outcome."""
+    return np.asarray(~(ends.learned[links["source"]] & ends.learned[links["target"]]))
+
+
+def position(lag: Any, source: Any, target: Any, variables: int) -> Any:
+    """Give links' flat positions in a mask, by which they are sorted."""
+    return (lag * variables + source) * variables + target
 
 
 def _coded(links: Arrays, layer: Names) -> tuple[Ints, list[Rule]]:

@@ -1,6 +1,11 @@
-"""The codes in which the evidence is stored, and their words."""
+"""The grades of links and chains: their codes, their words, and the rule that gives them."""
 
 from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.core.arrays import Bools, Floats, Ints
 
 
 class Grade(IntEnum):
@@ -8,7 +13,12 @@ class Grade(IntEnum):
     ASSOCIATED = 1  # for a chain: a lead, in which just one link is only associated
     SET = 2
     DIRECT = 3
-    MEASURED = 4  # by a stratified table, whatever the tests say
+
+
+LEVEL = 0.1  # the q at which a finding is reported
+MEASURED = 4  # what tables show in place of the grade, if a stratified table has the link
+# The q of each grade's own claim, from the strongest grade down.
+RATES = {Grade.DIRECT: "q", Grade.SET: "set_q", Grade.ASSOCIATED: "association_q"}
 
 
 class Basis(IntEnum):
@@ -40,3 +50,35 @@ REASONS = (
     "explained by subjects' levels",
     "not tested, because one layer is predicted from the other",
 )
+
+
+def grade_of(links: Any) -> Ints:
+    """Give the strongest grade whose q reaches the level."""
+    reached = [links[rate] <= LEVEL for rate in RATES.values()]
+    return np.select(reached, list(RATES), Grade.NONE).astype(np.int8)
+
+
+def shown_grade(links: Any) -> Ints:
+    share = links.get("share")
+    return np.asarray(
+        links["grade"] if share is None else np.where(np.isnan(share), links["grade"], MEASURED)
+    )
+
+
+def claimed_rates(links: Any, grade: Ints) -> Floats:
+    """Give the q that each grade speaks of. Without a grade, it is that of a direct link."""
+    rates = [links[rate] for rate in RATES.values()]
+    return np.select([grade == one for one in (*RATES, MEASURED)], [*rates, np.nan], links["q"])
+
+
+def claimed_effects(links: Any, grade: Ints) -> Floats:
+    """Give the effect that each grade speaks of."""
+    # The direct slope of a set's member is given its rivals, and so may have any sign.
+    # On the log scale, a gene follows a taxon by the taxon's share of it.
+    cases = [np.isin(grade, [Grade.ASSOCIATED, Grade.SET]), grade == MEASURED]
+    effects = [links["association_effect"], links.get("share", np.nan)]
+    return np.select(cases, effects, links["effect"])
+
+
+def is_tested(links: Any) -> Bools:
+    return np.asarray(np.isfinite(np.fmin(links["q"], links["association_q"])))

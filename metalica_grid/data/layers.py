@@ -1,31 +1,76 @@
-"""Omic layers, their letters, and subsets such as "TG"."""
+"""Layers, their roles and letters, and subsets such as "TG"."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
 from itertools import combinations, product
+from typing import Any, Self
 
+import numpy as np
+
+from metalica_grid.core.arrays import Bools, Ints, Names
 from metalica_grid.core.errors import InputError
 
 CLINICAL = "clinical"  # joins every subset, so it has no letter
-# No subset has these, and no network. Their spaces keep them apart from any layer of a user's.
-EVENTS = "event windows"
-OUTCOME = "outcome "  # and a number: each outcome is a layer, since it has visits of its own
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "host_genes": "H"}
 
 _SPELLINGS = {"taxon": "taxa", "gene": "genes", "metabolite": "metabolites", "hgene": "host_genes"}
 
 
-def is_learned(layer: str) -> bool:
-    """Whether a layer is one that networks can hold, and so neither events nor an outcome."""
-    return layer != EVENTS and not layer.startswith(OUTCOME)
+class Role(StrEnum):
+    OMIC = "omic"
+    CLINICAL = "clinical"
+    OUTCOME = "outcome"  # each is a layer, since it has visits of its own
+    EVENT = "event"  # no series holds one, but links start there
 
 
-def is_omic(layer: str) -> bool:
-    return layer != CLINICAL and is_learned(layer)
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """What the ends of links stand for, by their positions."""
 
+    names: Names
+    layer: Names
+    role: Names
 
-def kind_of(layer: str) -> str:
-    """Name a layer as users know it."""
-    return layer if is_learned(layer) else "events" if layer == EVENTS else "outcomes"
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, positions: Ints) -> "Variables":
+        return Variables(self.names[positions], self.layer[positions], self.role[positions])
+
+    def having(self, *roles: Role) -> Bools:
+        return np.isin(self.role, roles)
+
+    def layers(self, *roles: Role) -> list[str]:
+        return sorted(set(self.layer[self.having(*roles)]))
+
+    @cached_property
+    def learned(self) -> Bools:
+        """Mark those that networks can hold."""
+        return self.having(Role.OMIC, Role.CLINICAL)
+
+    @cached_property
+    def kind(self) -> Names:
+        """Each one's layer as users know it: all outcomes are one, and so are all events."""
+        return np.where(self.learned, self.layer, self.role + "s")
+
+    @cached_property
+    def place(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    def places(self, names: Iterable[str]) -> Ints:
+        """Find positions by name. They are -1 for those that are not among these."""
+        return np.array([self.place.get(name, -1) for name in names], dtype=np.int64)
+
+    def coords(self) -> dict[str, Any]:
+        beside = {"layer": ("variable", self.layer), "role": ("variable", self.role)}
+        return {"variable": self.names, **beside}
+
+    @classmethod
+    def stored_in(cls, node: Any) -> Self:
+        """Undo `coords`."""
+        return cls(*(node[key].values.astype(object) for key in ("variable", "layer", "role")))
 
 
 def layer_named(word: str) -> str:

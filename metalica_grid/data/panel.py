@@ -1,12 +1,15 @@
 """The learners' view of a series."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import all_stretches
+from metalica_grid.data.swaps import Swap
 from metalica_grid.data.trends import detrended, less_level, subject_means, without
 
 
@@ -75,3 +78,34 @@ def panel_of(complete: Series, stretch: Ints | None = None) -> Panel:
         follows,
         all_stretches(complete) if stretch is None else stretch,
     )
+
+
+class View(NamedTuple):
+    """Names a cohort that is made from a study's series."""
+
+    alignment: str
+    swap: int = 0  # counted from 1, if the layers are swapped between subjects
+    complete: bool = True  # only the visits with every layer, as the learners' panel
+
+
+@dataclass(frozen=True)
+class Panels:
+    """The cohorts that the learners can be given, each made when it is first asked for."""
+
+    views: Sequence[View]
+    skipped: Mapping[str, str]  # why an alignment has none
+    variables: Ints  # that they hold, as positions in the series
+    complete: Mapping[str, Series]  # by alignment
+    stretches: Mapping[str, Ints]
+    real: Swap
+    _made: dict[View, Panel] = field(default_factory=dict, init=False)
+
+    def __getitem__(self, view: View) -> Panel:
+        if view not in self._made:
+            self._made[view] = self.like(view, self.complete[view.alignment])
+        return self._made[view]
+
+    def like(self, view: View, complete: Series) -> Panel:
+        """Make a view's panel of other values at the same visits."""
+        units = self.stretches[view.alignment]
+        return panel_of(self.real._replace(number=view.swap).of(complete, units), units)

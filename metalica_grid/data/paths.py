@@ -3,8 +3,9 @@
 Memory follows the number of findings, never the product of the layers' sizes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise, permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,26 @@ def deconfound(base: Bools, richer: Bools, added: Ints) -> Ints:
     ends, count = replaced(base, richer, parents @ children.astype(float), False)
     check_count(count)
     return extend(ends, parents, added, children, count)
+
+
+class Kind(NamedTuple):
+    """What tells unrolling from de-confounding."""
+
+    find: Callable[[Bools, Bools, list[Ints]], Ints]  # rows of (source, ..., target)
+    # Given such rows' width: the columns of each replacement edge's tail and head.
+    edges: Callable[[int], list[tuple[int, int]]]
+
+    def ends(self, nodes: Ints) -> tuple[Ints, Ints]:
+        """Return the tails and the heads of each row's replacement edges."""
+        tails, heads = zip(*self.edges(nodes.shape[1]), strict=True)
+        return nodes[:, tails], nodes[:, heads]
+
+
+UNROLLING = Kind(unroll, lambda width: list(pairwise(range(width))))
+DECONFOUNDING = Kind(
+    lambda base, richer, added: deconfound(base, richer, np.concatenate(added)),
+    lambda width: [(1, 0), (1, 2)],
+)
 
 
 def path_totals(support: Floats, added: Sequence[Ints], ends: Bools) -> Floats:

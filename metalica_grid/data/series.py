@@ -1,7 +1,7 @@
 """The one type that holds a cohort's visits."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,13 +11,15 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.layers import is_learned, is_omic
+from metalica_grid.core.schema import labels
+from metalica_grid.data.design import EVENTS, Design
+from metalica_grid.data.layers import CLINICAL, Role, Variables
 from metalica_grid.data.pairs import earlier_visits, pair_weights
 from metalica_grid.data.windows import Windows, phases
 
 _BY_CELL = ("values", "sampled", "detected")
-_BY_VISIT = (*_BY_CELL, "time", "elapsed", "covariates", "group")
-_BY_VARIABLE = ("names", "layer", "relative")
+_BY_VISIT = (*_BY_CELL, "time", "elapsed")
+_BY_VARIABLE = ("names", "layer", "role", "relative")
 
 
 class Past(NamedTuple):
@@ -27,7 +29,7 @@ class Past(NamedTuple):
 
 @dataclass(frozen=True)
 class Series:
-    """Every visit of a cohort on one clock, sorted by subject and then by time."""
+    """What was measured at each visit, and what was set. Visits go by subject and then by time."""
 
     values: Floats  # (visit, variable), NaN where not measured
     sampled: Bools  # (visit, variable): the visit has a usable sample of the variable's layer
@@ -35,19 +37,15 @@ class Series:
     subject: Ints  # (visit,), counted from 0
     time: Floats  # (visit,)
     elapsed: Floats  # (visit,), since the subject's first sample
-    covariates: Floats  # (visit, term); a category is one term
-    group: Ints  # (visit,): its subject's position in `groups`, or -1
+    design: Design
     names: Names  # (variable,), sorted
     layer: Names  # (variable,)
+    role: Names  # (variable,): its layer's
     relative: Bools  # (variable,): measured against its sample's reference
     subjects: Names
     clock: str  # the name of the time column
     step: float  # of the learners
     chosen_step: float | None = None
-    terms: tuple[str, ...] = ()  # the covariates' names
-    groups: tuple[str, ...] = ()
-    # Each event's `subject`, `start` and `end`, under the name of its variable as `event`.
-    windows: pd.DataFrame = field(default_factory=pd.DataFrame)
     predicted: tuple[str, ...] = ()  # layers that were computed from the taxa
     # Each taxon's share of each gene, as the stratified tables name them, before any filter.
     strata: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -59,7 +57,14 @@ class Series:
     warps: pd.DataFrame = field(default_factory=pd.DataFrame)  # of aligned series, by subject
 
     @classmethod
-    def of(cls, table: pd.DataFrame, clock: str, step: float | None = None, **given: Any) -> Self:
+    def of(
+        cls,
+        table: pd.DataFrame,
+        clock: str,
+        step: float | None = None,
+        outcomes: Collection[str] = (),
+        **given: Any,
+    ) -> Self:
         """Lay out a table with (subject, time) rows and (layer, name) columns, in any order.
 
         Other fields may be `given`. Those that have a value for each cell are labelled alike.
@@ -69,17 +74,18 @@ class Series:
         subject, subjects = pd.factorize(table.index.get_level_values(0))
         time = table.index.get_level_values(1).to_numpy(float)
         layer = table.columns.get_level_values(0).to_numpy(object)
+        roles = {CLINICAL: Role.CLINICAL} | dict.fromkeys(outcomes, Role.OUTCOME)
         fields = {
+            "role": labels(roles.get(one, Role.OMIC).value for one in layer),
             "sampled": table.notna().T.groupby(level=0).transform("all").T.to_numpy(bool),
             "detected": table.notna().to_numpy(),
             "elapsed": time - time[np.searchsorted(subject, subject)],
-            "covariates": np.empty((len(time), 0)),
-            "group": np.full(len(time), -1),
+            "design": Design(np.empty((len(time), 0)), np.full(len(time), -1)),
             "relative": np.zeros(len(layer), dtype=bool),
         } | given
         for key in fields.keys() & _BY_CELL & given.keys():
             fields[key] = given[key].reindex_like(table).eq(True).to_numpy()
-        whole = fields["sampled"][:, list(map(is_learned, layer))].all(axis=1)
+        whole = fields["sampled"][:, fields["role"] != Role.OUTCOME].all(axis=1)
         return cls(
             values=table.to_numpy(float),
             subject=subject,
@@ -98,26 +104,28 @@ class Series:
         return sorted(set(self.layer))
 
     @cached_property
-    def omic_layers(self) -> list[str]:
-        return [layer for layer in self.layers if is_omic(layer)]
+    def variables(self) -> Variables:
+        return Variables(self.names, self.layer, self.role)
 
     @cached_property
-    def learned(self) -> Ints:
-        """The variables that networks can hold."""
-        return np.flatnonzero(list(map(is_learned, self.layer)))
+    def ends(self) -> Variables:
+        """The variables, and after them the events, at which links can start too."""
+        events = [(name, EVENTS, Role.EVENT.value) for name in self.events]
+        rows = [*zip(self.names, self.layer, self.role, strict=True), *events]
+        return Variables(*np.array(rows, dtype=object).T)
+
+    @cached_property
+    def omic_layers(self) -> list[str]:
+        return self.variables.layers(Role.OMIC)
 
     @cached_property
     def whole(self) -> Bools:
         """Mark the visits that have every layer of the networks."""
-        return np.asarray(self.sampled[:, self.learned].all(axis=1))
+        return np.asarray(self.sampled[:, self.variables.learned].all(axis=1))
 
     @cached_property
     def events(self) -> dict[str, Windows]:
-        place = pd.Index(self.subjects).get_indexer
-        return {
-            name: Windows(place(own["subject"]), own["start"].to_numpy(), own["end"].to_numpy())
-            for name, own in (self.windows.groupby("event") if len(self.windows) else ())
-        }
+        return self.design.events(self.subjects)
 
     def phases(self, layer: str) -> Floats:
         """Place a layer's visits against the windows, as `[visit, event]`."""
@@ -134,6 +142,7 @@ class Series:
     def contents(self) -> list[Any]:
         """List all that a method's answer can depend on."""
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
+        arrays += [self.design.covariates, self.design.group]
         arrays += [one for windows in self.events.values() for one in windows]
         return [*arrays, self.layer.tolist(), self.predicted, self.chosen_step, self.trend_degree]
 
@@ -147,6 +156,7 @@ class Series:
         rows = self.whole
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         arrays = {key: getattr(self, key)[rows] for key in _BY_VISIT}
+        arrays["design"] = self.design.of_visits(rows)
         return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)
 
     def borrowed(self, donors: Ints) -> Self:

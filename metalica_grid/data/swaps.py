@@ -1,6 +1,7 @@
 """Cohorts in which each subject's layers come from different people, so that no link is real."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,26 @@ _SWAP_STREAM = 2**31  # apart from every bootstrap replicate's
 _CIRCLE = 5  # subjects who trade layers among themselves
 
 
-def swapped(
-    series: Series, layers: Sequence[str], seed: int, swap: int, units: Ints | None = None
-) -> Series:
-    """Give every subject each layer but the first from another. Clinical variables stay.
+class Swap(NamedTuple):
+    """Names a cohort. Number 0 is the real one."""
 
-    Where subjects are too few, stretches of their time stand in for them. Series with the same
-    visits are swapped alike if they are given the same such `units`.
-    """
-    if not swap:
-        return series
-    measured = np.column_stack([series.has(layer) for layer in layers])
-    moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
-    units = all_stretches(series) if units is None else units
-    return series.borrowed(donor_rows(units, measured, seed, swap)[:, moved])
+    layers: Sequence[str]
+    seed: int
+    number: int
+
+    def of(self, series: Series, units: Ints | None = None) -> Series:
+        """Give every subject each layer but the first from another. Clinical variables stay.
+
+        Where subjects are too few, stretches of their time stand in for them. Series with the same
+        visits are swapped alike if they are given the same such `units`.
+        """
+        layers, seed, number = self
+        if not number:
+            return series
+        measured = np.column_stack([series.has(layer) for layer in layers])
+        moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
+        units = all_stretches(series) if units is None else units
+        return series.borrowed(donor_rows(units, measured, seed, number)[:, moved])
 
 
 def donor_rows(subject: Ints, measured: Bools, seed: int, swap: int) -> Ints:

@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.data.course import knots_for, time_basis
-from metalica_grid.data.layers import EVENTS
 from metalica_grid.data.series import Series
 from metalica_grid.data.windows import event_terms, less_own_responses
 
@@ -43,9 +42,9 @@ def detrended(series: Series) -> Series:
 
     A value that a sample lacks is set to its subject's level.
     """
-    values, spent = np.where(series.layer == EVENTS, series.values, np.nan), {}
+    values, spent = np.full_like(series.values, np.nan), {}
     for layer in series.layers:
-        if layer != EVENTS and (rows := series.has(layer)).any():
+        if (rows := series.has(layer)).any():
             cells, terms = np.ix_(rows, series.layer == layer), _terms(series, layer, rows)
             subject = series.subject[rows]
             adjusted = _less_terms(series.values[cells], terms, subject)
@@ -60,9 +59,10 @@ def less_covariates(series: Series, layer: str) -> Floats:
 
     A covariate that only repeats an event takes none of its effect.
     """
-    rows, bare = series.has(layer), replace(series, covariates=series.covariates[:, :0])
+    rows, every = series.has(layer), series.design.covariates
+    bare = replace(series, design=replace(series.design, covariates=every[:, :0]))
     values, subject = series.values[np.ix_(rows, series.layer == layer)], series.subject[rows]
-    covariates = less_level(series.covariates[rows], subject)
+    covariates = less_level(every[rows], subject)
     if not covariates.any():
         return values
     both = _less_terms(np.hstack([covariates, values]), _terms(bare, layer, rows), subject)
@@ -72,7 +72,7 @@ def less_covariates(series: Series, layer: str) -> Floats:
 
 
 def _terms(series: Series, layer: str, rows: Bools) -> Floats:
-    covariates, subject = series.covariates[rows], series.subject[rows]
+    covariates, subject = series.design.covariates[rows], series.subject[rows]
     terms = [covariates, *map(event_terms, series.phases(layer).T)]
     if series.trend_degree:
         time, elapsed = series.time[rows], series.elapsed[rows]

@@ -10,10 +10,10 @@ from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import subject_means
 from metalica_grid.data.windows import is_during
+from metalica_grid.stats.moderation import FEWEST_SUBJECTS
 
 _WASHED_OUT = 4 / 3  # the phase from which a visit can be a baseline again
 _FEWEST_CONTROLS = _FEWEST_PLACEBOS = 2
-_FEWEST_SUBJECTS = 3  # whose spread gives the error; fewer are set against their own quiet times
 
 
 class Exposure(NamedTuple):
@@ -95,7 +95,7 @@ class Contrasts:
         error = np.sqrt((scores**2).sum(axis=1)) / count
         # Satterthwaite's count of the subjects, were they all equally noisy.
         freedom = squares.sum() ** 2 / (squares**2).sum() - 1
-        if n_exposed < _FEWEST_SUBJECTS:
+        if n_exposed < FEWEST_SUBJECTS:  # they are set against their own quiet times
             error, freedom = self._placebo_error(values, np.sqrt(squares.sum()) / count)
         figures = {"slope": slope, "error": error, "freedom": freedom, "subjects": n_exposed}
         return {name: np.broadcast_to(own, slope.shape) for name, own in figures.items()}

@@ -5,20 +5,25 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from metalica_grid.core.arrays import Arrays, Names
+from metalica_grid.core.arrays import Bools
+from metalica_grid.data.constraints import rows_by_rule
 from metalica_grid.data.grades import Grade
-from metalica_grid.links.rate.grading import rule_families, tested_slopes
-from metalica_grid.links.rate.least_effect import IMPRECISION
-from metalica_grid.stats import fdr as rates
+from metalica_grid.data.series import Series
+from metalica_grid.question.tasks import Answer
+from metalica_grid.stats.fdr import gated_q
+from metalica_grid.stats.moderation import IMPRECISION, tested_slopes
 
 
-def rated_differences(links: Arrays, fits: Arrays, layer: Names) -> Arrays:
-    """Compare each pair of groups by Welch's test, from their `[link, group]` fits.
+def link_differences(series: Series, _allowed: Bools, rated: Answer) -> Answer:
+    """Compare each pair of groups by Welch's test, from the links' fits within each group.
 
     The links that are direct in the whole cohort are a family apart. Whether they are says nothing
     of a difference that is not there, so they may have the lighter correction.
     """
-    families, groups = rule_families(links, layer), range(fits["slope"].shape[1])
+    if not (fits := rated["groups"]):
+        return {}
+    links, groups = rated["links"], range(len(series.design.groups))
+    families = list(rows_by_rule(links, series.layer).values())
     tests = [
         tested_slopes({name: own[:, one] for name, own in fits.items()}, families, 0.0)
         for one in groups
@@ -45,7 +50,7 @@ def rated_differences(links: Arrays, fits: Arrays, layer: Names) -> Arrays:
         "low": difference - half,
         "high": difference + half,
         "p": p,
-        "q": rates.gated_q(p.ravel(), [families]).reshape(p.shape),
+        "q": gated_q(p.ravel(), [families]).reshape(p.shape),
         "effect": slope,
         "effect_low": slope - own_half,
         "effect_high": slope + own_half,

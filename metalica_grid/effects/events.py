@@ -1,86 +1,101 @@
-"""From the contrasts of events' windows to their error rates and grades."""
+"""Each event's effect on each feature, with its error rate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints, Names
-from metalica_grid.data.grades import Basis, Grade, Reason
-from metalica_grid.data.schema import LINK_ARRAYS
-from metalica_grid.stats import fdr as rates
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
+from metalica_grid.data.series import Series
+from metalica_grid.data.trends import less_covariates, less_level
+from metalica_grid.data.windows import is_during
+from metalica_grid.effects.contrasts import Contrasts
+from metalica_grid.question.tasks import Answer
+from metalica_grid.stats.fdr import gated_q
+from metalica_grid.stats.moderation import shrunk_variances
 
 _ROUNDING = 1e-9  # the error of what never changes, such as a feature that is absent throughout
 
 
-def rated_events(tests: Arrays, layer: Names) -> tuple[Arrays, Arrays]:
-    """Give each event's whole effect on each target, and the same pairs as graded links.
-
-    `tests` has `[link, kind, reading]` arrays, and the kinds start with the whole effect and the
-    direct one.
-    """
-    keys = [tests["source"], layer[tests["target"]]]
-    families = list(pd.Series(tests["source"]).groupby(keys).indices.values())
-    error, freedom = _steadied(tests, families)
-    whole, direct = (
-        _most_cautious(tests["slope"][:, kinds], error[:, kinds], freedom[:, kinds], shown)
-        for kinds, shown in ((slice(1), 0), (slice(None), 1))
-    )
-    whole["effect"][tests["error"][:, 0, 0] <= _ROUNDING] = np.nan
+def event_effects(series: Series, _allowed: Bools) -> Answer:
+    """Give a row for each event and target that can be compared. Both are among the `ends`."""
+    if not (tests := joined(one.tests() for one in comparisons(series))):
+        return {}
+    effects = most_cautious(tests, families := families_of(tests, series), shown=0)
+    effects["effect"][tests["error"][:, 0, 0] <= _ROUNDING] = np.nan
     # An event often moves most features.
-    whole["q"] = rates.gated_q(whole["p"], [families], adaptive=True)
-    direct["q"] = np.maximum(rates.gated_q(direct["p"], [families]), whole["q"])
-
-    count = len(whole["q"])
-    links = {name: np.full(count, one.no_answer) for name, one in LINK_ARRAYS.items()}
-    for own in (one[np.isfinite(direct["p"][one])] for one in families):
-        links["local_fdr"][own] = rates.local_fdr(direct["p"][own])
-    found = [direct["q"] <= LEVEL, whole["q"] <= LEVEL]
-    grade = np.select(found, [Grade.DIRECT, Grade.ASSOCIATED], Grade.NONE)
-    passed_on = (grade == Grade.ASSOCIATED) & (tests["passed_by"] >= 0)
-    reasons = {
-        Reason.NONE: grade == Grade.DIRECT,
-        Reason.VARIABLE: passed_on,
-        Reason.NO_ASSOCIATION: whole["p"] > 0.5,
-    }
+    effects["q"] = gated_q(effects["p"], [families], adaptive=True)
     ends = {end: tests[end] for end in ("source", "target")}
-    links |= (
-        direct
-        | ends
-        | {
-            "lag": np.zeros(count, dtype=int),
-            "subjects": tests["subjects"][:, 0, 0],
-            "grade": grade,
-            "association_effect": whole["effect"],
-            "association_q": whole["q"],
-            "within_effect": np.where(grade == Grade.DIRECT, direct["effect"], whole["effect"]),
-            "rests_on": np.where(grade == Grade.NONE, Basis.NONE, Basis.WITHIN),
-            "why_not_direct": np.select(
-                list(reasons.values()), list(reasons), Reason.TOO_LITTLE_DATA
-            ),
-            "explained_by": np.where(passed_on, tests["passed_by"], -1),
-        }
-    )
-    return whole | ends | {"subjects": links["subjects"]}, links
+    return effects | ends | {"subjects": tests["subjects"][:, 0, 0]}
 
 
-def _steadied(tests: Arrays, families: list[Ints]) -> tuple[Floats, Floats]:
-    error, freedom = np.full((2, *tests["slope"].shape), np.nan)
-    valid = (tests["error"] > _ROUNDING) & (tests["freedom"] > 0)
-    for family in families:
-        for column in np.ndindex(error.shape[1:]):
-            if len(rows := family[valid[family, *column]]):
-                own, before = (rows, *column), tests["freedom"][rows[0], *column]
-                variance, gained = rates.shrunk_variances(tests["error"][own] ** 2, before)
-                error[own], freedom[own] = np.sqrt(variance), before + gained
-    return error, freedom
+@dataclass(frozen=True)
+class Comparison:
+    """One event's windows against the visits before them, in one layer."""
+
+    series: Series
+    event: str
+    layer: str
+    contrasts: Contrasts
+    values: Floats  # (visit, variable), of every layer, without covariates and levels
+    moved: Floats  # (variable,): by the event
+
+    @property
+    def targets(self) -> Ints:
+        return np.flatnonzero(self.series.layer == self.layer)
+
+    def tests(self, *others: Floats) -> Arrays:
+        """Give `[target, kind, reading]` arrays: of the targets, and then of `others` like them."""
+        targets, own = self.targets, self.values[self.series.has(self.layer)]
+        kinds = [self.contrasts.of(one) for one in (own[:, targets], *others)]
+        tests = {name: np.transpose([one[name] for one in kinds], (2, 0, 1)) for name in kinds[0]}
+        if self.series.relative[targets].any():  # the typical feature's effect is an estimate too
+            error = tests["error"]
+            typical = np.sqrt(np.pi / 2 / len(targets)) * np.median(error[:, 0, 1])
+            tests["error"] = np.where(error > 0, np.hypot(error, typical), error)
+        source = np.full(len(targets), self.series.ends.place[self.event])
+        return tests | {"source": source, "target": targets}
 
 
-def _most_cautious(slope: Floats, error: Floats, freedom: Floats, shown: int) -> Arrays:
+def comparisons(series: Series) -> Iterator[Comparison]:
+    cells = {
+        layer: np.ix_(series.has(layer), series.layer == layer)
+        for layer in series.layers
+        if series.has(layer).any()
+    }
+    steady = np.zeros(series.values.shape)
+    for layer, own in cells.items():
+        steady[own] = less_level(less_covariates(series, layer), series.subject[series.has(layer)])
+    for at, event in enumerate(series.events):
+        contrasts = {layer: Contrasts(series, layer, event) for layer in cells}
+        values, moved = steady.copy(), np.zeros(len(series.layer))
+        for layer, test in contrasts.items():
+            members = series.layer == layer
+            if test.exposures:
+                moved[members] = test.of(values[cells[layer]])["slope"][1]
+            if series.relative[members].any():
+                # Shares are read against the typical feature, as in LinDA (Zhou et al. 2022).
+                typical = np.median(moved[members])
+                values[cells[layer]] -= is_during(series.phases(layer)[:, [at]]) * typical
+                moved[members] -= typical
+        for layer, test in contrasts.items():
+            if test.exposures:
+                yield Comparison(series, event, layer, test, values, moved)
+
+
+def families_of(tests: Arrays, series: Series) -> list[Ints]:
+    keys = [tests["source"], series.layer[tests["target"]]]
+    return list(pd.Series(tests["source"]).groupby(keys).indices.values())
+
+
+def most_cautious(tests: Arrays, families: list[Ints], shown: int) -> Arrays:
     """An effect must show in every kind and reading, with one sign (Berger 1982).
 
     Its size is that of the kind that is `shown`, in the reading that comes nearer to 0.
     """
+    slope, (error, freedom) = tests["slope"], _steadied(tests, families)
     p = (2 * stdtr(freedom, -np.abs(slope) / error)).max(axis=(1, 2))
     agreed = (np.sign(slope) == np.sign(slope[:, :1, :1])).all(axis=(1, 2))
     at = np.arange(len(p)), shown, np.abs(slope[:, shown]).argmin(axis=1)
@@ -91,3 +106,15 @@ def _most_cautious(slope: Floats, error: Floats, freedom: Floats, shown: int) ->
         "high": slope[at] + half,
         "p": np.where(agreed | np.isnan(p), p, 1.0),
     }
+
+
+def _steadied(tests: Arrays, families: list[Ints]) -> tuple[Floats, Floats]:
+    error, freedom = np.full((2, *tests["slope"].shape), np.nan)
+    valid = (tests["error"] > _ROUNDING) & (tests["freedom"] > 0)
+    for family in families:
+        for column in np.ndindex(error.shape[1:]):
+            if len(rows := family[valid[family, *column]]):
+                own, before = (rows, *column), tests["freedom"][rows[0], *column]
+                variance, gained = shrunk_variances(tests["error"][own] ** 2, before)
+                error[own], freedom[own] = np.sqrt(variance), before + gained
+    return error, freedom

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -16,14 +17,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError, suggest, writing_to
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.exports.tables import write_csv
 from metalica_grid.io.files import PARTIAL, user_path
 from metalica_grid.io.folder.handover import note_exports
 from metalica_grid.io.folder.layout import EXPORT, EXPORTS, Folder
-from metalica_grid.networks.unrolling.settings import Setting, listed
+from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.results.results import Results, as_results
-from metalica_grid.stats.fdr import LEVEL
 
 MOST_SHEET_ROWS = 20_000
 _LONGEST_NAME = 200
@@ -60,13 +62,18 @@ def export(
     >>> [path.name for path in mg.export(results, "for_cytoscape", "graphml")]
     ['networks']
     """
-    results = as_results(results)
+    results = copy(as_results(results))
     folder = results.place_for(EXPORT) if out is None else user_path(out).absolute()
-    asked = list(EXPORTS) if formats is None else [str(one).lower() for one in listed(formats)]
-    threshold = results.threshold(min_support)
+    possible = (
+        list(EXPORTS) if results.settings else ["graphml", "xlsx"]
+    )  # the others are of networks
+    asked = possible if formats is None else [str(one).lower() for one in listed(formats)]
+    results.min_support = results.threshold(min_support)
     for name in asked:
-        if name not in EXPORTS:
-            raise InputError(f"There is no format '{name}'. {suggest(name, EXPORTS)}")
+        if name not in possible:
+            raise InputError(
+                f"There is no format '{name}' for these results. {suggest(name, possible)}"
+            )
         if (path := folder / EXPORTS[name]).exists():
             raise InputError(f"{path} already exists. Remove it, or name another folder.")
     made = {name: folder / EXPORTS[name] for name in asked}
@@ -75,18 +82,19 @@ def export(
         # Nothing appears until all is written, so that a failure leaves nothing in the way.
         with TemporaryDirectory(PARTIAL, ".", folder) as scratch:
             for name, path in made.items():
-                _WRITERS[name](results, Path(scratch, path.name), threshold)
+                _WRITERS[name](results, Path(scratch, path.name))
             for path in made.values():
                 Path(scratch, path.name).rename(path)
-    with writing_to(results.path):
-        note_exports(Folder(results.path), list(made.values()))
+    if results.has_folder:
+        with writing_to(results.path):
+            note_exports(Folder(results.path), list(made.values()))
     return list(made.values())
 
 
 def _named_settings(results: Results) -> Iterator[tuple[str, Setting]]:
     """Give each setting a file name of its own, also where the file system ignores case."""
     uses: Counter[str] = Counter()
-    for setting in results.settings():
+    for setting in results.settings:
         values = (f"{key}={quote(str(setting.labels[key]), safe='+')}" for key in setting.varying)
         name = "_".join([setting.labels["method"], setting.labels["alignment"], *values])
         name = name.replace("~", "%7E")[:_LONGEST_NAME]
@@ -101,24 +109,24 @@ def _xml_safe(value: Any) -> Any:
     return _NOT_IN_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
 
 
-def _graphs(results: Results, threshold: float) -> Iterator[tuple[str, nx.MultiDiGraph]]:
+def _graphs(results: Results) -> Iterator[tuple[str, nx.MultiDiGraph]]:
     finished = set()
     for name, setting in _named_settings(results):
-        for subset in (results.axes.subsets[code] for code in setting.finished()):
+        for subset in (results.subsets[code] for code in setting.finished()):
             finished.add(subset)
-            graph = results.network(omics=subset, min_support=threshold, **setting.labels)
+            graph = results.network(omics=subset, **setting.labels)
             yield f"{subset}_{name}", graph
-    for subset in results.axes.subsets:
+    for subset in results.subsets:
         if subset in finished:
-            yield f"{subset}_consensus", results.consensus(omics=subset, min_support=threshold)
+            yield f"{subset}_consensus", results.consensus(omics=subset)
         if results.has_tests:
             links = results.links(omics=subset, max_q=LEVEL).drop(columns="omics")
             yield f"{subset}_links", results.graph(subset, links)
 
 
-def _write_graphml(results: Results, folder: Path, threshold: float) -> None:
+def _write_graphml(results: Results, folder: Path) -> None:
     folder.mkdir()
-    for name, graph in _graphs(results, threshold):
+    for name, graph in _graphs(results):
         styled = nx.MultiDiGraph(name=name)
         styled.graph |= {key: _xml_safe(one) for key, one in graph.graph.items() if one is not None}
         for node, facts in graph.nodes(data=True):
@@ -144,30 +152,27 @@ def _save_graph(graph: nx.MultiDiGraph, path: Path) -> None:
     writer.dump(path)
 
 
-def _write_csv(results: Results, folder: Path, threshold: float) -> None:
+def _write_csv(results: Results, folder: Path) -> None:
     for name, setting in _named_settings(results):
         (own := folder / name).mkdir(parents=True)
         for query in (results.edges, results.unrollings, results.deconfoundings):
-            table = query(min_support=threshold, **setting.labels)
+            table = query(**setting.labels)
             write_csv([table], own / f"{query.__name__}.csv")
 
 
-def _write_xlsx(results: Results, path: Path, threshold: float) -> None:
+def _write_xlsx(results: Results, path: Path) -> None:
     about = [results.verdict.headline, *results.verdict.notes]
     about += [f"Each sheet has the best {MOST_SHEET_ROWS:,} rows at most. Python has them all."]
     sheets = {"about": pd.DataFrame({"Verdict": about})}
-    if results.has_tests:
-        sheets["chains"] = results.chains(top=MOST_SHEET_ROWS)
-        sheets["links"] = results.links(top=MOST_SHEET_ROWS)
-    for name in ("events", "differences", "mechanisms"):
-        if name in results.tables:
-            sheets[name] = getattr(results, name)(top=MOST_SHEET_ROWS)
-    best: dict[str, Any] = {"min_support": threshold, "top": MOST_SHEET_ROWS}
-    sheets["unrollings"] = results.ranked_unrollings(**best)
-    sheets["deconfoundings"] = results.ranked_deconfoundings(**best)
-    if len(bidirected := results.bidirected(min_support=threshold)):
-        sheets["bidirected"] = bidirected[:MOST_SHEET_ROWS]
-    variables = {"name": results.axes.names, "label": results.labels, "layer": results.layers}
+    for name, table in results.tables.items():
+        if table.in_workbook:
+            pages = table.rows(results).pages(MOST_SHEET_ROWS, MOST_SHEET_ROWS)
+            sheets[name] = next(pages)[:MOST_SHEET_ROWS]
+    variables = {
+        "name": results.variables.names,
+        "label": results.labels,
+        "layer": results.variables.layer,
+    }
     sheets["variables"] = pd.DataFrame(variables)
     with writing_to(f"{gettempdir()} (TMPDIR)"):  # where openpyxl builds the sheets
         content = _workbook(sheets)
@@ -199,7 +204,7 @@ def _workbook(sheets: dict[str, pd.DataFrame]) -> bytes:
     return content.getvalue()
 
 
-def _write_netcdf(results: Results, path: Path, threshold: float) -> None:
+def _write_netcdf(results: Results, path: Path) -> None:
     import dask
 
     nodes = {}

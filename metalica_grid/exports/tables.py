@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -10,55 +10,27 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.io.files import replacing
-from metalica_grid.links.listing import LinkFilter
-from metalica_grid.networks.unrolling.frames import Pager
-from metalica_grid.results.results import Results
-from metalica_grid.stats.fdr import LEVEL
+from metalica_grid.question.tables import Rows, Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PAGE_ROWS = 50_000
 MOST_ROWS_OF_NOISE = 250_000
-_QUERIES = {  # of the tables that are sorted by q, and mostly noise where they are long
-    "links": "links",
-    "differences": "differences",
-    "unrollings": "ranked_unrollings",
-    "deconfoundings": "ranked_deconfoundings",
-}
 
 
-def write_table(results: Results, name: str, pager: Pager, folder: Path) -> str:
+def write_table(table: Table, rows: Rows, folder: Path) -> str:
     """Return a sentence that says how the table was shortened, if it was."""
-    written, shortened = 0, False
-
-    def found_and_best() -> Iterator[pd.DataFrame]:
-        nonlocal written, shortened
-        if name == "links":  # a link of a weaker grade may have any q, and so may stand anywhere
-            for page in pager(_PAGE_ROWS, LinkFilter(top=MOST_ROWS_OF_NOISE, every_graded=True)):
-                written += len(page)
-                yield page
-            shortened = written < results.n_links
-            return
-        for page in pager(_PAGE_ROWS):
-            kept = (page["q"] <= LEVEL) | (written + np.arange(len(page)) < MOST_ROWS_OF_NOISE)
-            yield page[kept]
-            written += len(page)
-            if shortened := not kept.all():
-                return
-
-    pages = found_and_best() if name in _QUERIES else pager(_PAGE_ROWS)
-    if name == "audit":
-        pages = (page.assign(names=page["names"].map("; ".join)) for page in pages)
-    write_csv(pages, folder / f"{name}.csv")
-    if not shortened:
+    written = write_csv(rows.pages(_PAGE_ROWS, MOST_ROWS_OF_NOISE), folder / f"{table.name}.csv")
+    if written >= rows.length:
         return ""
     return (
-        f"{name}.csv has all that was found, and the rest only up to row "
-        f"{MOST_ROWS_OF_NOISE:,}. In Python, results.{_QUERIES[name]}() has every row."
+        f"{table.name}.csv has all that was found, and the rest only up to row "
+        f"{MOST_ROWS_OF_NOISE:,}. In Python, results.{table.query}() has every row."
     )
 
 
-def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:
-    """Most values repeat, and so each distinct one is turned into text only once."""
+def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> int:
+    """Count the rows too. Most values repeat, so each distinct one becomes text only once."""
+    written = 0
     with replacing(path) as file:
         for number, page in enumerate(pages):
             rows = zip(*(_fields(column) for _, column in page.items()), strict=True)
@@ -66,6 +38,8 @@ def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> None:
                 chain([] if number else [page.columns], rows)
             )
             file.write(text.getvalue().encode())
+            written += len(page)
+    return written
 
 
 def _fields(column: pd.Series) -> list[str]:

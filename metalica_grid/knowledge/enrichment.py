@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 from scipy.stats import hypergeom
 
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.names import Finder
+from metalica_grid.data.grades import LEVEL
+from metalica_grid.io.stores.evidence import Evidence
 
 
 def known_pairs(
@@ -36,3 +39,17 @@ def enrichment(known: Bools, found: Bools, rule: Ints) -> tuple[float, float]:
         expected += sizes[1] * sizes[2] / sizes[0]
         chances.append(hypergeom.pmf(np.arange(min(sizes[1:]) + 1), *sizes))
     return expected, min(float(reduce(np.convolve, chances)[(known & found).sum() :].sum()), 1.0)
+
+
+def enrichment_table(evidence: Evidence) -> pd.DataFrame:
+    """For each subset, the known links among those found, against chance."""
+    rows, layer = [], pd.factorize(evidence.variables.layer)[0]
+    for subset in evidence.subsets if evidence.links_have("known") else ():
+        if (known := (links := evidence.links(subset)).get("known")) is None:
+            continue
+        tested, found = np.isfinite(links["q"]), links.get("q_without_prior", links["q"]) <= LEVEL
+        rule = (layer[links["source"]] << 16) + (layer[links["target"]] << 8) + links["lag"]
+        counts = (one.sum() for one in (tested, tested & known, found, found & known))
+        rows.append((subset, *counts, *enrichment(known[tested], found[tested], rule[tested])))
+    columns = ["omics", "tested", "known", "found", "known_found", "expected", "p"]
+    return pd.DataFrame(rows, columns=columns)

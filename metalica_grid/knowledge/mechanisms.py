@@ -7,14 +7,11 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Arrays, Floats, Names, taken
 from metalica_grid.data.constraints import rows_by_rule
-from metalica_grid.data.facts import Knowledge
-from metalica_grid.data.grades import LINK_GRADES, Grade
-from metalica_grid.data.schema import MECHANISM_ARRAYS
+from metalica_grid.data.grades import LINK_GRADES, Grade, claimed_effects, claimed_rates
+from metalica_grid.knowledge.arrays import MECHANISM_ARRAYS
 from metalica_grid.knowledge.matching import GENUS
-from metalica_grid.links.rate.grading import claimed_effects
-from metalica_grid.stats.fdr import LEVEL
 
-SHOWN, MEASURED, KNOWN = "shown here", "measured", "known"
+SHOWN, STRATIFIED, KNOWN = "shown here", "measured", "known"
 GENE, CROSS_FEEDING = "gene", "cross-feeding lead"
 MOST_GENES, MOST_CONSUMERS, MOST_LEADS = 10, 2, 30
 _COLUMNS = list(MECHANISM_ARRAYS)
@@ -28,17 +25,12 @@ def shown_links(subsets: Sequence[Arrays], layer: Names) -> pd.DataFrame:
     tables, judged = [], set[tuple[str, str]]()
     for place, every in enumerate(subsets):
         rules = rows_by_rule(every, layer)
-        shown = np.any([every[key] <= LEVEL for key in ("q", "set_q", "association_q")], axis=0)
+        shown = every["grade"] > Grade.NONE
         for rows in (own for rule, own in rules.items() if rule[:2] in judged):
             shown[rows] = False
         links, judged = taken(every, shown), judged | {rule[:2] for rule in rules}
-        rates = [links[key] for key in ("q", "set_q", "association_q")]
-        reached = [one <= LEVEL for one in rates]
-        grade = np.select(reached, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
-        claims = {
-            "effect": claimed_effects(links | {"grade": grade}),
-            "q": np.select(reached, rates, 1),
-        }
+        grade = links["grade"]
+        claims = {"effect": claimed_effects(links, grade), "q": claimed_rates(links, grade)}
         ends = {end: links[end] for end in ("source", "target")}
         tables.append(
             pd.DataFrame(
@@ -51,12 +43,14 @@ def shown_links(subsets: Sequence[Arrays], layer: Names) -> pd.DataFrame:
     return table.drop_duplicates(["source", "target"]).drop(columns="place")
 
 
-def mechanisms(found: pd.DataFrame, knowledge: Knowledge, names: Names) -> pd.DataFrame:
+def mechanisms(
+    found: pd.DataFrame, genes: pd.DataFrame, exchanges: pd.DataFrame, names: Names
+) -> pd.DataFrame:
     """List the cross-feeding leads, best first, and then the genes behind each link.
 
-    `found` is a table of `shown_links`.
+    `found` is a table of `shown_links`, and the other two are those of `Knowledge`.
     """
-    parts = [_cross_feeding(found, knowledge, names), _genes(found, knowledge, names)]
+    parts = [_cross_feeding(found, exchanges, names), _genes(found, genes, names)]
     table = pd.concat(
         [one.reindex(columns=_COLUMNS) for one in parts if len(one)]
         or [pd.DataFrame(columns=_COLUMNS)],
@@ -78,17 +72,17 @@ def _links(found: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _genes(found: pd.DataFrame, knowledge: Knowledge, names: Names) -> pd.DataFrame:
-    if knowledge.genes.empty:
+def _genes(found: pd.DataFrame, genes: pd.DataFrame, names: Names) -> pd.DataFrame:
+    if genes.empty:
         return pd.DataFrame()
-    rows = _links(found).merge(knowledge.genes)
+    rows = _links(found).merge(genes)
     gene = rows["variable"]
     rows["q_1"], rows["q_2"] = (
         _step(found, rows["taxon"], gene, 1),
         _step(found, gene, rows["compound"]),
     )
     rows["step_1"] = np.select(
-        [rows["share"].notna(), rows["q_1"].notna()], [MEASURED, SHOWN], KNOWN
+        [rows["share"].notna(), rows["q_1"].notna()], [STRATIFIED, SHOWN], KNOWN
     )
     rows["step_2"] = np.where(rows["q_2"].notna(), SHOWN, KNOWN)
     keys = ["link_grade", "link_q", "taxon", "compound", "q_2", "share"]
@@ -99,11 +93,11 @@ def _genes(found: pd.DataFrame, knowledge: Knowledge, names: Names) -> pd.DataFr
     return rows.assign(**ends, kind=GENE, note=note)
 
 
-def _cross_feeding(found: pd.DataFrame, knowledge: Knowledge, names: Names) -> pd.DataFrame:
+def _cross_feeding(found: pd.DataFrame, exchanges: pd.DataFrame, names: Names) -> pd.DataFrame:
     """A lead needs a direct link, or else an association that the producer is known to explain."""
-    if knowledge.exchanges.empty:
+    if exchanges.empty:
         return pd.DataFrame()
-    facts = knowledge.exchanges.rename(columns={"source": "taxon", "target": "compound"})
+    facts = exchanges.rename(columns={"source": "taxon", "target": "compound"})
     facts = facts.assign(by_genus=facts["how"] == GENUS).sort_values("by_genus")
 
     def pairs(kind: str, *, denied: bool = False) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Ints
-from metalica_grid.data.grades import Grade
+from metalica_grid.data.grades import MEASURED, Grade, shown_grade
 
 
 class LinkFilter(NamedTuple):
@@ -19,15 +19,12 @@ class LinkFilter(NamedTuple):
     def marks(self, links: Arrays) -> Bools:
         kept = np.ones(len(links["q"]), dtype=bool)
         if self.grades is not None:
-            kept &= np.isin(links["grade"], self.grades)
+            kept &= np.isin(shown_grade(links), self.grades)
         if self.variables is not None:
             kept &= np.isin(links["source"], self.variables) | np.isin(
                 links["target"], self.variables
             )
         return kept if self.max_q is None else kept & (links["q"] <= self.max_q)
-
-
-EVERY_LINK = LinkFilter()
 
 
 def surest_first(tables: Sequence[Arrays], wanted: LinkFilter) -> tuple[Ints, Ints]:
@@ -40,9 +37,9 @@ def surest_first(tables: Sequence[Arrays], wanted: LinkFilter) -> tuple[Ints, In
         own = zip(tables, rows, strict=True)
         return np.concatenate([links.get(name, links["q"])[chosen] for links, chosen in own])
 
-    grade = column("grade")
+    grade = np.concatenate([shown_grade(one)[own] for one, own in zip(tables, rows, strict=True)])
     keys = [column("p"), -grade, column("q")]
-    if wanted.grades is not None and list(wanted.grades) == [Grade.MEASURED]:
+    if wanted.grades is not None and list(wanted.grades) == [MEASURED]:
         keys.append(-column("share"))
     elif wanted.grades is not None and Grade.DIRECT not in wanted.grades:
         # A set that fails its own q has no say in the place of its members.
@@ -55,7 +52,7 @@ def surest_first(tables: Sequence[Arrays], wanted: LinkFilter) -> tuple[Ints, In
 
 def _contenders(links: Arrays, rows: Ints, top: int) -> Ints:
     """Keep the graded rows, and of the others the best by q and then p, without sorting them."""
-    kept = links["grade"][rows] > Grade.NONE
+    kept = shown_grade(links)[rows] > Grade.NONE
     tied = np.flatnonzero(~kept)
     for key in ("q", "p"):
         if len(tied) > top:

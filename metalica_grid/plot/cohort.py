@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
+from metalica_grid.io.stores.series import window_table
 from metalica_grid.plot.style import INK, Figure, check_results, figure, plain
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
@@ -73,8 +74,8 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
     check_results(results)
     series = results.series
     if series.sizes["alignment"] < 2:
-        raise InputError(f"{results.path} does not have both unaligned and aligned series.")
-    at = (figures.most_varying(series, 1) if variable is None else results.variables(variable))[0]
+        raise InputError(f"{results.title} does not have both unaligned and aligned series.")
+    at = (figures.most_varying(series, 1) if variable is None else results.positions(variable))[0]
     drawn = figure(10, 3.6)
     panels = drawn.subplots(1, 2, sharey=True)
     for axes, name in zip(panels, ("unaligned", "aligned"), strict=True):
@@ -105,10 +106,10 @@ def events(results: Results, variable: Any = None) -> Figure:
     >>> figure = mg.plot.events(results, "E. coli")  # doctest: +SKIP
     """
     check_results(results)
-    if (windows := figures.window_table(results.series)).empty:
-        raise InputError(f"{results.path} has no events. Name their table under [events].")
+    if (windows := window_table(results.series)).empty:
+        raise InputError(f"{results.title} has no events. Name their table under [events].")
     surest = results.events().drop_duplicates("event")["target"].unique().tolist()
-    chosen = results.variables(surest if variable is None else variable)[: len(_HUES)]
+    chosen = results.positions(surest if variable is None else variable)[: len(_HUES)]
     courses = {at: figures.time_courses(results.series, at) for at in chosen}
     treated, shades = set(windows["subject"]), dict(zip(windows["event"].unique(), cycle(_SHADES)))
     everyone = sorted(results.series["subject"].values, key=lambda one: one not in treated)
@@ -121,7 +122,7 @@ def events(results: Results, variable: Any = None) -> Figure:
     for axes, subject in zip(panels, subjects, strict=False):
         for one in windows[windows["subject"] == subject].itertuples():
             shaded = axes.axvspan(one.start, one.end, color=shades[one.event], alpha=0.6)
-            legend[False, results.axes.place[one.event]] = shaded
+            legend[False, results.variables.place[one.event]] = shaded
         for at, hue in zip(chosen, _HUES, strict=False):
             if subject in courses[at]:
                 (legend[True, at],) = axes.plot(

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some, suggest
-from metalica_grid.data.layers import kind_of
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.plot.style import (
     INK,
     MARKERS,
@@ -24,7 +24,6 @@ from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import GRADED, LOOKS, NOT_TESTED, Look, is_discounted
 from metalica_grid.results.views.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
-from metalica_grid.stats.fdr import LEVEL
 
 _MOST_ROWS, _CELL = 500, 0.2  # the cell in inches
 _SHADES = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
@@ -87,7 +86,7 @@ def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
     several = "omics" in rows and rows["omics"].nunique() > 1
 
     def name(row: dict[str, Any]) -> str:
-        ends = (results.labels[at] for at in figures.nodes_of(results.axes.place, row))
+        ends = (results.labels[at] for at in figures.nodes_of(results.variables.place, row))
         more: list[Any] = [
             row.get("lag") and "a step later",
             row.get("groups"),
@@ -131,7 +130,7 @@ def heat_map(
     """
     check_results(results)
     _check_top(top)
-    known = list(dict.fromkeys(map(kind_of, results.layers)))
+    known = list(dict.fromkeys(results.variables.kind))
     for layer in {source, target} - {None, *known}:
         raise InputError(f"These results have no layer {layer!r}. {suggest(layer, known)}")
     parts = by_layers(results, graded_links(results))

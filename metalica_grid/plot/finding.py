@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.layers import Role
+from metalica_grid.data.windows import is_during, phases
 from metalica_grid.io.stores.series import stored_series
 from metalica_grid.plot.style import (
     INK,
@@ -27,7 +28,7 @@ from metalica_grid.results.views.claims import GRADED, LOOKS, Look, base_support
 
 class _Finding:
     def __init__(self, results: Results, row: Mapping[str, Any]) -> None:
-        self.nodes = figures.nodes_of(results.axes.place, row)
+        self.nodes = figures.nodes_of(results.variables.place, row)
         self.steps = steps_of(results, [row], [self.nodes]).to_dict("records")
         self.ends = np.array(self.nodes[:1]), np.array(self.nodes[-1:])
         self.base = row.get("base", "")
@@ -74,7 +75,9 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
         join(*ends, 0, f"{when}\n{_claimed(step)}".strip(), LOOKS[step["claim"]], _colour(step))
     for x, (node, name) in enumerate(zip(found.nodes, names, strict=True)):
         heights = [0, 1] if has_base and x in (0, last) else [0]
-        axes.plot([x] * len(heights), heights, marker(results.layers[node]), color=INK, ms=14)
+        axes.plot(
+            [x] * len(heights), heights, marker(results.variables.kind[node]), color=INK, ms=14
+        )
         axes.text(x, -0.2, name, ha="center", va="top")
     if has_base:
         words = f"the edge that {found.base} alone gives (support up to {support:.2f})"
@@ -127,26 +130,31 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     check_results(results)
     found = _Finding(results, row)
     if "unaligned" not in results.series["alignment"]:
-        raise InputError(f"{results.path} has no unaligned series to draw.")
+        raise InputError(f"{results.title} has no unaligned series to draw.")
     cohort = stored_series(results.series)
     values = figures.deviations(cohort)
     drawn = figure(3.3 * len(found.steps), 3.4)
     panels = drawn.subplots(1, len(found.steps), squeeze=False)[0]
     for axes, step in zip(panels, found.steps, strict=True):
         (source, target), lag = step["nodes"], step["lag"] != 0
-        earlier = figures.paired_visits(cohort, cohort.layer[target])[cohort.layer[source]]
-        x, y = values[:, source], values[:, target]
-        lacking, zero = figures.undetected(results.series, [source, target]).T
-        if lag:
-            x, lacking = np.append(x, np.nan)[earlier], lacking[earlier]
-        unit, zero = "(SD, a step earlier)" if lag else "(SD)", zero | lacking
-        if step["rests_on"] == "between subjects":
-            (x, y), unit = figures.levels(cohort).T[[source, target]], "(subjects' means, SD)"
-            zero = np.zeros(len(x), dtype=bool)
-        if cohort.layer[source] == EVENTS:  # whose effect the other values have lost
+        if results.variables.role[source] == Role.EVENT:  # whose effect the other values have lost
             seen = figures.measured_values(results.series, [target])
             y = figures.deviations(replace(cohort, values=seen))[:, 0]
-            x, unit = cohort.values[:, source], "(1 in its windows)"
+            windows = cohort.events[results.variables.names[source]]
+            x = 1.0 * is_during(
+                phases(windows, cohort.subject, cohort.time, cohort.step_of(cohort.layer[target]))
+            )
+            (zero,), unit = figures.undetected(results.series, [target]).T, "(1 in its windows)"
+        elif step["rests_on"] == "between subjects":
+            (x, y), unit = figures.levels(cohort).T[[source, target]], "(subjects' means, SD)"
+            zero = np.zeros(len(x), dtype=bool)
+        else:
+            x, y = values[:, source], values[:, target]
+            lacking, zero = figures.undetected(results.series, [source, target]).T
+            if lag:
+                earlier = figures.paired_visits(cohort, cohort.layer[target])[cohort.layer[source]]
+                x, lacking = np.append(x, np.nan)[earlier], lacking[earlier]
+            unit, zero = "(SD, a step earlier)" if lag else "(SD)", zero | lacking
         axes.plot(x[~zero], y[~zero], ".", color=_colour(step), alpha=0.4, mew=0)
         if np.isfinite(x + y)[zero].any():
             axes.plot(x[zero], y[zero], ".", color="#c9d0d6", mfc="none", label="not detected")
@@ -175,10 +183,11 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     >>> figure = mg.plot.settings(results, results.chains().iloc[0])
     """
     check_results(results)
-    found = _Finding(results, row)
+    found, titles = _Finding(results, row), [one.title for one in results.settings]
+    if not titles:
+        raise InputError("There is nothing to draw: mg.test learns no networks.")
     source, target = np.transpose([step["nodes"] for step in found.steps])
     links = [f"link {k + 1}" for k in range(len(source))]
-    titles = [one.title for one in results.settings()]
     table = pd.DataFrame(supports(results, found.richer, source, target), titles, links)
     if found.base in results.grid.subsets:
         table.insert(0, f"direct in {found.base}", supports(results, found.base, *found.ends))

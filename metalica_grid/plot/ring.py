@@ -69,8 +69,8 @@ def network(
     if top and len(edges) > top:
         edges, title = edges[-top:], f"The best {top:,} of {len(edges):,} edges. {title}"
     nodes = {
-        name: {"layer": results.layers[at], "label": results.labels[at]}
-        for name, at in results.axes.place.items()
+        name: {"layer": results.variables.kind[at], "label": results.labels[at]}
+        for name, at in results.variables.place.items()
     }
     sources = edges["source"].groupby(edges["lag"]).unique()
     slices = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.audit import Audit
-from metalica_grid.data.layers import EVENTS, OUTCOME
+from metalica_grid.data.design import EVENTS
 from metalica_grid.data.series import Series
 from metalica_grid.data.windows import is_during, phases
 from metalica_grid.io.sheet.sheet import Sheet
@@ -31,21 +31,21 @@ def outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[st
                 .set_axis(visits)
                 .dropna()
             )
-        layers[f"{OUTCOME}{number}"] = own
+        layers[f"outcome {number}"] = own  # the space keeps it apart from any layer of a user's
         audit.count("outcomes", len(own), f"visits have {name}, which is taken {scale}")
     return layers
 
 
 def with_events(series: Series, windows: pd.DataFrame, audit: Audit) -> Series:
-    """Add the windows, and set each event's variable to 1 at the visits that they hold."""
-    # A feature of the same name gives the event's variable its layer as a prefix.
-    named = {name.removeprefix(f"{EVENTS}:"): name for name in series.names[series.layer == EVENTS]}
     windows = windows[windows["subject"].isin(series.subjects)]
-    series = replace(series, windows=windows.assign(event=windows["event"].map(named)))
-    values, step = series.values.copy(), min(map(series.step_of, series.omic_layers))
+    # Tables name events and features in the same columns.
+    names = windows["event"].mask(
+        windows["event"].isin(series.names), f"{EVENTS}:" + windows["event"]
+    )
+    series = replace(series, design=replace(series.design, windows=windows.assign(event=names)))
+    step = min(map(series.step_of, series.omic_layers))
     for name, own in series.events.items():
         during = is_during(phases(own, series.subject, series.time, step))
-        values[:, series.names == name] = during[:, None]
         audit.count("events", len(set(own.subject)), f"subjects have {name}")
         missed = series.subjects[np.setdiff1d(own.subject, series.subject[during])]
         audit.name("events", missed, f"of them have no visit during {name}")
@@ -54,7 +54,7 @@ def with_events(series: Series, windows: pd.DataFrame, audit: Audit) -> Series:
         ]
         lacking = series.subjects[np.setdiff1d(own.subject, prepared)]
         audit.name("events", lacking, f"of them have no visit before {name}, and so no baseline")
-    return replace(series, values=values)
+    return series
 
 
 def with_groups(series: Series, sheet: Sheet, audit: Audit) -> Series:
@@ -64,4 +64,4 @@ def with_groups(series: Series, sheet: Sheet, audit: Audit) -> Series:
     lacking = series.subjects[[not group for group in of_subject]]
     audit.name("groups", lacking, "subjects have no group, and are in no comparison")
     group = pd.Index(sorted(sizes)).get_indexer(of_subject)[series.subject]
-    return replace(series, group=group, groups=tuple(sorted(sizes)))
+    return replace(series, design=replace(series.design, group=group, groups=tuple(sorted(sizes))))

@@ -7,7 +7,7 @@ from typing import Any
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.settings import Inputs
-from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.design import EVENTS
 from metalica_grid.data.series import Series
 from metalica_grid.io.abundances.profiles import profile_files
 from metalica_grid.io.metalica.typed_series import read_typed_series

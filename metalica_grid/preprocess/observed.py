@@ -11,7 +11,7 @@ from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import PreprocessTable
-from metalica_grid.data.layers import EVENTS
+from metalica_grid.data.design import Design
 from metalica_grid.data.series import Series
 from metalica_grid.io.sheet.sheet import Sheet
 from metalica_grid.preprocess.assigned import outcome_layers, with_events, with_groups
@@ -37,22 +37,23 @@ def observed_series(
         if imputed := int(own.isna().sum().sum()):
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)
-    values |= outcome_layers(sheet, pd.concat(values, axis=1).index, audit)
-    if windows is not None and len(windows):
-        visits = pd.concat(values, axis=1).index
-        values[EVENTS] = pd.DataFrame(0.0, visits, windows["event"].unique())
+    values |= (outcomes := outcome_layers(sheet, pd.concat(values, axis=1).index, audit))
     table = pd.concat(values, axis=1).sort_index()
     others = sheet.others.keys() - {name for layer in layers for name in layer.features}
     series = Series.of(
         table,
         sheet.clock,
         settings.step,
+        outcomes,
         sampled=pd.concat(
             {name: (own.notna() | True) * 1.0 for name, own in values.items()}, axis=1
         ),
         detected=pd.concat(detected, axis=1),
-        covariates=covariates.reindex(table.index).to_numpy(float),
-        terms=tuple(f"{name}: {level}" if level else name for name, level in covariates),
+        design=Design(
+            covariates.reindex(table.index).to_numpy(float),
+            np.full(len(table), -1),
+            terms=tuple(f"{name}: {level}" if level else name for name, level in covariates),
+        ),
         trend_degree=settings.trend_degree,
         ready=False,
         sheet=pd.DataFrame(sheet.others, [sheet.subject, sheet.time])
@@ -64,7 +65,7 @@ def observed_series(
     enrolled = pd.Series(sheet.time).groupby(sheet.subject).min()[series.subjects].to_numpy()
     relative = np.isin(series.layer, [one.name for one in layers if _has_reference(one)])
     series = replace(series, elapsed=series.time - enrolled[series.subject], relative=relative)
-    series = with_events(series, windows, audit) if EVENTS in values else series
+    series = with_events(series, windows, audit) if windows is not None and len(windows) else series
     return with_groups(series, sheet, audit) if sheet.groups else series
 
 

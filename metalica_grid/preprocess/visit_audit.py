@@ -9,7 +9,6 @@ from metalica_grid.data.series import Series
 
 def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> None:
     """Record what the learners' panel holds, and what of the series it leaves out."""
-    series, panel = series.take(series.learned), panel.take(series.learned)
     missing = np.isnan(series.values) & ~series.sampled
     partly = np.zeros_like(missing)
     for layer in series.layers:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.io.stores.series import stored_series
+from metalica_grid.io.stores.series import stored_series, window_table
 from metalica_grid.report import packing
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
@@ -24,13 +24,15 @@ def cohort_data(results: Results, wanted: Sequence[int]) -> dict[str, Any]:
     kept = visits[: np.flatnonzero(visits["subject"] == last)[-1] + 1]
     if "group" in series:
         kept = kept.assign(group=kept["subject"].map(series["group"].to_series()))
-    windows = figures.window_table(series)
+    windows = window_table(series)
     data = {
         "clock": series["time_name"].values[0],
         "visits": packing.columns(kept),
         "groups": sorted(set(series["group"].values)) if "group" in series else None,
         "allSubjects": visits["subject"].nunique(),
-        "windows": packing.columns(windows.assign(event=windows["event"].map(results.axes.place))),
+        "windows": packing.columns(
+            windows.assign(event=windows["event"].map(results.variables.place))
+        ),
     }
     if "unaligned" in series["alignment"]:
         data["points"] = _points(series, kept, wanted)

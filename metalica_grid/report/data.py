@@ -1,14 +1,15 @@
 """What the report's scripts are given of the findings, in a size that a browser opens at once."""
 
 from collections import defaultdict
-from itertools import chain, permutations, zip_longest
+from itertools import chain, groupby, permutations, zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from metalica_grid.core.names import readable
-from metalica_grid.data.layers import kind_of
+from metalica_grid.data.grades import LEVEL
+from metalica_grid.links.tables import tests_by_variable
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.report import packing
@@ -18,7 +19,6 @@ from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import LOOKS, base_support
 from metalica_grid.results.views.matrix import MOST_ON_A_SIDE, by_layers, matrix_of
-from metalica_grid.stats.fdr import LEVEL
 
 _MOST_EDGES, _MOST_LEFT_OUT, _MOST_REMARKS = 450_000, 5_000, 20
 _STEP_COLUMNS = (
@@ -31,16 +31,25 @@ def script_data(contents: Contents) -> dict[str, Any]:
     results, listings = contents.results, contents.listings
     known = list(contents.place)[len(results.labels) :]
     left_out = {name: why for name, why in _left_out(results).items() if name not in contents.place}
-    layers = [*results.layers, *["genes"] * len(known), *(one[0] for one in left_out.values())]
+    layers = [
+        *results.variables.layer,
+        *["genes"] * len(known),
+        *(one[0] for one in left_out.values()),
+    ]
+    kinds = dict(
+        zip(layers, [*results.variables.kind, *layers[len(results.labels) :]], strict=True)
+    )
     remarks = _remarks(contents)
     remarks |= {at: [why] for at, (_, why) in enumerate(left_out.values(), len(contents.place))}
     return {
         "names": [*contents.place, *left_out],
         "labels": [*results.labels, *known, *readable(list(left_out), {})],
         "layers": layers,
-        "kinds": {one: {"name": kind_of(one), "shape": figures.shape_of(one)} for one in layers},
+        "kinds": {
+            one: {"name": kind, "shape": figures.shape_of(kind)} for one, kind in kinds.items()
+        },
         "remarks": remarks,
-        "title": results.path.name,
+        "title": results.title,
         "level": LEVEL,
         "looks": {claim: look._asdict() for claim, look in LOOKS.items()},
         "colours": {
@@ -66,8 +75,10 @@ def _tests(contents: Contents, graded: pd.DataFrame) -> dict[str, Any]:
     wanted = chain(chain.from_iterable(chain.from_iterable(turns)), range(len(results.labels)))
     return {
         "maps": maps,
-        "tested": results.tests_by_variable().tolist(),
-        **cohort_data(results, [at for at in dict.fromkeys(wanted) if at < len(results.labels)]),
+        "tested": tests_by_variable(results.evidence).tolist(),
+        **cohort_data(
+            results, [at for at in dict.fromkeys(wanted) if at < results.series.sizes["variable"]]
+        ),
     }
 
 
@@ -105,7 +116,7 @@ def _remarks(contents: Contents) -> dict[int, list[str]]:
     remarks: dict[int, list[str]] = defaultdict(list)
     for at in range(len(results.labels), len(place)):
         remarks[at].append("It is not in the analysis, and comes from the tables of knowledge.")
-    for name in set(results.axes.names) - set(results.grid.names):
+    for name in set(results.variables.names) - set(results.held.names) if results.settings else ():
         remarks[place[name]].append("It is in the link tests, but in no learner's network.")
     if results.has_tests:
         for factor in results.factors().query("omics in @results.richest").itertuples():
@@ -113,7 +124,7 @@ def _remarks(contents: Contents) -> dict[int, list[str]]:
                 remarks[place[name]].append(
                     f"It is one of the features that hidden factor {factor.factor} moves most."
                 )
-    if (edges := contents.excerpts.get("bidirected")) is not None:
+    if (edges := contents.excerpts["bidirected"]) is not None:
         pairs = edges.loc[edges["verdict"] == SUSPECTED, ["source", "target"]].map(place.get)
         for one, other in sorted({*chain.from_iterable(map(permutations, pairs.values.tolist()))}):
             remarks[one].append(f"It may share a hidden confounder with {results.labels[other]}.")
@@ -122,7 +133,9 @@ def _remarks(contents: Contents) -> dict[int, list[str]]:
 
 def _networks(results: Results) -> dict[str, Any]:
     """Embed whole settings, from each method in turn, while their edges fit."""
-    by_method = [results.settings(method) for method in results.cube.children]
+    by_method = [
+        list(own) for _, own in groupby(results.settings, lambda one: one.labels["method"])
+    ]
     every = [one for one in chain.from_iterable(zip_longest(*by_method)) if one]
     networks: list[dict[str, Any]] = []
     numbers: dict[str, int] = {}
@@ -135,7 +148,7 @@ def _networks(results: Results) -> dict[str, Any]:
             if numbers.setdefault(prints[subset], len(networks)) == len(networks):
                 networks.append(_network(results, setting, subset))
                 edges += len(networks[-1]["gaps"])
-            own[results.axes.subsets[subset]] = numbers[prints[subset]]
+            own[results.subsets[subset]] = numbers[prints[subset]]
         edges += 20 * len(own)  # as much as a setting's own labels take
         kept.append((setting, own))
     methods = list(results.cube.children)
@@ -145,17 +158,17 @@ def _networks(results: Results) -> dict[str, Any]:
     ]
     return {
         "networks": networks,
-        "networked": results.axes.places(results.grid.names).tolist(),
+        "networked": results.variables.places(results.held.names).tolist(),
         "settings": settings,
         "allSettings": len(every),
-        "subsets": results.axes.subsets,
-        "minSupport": results.threshold(None),
+        "subsets": results.subsets,
+        "minSupport": results.threshold(),
     }
 
 
 def _network(results: Results, setting: Setting, subset: int) -> dict[str, Any]:
     support = setting.read("support", subset).ravel()
-    at = np.flatnonzero(support >= results.threshold(None))
+    at = np.flatnonzero(support >= results.threshold())
     weights = np.nan_to_num(setting.read("weight", subset).ravel()[at])
     return {
         "gaps": np.diff(at, prepend=0).tolist(),  # between flat positions in (lag, source, target)

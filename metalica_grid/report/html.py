@@ -14,12 +14,11 @@ import pandas as pd
 
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import counted, writing_to
-from metalica_grid.data.layers import kind_of
 from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.folder.layout import REPORT
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.data import script_data
-from metalica_grid.report.listings import EXCERPTED, Contents, Excerpts, contents_of, excerpt
+from metalica_grid.report.listings import Contents, Excerpts, contents_of
 from metalica_grid.report.manuscript import methods_paragraph
 from metalica_grid.results.results import Results, as_results
 from metalica_grid.results.views import figures
@@ -54,10 +53,8 @@ def write_report(
     'to_share.html'
     """
     results = as_results(results)
-    tables = [one for one in EXCERPTED if results.has_table(one) and one not in results.omitted]
-    excerpts = {one: excerpt(one, results.pager(one)) for one in tables}
-    html = report_page(contents_of(results, excerpts))
     path = results.place_for(REPORT) if out is None else user_path(out).absolute()
+    html = report_page(contents_of(results, {}))
     with writing_to(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
@@ -87,21 +84,26 @@ def report_page(contents: Contents) -> str:
 
 
 def _prose(results: Results, excerpts: Excerpts) -> dict[str, Any]:
-    shares, control = excerpts["unrolled_share"], excerpts.get("negative_control")
-    label = dict(zip(results.axes.names, results.labels, strict=True))
+    shares, control = excerpts["unrolled_share"], excerpts["negative_control"]
+    label = dict(zip(results.variables.names, results.labels, strict=True))
     factors = results.factors().query("omics in @results.richest") if results.has_tests else None
     return {
-        "title": results.path.name,
+        "title": results.title,
         "sizes": list(_sizes(results)),
         "verdict": results.verdict,
         "warnings": [*results.warnings, *results.omitted.values()],
         "letters": results.cube.attrs["letters"],
         "contrasts": comparison(results, control) if results.has_tests else [],
         "enrichment": enrichment_lines(results) if results.has_tests else [],
-        "shares": [_heat(figures.share_table(shares, by_setting=by)) for by in (False, True)],
+        "shares": []
+        if shares is None
+        else [_heat(figures.share_table(shares, by_setting=by)) for by in (False, True)],
+        "plain_tables": [
+            (one, excerpts[name]) for name, one in results.tables.items() if one.title
+        ],
         "audit": [Entry(*row) for row in results.audit().itertuples(index=False)],
         "most_names": _MOST_NAMES,
-        "suspected": _suspected(label, excerpts.get("bidirected")),
+        "suspected": _suspected(label, excerpts["bidirected"]),
         "failures": list(results.failures.items())[:_MOST_FAILURES],
         "factors": [] if factors is None else factors.to_dict("records"),
         "label": label,
@@ -120,10 +122,11 @@ def _sizes(results: Results) -> Iterator[str]:
         some = f" ({complete:,} with every layer)" if complete < len(visits) else ""
         yield counted(visits["subject"].nunique(), "subject")
         yield counted(len(visits), "visit") + some
-    sizes = Counter(map(kind_of, results.layers))
+    sizes = Counter(results.variables.kind)
     for kind in dict.fromkeys([*results.cube.attrs["letters"], *sizes]):
         yield f"{kind}: {sizes[kind]:,}"
-    yield counted(len(results.experiments()), "experiment")
+    if results.settings:
+        yield counted(len(results.settings) * len(results.subsets), "experiment")
 
 
 def _suspected(label: dict[str, str], edges: pd.DataFrame | None) -> dict[str, Any] | None:

@@ -6,20 +6,28 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.knowledge.mechanisms import MEASURED
-from metalica_grid.networks.unrolling.frames import Pager, Selection
+from metalica_grid.data.grades import LEVEL
+from metalica_grid.knowledge.mechanisms import STRATIFIED
+from metalica_grid.networks.finding_queries import BEST_FINDINGS, BEST_OF_A_PAIR
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import DISCOUNTED, GRADED, NOT_FOUND, steps_of, with_claims
 from metalica_grid.results.views.matrix import graded_links
-from metalica_grid.stats.fdr import LEVEL
 
 MOST_FOUND, MOST_OTHERS = 15_000, 1_000  # of each table
-_MOST_FINDINGS, _FOR_EACH_PAIR = 3_000, 200  # of subsets
 _RANKED = ("unrollings", "deconfoundings")
-EXCERPTED = (*_RANKED, "chains", "bidirected", "unrolled_share", "negative_control")
 
-Excerpts = Mapping[str, pd.DataFrame]  # by table
+
+class Excerpts(dict[str, pd.DataFrame | None]):
+    """What the report needs of each table, or None. One that is not given is worked out."""
+
+    def __init__(self, results: Results, given: Mapping[str, pd.DataFrame]) -> None:
+        super().__init__(given)
+        self._results = results
+
+    def __missing__(self, name: str) -> pd.DataFrame | None:
+        table = None if name in self._results.omitted else self._results.tables.get(name)
+        return self.setdefault(name, table.rows(self._results).excerpt() if table else None)
 
 
 class Listing(NamedTuple):
@@ -42,23 +50,16 @@ class Contents(NamedTuple):
     place: dict[str, int]  # of the variables, and after them of the genes that are only known
 
 
-def excerpt(table: str, pager: Pager) -> pd.DataFrame | None:
-    """Keep what the report needs of a table that takes long to work out."""
-    if table in _RANKED:
-        return next(pager(None, Selection(top=_MOST_FINDINGS, top_of_each=_FOR_EACH_PAIR)))
-    if table == "chains":
-        return next(pager(None)).groupby("grade").head(MOST_FOUND + 1)
-    return next(pager(None)) if table in EXCERPTED else None
-
-
-def contents_of(results: Results, excerpts: Excerpts) -> Contents:
+def contents_of(results: Results, given: Mapping[str, pd.DataFrame]) -> Contents:
+    excerpts = Excerpts(results, given)
     graded = graded_links(results) if results.has_tests else None
     genes = results.mechanisms()["via"] if results.has_tests else []
-    place = {name: at for at, name in enumerate(dict.fromkeys([*results.axes.names, *genes]))}
+    place = {name: at for at, name in enumerate(dict.fromkeys([*results.variables.names, *genes]))}
     tables = [] if graded is None else [*_tested(results, excerpts["chains"], graded)]
     listings = {name: _listing(results, place, file, rows) for name, file, rows in tables}
-    for name in (one for one in _RANKED if one in excerpts):
-        listings[name] = _ranked(results, place, name, excerpts[name])
+    for name in _RANKED:
+        if (best := excerpts[name]) is not None:
+            listings[name] = _ranked(results, place, name, best)
     return Contents(results, excerpts, graded, listings, place)
 
 
@@ -90,10 +91,10 @@ def _tested(
 
 
 def _ranked(results: Results, place: Mapping[str, int], file: str, best: pd.DataFrame) -> Listing:
-    """List unrollings or de-confoundings, of which `excerpt` has kept only the best."""
-    listing = _listing(results, place, file, _by_q(best), most_others=_MOST_FINDINGS)
-    q_at_cuts = [*best.groupby(["base", "richer"])["q"].nth(_FOR_EACH_PAIR - 1)]
-    q_at_cuts += [*best["q"][_MOST_FINDINGS - 1 :]]
+    """List unrollings or de-confoundings, of which the excerpt has only the best."""
+    listing = _listing(results, place, file, _by_q(best), most_others=BEST_FINDINGS)
+    q_at_cuts = [*best.groupby(["base", "richer"])["q"].nth(BEST_OF_A_PAIR - 1)]
+    q_at_cuts += [*best["q"][BEST_FINDINGS - 1 :]]
     return listing._replace(whole=not q_at_cuts, all_found=not any(q <= LEVEL for q in q_at_cuts))
 
 
@@ -120,5 +121,5 @@ def _listing(
     if "groups" not in rows:  # swapped layers say nothing of a difference
         rows["found"] &= ~rows.index.isin(steps.loc[steps["claim"] == DISCOUNTED, "row"])
         # Measured links count as certain, and so give a q of 0 without any test.
-        rows["found"] &= rows.index.isin(steps.loc[steps["claim"] != MEASURED, "row"])
+        rows["found"] &= rows.index.isin(steps.loc[steps["claim"] != STRATIFIED, "row"])
     return Listing(rows.assign(nodes=nodes), steps, *limits)

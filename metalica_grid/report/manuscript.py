@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from metalica_grid.data.layers import kind_of, nested_pairs
+from metalica_grid.data.grades import LEVEL
+from metalica_grid.data.layers import nested_pairs
+from metalica_grid.io.stores.cube import SKIPPED
 from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.results.results import Results
 from metalica_grid.results.views.figures import visit_table
-from metalica_grid.stats.fdr import LEVEL
 
 _TESTS = {
     1: "Allowed links were tested given the other parents by changing the signs of subjects' "
@@ -32,34 +34,31 @@ def methods_paragraph(results: Results) -> str:
         f"({', '.join(f'{name} {number}' for name, number in versions.items())}), an "
         "implementation of METALICA (Ruiz-Perez et al. 2024)."
     ]
-    if (
-        skipped := results.experiments().query("status == 'skipped'")
-    ).size == results.experiments().size:
-        learned = f"No network was learned, because {skipped['error'].iloc[0]}."
-        return " ".join(
-            [
-                *sentences,
-                *(_data(results) if results.has_tests else ()),
-                learned,
-                *_testing(results),
-            ]
-        )
+    sentences += _data(results) if results.has_tests else ()
+    sentences += _networks(results) if results.settings else ()
+    return " ".join([*sentences, *_testing(results)])
+
+
+def _networks(results: Results) -> Iterator[str]:
+    attributes, experiments = results.cube.attrs, results.experiments()
+    if (experiments["status"] == SKIPPED).all():
+        yield f"No network was learned, because {experiments['error'].iloc[0]}."
+        return
     if "settings" in attributes:
-        sentences += [*(_data(results) if results.has_tests else ()), *_learning(results)]
+        yield from _learning(results, experiments)
     else:
-        sentences.append(f"Networks of {_listed(results.axes.subsets)} were learned elsewhere.")
-    if nested_pairs(results.axes.subsets):
-        sentences.append(
+        yield f"Networks of {_listed(results.subsets)} were learned elsewhere."
+    if nested_pairs(results.subsets):
+        yield (
             f"Edges with a support of at least {attributes['min_support']:g} were unrolled and "
             "de-confounded between every pair of nested subsets, and each finding was scored by "
             "the product of its edges' supports."
         )
-    return " ".join([*sentences, *_testing(results)])
 
 
 def _data(results: Results) -> Iterator[str]:
     visits, used = visit_table(results.series), results.series.attrs["preprocess"]
-    sizes = zip(*np.unique(list(map(kind_of, results.layers)), return_counts=True), strict=True)
+    sizes = zip(*np.unique(results.variables.kind, return_counts=True), strict=True)
     yield (
         f"The series had {len(visits):,} time points of {visits['subject'].nunique():,} subjects, "
         f"{visits['complete'].sum():,} of them with every layer (variables: "
@@ -74,9 +73,9 @@ def _data(results: Results) -> Iterator[str]:
         for name, one in used["layers"].items()
     ]
     yield f"Features were filtered ({'; '.join(filters)})."
-    if len(results.grid.names) < len(results.axes.names):
+    if 0 < len(results.held) < results.variables.learned.sum():
         yield (
-            f"Networks held {len(results.grid.names):,} of the variables: in each layer, those "
+            f"Networks held {len(results.held):,} of the variables: in each layer, those "
             "with the strongest links in the real cohort or in any with swapped layers."
         )
     if loaded := used.get("loads"):
@@ -89,7 +88,7 @@ def _data(results: Results) -> Iterator[str]:
     )
     if logged := [name for name, one in used["layers"].items() if one["values"] != "transformed"]:
         yield f"The {_listed(logged)} were log-transformed."
-    if shares := results.compositional:
+    if shares := results.evidence.facts.get("relative"):
         yield f"The shares of the {_listed(shares)} were centred on each sample's median change."
     yield (
         f"The time course that subjects share (a trend of degree {used['trend_degree']})"
@@ -98,8 +97,8 @@ def _data(results: Results) -> Iterator[str]:
     )
 
 
-def _learning(results: Results) -> Iterator[str]:
-    attributes, experiments = results.cube.attrs, results.experiments()
+def _learning(results: Results, experiments: pd.DataFrame) -> Iterator[str]:
+    attributes = results.cube.attrs
     letters = ", ".join(f"{letter}: {layer}" for layer, letter in attributes["letters"].items())
     methods = [
         f"{LEARNERS[name].title} ({_settings(own)})" for name, own in attributes["settings"].items()
@@ -107,7 +106,7 @@ def _learning(results: Results) -> Iterator[str]:
     failed = (experiments["status"] != "done").sum()
     lacking = f", of which {failed} gave no network" if failed else ""
     yield (
-        f"A network was learned for each of the subsets {_listed(results.axes.subsets)} "
+        f"A network was learned for each of the subsets {_listed(results.subsets)} "
         f"({letters}), on {_listed(experiments['alignment'].unique().tolist())} time, with "
         f"{_listed(methods)}: "
         f"{len(experiments):,} experiments{lacking}, with "
@@ -121,7 +120,7 @@ def _testing(results: Results) -> Iterator[str]:
     if results.verdict.state == "withheld":
         yield results.verdict.headline
         return
-    yield _TESTS[min(results.test_version, max(_TESTS))]
+    yield _TESTS[min(results.evidence.facts["method_version"], max(_TESTS))]
     yield from _design(results)
     yield "A chain's q combined its links' local false discovery rates."
     yield f"Findings with q ≤ {LEVEL} were considered significant."

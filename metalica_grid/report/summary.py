@@ -7,7 +7,7 @@ import pandas as pd
 
 from metalica_grid.core.errors import counted, some
 from metalica_grid.data.layers import CLINICAL
-from metalica_grid.io.folder.layout import CUBE, REPORT, TABLES
+from metalica_grid.io.folder.layout import CUBE, REPORT
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.listings import Contents
 from metalica_grid.results.views.beside_swaps import comparison, enrichment_lines
@@ -38,11 +38,14 @@ def results_text(contents: Contents) -> str:
     results, excerpts = contents.results, contents.excerpts
     enrichment = enrichment_lines(results) if results.has_tests else []
     blocks = [[results.verdict.headline, *results.verdict.notes, *enrichment], *_found(contents)]
-    if results.has_tests and (rows := comparison(results, excerpts.get("negative_control"))):
+    if results.has_tests and (rows := comparison(results, excerpts["negative_control"])):
         table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
         blocks.append(["Against swapped layers, where no link can be real:", table])
-    tables = {f"{name}.csv" for name in results.tables if name not in results.omitted}
-    written = [REPORT, CUBE, *(name for name in TABLES if name in tables)]
+    written = [
+        REPORT,
+        CUBE,
+        *(f"{one}.csv" for one in results.tables if one not in results.omitted),
+    ]
     blocks.append([f"Results in {results.path}: {', '.join(written)}", *_remarks(contents)])
     # Again, since the end is what stays on the screen.
     blocks.append([results.verdict.headline])
@@ -70,9 +73,9 @@ def _found(contents: Contents) -> Iterator[list[str]]:
 def _remarks(contents: Contents) -> Iterator[str]:
     results = contents.results
     yield from (*results.shortened.values(), *results.omitted.values())
-    if contents.excerpts["unrolled_share"].empty:
+    if (shares := contents.excerpts["unrolled_share"]) is not None and shares.empty:
         yield "Nothing was compared: no two finished networks have nested subsets."
-    edges = contents.excerpts.get("bidirected")
+    edges = contents.excerpts["bidirected"]
     if edges is not None and (suspected := (edges["verdict"] == SUSPECTED).sum()):
         yield f"Hidden confounder suspected: {counted(suspected, 'edge')} of bidirected.csv (no q)."
     if "imported" in results.cube:

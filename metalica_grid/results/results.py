@@ -1,56 +1,84 @@
-"""A folder of results, as users query it."""
+"""A run's results, put together from the questions' tables."""
 
 import re
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from html import escape
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arguments import check_limits
+from metalica_grid.chains.tables import chains_by_route, count_table
+from metalica_grid.core.arguments import check_limits, grade_codes
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.grades import CHAIN_GRADES, LINK_GRADES
-from metalica_grid.data.schema import FAILED
+from metalica_grid.data.grades import CHAIN_GRADES, LEVEL, LINK_GRADES
+from metalica_grid.effects.queries import EffectQueries
 from metalica_grid.io.files import user_path
-from metalica_grid.io.folder.finished import Stores
-from metalica_grid.io.folder.layout import CUBE, TABLES
-from metalica_grid.io.stores.cube import experiment_name
-from metalica_grid.networks.unrolling import queries
-from metalica_grid.networks.unrolling.bidirected import can_mark
-from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING
-from metalica_grid.networks.unrolling.frames import Pager
+from metalica_grid.io.folder.finished import Stores, current_run, open_stores
+from metalica_grid.io.folder.layout import CUBE
+from metalica_grid.io.stores.cube import EXPERIMENT_ARRAYS, FAILED, experiment_name
+from metalica_grid.io.stores.evidence import Evidence
+from metalica_grid.knowledge.queries import KnowledgeQueries
+from metalica_grid.links.arrays import LINK_ARRAYS
+from metalica_grid.links.queries import LinkQueries
+from metalica_grid.networks.finding_queries import NetworkQueries
+from metalica_grid.networks.unrolling.queries import experiments
 from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.networks.unrolling.standing import standing
-from metalica_grid.results.links import LinkQueries, grade_codes
+from metalica_grid.question.docstrings import with_parameters
+from metalica_grid.question.tables import Rows, Table, whole
+from metalica_grid.registry import QUESTIONS
+from metalica_grid.results.migrations import current
 from metalica_grid.results.wording.verdict import Verdict, verdict_on, without_tests
-from metalica_grid.stats.fdr import LEVEL
 
 _LOSS = re.compile(r"(samples|subjects).* (left out|no data left)")
 _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
 
 
-class Results(LinkQueries):
-    """The stores of one run, and the tables that follow from them. Get one from `open_results`.
+_AUDIT = Table("audit", exists=lambda _: True, paged=lambda results: _audit_rows(results.audit()))
+
+
+class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
+    """The answers to a study's questions. Get them from `run`, `test` or `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.
 
     Attributes
     ----------
     path : pathlib.Path
-        The folder.
+        The folder. The results of `test` have none.
     labels : list of str
         The name that figures show for each variable.
     summary : str
         The text that the `run` command prints. Only the results that `run` returns have it.
     """
 
-    def __repr__(self) -> str:
-        sizes = ", ".join(
-            f"{name} {own['status'].size}" for name, own in self.cube.children.items()
+    def __init__(self, path: Path | None, stores: Stores, labels: Any = None) -> None:
+        stores = current(stores)
+        tree = stores.evidence
+        super().__init__(
+            path, stores, None if tree is None else Evidence(tree, LINK_ARRAYS), labels
         )
+        self.summary, self.omitted, self.shortened = "", stores.omitted, stores.shortened
+        for node in self.cube.subtree:
+            for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
+                node.variables[name].load()
+
+    def __getattr__(self, name: str) -> Callable[..., pd.DataFrame]:
+        """A table that is stored as it is shown needs no method of its own."""
+        if (table := declared_tables().get(name)) is None:
+            return super().__getattribute__(name)
+        return lambda **filters: self._filtered(self.evidence.table(name, table.arrays), **filters)
+
+    def __repr__(self) -> str:
+        if not self.cube.children:
+            return f"<Results of mg.test: {', '.join(self.tables)}>"
+        nodes = self.cube.children.items()
+        sizes = ", ".join(f"{name} {own['status'].size}" for name, own in nodes)
         return f"<Results in {self.path}: experiments {sizes}; {len(self.failures)} failed>"
 
     def _repr_html_(self) -> str:
@@ -65,7 +93,11 @@ class Results(LinkQueries):
         elif self.verdict.state == "differences":
             table = self.differences(max_q=LEVEL, top=5).loc[:, "source":"q"]
         else:
-            table = self.experiments().value_counts(["method", "status"], sort=False).reset_index()
+            table = (
+                experiments(self.grid, self.settings)
+                .value_counts(["method", "status"], sort=False)
+                .reset_index()
+            )
         notes = "".join(
             f"<p>{escape(line)}</p>" for line in [*self.verdict.notes, repr(self)[1:-1]]
         )
@@ -114,6 +146,7 @@ class Results(LinkQueries):
         entries = self.series.attrs["audit"] if self.has_tests else []
         return pd.DataFrame(entries, columns=["scope", "number", "what", "names"])
 
+    @with_parameters
     def chains(
         self,
         *,
@@ -130,26 +163,8 @@ class Results(LinkQueries):
     ) -> pd.DataFrame:
         """List the chains, best first: from taxon to taxon, from an event, or to an outcome.
 
-        Given a method or settings, it keeps the chains that those unrolled, and scores by them.
-
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        grade : str or list of str, optional
-            Of "direct", "one of a set" and "lead".
-        max_q : float, optional
-            Keep the rows whose q is at most this.
-        min_score : float, optional
-            Keep the rows with at least this score.
-        top : int, optional
-            Keep only this many of the best rows.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
+        The grades are "direct", "one of a set" and "lead". Given a method or settings, it keeps the
+        chains that those unrolled, and scores by them.
 
         Returns
         -------
@@ -162,14 +177,16 @@ class Results(LinkQueries):
         4
         """
         check_limits(min_score=min_score)
-        subsets, chosen = self._subsets(omics), self.settings(method, alignment, **settings)
+        subsets, filters = self._subsets(omics), (method, alignment, *settings.values())
+        some = any(one is not None for one in filters)
+        chosen = self._chosen(method, alignment, **settings) if some or settings else self.settings
         if set(subsets).isdisjoint(self.richest):
             raise InputError(f"Chains are tested only in {' and '.join(self.richest)}.")
         frame = self._scored_chains(chosen, self.threshold(min_support))
         kept = frame["omics"].isin(subsets) & (frame["score"].fillna(0) >= (min_score or 0))
         if (grades := grade_codes(grade, CHAIN_GRADES)) is not None:
             kept &= frame["grade"].isin([CHAIN_GRADES[code] for code in grades])
-        if any(one is not None for one in (method, alignment, *settings.values())):
+        if some:
             kept &= frame["score"].notna()
         if (variables := self._optional(variable)) is not None:
             kept &= np.array([np.isin(one, variables).any() for one in frame["nodes"]], dtype=bool)
@@ -177,77 +194,42 @@ class Results(LinkQueries):
 
     def _scored_chains(self, chosen: list[Setting], threshold: float) -> pd.DataFrame:
         frames, grid = [], (self.grid, chosen, list(self.cube.children), threshold)
-        place, letter_of = self.grid.places(self.axes.names), self.cube.attrs["letters"]
+        place, letter_of = self.held.places(self.variables.names), self.cube.attrs["letters"]
         for subset in self.richest:
-            for nodes, frame in self._tested().routes(subset):
-                letters = [letter_of.get(layer, "") for layer in self.layers[nodes[:1].ravel()]]
+            for nodes, frame in chains_by_route(self.evidence, subset):
+                letters = [
+                    letter_of.get(layer, "") for layer in self.variables.layer[nodes[:1].ravel()]
+                ]
                 for name, values in standing(*grid, subset, place[nodes], letters).items():
                     frame.insert(frame.columns.get_loc("shrinks"), name, values)
                 frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), frame.index, object)))
         filled = [frame for frame in frames if len(frame)] or frames[:1]
         return pd.concat(filled).sort_values("q", kind="stable", ignore_index=True)
 
-    def enrichment(self) -> pd.DataFrame:
-        """Compare the known links that were found with what chance would find.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each subset, or none if the study names no known links.
-
-        Examples
-        --------
-        >>> len(results.enrichment())
-        0
-        """
-        return self._tested().enrichment()
-
-    @property
-    def test_version(self) -> int:
-        """The version of the link tests that these results come from."""
-        return int(self._tested().facts["method_version"])
-
-    @property
-    def compositional(self) -> list[str]:
-        """The layers whose values were analysed as shares of a total."""
-        return list(self._tested().facts.get("relative", ()))
-
     def counts(self, subset: str) -> pd.DataFrame:
         """Count a richest subset's tested and found links and chains, by swap. 0 is no swap."""
-        return self._tested().counts(subset)
+        return count_table(self.evidence, subset)
 
     @cached_property
-    def tables(self) -> list[str]:
-        """The names of the tables that these results have."""
-        return [name for file in TABLES if self.has_table(name := file.removesuffix(".csv"))]
+    def tables(self) -> dict[str, Table]:
+        """The tables that these results have, by name."""
+        return {name: one for name, one in declared_tables().items() if one.is_in(self)}
 
-    def has_table(self, name: str) -> bool:
-        """Tell without loading what only other tables need."""
-        match name:
-            case "chains" | "links":
-                return self.has_tests
-            case "events" | "differences" | "measured" | "factors" | "enrichment":
-                return self.has_tests and len(getattr(self, name)()) > 0
-            case "mechanisms":
-                return self.has_tests and "prior" in self.links(top=1)
-            case "negative_control":
-                return any(node.children for node in self.cube.children.values())
-            case "bidirected":
-                return any(map(can_mark, self.settings()))
-        return f"{name}.csv" in TABLES
+    def place_for(self, name: str) -> Path:
+        """Give a path among the results, unless a later run has taken their folder."""
+        if current_run(self.path) != self._stores.run:
+            raise InputError(f"A later run has replaced {self.path}. Open the results again.")
+        return self.path / name
 
-    def pager(self, table: str) -> Pager:
-        """Work one of the `tables` out once, to be read in pages. Text takes far more memory."""
-        axes, kinds = self.grid, {"unrollings": UNROLLING, "deconfoundings": DECONFOUNDING}
-        if table in kinds:
-            return self._ranked(kinds[table], self.settings(), None)
-        if table == "edges":
-            subsets = range(len(axes.subsets))
-            return partial(queries.edges, axes, self.settings(), subsets, self.threshold(None))
-        if table == "links":
-            return partial(self._tested().links, axes.subsets)
-        whole = getattr(self, table)()
-        return lambda _rows: iter([whole])
+
+def declared_tables() -> dict[str, Table]:
+    return {
+        table.name: table for table in (*(one for own in QUESTIONS for one in own.tables), _AUDIT)
+    }
+
+
+def _audit_rows(audit: pd.DataFrame) -> Rows:
+    return whole(audit.assign(names=audit["names"].map("; ".join)))
 
 
 def as_results(results: "Results | str | PathLike[str]") -> Results:
@@ -277,4 +259,4 @@ def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
     if (path / "zarr.json").exists() and path.name != CUBE:
         raise InputError(f"{path} is a store. Name its folder, and call the cube {CUBE}.")
     path = path.parent if path.name == CUBE else path
-    return Results(path, Stores(path), labels)
+    return Results(path, open_stores(path), labels)

@@ -3,38 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq, isotonic_regression
-from scipy.special import digamma, polygamma
+from scipy.optimize import isotonic_regression
 from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
-
-LEVEL = 0.1  # the q at which a finding is reported
-_MOST_BORROWED = 1.5
-FEWEST_SUBJECTS = 3  # from which their spread can be judged
-
-
-def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, float]:
-    """Steady links' errors by each other. Also give the freedom gained.
-
-    What is shrunk is the design effect, the ratio of the two variances, and it is at least 1.
-    """
-    shrunk, prior = shrunk_variances((error / model_error) ** 2, units - 1)
-    return model_error * np.sqrt(shrunk.clip(1)), prior
-
-
-def shrunk_variances(variance: Floats, freedom: float) -> tuple[Floats, float]:
-    """Draw variances towards the usual one, as limma does (Smyth 2004). Give the freedom gained.
-
-    The others never count for much more than a variance's own data.
-    """
-    logs = np.log(variance.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
-    spread = logs.var() - polygamma(1, freedom / 2)
-    prior = min(_MOST_BORROWED * freedom, len(variance) - 1)
-    if prior and spread > polygamma(1, prior / 2):
-        prior = 2 * brentq(lambda half: polygamma(1, half) - spread, 1e-6, prior / 2)
-    usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
-    return (prior * usual + freedom * variance) / (prior + freedom), prior
 
 
 def q_values(p: Floats) -> Floats:

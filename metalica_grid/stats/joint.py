@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
-from metalica_grid.data.grades import Grade
-from metalica_grid.networks.unrolling.findings import Kind
-from metalica_grid.stats.fdr import LEVEL, tail_fdr
+from metalica_grid.data.grades import LEVEL, MEASURED, Grade, shown_grade
+from metalica_grid.data.paths import Kind
+from metalica_grid.stats.fdr import tail_fdr
 
 # A finding with a link outside these bounds gets q = 1. They keep the family small enough to list.
 _LARGEST_P = 0.05
@@ -27,12 +27,8 @@ class LinkGraph:
         self.q, self.local_fdr = (
             np.where(self._certain, 0, links[key]) for key in ("q", "local_fdr")
         )
-        slight = np.where(links["q"] <= LEVEL, Grade.DIRECT, Grade.NONE)
-        self.grade = np.where(
-            links["grade"] == Grade.MEASURED,
-            np.where(self._certain, Grade.DIRECT, slight),
-            links["grade"],
-        )
+        slight = (shown_grade(links) == MEASURED) & (links["grade"] != Grade.DIRECT)
+        self.grade = np.select([self._certain, slight], [Grade.DIRECT, Grade.NONE], links["grade"])
 
     @cached_property
     def row(self) -> Ints:

@@ -1,6 +1,6 @@
 """The study file, as frozen and validated settings."""
 
-from metalica_grid.study.load import load_study
-from metalica_grid.study.model import MethodGrid, Study
+from metalica_grid.study.load import as_study, load_study
+from metalica_grid.study.model import Study
 
-__all__ = ["MethodGrid", "Study", "load_study"]
+__all__ = ["Study", "as_study", "load_study"]

@@ -15,9 +15,10 @@ from metalica_grid.io.knowledge.facts import read_facts, read_synonyms
 from metalica_grid.io.knowledge.pairs import read_known, read_labels
 from metalica_grid.io.metalica.matrix import read_matrix
 from metalica_grid.io.tables.text import read_toml
+from metalica_grid.networks.experiments import MethodGrid
 from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.study import schema
-from metalica_grid.study.model import MethodGrid, Study
+from metalica_grid.study.model import Study
 from metalica_grid.study.schema import validated
 from metalica_grid.study.sources import events_of, existing, knowledge_file, sources, table_at
 
@@ -49,6 +50,10 @@ def load_study(
         return study_from(path, Path("study"), user_path(data or "."))
     path = user_path(path)
     return study_from(read_toml(path), path, path.parent if data is None else user_path(data))
+
+
+def as_study(study: Study | str | PathLike[str] | Mapping[str, Any]) -> Study:
+    return study if isinstance(study, Study) else load_study(study)
 
 
 def study_from(document: Mapping[str, Any], path: Path, folder: Path) -> Study:

@@ -8,8 +8,6 @@ import pytest
 from cohorts import raw_study
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_of
-from metalica_grid.results.wording.verdict import verdict_on
 
 COHORT = mg.simulate(subjects=30, taxa=10, genes=8, metabolites=6, chains=2, confounders=0)
 KEYS = ["source", "via", "target"]
@@ -96,18 +94,18 @@ def test_chains_of_two_routes_stand_in_one_table(client, tmp_path):
 )
 def test_what_was_not_tested_is_never_called_not_found(rules, words):
     sections = {"constraints": {"mine": rules}, "evidence": {"constraint": "mine", "swaps": 0}}
-    verdict = verdict_on(evidence_of(mg.plan(raw_study(COHORT, grid={"omics": "TGM"}, **sections))))
+    verdict = mg.test(raw_study(COHORT, grid={"omics": "TGM"}, **sections)).verdict
     assert (
         words in str(verdict) and verdict.untested_chains and "none was found" not in str(verdict)
     )
 
 
 def test_a_layer_without_rules_is_named():
-    verdict = verdict_on(evidence_of(mg.plan(as_species(grid={"omics": "SGM"}))))
+    verdict = mg.test(as_species(grid={"omics": "SGM"})).verdict
     assert "The layer species was not tested" in verdict.notes[0]
 
 
 def test_chains_that_were_tested_in_vain_are_called_so():
     cohort = mg.simulate(subjects=30, taxa=10, genes=8, metabolites=6, chains=2, lagged=False)
-    verdict = verdict_on(evidence_of(mg.plan(raw_study(cohort, grid={"omics": "TGM"}))))
+    verdict = mg.test(raw_study(cohort, grid={"omics": "TGM"})).verdict
     assert verdict.headline.endswith("Chains were tested too, and none was found.")

@@ -32,7 +32,7 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
         [best.source, best.target]
     )
     assert "lagged pairs are usable" in (out / "audit.csv").read_text()
-    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "105", "0", "0", "0"]
+    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "106", "0", "0", "0"]
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
 
 
@@ -75,7 +75,7 @@ def test_a_killed_run_resumes_to_the_same_cube(tmp_path, unbroken, workers):
 def test_a_run_killed_during_the_link_tests_resumes_to_the_same_tables(tmp_path, client):
     study = mg.simulate(subjects=20).write(tmp_path / "in")
     study.write_text(study.read_text() + "bootstraps = 5\n")
-    tests = {name for one in mg.plan(mg.load_study(study)).assessments for name in one.blocks}
+    tests = {name for one in mg.plan(mg.load_study(study)).work["links"] for name in one.blocks}
     unbroken, out = mg.run(study, tmp_path / "unbroken", client=client), tmp_path / "out"
 
     def saved():

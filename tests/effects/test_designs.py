@@ -10,12 +10,7 @@ from places import ROOT, reference_data
 from scipy.stats import ttest_1samp, ttest_ind
 
 import metalica_grid as mg
-from metalica_grid.api.power import (
-    evidence_in,
-    evidence_of,
-    marked_findings,
-    recall_and_false_share,
-)
+from metalica_grid.api.power import marked_findings, recall_and_false_share, results_of
 from metalica_grid.data.stretches import all_stretches
 
 SMALL = {"taxa": 10, "genes": 6, "metabolites": 6, "chains": 3, "confounders": 0}
@@ -37,9 +32,7 @@ def of_one_feature(values, windows, **samples):
         "layers": {"taxa": {"file": table, "values": "transformed"}},
         "events": {"file": pd.DataFrame(windows, columns=["name", "start", "end", "subject"])},
     }
-    return (
-        evidence_of(mg.plan(mg.load_study(study))).events.query("target == 'y'").set_index("event")
-    )
+    return mg.test(mg.load_study(study)).events().query("target == 'y'").set_index("event")
 
 
 def test_before_and_during_alone_is_the_paired_t_test():
@@ -167,7 +160,7 @@ def test_planted_differences_are_found_with_each_groups_effect():
 def test_an_outcome_changes_no_other_link():
     cohort = mg.simulate(subjects=15, outcomes=1, **SMALL)
     without = replace(cohort, samples=cohort.samples.drop(columns="outcome_1"))
-    tables = [next(evidence_in(one).links(["TGM"])) for one in (cohort, without)]
+    tables = [results_of(one).links(omics="TGM") for one in (cohort, without)]
     both = tables[1].merge(tables[0], on=["source", "target", "lag"])
     assert "outcome_1" not in set(tables[0]["source"])
     np.testing.assert_allclose(both["q_x"], both["q_y"], atol=0.02)
@@ -212,7 +205,7 @@ def test_a_whole_run_of_a_design(designed):
 def test_the_mice_show_what_vancomycin_does():
     bench = reference_data("bench/mice").parent
     study = mg.load_study(ROOT / "experiments/mice.toml", bench)
-    events = evidence_of(mg.plan(study)).events.query("q <= 0.1")
+    events = mg.test(study).events().query("q <= 0.1")
     moved = events.assign(label=events["target"].map(study.labels)).query("event == 'Vancomycin'")
     assert len(moved) >= 60
     assert moved.query("label == 'Escherichia/Shigella'")["effect"].item() > 0

@@ -22,7 +22,8 @@ from metalica_grid.engine.clusters.base import Cluster
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.jobs import job_script
 from metalica_grid.engine.clusters.profile import load_profile
-from metalica_grid.io.folder.layout import TABLES, Folder
+from metalica_grid.io.folder.layout import Folder
+from metalica_grid.results.results import declared_tables
 
 CLUSTER = ROOT / "cluster"
 SMALL = '[grid]\nomics = ["T", "TM"]'
@@ -138,9 +139,15 @@ def test_task_groups_are_named_by_method_and_test_and_the_series_are_one_input(t
     with get_task_stream(client) as stream:
         mg.run(write_study(tmp_path, settings, swaps=3), tmp_path / "out", client=client)
     groups = Counter(key_split(task["key"]) for task in stream.data)
-    assert groups.pop("links_swapped") > 3 and groups.pop("links") > 3
+    assert groups.pop("links_swapped") > 3 and groups.pop("links") > 3 and groups.pop("chains") == 1
     last = {name: groups.pop(name) for name in ("steps", "stores", "indexes", "tables", "report")}
-    assert last == {"steps": 4, "stores": 6, "indexes": 3, "tables": len(TABLES), "report": 1}
+    assert last == {
+        "steps": 4,
+        "stores": 6,
+        "indexes": 3,
+        "tables": len(declared_tables()),
+        "report": 1,
+    }
     assert groups == {"series": 1, "dbn": 2, "dbn_swapped": 3, "pcmci_parcorr": 2, "pcmci_gpdc": 2}
 
 

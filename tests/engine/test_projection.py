@@ -64,7 +64,9 @@ def test_status_projects_a_finished_run_from_its_record(demo):
     assert 0 < times.driver_seconds < times.wall_seconds
     assert {"evidence.zarr", "cube.zarr/dbn", "links.csv"} < {task.name for task in times.tasks}
     waiting = [(task.name, times.tasks[at].name) for task in times.tasks for at in task.after]
-    assert waiting and all(name == other and "links" in name for name, other in waiting)
+    assert {(name, other) for name, other in waiting if name != other} == {
+        ("chains omics=TGM", "links omics=TGM")
+    }
     assert [task.stage for task in chain[-5:]] == [0, 1, 2, 3, 4]
     shortest = times.driver_seconds + sum(task.cpu_seconds for task in chain)
     assert seconds[16] >= seconds[256] == pytest.approx(shortest)

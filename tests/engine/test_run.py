@@ -12,7 +12,7 @@ from cohorts import assert_same_cube, loaded, write_study
 from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
-from metalica_grid.engine import reduce
+from metalica_grid.engine.saving import stores
 from metalica_grid.exports import tables
 from metalica_grid.io.folder.layout import Folder
 from metalica_grid.networks.learners.dbn import Dbn
@@ -83,8 +83,11 @@ def test_support_and_weight_average_the_replicates(run):
     results = run()
     plan = mg.plan(mg.load_study(results.path.parent / "in" / "study.toml"))
     for experiment in (plan.experiments[1], plan.experiments[-1]):
-        problem, replicates = experiment.problem, [r for b in experiment.blocks.values() for r in b]
-        panel = plan.panel(problem)
+        problem, replicates = (
+            experiment.problem,
+            [r for b in experiment.replicates.values() for r in b],
+        )
+        panel = plan.given(problem)
         weights = np.ma.masked_all((len(replicates), problem.allowed.size))
         learned = experiment.learner.learn(
             panel, problem.allowed, [experiment.settings], replicates, 1
@@ -252,14 +255,14 @@ class Dying(Dbn):
 
 
 def test_a_worker_that_dies_costs_at_most_its_own_experiment(tmp_path, monkeypatch, capsys):
-    def dying_once(*arguments, write=reduce._write_series):
-        write(*arguments)
+    def dying_once(*arguments, write=stores._write):
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os._exit(1)
+        return write(*arguments)
 
     monkeypatch.setitem(LEARNERS, "dbn", Dying())
-    monkeypatch.setattr(reduce, "_write_series", dying_once)
+    monkeypatch.setattr(stores, "_write", dying_once)
     study = write_study(tmp_path, '[grid]\nomics = "T"\n[methods.dbn]\n[methods.pcmci]')
     with pytest.warns(mg.FailedExperimentsWarning, match="worker died"):
         results = mg.run(mg.load_study(study), tmp_path / "out", workers=1)
@@ -364,7 +367,7 @@ def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_pa
     ):
         expected = whole[found | (whole.index < 10)]
         assert 10 < len(expected) < len(whole)
-        note = tables.write_table(results, name, results.pager(name), tmp_path)
+        note = tables.write_table(table := results.tables[name], table.rows(results), tmp_path)
         assert (tmp_path / f"{name}.csv").read_text() == expected.to_csv(index=False)
         assert f"{name}.csv has all that was found" in note
     assert not results.shortened

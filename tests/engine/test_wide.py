@@ -10,10 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_of
-from metalica_grid.engine import assessments
-from metalica_grid.engine.planning import plan as planning
-from metalica_grid.engine.tasks import View
+from metalica_grid.data.panel import View
+from metalica_grid.links import planning
 from metalica_grid.links.listing import LinkFilter, surest_first
 
 SIZES = {"taxa": 30, "genes": 30, "metabolites": 30}
@@ -85,12 +83,15 @@ def test_named_features_are_in_the_networks_whatever_their_links(cohort):
     idle = sorted(set(cohort.layers["genes"]) - set(cohort.links["target"]))[:2]
     study["layers"]["genes"]["keep"] = idle
     plan = mg.plan(mg.load_study(study))
-    assert set(idle) < set(plan.names[plan.networked]) and len(plan.networked) == 9
+    assert (
+        set(idle) < set(plan.whole.ends.names[plan.panels.variables])
+        and len(plan.panels.variables) == 9
+    )
 
 
 def test_the_choice_favours_the_real_cohort_no_more_than_a_swapped_one():
     def is_real_best(plan, others):
-        layer = plan.layer_of[plan.networked]
+        layer = plan.whole.layer[plan.panels.variables]
 
         def best(panel):
             alike = np.corrcoef(panel.values.T)
@@ -100,7 +101,7 @@ def test_the_choice_favours_the_real_cohort_no_more_than_a_swapped_one():
 
         real = best(plan.panels[View("unaligned")])
         return all(
-            real > best(others.panels[View("unaligned", swap)].take(plan.networked))
+            real > best(others.panels[View("unaligned", swap)].take(plan.panels.variables))
             for swap in (1, 2, 3)
         )
 
@@ -120,10 +121,10 @@ def test_a_narrowed_subset_pays_for_the_links_that_it_leaves_out(cohort, monkeyp
         plan = mg.plan(
             mg.load_study(study_of(cohort, 6, grid={"omics": ["TG", "TGM"]}, evidence={"swaps": 0}))
         )
-        return plan, next(evidence_of(plan).links(["TG"])).query("lag == 0")
+        return plan, mg.test(plan.study).links(omics="TG").query("lag == 0")
 
     _, every = tested()
-    monkeypatch.setattr(assessments, "MOST_LINKS_OF_A_POORER_SUBSET", 1000)
+    monkeypatch.setattr(planning, "MOST_LINKS_OF_A_POORER_SUBSET", 1000)
     plan, some = tested()
     assert (len(every), len(some)) == (900, 36) and any(
         "TG has too many" in one for one in plan.remarks
@@ -135,10 +136,13 @@ def test_a_narrowed_subset_pays_for_the_links_that_it_leaves_out(cohort, monkeyp
 
 @pytest.mark.parametrize(
     ("limit", "message"),
-    [("MOST_LINKS", "2,700 links to test"), ("MOST_IN_NETWORKS", "Lower network_features")],
+    [
+        ("links.question.MOST_LINKS", "2,700 links to test"),
+        ("networks.question.MOST_IN_NETWORKS", "Lower network_features"),
+    ],
 )
 def test_too_much_is_refused_on_planning(cohort, monkeypatch, limit, message):
-    monkeypatch.setattr(planning, limit, 20)
+    monkeypatch.setattr(f"metalica_grid.{limit}", 20)
     with pytest.raises(mg.InputError, match=message):
         mg.plan(mg.load_study(study_of(cohort, 8)))
 

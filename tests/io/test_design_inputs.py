@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import metalica_grid as mg
+from metalica_grid.data.windows import is_during
 
 SIZES = {"taxa": 6, "genes": 5, "metabolites": 5, "chains": 2, "confounders": 0}
 COHORT = mg.simulate(subjects=6, visits=10, events=1, groups=2, outcomes=1, loads=True, **SIZES)
@@ -53,20 +54,21 @@ def test_windows_read_alike_however_they_are_written(tmp_path, text, sheet):
     clean, found = series_of(tmp_path, events=WINDOW), series_of(tmp_path, sheet, events=text)
     np.testing.assert_array_equal(found.values, clean.values)
     np.testing.assert_allclose(found.events["Diet"].end - found.time[0], 35 - clean.time[0])
-    during = clean.values[:, clean.names == "Diet"].ravel()
-    np.testing.assert_array_equal(during, (clean.time >= 20) & (clean.time <= 35))
+    time = found.time[found.has("taxa")] - found.time[0] + clean.time[0]
+    during = is_during(found.phases("taxa")[:, 0])
+    np.testing.assert_array_equal(during, (time >= 20) & (time <= 35))
 
 
 def test_a_single_dose_between_visits_acts_on_the_next(tmp_path):
     series = series_of(tmp_path, events="name,start,end\nDose,18,18\n")
-    assert set(series.time[series.values[:, series.names == "Dose"].ravel() > 0]) <= {21, 22, 23}
-    assert series.values[:, series.names == "Dose"].sum() >= 4
+    during = series.time[series.has("taxa")][is_during(series.phases("taxa")[:, 0])]
+    assert set(during) <= {21, 22, 23} and len(during) >= 4
 
 
 def test_an_excluded_subjects_window_is_dropped_without_a_trace(tmp_path):
     text = "name,start,end,subject\nDiet,20,35,P1\nDiet,20,35,P2\n"
     plan = planned(tmp_path, samples={"exclude": {"subject": "P2"}}, events=text)
-    assert plan.series["unaligned"].windows["subject"].tolist() == ["P1"]
+    assert plan.series["unaligned"].design.windows["subject"].tolist() == ["P1"]
 
 
 @pytest.mark.parametrize(
@@ -137,8 +139,8 @@ def test_a_faulty_load_is_named(tmp_path, change, message):
 def test_a_group_may_be_written_once_for_each_subject(tmp_path):
     once = COHORT.samples["group"].mask(COHORT.samples["subject"].duplicated())
     found = series_of(tmp_path, COHORT.samples.assign(group=once), {"group": "group"})
-    np.testing.assert_array_equal(found.group, found.subject % 2)
-    assert found.groups == ("G1", "G2")
+    np.testing.assert_array_equal(found.design.group, found.subject % 2)
+    assert found.design.groups == ("G1", "G2")
 
 
 def test_a_group_that_changes_within_a_subject_is_named(tmp_path):
@@ -155,7 +157,7 @@ def test_a_sparse_outcome_costs_the_networks_no_visit(tmp_path):
     assert [one.fingerprint for one in found.experiments] == [
         one.fingerprint for one in plain.experiments
     ]
-    assert "outcome_1" in found.names
+    assert "outcome_1" in found.whole.names
 
 
 def test_init_takes_a_design_and_points_out_a_group(tmp_path, monkeypatch):
@@ -171,14 +173,14 @@ def test_init_takes_a_design_and_points_out_a_group(tmp_path, monkeypatch):
     plan = mg.init(
         "data/samples.tsv", {"taxa": "data/taxa.tsv"}, "elsewhere/study.toml", settings=settings
     )
-    assert {"event_1", "outcome_1"} <= set(plan.names)
+    assert {"event_1", "outcome_1"} <= set(plan.whole.ends.names)
     assert [one.split()[0] for one in plan.remarks if "looks like a group" in one] == ["group"]
     assert mg.load_study("elsewhere/study.toml").tables["taxa"].load.samefile("qpcr.csv")
 
 
 def test_a_window_for_an_arm_is_for_its_subjects_alone(tmp_path):
     series = series_of(tmp_path, events="name,start,end,Group\nDrug,20,35,g2\n")
-    assert series.windows["subject"].tolist() == ["P2", "P4", "P6"]
+    assert series.design.windows["subject"].tolist() == ["P2", "P4", "P6"]
     with pytest.raises(mg.InputError, match=r"line 2, column 'group': the sheet has no group 'G3'"):
         planned(tmp_path, events="name,start,end,group\nDrug,20,35,G3\n")
 

@@ -208,7 +208,7 @@ def test_counts_from_dada2_come_with_their_taxonomy_loads_and_windows(tmp_path, 
         "Albaceae",
         "Bacteria",
     ]
-    assert {"Lean Diet", *counts.index} <= set(planned.series["unaligned"].names)
+    assert {"Lean Diet", *counts.index} <= set(planned.series["unaligned"].ends.names)
 
 
 def test_a_matrix_with_the_authors_words_for_the_layers_is_the_built_in_skeleton():

@@ -13,9 +13,9 @@ from places import skip_outside_ci
 
 import metalica_grid as mg
 from metalica_grid.cli.commands import main
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Outcome
+from metalica_grid.engine.saving.task_files import TaskFiles
 from metalica_grid.io.folder.layout import Folder
+from metalica_grid.question.tasks import Step
 
 SMALL = '[grid]\nomics = ["T", "TM"]\n[methods.dbn]'
 
@@ -88,9 +88,8 @@ def test_a_disk_that_the_workers_fill_with_results_keeps_the_last_ones(disk, sma
 
 def test_a_worker_that_cannot_save_gives_the_advice_as_its_reason(disk, client):
     def save():
-        outcome = Outcome()
-        outcome.save(TaskFiles(disk), "block", {"values": np.zeros(9)})
-        return outcome.errors["block"]
+        job = Step("step", ("block",), (), lambda *_: {"values": np.zeros(9)})
+        return TaskFiles(disk).perform(job, None, None)["block"]
 
     fill(disk)
     assert f"saved: The disk is full at {disk}. Free some space" in client.submit(save).result()

@@ -8,7 +8,6 @@ import pytest
 from places import reference_data
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_of
 from metalica_grid.core.settings import KnowledgeFile
 from metalica_grid.data.facts import Fact, Prior
 from metalica_grid.io.knowledge.facts import read_facts
@@ -189,12 +188,12 @@ def test_every_form_of_stratified_table_gives_the_same_links_and_totals():
 
 
 def test_a_predicted_table_is_no_evidence_of_its_own_links():
-    evidence = evidence_of(mg.plan(study_of({"file": stratified(), "predicted": True})))
-    links = next(evidence.links(["TGM"])).query("source.str.startswith('taxon')")
+    results = mg.test(study_of({"file": stratified(), "predicted": True}))
+    links = results.links(omics="TGM").query("source.str.startswith('taxon')")
     assert links[["p", "q", "association_q"]].isna().all(axis=None)
     assert set(links["grade"]) == {"", "measured"}
     assert links["why_not_direct"].str.contains("predicted").all()
-    chains = evidence.chains("TGM").query("grade == 'direct'")
+    chains = results.chains(omics="TGM").query("grade == 'direct'")
     assert chains[["source", "target", "grade_1"]].values.tolist() == [[SOURCE, FED, "measured"]]
 
 
@@ -264,7 +263,7 @@ def test_links_show_their_q_with_and_without_the_prior(informed):
 def test_without_the_prior_is_the_run_without_knowledge():
     listed = COHORT.links[["source", "target"]]
     plain, given = (
-        next(evidence_of(mg.plan(study_of(grid={"omics": "TGM"}, **one))).links(["TGM"]))
+        mg.test(study_of(grid={"omics": "TGM"}, **one)).links(omics="TGM")
         for one in ({}, {"knowledge": {"files": listed}})
     )
     both = plain.merge(given, on=["source", "target", "lag"])
@@ -307,4 +306,4 @@ def test_a_species_part_counts_for_its_genus_but_not_for_the_unclassified_rest()
     genes = COHORT.layers["genes"].assign(**{f"{GENE}|g__Escherichia.s__Escherichia_coli": 1})
     layers = COHORT.layers | {"taxa": COHORT.layers["taxa"].rename(columns=names), "genes": genes}
     plan = mg.plan(mg.load_study(replace(COHORT, layers=layers).study()))
-    assert plan.names[plan.knowledge.shares["source"]].tolist() == ["Escherichia"]
+    assert plan.whole.ends.names[plan.knowledge.shares["source"]].tolist() == ["Escherichia"]

@@ -9,23 +9,21 @@ import xarray as xr
 from cohorts import raw_study
 
 import metalica_grid as mg
-from metalica_grid.api import power
-from metalica_grid.api.power import evidence_in, with_truth
+from metalica_grid.api.power import results_of, with_truth
 from metalica_grid.core.names import Finder
 from metalica_grid.knowledge.enrichment import enrichment
-from metalica_grid.results.wording.verdict import verdict_on
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8}
 NULL = SMALL | {"chains": 0, "confounders": 0}
 
 
-def evidence_of(cohort, **sections):
-    return power.evidence_of(mg.plan(raw_study(cohort, **sections)))
+def answers_to(cohort, **sections):
+    return mg.test(raw_study(cohort, **sections))
 
 
 def test_null_cohorts_seldom_give_a_link():
     found = [
-        next(evidence_in(mg.simulate(subjects=16, visits=10, seed=seed, **NULL)).links(["TGM"]))
+        results_of(mg.simulate(subjects=16, visits=10, seed=seed, **NULL)).links(omics="TGM")
         for seed in range(30)
     ]
     assert sum((links["q"] <= 0.1).any() for links in found) <= 4
@@ -38,7 +36,7 @@ def test_planted_links_and_chains_are_found_at_the_stated_rate():
     assert (table["false_share"] < 0.13).all()
 
 
-def test_power_grows_with_the_design_and_says_when_nothing_can_be_tested():
+def test_power_grows_with_the_design_and_says_when_nothing_can_be_answers_to():
     table = mg.power([3, 40], [2, 12], cohorts=2, chains=3, effect=0.5, **SMALL)
     chains = table[table["finding"] == "chains"]
     assert chains["withheld"].tolist() == [1, 0, 1, 0]
@@ -53,8 +51,8 @@ def test_a_taxon_with_many_genes_is_not_linked_to_the_rest():
     logs = np.log(taxa + 1)
     driver = (logs.iloc[:, 0] - logs.mean(axis=1)).reindex(genes.index).fillna(0)
     genes.iloc[:, :5] = genes.iloc[:, :5].mul(np.exp(driver), axis=0)
-    evidence = evidence_in(replace(cohort, layers={**cohort.layers, "genes": genes}))
-    found = next(evidence.links(["TGM"])).query("q <= 0.1 and source == 'taxon_01'")
+    results = results_of(replace(cohort, layers={**cohort.layers, "genes": genes}))
+    found = results.links(omics="TGM").query("q <= 0.1 and source == 'taxon_01'")
     assert sorted(found["target"]) == list(genes.columns[:5])
 
 
@@ -108,7 +106,7 @@ def test_the_negative_control_is_in_the_cube_and_has_lost_the_links(demo):
 
 def test_a_direct_effect_that_bypasses_the_chain_does_not_shrink():
     cohort = mg.simulate(subjects=60, chains=1, confounders=0, missed=0, effect=0.5, **SMALL)
-    assert evidence_in(cohort).chains("TGM")["shrinks"][0]
+    assert results_of(cohort).chains(omics="TGM")["shrinks"][0]
     source, _, target = cohort.chains.iloc[0]
     taxa = cohort.layers["taxa"].astype(float)
     logs = np.log(taxa + 1)
@@ -116,14 +114,14 @@ def test_a_direct_effect_that_bypasses_the_chain_does_not_shrink():
     taxa[target] *= np.exp(
         -np.sign(cohort.links["effect"].prod()) * 0.6 * before.fillna(before.mean())
     )
-    chains = evidence_in(replace(cohort, layers={**cohort.layers, "taxa": taxa})).chains("TGM")
+    chains = results_of(replace(cohort, layers={**cohort.layers, "taxa": taxa})).chains(omics="TGM")
     assert tuple(chains.iloc[0, :3]) == tuple(cohort.chains.iloc[0]) and not chains["shrinks"][0]
 
 
 def test_two_layers_give_chains_with_one_intermediary():
     cohort = mg.simulate(chains=2, **SMALL)
     two = replace(cohort, layers={name: cohort.layers[name] for name in ("taxa", "metabolites")})
-    found = evidence_of(two).chains("TM").query("q <= 0.1")
+    found = answers_to(two).chains(omics="TM").query("q <= 0.1")
     made = cohort.chains["via"].str.split(" > ").str[1]
     assert set(zip(found["source"], found["via"], strict=True)) >= set(
         zip(cohort.chains["source"], made, strict=True)
@@ -134,7 +132,7 @@ def test_same_time_links_use_visits_that_lack_the_third_layer():
     cohort = mg.simulate(subjects=30, chains=2, **SMALL)
     made = cohort.layers["metabolites"]
     fewer = replace(cohort, layers={**cohort.layers, "metabolites": made[made.index < "P11"]})
-    links = next(evidence_in(fewer).links(["TGM"]))
+    links = results_of(fewer).links(omics="TGM")
     assert links.groupby(links["source"].str[0])["subjects"].max().to_dict() == {
         "t": 30,
         "g": 10,
@@ -149,41 +147,41 @@ def test_a_run_on_noise_ends_by_saying_so(no_findings):
 
 
 def test_too_few_subjects_get_no_q():
-    evidence = evidence_of(
+    results = answers_to(
         mg.simulate(subjects=2, chains=2, **SMALL), methods={"dbn": {"bootstraps": 0}}
     )
-    assert next(evidence.links(evidence.axes.subsets))[["p", "q"]].isna().all(axis=None)
-    assert evidence.chains("TGM").empty
-    assert "Not tested, because there are too few subjects" in verdict_on(evidence).headline
+    assert results.links()[["p", "q"]].isna().all(axis=None)
+    assert results.chains(omics="TGM").empty
+    assert "Not tested, because there are too few subjects" in results.verdict.headline
 
 
 def test_smoothed_series_get_no_q_for_lagged_links():
     cohort = mg.simulate(subjects=12, chains=2, **SMALL)
-    evidence = evidence_of(cohort, preprocess={"recipe": "paper"}, grid={"alignment": "unaligned"})
-    links = next(evidence.links(["TGM"])).query("source != 'day'")
+    results = answers_to(cohort, preprocess={"recipe": "paper"}, grid={"alignment": "unaligned"})
+    links = results.links(omics="TGM").query("source != 'day'")
     assert (links["q"].isna() == (links["lag"] == 1)).all()
-    assert "smoothed" in verdict_on(evidence).notes[0]
+    assert "smoothed" in results.verdict.notes[0]
 
 
 def test_the_papers_own_series_beat_no_chance(published):
     study = mg.load_study("experiments/paper.toml", published)
-    verdict = verdict_on(power.evidence_of(mg.plan(replace(study, omics=("TGM",), swaps=0))))
+    verdict = mg.test(replace(study, omics=("TGM",), swaps=0)).verdict
     assert verdict.state == "nothing" and "smoothed" in verdict.notes[0]
 
 
 def test_warped_time_alone_gets_no_q(published):
     file = "Data/AllSubjects/filtered_ibd_t_g_m_alignment_sr7d.tsv"
     study = mg.load_study({"series": {"aligned": file}, "grid": {"omics": "TG"}}, published)
-    evidence = power.evidence_of(mg.plan(study))
-    assert next(evidence.links(["TG"]))["q"].isna().all()
-    assert "unaligned" in verdict_on(evidence).headline
+    results = mg.test(study)
+    assert results.links(omics="TG")["q"].isna().all()
+    assert "unaligned" in results.verdict.headline
 
 
 def test_ihmp_ties_e_coli_to_its_pathways(raw):
     study = mg.load_study("experiments/ihmp_taxa_rna.toml", raw)
-    evidence = power.evidence_of(mg.plan(replace(study, omics=("TG",), swaps=1)))
-    found = next(evidence.links(["TG"])).query("q <= 0.1")
-    assert len(found) >= 20 and evidence.counts("TG")["n_links"][1] == 0
+    results = mg.test(replace(study, omics=("TG",), swaps=1))
+    found = results.links(omics="TG").query("q <= 0.1")
+    assert len(found) >= 20 and results.counts("TG")["n_links"][1] == 0
     assert found.query("source == 'Escherichia coli'")["target"].str.contains("GLYOXYLATE").any()
 
 
@@ -195,15 +193,15 @@ def test_known_links_are_marked_and_never_change_q():
         raw_study(cohort, evidence={"known": known.rename(columns=str.title), "swaps": 0})
     )
     assert "known links: 1 name matches no variable (nobody)" in plan.remarks
-    evidence = power.evidence_of(plan)
-    marked = next(evidence.links(["TGM"]))
+    results = mg.test(plan.study)
+    marked = results.links(omics="TGM")
     pd.testing.assert_frame_equal(
-        marked.drop(columns="known"), next(evidence_in(cohort).links(["TGM"]))
+        marked.drop(columns="known"), results_of(cohort).links(omics="TGM")
     )
     marked = with_truth(marked, cohort.links)
     assert (marked["known"] == marked["true"]).all()
-    assert evidence.chains("TGM")["known_links"][:2].tolist() == [3, 3]
-    row = evidence.enrichment().set_index("omics").loc["TGM"]
+    assert results.chains(omics="TGM")["known_links"][:2].tolist() == [3, 3]
+    row = results.enrichment().set_index("omics").loc["TGM"]
     assert row["known_found"] == len(cohort.links) and row["expected"] < 1 and row["p"] < 1e-6
 
 
@@ -255,7 +253,7 @@ def test_q_follows_the_constraint_of_the_tests_and_never_the_methods():
     cohort = mg.simulate(subjects=12, chains=2, **SMALL)
 
     def links(**sections):
-        return next(evidence_of(cohort, grid={"omics": "TGM"}, **sections).links(["TGM"]))
+        return answers_to(cohort, grid={"omics": "TGM"}, **sections).links(omics="TGM")
 
     mine = {"mine": {"lagged": "taxa -> taxa"}}
     swept = {"dbn": {"constraint": ["augmented", "mine"]}, "pcmci": {}}

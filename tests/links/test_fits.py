@@ -9,21 +9,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metalica_grid.core.arrays import joined
 from metalica_grid.data.grades import Basis, Grade, Reason
 from metalica_grid.data.pairs import earlier_visits
 from metalica_grid.data.series import Series
 from metalica_grid.data.swaps import donor_rows
 from metalica_grid.data.trends import detrended
-from metalica_grid.engine.rating import links_of
+from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
 from metalica_grid.links.fit import tiles
 from metalica_grid.links.fit.association import together
+from metalica_grid.links.fit.blocks import fitted
 from metalica_grid.links.fit.direct import direct
 from metalica_grid.links.fit.feedback import blind_to_feedback
-from metalica_grid.links.fit.rows import design_for
+from metalica_grid.links.fit.matrix import model_matrix
 from metalica_grid.links.rate.least_effect import leak_size
-from metalica_grid.links.steps import LINK_TESTS
+from metalica_grid.links.steps import rate
 from metalica_grid.stats import fdr as rates
+from metalica_grid.stats.moderation import moderated
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -41,12 +42,13 @@ def assessed(values, links, layer=None, time=None):
     allowed[tuple(np.transpose(links))] = True
     listed = pd.DataFrame(np.argwhere(allowed), columns=["lag", "source", "target"])
     rules = listed.groupby(["lag", cohort.layer[listed.source], cohort.layer[listed.target]])
-    prepared = LINK_TESTS.prepare(cohort, allowed)
-    tests = joined(
-        LINK_TESTS.test(cohort, allowed, prepared, own.to_numpy(), by_group=False)
+    prepared = adjustments(cohort, allowed)
+    blocks = [
+        fitted(*Adjusted.of(cohort, prepared), allowed, own.to_numpy())._asdict()
         for _, own in rules
-    )
-    return SimpleNamespace(**links_of(allowed, cohort.layer, tests, {})[0], prepared=prepared)
+    ]
+    rated = rate(cohort, allowed, prepared, *blocks, priors={}, shares={}, kept=None)
+    return SimpleNamespace(**rated["links"], prepared=prepared)
 
 
 def process(rng, subjects, visits, variables, links, memory=0.7, levels=3):
@@ -250,7 +252,7 @@ def test_moderation_recovers_the_spread_of_planted_variances():
     rng = np.random.default_rng(1)
     true = 4 * 10 / rng.chisquare(10, 20_000)
     seen = true * rng.chisquare(11, len(true)) / 11
-    error, gained = rates.moderated(np.sqrt(seen), np.ones(len(true)), 12)
+    error, gained = moderated(np.sqrt(seen), np.ones(len(true)), 12)
     assert gained == pytest.approx(10, rel=0.1)
     assert np.log(error**2 / true).std() < 0.8 * np.log(seen / true).std()
 
@@ -288,13 +290,13 @@ def test_fits_equal_least_squares_with_each_subject_left_out(seed):
     values[rng.random((9, 7)) < 0.2] = np.nan
     rows = [np.repeat(np.arange(9), 7), np.tile(np.arange(7), 9)]
     table = pd.DataFrame(values.reshape(-1, 6), rows, [list("aaabbb"), list("uvwxyz")]).dropna()
-    design = design_for(Series.of(table, "week"), "b", ["a"])
+    design = model_matrix(Series.of(table, "week"), "b", ["a"])
     parents = np.full((6, 8), -1)
     parents[3, :2], parents[4, 0], parents[1, 0] = (0, 2), 1, 6 + 5
     sources, targets = np.divmod(rng.permutation(9), 3) + np.array([[0], [3]])
     with mock.patch.multiple(tiles, _SIDE=2, _BAND=1):
         plain = together(design, sources, targets)
-        given_parents = direct(design, sources, targets, parents, np.zeros(len(table), int), 0)
+        given_parents, _ = direct(design, sources, targets, parents, np.zeros(len(table), int), 0)
     subject = np.append(design.unit, np.arange(len(design.subjects)))
     for at, (source, target) in enumerate(zip(sources, targets, strict=True)):
         weighted = design.table * np.append(np.ones(len(table)), design.weights(targets)[at])

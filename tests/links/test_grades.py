@@ -9,11 +9,8 @@ from cohorts import raw_study
 from places import reference_data
 
 import metalica_grid as mg
-from metalica_grid.api.power import evidence_in, evidence_of, recall_and_false_share, with_truth
-from metalica_grid.data.grades import Grade
-from metalica_grid.links.listing import LinkFilter
-from metalica_grid.links.rate.grading import claimed_effects
-from metalica_grid.results.wording.verdict import verdict_on
+from metalica_grid.api.power import recall_and_false_share, results_of, with_truth
+from metalica_grid.data.grades import Grade, claimed_effects
 
 SMALL = {"taxa": 12, "genes": 10, "metabolites": 8, "chains": 2, "confounders": 0}
 
@@ -81,7 +78,10 @@ def test_init_proposes_a_batch_however_it_is_coded(tmp_path, coding):
         planned.study.samples.covariates == ["SeqRun"]
         and "SeqRun looks like" in planned.remarks[-1]
     )
-    assert len(planned.series["unaligned"].terms) == 6 and evidence_of(planned).factors().empty
+    assert (
+        len(planned.series["unaligned"].design.terms) == 6
+        and mg.test(planned.study).factors().empty
+    )
 
 
 @pytest.mark.parametrize("lacking", ["lagged pairs", "complete visits"])
@@ -107,13 +107,12 @@ def test_a_cohort_that_supports_no_network_still_gets_its_tests(client, tmp_path
 
 
 def test_the_verdict_heeds_its_negative_control():
-    evidence = evidence_of(mg.plan(raw_study(mg.simulate(**SMALL), evidence={"swaps": 3})))
-    assert verdict_on(evidence).state == "chains" and "unmeasured cause" in str(
-        verdict_on(evidence)
-    )
-    for swap in (1, 2):
-        evidence.tested["TGM"].counts[swap] |= {"n_links": 5, "n_associated": 500}
-    verdict = verdict_on(evidence)
+    results = mg.test(raw_study(mg.simulate(**SMALL), evidence={"swaps": 3}))
+    assert results.verdict.state == "chains" and "unmeasured cause" in str(results.verdict)
+    for name, count in {"n_links": 5, "n_associated": 500}.items():
+        results.evidence.tree["TGM"][name].loc[[1, 2]] = count
+    del results.verdict
+    verdict = results.verdict
     assert verdict.state == "nothing" and "typically give 5, so these do not count" in str(verdict)
 
 
@@ -140,8 +139,8 @@ def test_the_nuisances_do_what_they_say():
         [1, 0.5, 0.25], abs=0.06
     )
     assert sparse.samples.groupby("subject")["day"].diff().std() > 3
-    assert evidence_in(plain).factors().query("varies == 'within subjects'").empty
-    assert len(evidence_in(mg.simulate(**options, water=0.3)).factors()) >= 1
+    assert results_of(plain).factors().query("varies == 'within subjects'").empty
+    assert len(results_of(mg.simulate(**options, water=0.3)).factors()) >= 1
     with pytest.raises(mg.InputError, match="need the consumer-resource mechanism"):
         mg.simulate(flare=True)
 
@@ -163,7 +162,7 @@ def noise_with(covariate, subjects, visits, seed, shift=0):
         "grid": {"omics": "TM"},
         "evidence": {"swaps": 0},
     }
-    return next(evidence_of(mg.plan(mg.load_study(study))).links(["TM"]))
+    return mg.test(mg.load_study(study)).links(omics="TM")
 
 
 @pytest.mark.parametrize(
@@ -183,25 +182,23 @@ def test_relative_values_of_one_layer_are_not_linked_by_their_reference():
     sections = {"constraints": rules, "evidence": {"constraint": "mine", "swaps": 0}}
     for seed in range(3):
         cohort = mg.simulate(subjects=30, visits=10, seed=seed, **SMALL | {"taxa": 8, "chains": 0})
-        evidence = evidence_of(mg.plan(raw_study(cohort, grid={"omics": "TM"}, **sections)))
-        assert not (next(evidence.links(["TM"]))["grade"] == "direct").any()
+        results = mg.test(raw_study(cohort, grid={"omics": "TM"}, **sections))
+        assert not (results.links(omics="TM")["grade"] == "direct").any()
 
 
 def test_a_lagged_association_of_levels_alone_is_called_that():
     cohort = mg.simulate(subjects=60, visits=15, effect=0.8, lagged=False, **SMALL)
-    links = next(evidence_in(cohort).links(["TGM"])).query("lag == 1 and grade == 'associated'")
+    links = results_of(cohort).links(omics="TGM").query("lag == 1 and grade == 'associated'")
     assert len(links) and not links["why_not_direct"].str.contains("hidden factor").any()
     assert (links["rests_on"] != "within subjects").mean() > 0.6
 
 
 def test_associations_are_sorted_by_their_own_q_even_if_a_set_failed(communities):
-    evidence = mg.open_results(communities.path)._tested()
-    links = evidence.tested["TM"].links
+    results = mg.open_results(communities.path)
+    links = results.evidence.links("TM")
     weakest = np.argmax(np.where(links["grade"] == 1, links["association_q"], 0))
     links["set"][weakest], links["set_q"][weakest] = 1, 0.5
-    assert next(evidence.links(["TM"], wanted=LinkFilter(grades=[1])))[
-        "association_q"
-    ].is_monotonic_increasing
+    assert results.links(omics="TM", grade="associated")["association_q"].is_monotonic_increasing
 
 
 def test_a_member_of_a_set_has_the_sign_of_its_association():
@@ -210,4 +207,4 @@ def test_a_member_of_a_set_has_the_sign_of_its_association():
         "effect": np.array([-0.2, -0.01, np.nan]),
         "association_effect": np.array([0.3, 0.4, 0.5]),
     }
-    assert claimed_effects(links).tolist() == [-0.2, 0.4, 0.5]
+    assert claimed_effects(links, links["grade"]).tolist() == [-0.2, 0.4, 0.5]

@@ -138,7 +138,7 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
     mg.run(study, tmp_path / "out", client=client)
     (tmp_path / "out" / "work" / "tasks" / f"{blocked}.npz").unlink()
     with pytest.MonkeyPatch.context() as patch, pytest.warns(mg.FailedExperimentsWarning):
-        patch.setattr("metalica_grid.api.run.tasks_for", lambda *_: [])
+        patch.setattr("metalica_grid.Plan.tasks", lambda *_: [])
         mg.run(study, tmp_path / "out", client=client)
     (tmp_path / "out" / "report.html").unlink()
     assert command("report", tmp_path / "out").returncode == 0

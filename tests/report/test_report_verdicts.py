@@ -79,8 +79,8 @@ def test_a_withheld_verdict_shows_the_learners_findings_as_untested(browser, dem
 
 def test_links_that_swapped_layers_give_too_are_not_shown_as_found(browser, demo, tmp_path):
     results = mg.open_results(demo[0].path)
-    for counts in results._evidence.tested["TGM"].counts.values():
-        counts |= {"n_links": 17, "n_associated": 17}
+    for name in ("n_links", "n_associated"):
+        results.evidence.tree["TGM"][name].load()[:] = 17
     with opened(browser, mg.write_report(results, tmp_path / "report.html")) as page:
         assert "negative control" in page.inner_text("#verdict")
         assert page.locator("[data-table]:visible, #heat-map").count() == 0
@@ -91,9 +91,9 @@ def test_links_that_swapped_layers_give_too_are_not_shown_as_found(browser, demo
 
 def test_what_rests_on_measured_links_alone_is_not_said_to_beat_chance(browser, demo, tmp_path):
     results = mg.open_results(demo[0].path)
-    for links, *_ in results._evidence.tested.values():
+    for links in map(results.evidence.links, results.subsets):
         links["share"] = np.where(links["grade"] == Grade.DIRECT, 0.5, np.nan)
-        links["grade"] = np.where(links["grade"] == Grade.DIRECT, Grade.MEASURED, Grade.NONE)
+        links["grade"] = np.full(len(links["grade"]), Grade.NONE)
     assert len(results.ranked_deconfoundings(max_q=0.1)) > 0
     with opened(browser, mg.write_report(results, tmp_path / "report.html")) as page:
         page.click("#rest #deconfoundings summary")

@@ -123,7 +123,9 @@ def test_a_notebook_gets_the_verdict_and_names_as_text(odd):
 def test_names_come_back_unchanged(odd):
     assert set(ODD_NAMES) <= set(odd.links()["source"]) & set(odd.network(**ONE))
     for row in odd.chains().to_dict("records"):
-        assert " > ".join(odd.axes.names[nodes_of(odd.axes.place, row)[1:-1]]) == row["via"]
+        assert (
+            " > ".join(odd.variables.names[nodes_of(odd.variables.place, row)[1:-1]]) == row["via"]
+        )
 
 
 def test_every_figure_saves_with_its_names(odd, tmp_path):
@@ -199,8 +201,8 @@ def test_a_heat_map_marks_each_link_by_its_grade_and_colours_no_other(demo, no_f
 def test_a_heat_map_marks_a_link_that_was_not_tested_and_hides_no_other(demo):
     results = mg.open_results(demo[0].path)
     found = results.links(omics="TM", grade="direct").query("source.str.startswith('taxon')")
-    source, target = results.axes.places([found["source"].iloc[0], found["target"].iloc[-1]])
-    links = results._evidence.tested["TM"].links
+    source, target = results.variables.places([found["source"].iloc[0], found["target"].iloc[-1]])
+    links = results.evidence.links("TM")
     for key, blank in {"q": np.nan, "association_q": np.nan, "grade": 0}.items():
         links[key][(links["source"] == source) & (links["target"] == target)] = blank
     axes = mg.plot.heat_map(results).axes[0]

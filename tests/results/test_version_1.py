@@ -26,7 +26,9 @@ def test_it_gives_the_tables_that_were_written_with_it(out):
     assert {path.stem for path in out.glob("*.csv")} == set(results.tables)
     for name in set(results.tables) - {"audit"}:
         stored = pd.read_csv(out / f"{name}.csv")
-        now = pd.read_csv(StringIO(next(results.pager(name)(None)).to_csv(index=False)))
+        now = pd.read_csv(
+            StringIO(getattr(results, results.tables[name].query)().to_csv(index=False))
+        )
         pd.testing.assert_frame_equal(now[list(stored)], stored)
     assert results.audit()["what"].tolist() == pd.read_csv(out / "audit.csv")["what"].tolist()
     assert (

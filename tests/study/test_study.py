@@ -7,7 +7,7 @@ from cohorts import write_study
 from simple_series import SimulatedSeries, simulate_series
 
 import metalica_grid as mg
-from metalica_grid.engine.learning import learning_tasks
+from metalica_grid.networks.learning import learning_tasks
 
 
 def planned(tmp_path, settings="", **options):
@@ -40,7 +40,9 @@ def test_any_list_is_swept_and_spelling_is_forgiven(tmp_path):
 def test_experiments_with_the_same_mask_are_computed_once(tmp_path):
     plan = planned(tmp_path, '[methods.dbn]\nconstraint = ["skeleton", "augmented"]')
     assert len(plan.experiments) == 14
-    computed = [name for task in learning_tasks(plan) for name in task.job.names]
+    computed = [
+        name for task in learning_tasks(plan, plan.experiments, ()) for name in task.job.names
+    ]
     assert len(computed) == len(set(computed)) == 10 * len(plan.experiments[0].blocks)
 
 

@@ -92,6 +92,6 @@ def assert_same_cube(first, second):
 
 def answers(results):
     """All that results can say, as text."""
-    tables = {name: next(results.pager(name)(None)).to_csv() for name in results.tables}
+    tables = {name: getattr(results, one.query)().to_csv() for name, one in results.tables.items()}
     values = results.series["value"].values.tobytes()
     return tables | {"verdict": str(results.verdict), "series": values}

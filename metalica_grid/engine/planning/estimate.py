@@ -10,9 +10,10 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.data.layers import nested_pairs
-from metalica_grid.engine.planning.plan import Experiment, Plan
+from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.planning.trial import timed_seconds
-from metalica_grid.engine.tasks import Task
+from metalica_grid.networks.experiments import Experiment
+from metalica_grid.question.tasks import Task
 
 _IDLE_PROCESS_BYTES, _FINDING_BYTES, _LINK_BYTES = 350e6, 200.0, 400.0
 _LINKS_FOR_EACH_CHUNK = 6_000  # of the evidence, over all of its arrays
@@ -37,7 +38,7 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     files += links // _LINKS_FOR_EACH_CHUNK
     seconds = _START_SECONDS + files * _FILE_SECONDS + findings * _FINDING_SECONDS
     seconds += links * _LINK_SECONDS + timed_seconds(plan, tasks)
-    analysing = findings * _FINDING_BYTES + 2 * len(plan.networked) ** 2 * (
+    analysing = findings * _FINDING_BYTES + 2 * len(plan.panels.variables) ** 2 * (
         60 + 10 * len(plan.omics)
     )
     return Estimate(
@@ -51,7 +52,8 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
 def worker_bytes(plan: Plan) -> float:
     """Estimate the memory of the largest task."""
     learners = (one.learner for one in plan.study.methods.values())
-    learning = (one.memory(panel) for one in learners for panel in plan.panels.values())
+    real = [plan.panels[view] for view in plan.panels.views if not view.swap]
+    learning = (one.memory(panel) for one in learners for panel in real)
     return _held(plan) + max(*learning, 0.0, max(_links(plan)) * _LINK_BYTES)
 
 
@@ -60,19 +62,18 @@ def _held(plan: Plan) -> float:
 
 
 def _links(plan: Plan) -> list[int]:
-    real = (one.tasks[0].problem for one in plan.assessments if not one.swap)
-    return [int(np.count_nonzero(problem.allowed)) for problem in real]
+    return [int(np.count_nonzero(one.problem.allowed)) for one in plan.work["links"]]
 
 
 def _findings(plan: Plan) -> Iterator[float]:
     """Expect each comparison's chains, as if a learner's edges fell at random on its candidates."""
-    layer_of = plan.layer_of[plan.networked]
+    layer_of = plan.whole.layer[plan.panels.variables]
     members = np.array([layer_of == layer for layer in plan.letters], dtype=float)
     sizes, letters = members.sum(axis=1), list(plan.letters.values())
 
     def chance_by_layer(experiment: Experiment) -> Floats:
         problem, learner = experiment.problem, experiment.learner
-        panel = plan.panel(problem)
+        panel = plan.given(problem)
         own = members[:, problem.variables]
         open_share = own @ problem.allowed.any(axis=0) @ own.T / np.outer(sizes, sizes)
         return open_share * learner.density(panel, problem.allowed, experiment.settings)

@@ -4,44 +4,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Ints
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import TooFewPairsError, counted
-from metalica_grid.data.panel import Panel, learned_values, panel_of
+from metalica_grid.data.panel import Panel, Panels, View, learned_values, panel_of
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import all_stretches
-from metalica_grid.data.swaps import swapped
+from metalica_grid.data.swaps import Swap
 from metalica_grid.engine.planning.selection import network_variables
-from metalica_grid.engine.tasks import View
 from metalica_grid.preprocess.visit_audit import audit_visits
-from metalica_grid.stats.fdr import FEWEST_SUBJECTS
+from metalica_grid.stats.moderation import FEWEST_SUBJECTS
 from metalica_grid.study import Study
 
 FEWEST_PAIRS = 10
 
 
-class Cohorts(NamedTuple):
-    panels: dict[View, Panel]
-    networked: Ints  # the variables that they hold
-    skipped: dict[str, str]  # why an alignment has none
-
-
-def learners_cohorts(
+def learners_panels(
     study: Study,
     series: Mapping[str, Series],
     steady: Series | None,
     layers: Sequence[str],
     swaps: range,
     audit: Audit,
-) -> Cohorts:
+) -> Panels:
     """`steady` is the unaligned series without its trend, if there is one."""
+    learned = np.flatnonzero(next(iter(series.values())).variables.learned)
+    series = {name: series[name].take(learned) for name in study.alignments}
     complete = {
-        name: replace(series[name], values=learned_values(series[name])).complete()
-        for name in study.alignments
+        name: replace(one, values=learned_values(one)).complete() for name, one in series.items()
     }
     real, skipped = {name: panel_of(one) for name, one in complete.items()}, {}
     for alignment, panel in real.items():
@@ -51,19 +43,14 @@ def learners_cohorts(
     views = [View(alignment) for alignment in real if alignment not in skipped]
     enough = [one for one in views if real[one.alignment].stretch[-1] + 1 >= len(layers)]
     views += [View(one.alignment, swap) for one, swap in product(enough, swaps)]
-
-    def panel_for(view: View, own: Series) -> Panel:
-        units = real[view.alignment].stretch
-        return panel_of(swapped(own, layers, study.seed, view.swap, units), units)
-
+    stretches = {name: panel.stretch for name, panel in real.items()}
+    every = Panels(views, skipped, learned, complete, stretches, Swap(layers, study.seed, 0))
     basis = "unaligned" if "unaligned" in real else "aligned"
-    cohorts = [partial(panel_for, one) for one in views if one.alignment == basis]
-    chosen_on = steady if steady is not None and basis == "unaligned" else series[basis]
-    networked = network_variables(chosen_on, study, cohorts, audit)
-    held = {name: one.take(networked) for name, one in complete.items()}
-    return Cohorts(
-        {view: panel_for(view, held[view.alignment]) for view in views}, networked, skipped
-    )
+    cohorts = [partial(every.like, one) for one in views if one.alignment == basis]
+    chosen_on = steady.take(learned) if steady and basis == "unaligned" else series[basis]
+    held = network_variables(chosen_on, study, cohorts, audit)
+    complete = {name: one.take(held) for name, one in complete.items()}
+    return replace(every, variables=learned[held], complete=complete)
 
 
 def _why_no_networks(

@@ -11,7 +11,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.data.constraints import Rule
 from metalica_grid.data.panel import Panel
 from metalica_grid.data.series import Series
-from metalica_grid.links.fit.rows import design_for
+from metalica_grid.links.fit.matrix import model_matrix
 from metalica_grid.study import Study
 
 _LOUDEST = 3.0  # standard deviations, so that two spikes which meet are no link
@@ -78,11 +78,11 @@ def _strengths(panel: Panel, layer: Names, rules: set[Rule]) -> Floats:
 
 def _weighted(series: Series) -> Series:
     """Give each visit as much of its subject's level as an association test would."""
-    design = design_for(series, series.omic_layers[0])
-    assert design is not None  # there are complete visits
-    variables, sizes = np.arange(design.variables), design.subject_sizes
-    within, levels = np.hsplit(design.table[: design.variables], [len(design.visits)])
-    levels = np.repeat(levels * design.weights(variables) / np.sqrt(sizes), sizes, axis=1)
+    matrix = model_matrix(series, series.omic_layers[0])
+    assert matrix is not None  # there are complete visits
+    variables, sizes = np.arange(matrix.variables), matrix.subject_sizes
+    within, levels = np.hsplit(matrix.table[: matrix.variables], [len(matrix.visits)])
+    levels = np.repeat(levels * matrix.weights(variables) / np.sqrt(sizes), sizes, axis=1)
     return replace(series, values=_scaled((within + levels).astype(np.float32)).T)
 
 

@@ -7,19 +7,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from metalica_grid.core.arrays import Ints
 from metalica_grid.data.facts import Knowledge
-from metalica_grid.engine.assessments import assessments
-from metalica_grid.engine.learning import LearnerJob
+from metalica_grid.engine.planning.in_process import in_process
 from metalica_grid.engine.planning.plan import Plan
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Task
+from metalica_grid.networks.learning import LearnerJob
+from metalica_grid.question.tasks import Task
 
 _SAMPLES, _SAMPLE_SECONDS = 12, 0.15  # of each kind of learner's tasks; as they are sized
 _MOST_SECONDS = 8.0  # after which no more samples of a kind are started
@@ -36,17 +33,6 @@ def timed_seconds(plan: Plan, tasks: Sequence[Task]) -> float:
             _size(own) * (_pace_of_learning(plan, own) if kind else _pace_of_testing(plan))
             for kind, own in kinds.items()
         )
-
-
-def perform(plan: Plan, tasks: Iterable[Task], files: TaskFiles) -> list[str]:
-    """Do some tasks in this process, and give their errors."""
-    return [
-        reason
-        for job, problem, _ in tasks
-        for reason in job.perform(
-            plan.data[problem.view].take(problem.variables), problem.allowed, files
-        ).errors.values()
-    ]
 
 
 def _size(tasks: Iterable[Task]) -> float:
@@ -71,7 +57,7 @@ def _pace_of_learning(plan: Plan, tasks: Sequence[Task]) -> float:
 
 def _piece(plan: Plan, task: Task, rng: np.random.Generator) -> tuple[Callable[[], object], float]:
     """Take a few of a task's replicates. If even one is long, take only some of its targets."""
-    job, panel, allowed = task.job, plan.panel(task.problem), task.problem.allowed
+    job, panel, allowed = task.job, plan.given(task.problem), task.problem.allowed
     assert isinstance(job, LearnerJob)
     replicates = rng.permutation(list(chain.from_iterable(job.blocks))).tolist()
     each = task.seconds / len(replicates)
@@ -99,19 +85,15 @@ def _pace_of_testing(plan: Plan) -> float:
 
 def _test_some(plan: Plan, most: int) -> float:
     """Test the largest subset on up to `most` features of each layer, without any swap."""
-    members = [np.flatnonzero(plan.layer_of == layer) for layer in set(plan.layer_of)]
+    members = [np.flatnonzero(plan.whole.layer == layer) for layer in plan.whole.layers]
     variables: Ints = np.sort(np.concatenate([own[:: -(-len(own) // most)] for own in members]))
-    small = replace(plan, series={name: one.take(variables) for name, one in plan.series.items()})
-    (whole,) = assessments(
-        plan.study,
-        small.series,
-        plan.letters,
-        [max(plan.omics, key=len)],
-        range(0),
-        plan.smoothed,
-        Knowledge(),
-        np.arange(len(variables)),
+    series = {name: one.take(variables) for name, one in plan.series.items()}
+    small = replace(
+        plan,
+        series=series,
+        omics=(max(plan.omics, key=len),),
+        swaps=range(0),
+        knowledge=Knowledge(),
     )
-    with TemporaryDirectory() as scratch:
-        work = partial(perform, small, whole.tasks, TaskFiles(Path(scratch)))
-        return _seconds(work) / _size(whole.tasks)
+    small = small.asking([one for one in plan.questions if one.name != "networks"])
+    return _seconds(partial(in_process, small)) / _size(small.tasks())

@@ -14,16 +14,16 @@ import dask
 from dask.delayed import delayed
 from distributed import KilledWorker, as_completed
 
-from metalica_grid.core.errors import ClusterError
+from metalica_grid.core.errors import ClusterError, describe_error
 from metalica_grid.engine.clusters.base import Cluster
 from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.progress import Monitor
 from metalica_grid.engine.running.projection import TaskTime
 from metalica_grid.engine.running.stopwatch import Stopwatch, Timed, timed
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Outcome, Task, describe_error
+from metalica_grid.engine.saving.task_files import TaskFiles
 from metalica_grid.io.folder.layout import Folder
+from metalica_grid.question.tasks import Task
 
 _DIED = "its worker died each time it ran, probably for lack of memory or time"
 _TEND_SECONDS, _NAP_SECONDS, _FETCH_SECONDS = 1.0, 0.05, 10.0
@@ -41,7 +41,7 @@ def _perform(order: _Opaque, inputs: _Opaque, *_earlier: Timed) -> Timed:
     expected.check()  # a worker can join at any time
     data, problems = inputs.value
     problem = problems[problem_number]
-    return timed(job.perform, data[problem.view].take(problem.variables), problem.allowed, files)
+    return timed(files.perform, job, data[problem.view].take(problem.variables), problem.allowed)
 
 
 def _perform_step(name: str, inputs: _Opaque) -> Timed:
@@ -73,7 +73,7 @@ class Execution:
             self._pause({})
         self._cluster.check_workers(self._expected)
         self._monitor.start_clock()
-        titles = {name: one.name for one in self._plan.work[::-1] for name in one.blocks}
+        titles = {name: one.name for one in self._plan.everything[::-1] for name in one.blocks}
         places = {name: at for at, task in enumerate(tasks) for name in task.job.names}
         suspects: list[Task] = []
 
@@ -82,7 +82,7 @@ class Execution:
                 suspects.append(task)
                 return
             if isinstance(answer, Exception):
-                answer = Timed(Outcome(dict.fromkeys(task.job.names, _reason(answer))))
+                answer = Timed(dict.fromkeys(task.job.names, _reason(answer)))
             first, after = (
                 task.job.names[0],
                 [places[one] for one in task.job.needs if one in places],
@@ -151,15 +151,16 @@ class Execution:
         run = uuid.uuid4().hex  # or a long-lived cluster could answer from an earlier run
         # One input for all tasks reaches each worker once, and leaves the order to priority.
         problems = {id(task.problem): task.problem for task in tasks}
-        inputs = delayed(_Opaque((self._plan.data, problems)), name=f"series-{run}")
+        data = {one.view: self._plan.data(one.view) for one in problems.values()}
+        inputs = delayed(_Opaque((data, problems)), name=f"series-{run}")
         graph: list[Any] = []
         writers: dict[str, Any] = {}
         for rank, task in enumerate(tasks):
             order = _Opaque((task.job, id(task.problem), self._files, self._expected))
-            # Dask hands out a group's tasks as workers come free, instead of all at the start.
-            label = f"{task.job.label}_swapped" if task.problem.view.swap else task.job.label
             earlier = [writers[name] for name in task.job.needs if name in writers]
-            graph.append(_ranked(_perform, f"{label}-{run}", rank, order, inputs, *earlier))
+            graph.append(
+                _ranked(_perform, f"{task.job.label}-{run}", rank, order, inputs, *earlier)
+            )
             writers |= dict.fromkeys(task.job.names, graph[-1])
         return graph
 

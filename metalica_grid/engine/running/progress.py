@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from metalica_grid.engine.running.status import RunRecord
-from metalica_grid.engine.tasks import Outcome, Task
+from metalica_grid.engine.saving.task_files import Errors
+from metalica_grid.question.tasks import Task
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 _SHARE_BEFORE_A_FORECAST = 0.05  # the first tasks also compile the kernels
@@ -62,8 +63,8 @@ class Monitor:
         """Time spent waiting for the first worker says nothing about the time left."""
         self._start = time.monotonic()
 
-    def ended(self, task: Task, outcome: Outcome) -> None:
-        self._record.add(outcome)
+    def ended(self, task: Task, errors: Errors) -> None:
+        self._record.add(errors)
         self.remaining -= 1
         self._work_done += task.seconds
         self._show()

@@ -9,15 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from metalica_grid.core.errors import InputError
+from metalica_grid.core.errors import InputError, describe_error
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.projection import Projection, RunTimes, TaskTime, project
-from metalica_grid.engine.task_files import TaskFiles, digest
-from metalica_grid.engine.tasks import Outcome, describe_error
+from metalica_grid.engine.saving.task_files import Errors, TaskFiles
 from metalica_grid.io.files import read_json
 from metalica_grid.io.folder.finished import faults_in
 from metalica_grid.io.folder.layout import Folder
 from metalica_grid.io.stores.contents import CONTENTS
+from metalica_grid.question.tasks import digest
 
 
 class RunRecord:
@@ -35,8 +35,8 @@ class RunRecord:
             "finished": False,
             "errors": self.errors,
             "experiments": [
-                {"method": one.node, "name": one.name, "blocks": list(one.blocks)}
-                for one in plan.work
+                {"method": one.kind, "name": one.name, "blocks": one.blocks}
+                for one in plan.everything
             ],
         }
         folder.record(self._manifest)
@@ -50,9 +50,9 @@ class RunRecord:
             with suppress(OSError):
                 self._folder.record(self._manifest | {"failure": reason})
 
-    def add(self, outcome: Outcome) -> None:
-        if outcome.errors:
-            self.errors.update(outcome.errors)
+    def add(self, errors: Errors) -> None:
+        if errors:
+            self.errors.update(errors)
             with suppress(OSError):  # a full disk must not end the run
                 self._folder.record(self._manifest)
 
@@ -130,7 +130,7 @@ def status(out: str | PathLike[str]) -> Status:
         manifest = {"finished": True, "errors": {}, "experiments": []}
     if manifest is None:
         raise InputError(f"{folder.path} holds no run. Name the folder that you gave to run --out.")
-    saved, errors = TaskFiles(folder.tasks).names(), manifest["errors"]
+    saved, errors = set(TaskFiles(folder.tasks)), manifest["errors"]
     state = "finished" if manifest["finished"] else "running" if live else "stopped"
     pulse = (read_json(folder.pulse) if state == "running" else None) or {}
     running = set(pulse.get("running", ()))

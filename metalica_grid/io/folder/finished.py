@@ -1,49 +1,61 @@
 """Opening the stores of a finished folder, which must all be of one run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import xarray as xr
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.io.files import read_json
 from metalica_grid.io.folder.layout import CUBE, EVIDENCE, REPORT, SERIES, STORES, Folder
 from metalica_grid.io.stores.contents import CONTENTS, damaged, fault_of, read_contents
 from metalica_grid.io.stores.formats import refuse_newer
-from metalica_grid.io.stores.migrations import current_evidence, stores_of_version_1
+from metalica_grid.io.stores.migrations import stores_of_version_1
 from metalica_grid.io.stores.store import open_store, run_of
 
 
+@dataclass
 class Stores:
     """The cube, and its series and evidence unless `lacking` says why there are none."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        cube, listed = _place(path, CUBE), read_json(_place(path, CONTENTS)) or {}
-        refuse_newer(listed, "results", path)
-        if not cube.is_dir():
-            if listed:
-                raise damaged(cube, "is missing")
-            raise InputError(f"{path} holds no {CUBE}. Name the folder of a run that has ended.")
-        self.run, self.cube = run_of(cube), open_store(cube, "cube")
-        self.omitted: dict[str, str] = listed.get("omitted", {})  # why, by the table's name
-        self.shortened: dict[str, str] = listed.get("shortened", {})  # likewise, and how
-        self.series = self.evidence = None
-        others = [_place(path, name) for name in (SERIES, EVIDENCE)]
-        if "imported" in self.cube.children:
-            self.lacking = "these networks were learned elsewhere, and came without their data"
-        elif not listed and not any(map(Path.exists, others)):
-            self.lacking = f"the cube came without {SERIES} and {EVIDENCE}"
-        else:
-            for other in others:
-                if not other.is_dir():
-                    raise damaged(other, "is missing")
-            self.lacking, self.series = "", open_store(others[0], "series").to_dataset()
-            self.evidence = current_evidence(open_store(others[1], "evidence"))
-            for other in others:
-                if run_of(other) != self.run:
-                    raise damaged(other, f"is of another run than {CUBE}")
+    cube: xr.DataTree
+    series: xr.Dataset | None = None
+    evidence: xr.DataTree | None = None
+    lacking: str = ""
+    run: str | None = None
+    omitted: Mapping[str, str] = field(default_factory=dict)  # why, by the table's name
+    shortened: Mapping[str, str] = field(default_factory=dict)  # likewise, and how
 
-    def are_current(self) -> bool:
-        return run_of(_place(self.path, CUBE)) == self.run
+
+def open_stores(path: Path) -> Stores:
+    cube, listed = _place(path, CUBE), read_json(_place(path, CONTENTS)) or {}
+    refuse_newer(listed, "results", path)
+    if not cube.is_dir():
+        if listed:
+            raise damaged(cube, "is missing")
+        raise InputError(f"{path} holds no {CUBE}. Name the folder of a run that has ended.")
+    notes = {key: listed.get(key, {}) for key in ("omitted", "shortened")}
+    stores = Stores(run=run_of(cube), cube=open_store(cube, "cube"), **notes)
+    others = [_place(path, name) for name in (SERIES, EVIDENCE)]
+    if "imported" in stores.cube.children:
+        stores.lacking = "these networks were learned elsewhere, and came without their data"
+    elif not listed and not any(map(Path.exists, others)):
+        stores.lacking = f"the cube came without {SERIES} and {EVIDENCE}"
+    else:
+        for other in others:
+            if not other.is_dir():
+                raise damaged(other, "is missing")
+        stores.series = open_store(others[0], "series").to_dataset()
+        stores.evidence = open_store(others[1], "evidence")
+        for other in others:
+            if run_of(other) != stores.run:
+                raise damaged(other, f"is of another run than {CUBE}")
+    return stores
+
+
+def current_run(path: Path) -> str | None:
+    return run_of(_place(path, CUBE))
 
 
 def _place(path: Path, name: str) -> Path:
@@ -58,7 +70,7 @@ def _place(path: Path, name: str) -> Path:
 def faults_in(path: Path) -> Iterator[str]:
     """Name whatever of a finished folder is not as its run left it."""
     try:
-        stores, listed = Stores(path), read_contents(_place(path, CONTENTS).parent)
+        stores, listed = open_stores(path), read_contents(_place(path, CONTENTS).parent)
     except InputError as error:
         yield str(error)
         return

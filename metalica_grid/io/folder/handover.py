@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from metalica_grid.io.files import PARTIAL, read_json, remove, replacing, set_aside
-from metalica_grid.io.folder.layout import CUBE, EXPORT, EXPORTS, REPORT, STORES, TABLES, Folder
+from metalica_grid.io.folder.layout import CUBE, EXPORT, EXPORTS, REPORT, STORES, Folder
 from metalica_grid.io.stores.contents import CONTENTS, fault_of, listing, write_contents
 from metalica_grid.io.stores.formats import format_attributes
 from metalica_grid.io.stores.migrations import wrote_in_version_1
@@ -51,7 +51,10 @@ def settle(folder: Folder) -> list[str]:
     folder.confirm()
     if moves:
         remarks += _clear_exports(folder) if moves["changed"] else []
-        for name in (*TABLES, REPORT, *STORES):
+        tables = sorted(
+            {*moves["new"], *moves["ours"]} & {*_tables(folder.ready), *_tables(folder.path)}
+        )
+        for name in (*tables, REPORT, *STORES):
             folder.confirm()
             new, old = folder.ready / name, folder.path / name
             if name in moves["new"] and not new.exists():
@@ -70,9 +73,13 @@ def settle(folder: Folder) -> list[str]:
     return remarks
 
 
+def _tables(path: Path) -> list[str]:
+    return sorted(one.name for one in path.glob("*.csv"))
+
+
 def _ours(path: Path) -> list[str]:
     """Name what an earlier run wrote, and nobody has changed since."""
-    tables = [name for name in TABLES if (path / name).is_file()]
+    tables = [name for name in _tables(path) if (path / name).is_file()]
     if listed := (read_json(path / CONTENTS) or {}).get("files"):
         tables = [one for one in tables if one in listed and not fault_of(path / one, listed[one])]
     else:

@@ -19,23 +19,6 @@ STORES = {CUBE: "cube", SERIES: "series", EVIDENCE: "evidence"}
 REPORT = "report.html"
 EXPORT = "export"
 EXPORTS = {"graphml": "networks", "csv": "settings", "xlsx": "findings.xlsx", "netcdf": "cube.nc"}
-TABLES = (
-    "chains.csv",
-    "links.csv",
-    "events.csv",
-    "differences.csv",
-    "mechanisms.csv",
-    "measured.csv",
-    "factors.csv",
-    "unrollings.csv",
-    "deconfoundings.csv",
-    "bidirected.csv",
-    "edges.csv",
-    "unrolled_share.csv",
-    "negative_control.csv",
-    "enrichment.csv",
-    "audit.csv",
-)
 # How long a run on another node may be silent. A wrong `status` costs less than a wrong takeover.
 TAKEOVER_SECONDS, STATUS_SECONDS = 60, 10
 

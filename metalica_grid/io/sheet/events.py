@@ -1,7 +1,6 @@
 """The windows in which events, such as a diet or a drug, acted on the subjects."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ _NEEDED = ("name", "start", "end")
 
 def read_windows(table: EventsTable, samples: SamplesTable, sheet: Sheet) -> pd.DataFrame:
     """List each `event` with its `subject`, `start` and `end`. Windows that overlap are joined."""
-    described = str(table.file) if isinstance(table.file, Path) else "the table of events"
+    described = table.described("the table of events")
     cells = read_cells(table.file, described, worksheet=table.worksheet, needed=_NEEDED)
     name, *ends = columns = [cells.column(one, "a table of events") for one in _NEEDED]
     for row, (_, own) in enumerate(cells.rows):

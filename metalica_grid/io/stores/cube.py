@@ -11,10 +11,26 @@ import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
-from metalica_grid.data.schema import EDGE_ARRAYS, EXPERIMENT_ARRAYS, SKIPPED, labels
+from metalica_grid.core.schema import Array, labels
+from metalica_grid.data.layers import Role, Variables
 from metalica_grid.io.stores.formats import format_attributes
 
 SWAPPED = "swapped"  # the node, under a method's own, of its negative control
+
+_EDGE = ("lag", "source", "target")
+EDGE_ARRAYS = {
+    "support": Array(_EDGE, "share of replicates with the directed edge"),
+    "weight": Array(_EDGE, "mean weight over the replicates that have the edge"),
+    "allowed": Array(_EDGE, "whether the edge was a candidate", False),
+    "mark_support": Array(_EDGE, "share of replicates in which the edge has this mark"),
+}
+DONE, FAILED, SKIPPED = "done", "failed", "skipped"
+EXPERIMENT_ARRAYS = {
+    "status": Array((), "how the experiment ended: done, failed or skipped", FAILED),
+    "replicates": Array((), "bootstrap draws or subjects behind the support", 0),
+    "error": Array((), "why the experiment failed or was skipped", ""),
+    "fingerprint": Array((), "equal for cells that are the very same experiment", ""),
+}
 
 _GATHERED_BYTES = 100e6
 _LIBRARIES = ("metalica-grid", "numpy", "scipy", "numba", "tigramite", "causal-learn", "xarray")
@@ -45,12 +61,14 @@ def experiment_name(method: str, cell: Mapping[str, Any]) -> str:
     return " ".join([method, *(f"{key}={value}" for key, value in cell.items())])
 
 
+def root_facts(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    versions = {library: version(library) for library in _LIBRARIES}
+    return {**format_attributes("cube"), **attributes, "versions": versions}
+
+
 def write_root(path: Path, attributes: Mapping[str, Any]) -> None:
     """Start a cube, which has no nodes yet."""
-    versions = {library: version(library) for library in _LIBRARIES}
-    zarr.create_group(
-        path, attributes={**format_attributes("cube"), **attributes, "versions": versions}
-    )
+    zarr.create_group(path, attributes=root_facts(attributes))
 
 
 def write_node(
@@ -128,3 +146,13 @@ def _create_edge_arrays(group: zarr.Group, method: CubeNode, variables: int) -> 
         )
         for name, dims in layouts.items()
     }
+
+
+def axes_of(cube: xr.DataTree) -> tuple[Variables, tuple[str, ...]]:
+    """Give the variables that the networks hold, and the subsets. There may be no network."""
+    node: Any = next((one.dataset for one in cube.children.values()), {})
+    names, layer, omics = (
+        np.array(node.get(key, ()), dtype=object) for key in ("source", "source_layer", "omics")
+    )
+    role = np.where(np.isin(layer, [*cube.attrs["letters"]]), Role.OMIC, Role.CLINICAL)
+    return Variables(names, layer, role.astype(object)), tuple(omics)

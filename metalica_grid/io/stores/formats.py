@@ -5,7 +5,7 @@ from typing import Any
 
 from metalica_grid.core.errors import InputError
 
-FORMAT_VERSIONS = {"series": 2, "cube": 2, "evidence": 2, "results": 2, "run": 1}
+FORMAT_VERSIONS = {"series": 3, "cube": 2, "evidence": 3, "results": 2, "run": 1}
 
 
 def format_attributes(kind: str) -> dict[str, Any]:

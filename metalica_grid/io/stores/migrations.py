@@ -1,4 +1,4 @@
-"""Reading folders and stores of format version 1."""
+"""Finding and checking the stores of format version 1, which have no checksums."""
 
 import re
 from math import ceil, prod
@@ -9,12 +9,9 @@ import numpy as np
 import xarray as xr
 from numcodecs import Zstd
 
-from metalica_grid.data.grades import Grade
-from metalica_grid.data.layers import CLINICAL, layers_in, richest
-from metalica_grid.data.schema import COUNT_ARRAYS, DONE, LINK_ARRAYS
 from metalica_grid.io.files import read_json
 from metalica_grid.io.stores.contents import Listing, damaged, listing
-from metalica_grid.io.stores.evidence import Tested, evidence_tree
+from metalica_grid.io.stores.cube import DONE
 
 _CHUNK = re.compile(r"/c([./]\d+)*$")
 _HEADERS = {
@@ -37,35 +34,6 @@ _BLANK_TOGETHER = {
     "direct_given_via": "direct_effect",
     "shrink_p": "direct_effect",
 }
-
-
-def current_evidence(tree: Any) -> xr.DataTree:
-    """Version 1 lists links and chains by position, and keeps the counts as attributes."""
-    if tree.attrs["format_version"] > 1:
-        return tree
-    subsets = {}
-    for subset in tree.attrs["omics"]:
-        node = tree[subset]
-        links, chains = (
-            {name: own.values for name, own in node[part].data_vars.items()} if part in node else {}
-            for part in ("links", "chains")
-        )
-        links["local_fdr"] = links.pop("risk")
-        # It knew one grade, which began at a q of 0.1.
-        for part in filter(None, (links, chains)):
-            part["grade"] = np.where(part["q"] <= 0.1, Grade.DIRECT, Grade.NONE)
-        for name in LINK_ARRAYS.keys() - links.keys():
-            links[name] = np.full(len(links["q"]), LINK_ARRAYS[name].no_answer)
-        cohorts = [node.attrs["real"], *node.attrs["swapped"]] if node.attrs else []
-        counts = [{name: one.get(name[2:], 0) for name in COUNT_ARRAYS} for one in cohorts]
-        subsets[subset] = Tested(links, chains, dict(enumerate(counts)), {})
-    # Its chains started at the taxa, and crossed every other layer.
-    routes = {}
-    for subset in richest(tree.attrs["omics"]):
-        crossed = set(layers_in(subset, tree.attrs["letters"])) - {CLINICAL, "taxa"}
-        routes[subset] = [["taxa", *sorted(crossed)]] if crossed else []
-    facts = tree.attrs | {"failures": {}, "routes": routes, "skipped": {}, "method_version": 1}
-    return evidence_tree(subsets, tree["variable"].values, tree["layer"].values, facts)
 
 
 def stores_of_version_1(folder: Path) -> Path | None:

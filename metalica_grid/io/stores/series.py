@@ -8,10 +8,32 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from metalica_grid.core.schema import Array, declared, labels
+from metalica_grid.data.layers import Role, Variables
 from metalica_grid.data.panel import learned_values
-from metalica_grid.data.schema import SERIES_ARRAYS, declared, labels
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import detrended
+
+_VISIT = ("alignment", "subject", "visit")
+_CELL = (*_VISIT, "variable")
+SERIES_ARRAYS = {
+    "value": Array(_CELL, "what the learners are given"),
+    "uncentred": Array(_CELL, "the value without trend and covariates, but with its level"),
+    "observed": Array(_CELL, "the value as it was measured, on the scale of the analysis"),
+    "detected": Array(_CELL, "whether it was above the limit of detection", False),
+    "covariate": Array((*_VISIT, "term"), "a covariate's value, or 1 for the visit's category"),
+    "time": Array(_VISIT, "the time of the visit"),
+    "group": Array(("subject",), "the subject's group; empty if it has none", ""),
+    "window_event": Array(("window",), "the event that the window is of", ""),
+    "window_subject": Array(("window",), "the subject that it is for", ""),
+    "window_start": Array(("window",), "its first time"),
+    "window_end": Array(("window",), "its last time"),
+    "step": Array(("alignment",), "the time between the two visits of a lagged pair"),
+    "time_name": Array(("alignment",), "the name of the time column"),
+    "warp_stretch": Array(("subject",), "a, where t becomes a * t + b on the reference's clock"),
+    "warp_shift": Array(("subject",), "b, where t becomes a * t + b on the reference's clock"),
+    "warp_error": Array(("subject",), "the mean squared gap to the reference after warping"),
+}
 
 
 def series_dataset(aligned: Mapping[str, Series]) -> xr.Dataset:
@@ -20,6 +42,7 @@ def series_dataset(aligned: Mapping[str, Series]) -> xr.Dataset:
     subjects = labels(sorted({name for series in every for name in series.subjects}))
     shape = len(every), len(subjects), max(np.bincount(one.subject).max() for one in every)
     arrays: dict[str, Any] = {}
+    design = first.design
     for at, series in enumerate(every):
         subject = np.searchsorted(subjects, series.subjects)[series.subject]
         visit = np.arange(len(subject)) - np.searchsorted(subject, subject)
@@ -27,16 +50,16 @@ def series_dataset(aligned: Mapping[str, Series]) -> xr.Dataset:
             blank = np.full((*shape, *values.shape[1:]), SERIES_ARRAYS[name].no_answer)
             arrays.setdefault(name, blank)[at, subject, visit] = values
         arrays |= {f"warp_{key}": own.values for key, own in series.warps.reindex(subjects).items()}
-    for key, own in first.windows.items():
+    for key, own in design.windows.items():
         arrays[f"window_{key}"] = labels(own) if key in ("event", "subject") else own.to_numpy()
-    if first.groups:
+    if design.groups:
         starts = np.unique(first.subject, return_index=True)[1]
-        arrays["group"] = labels([*first.groups, ""])[first.group[starts]]
+        arrays["group"] = labels([*design.groups, ""])[design.group[starts]]
     arrays["step"] = np.array([series.step for series in every], dtype=float)
     arrays["time_name"] = labels(series.clock for series in every)
-    coords = {"alignment": labels(aligned), "subject": subjects, "variable": first.names}
-    coords |= {"term": labels(first.terms)} if first.terms else {}
-    return declared(SERIES_ARRAYS, arrays, **coords, layer=("variable", first.layer))
+    coords = {"alignment": labels(aligned), "subject": subjects} | first.variables.coords()
+    coords |= {"term": labels(design.terms)} if design.terms else {}
+    return declared(SERIES_ARRAYS, arrays, **coords)
 
 
 def _by_visit(series: Series) -> dict[str, Any]:
@@ -44,7 +67,7 @@ def _by_visit(series: Series) -> dict[str, Any]:
     if not series.ready:
         arrays["uncentred"] = detrended(series).values
         arrays |= {"observed": series.values, "detected": series.detected}
-    return arrays | ({"covariate": series.covariates} if series.terms else {})
+    return arrays | ({"covariate": series.design.covariates} if series.design.terms else {})
 
 
 def stored_series(dataset: xr.Dataset) -> Series:
@@ -54,5 +77,18 @@ def stored_series(dataset: xr.Dataset) -> Series:
     rows = [real["subject"].values[np.nonzero(visited)[0]], real["time"].values[visited]]
     values = real["uncentred" if "uncentred" in real else "value"].values[visited]
     table = pd.DataFrame(values, rows, [real["layer"].values, real["variable"].values])
-    series = Series.of(table, real["time_name"].item(), dataset.attrs["preprocess"]["step"])
+    step, outcomes = (
+        dataset.attrs["preprocess"]["step"],
+        Variables.stored_in(real).layers(Role.OUTCOME),
+    )
+    series = Series.of(table, real["time_name"].item(), step, outcomes)
+    series = replace(series, design=replace(series.design, windows=window_table(dataset)))
     return replace(series, ready=False) if "uncentred" in real else detrended(series)
+
+
+def window_table(series: xr.Dataset) -> pd.DataFrame:
+    """One row for each window of each event, with its `subject`, `start` and `end`."""
+    keys = ["event", "subject", "start", "end"]
+    if "window_event" not in series:
+        return pd.DataFrame(columns=keys)
+    return pd.DataFrame({key: series[f"window_{key}"].values for key in keys})

@@ -24,7 +24,7 @@ _names_an_id = re.compile(r"(?i:(^|[\W_])(id|sample|index|row|unnamed: 0))$|[a-z
 
 
 @dataclass(frozen=True)
-class Variables:
+class Columns:
     names: list[str]
     values: Floats  # (sample, variable), NaN where missing; categories are numbered
     ordered: Bools
@@ -37,7 +37,7 @@ def read_variables(
     categorical: Collection[str] = (),
     ignore: Collection[str] = (),
     worksheet: str | None = None,
-) -> Variables:
+) -> Columns:
     """Read a path or a DataFrame. Columns that cannot be variables are left out, and named."""
     cells, typed = _cells(source, worksheet)
     header = cells.header.cells
@@ -59,10 +59,10 @@ def read_variables(
             kept[header[at]] = values
             ordered.append(has_order)
     table = np.array(list(kept.values())).T
-    return Variables(list(kept), table, np.array(ordered, dtype=bool), left_out)
+    return Columns(list(kept), table, np.array(ordered, dtype=bool), left_out)
 
 
-def position_of(name: str, variables: Variables, option: str) -> int:
+def position_of(name: str, variables: Columns, option: str) -> int:
     folded = [at for at, one in enumerate(variables.names) if one.lower() == name.strip().lower()]
     if found := [at for at in folded if variables.names[at] == name] or folded:
         return found[0]

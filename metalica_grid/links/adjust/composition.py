@@ -6,8 +6,8 @@ import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.data.series import Series
+from metalica_grid.links.fit.matrix import Factors
 from metalica_grid.links.fit.parents import STRONG, fit_parents
-from metalica_grid.links.fit.rows import Factors
 
 _ROUNDS = 3
 _FEWEST_FEATURES = 5

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.series import Series
+from metalica_grid.links.fit.matrix import Factors
 from metalica_grid.links.fit.parents import STRONG, fit_parents
-from metalica_grid.links.fit.rows import Factors
 
 _ROUNDS, _STEPS, _SHIFTS, _MOST_FACTORS = 3, 10, 8, 10
 _LEAST_UNIQUE = 0.02
@@ -24,8 +24,8 @@ _LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over 
 
 def hidden_factors(series: Series, allowed: Bools, guess: Factors | None = None) -> Arrays:
     """Return the factors' scores and loadings, within and between subjects, and the parents."""
-    # An outcome or an event takes no part, so that naming one changes no other link's factors.
-    used = series.learned
+    # An outcome takes no part, so that naming one changes no other link's factors.
+    used = np.flatnonzero(series.variables.learned)
     layer = np.unique(series.layer[used], return_inverse=True)[1]
     fit = fit_parents(series, allowed, guess, 0.0 if guess else STRONG)
     for turn in range(_ROUNDS if guess else 1, _ROUNDS + 1):

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import betaincinv
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.data.layers import EVENTS
 from metalica_grid.data.series import Series
 from metalica_grid.links.fit.kernels.choice import Search, choose
 from metalica_grid.links.fit.kernels.controls import MOST_PARENTS, target_columns
-from metalica_grid.links.fit.rows import Design, Factors, design_for
+from metalica_grid.links.fit.matrix import Factors, ModelMatrix, model_matrix
 
 # A parent that explains this share of the variance is no mere leak of a reference or a factor.
 STRONG = 0.05
@@ -22,7 +21,7 @@ _TARGETS_AT_ONCE = 64
 class Fit(NamedTuple):
     """Every variable given its parents. Residuals are NaN where a layer was not sampled."""
 
-    parents: Ints  # (variable, parent), as columns of a design, padded with -1
+    parents: Ints  # (variable, parent), as columns of a matrix, padded with -1
     within: Floats  # (visit, variable)
     between: Floats  # (subject, variable)
 
@@ -52,18 +51,18 @@ def fit_parents(
     within = np.full((variables, len(series.subject)), np.nan)
     between = np.full((variables, len(series.subjects)), np.nan)
     for layer in series.layers:
-        if layer == EVENTS or (plain := design_for(series, layer)) is None:
+        if (plain := model_matrix(series, layer)) is None:
             continue
-        design = plain if factors is None else plain.given(factors, series, layer)
-        targets, visits = np.flatnonzero(series.layer == layer), len(design.visits)
-        parents[targets] = _chosen(design, targets, allowed, least)
+        matrix = plain if factors is None else plain.given(factors, series, layer)
+        targets, visits = np.flatnonzero(series.layer == layer), len(matrix.visits)
+        parents[targets] = _chosen(matrix, targets, allowed, least)
         for own, columns in controls_of(targets, parents):
             # Slopes can differ between subjects, and the misfit of one for both would be a factor.
             for part, left, rows in (
-                (slice(visits), within, design.visits),
-                (slice(visits, None), between, design.subjects),
+                (slice(visits), within, matrix.visits),
+                (slice(visits, None), between, matrix.subjects),
             ):
-                slopes = least_squares(design.table[:, part], columns, own)
+                slopes = least_squares(matrix.table[:, part], columns, own)
                 fitted = slopes[:, None] @ plain.table[columns, part]
                 left[np.ix_(own, rows)] = plain.table[own, part] - fitted[:, 0]
     return Fit(parents, within.T, between.T)
@@ -86,26 +85,26 @@ def least_squares(table: Floats, controls: Ints, targets: Ints) -> Floats:
     return np.asarray(inverse @ (given @ table[targets, :, None]))[..., 0]
 
 
-def _chosen(design: Design, targets: Ints, allowed: Bools, least: float) -> Ints:
+def _chosen(matrix: ModelMatrix, targets: Ints, allowed: Bools, least: float) -> Ints:
     sources, offered = offered_to(targets, allowed)
-    chosen, units = np.full((len(targets), MOST_PARENTS), -1), max(len(design.starts), 2)
-    changes, levels = np.hsplit(design.table[sources], [len(design.visits)])
-    levels, weights = levels.copy(), design.weights(targets)
+    chosen, units = np.full((len(targets), MOST_PARENTS), -1), max(len(matrix.starts), 2)
+    changes, levels = np.hsplit(matrix.table[sources], [len(matrix.visits)])
+    levels, weights = levels.copy(), matrix.weights(targets)
     sizes = np.vecdot(changes, changes) + weights**2 @ levels.T**2
-    of_levels = design.table[targets, len(design.visits) :] * weights**2 @ levels.T
+    of_levels = matrix.table[targets, len(matrix.visits) :] * weights**2 @ levels.T
     alphas = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), 0.05)
     bars = units * betaincinv(0.5, (units - 1) / 2, 1 - alphas)  # a t test of the units' scores
     # Few sources become parents, so only those get their products with the others, in rounds.
     needed, waiting, filled = targets, np.flatnonzero(offered.any(axis=1)).tolist(), 0
-    place = np.full(len(design.table), -1)
+    place = np.full(len(matrix.table), -1)
     within = np.empty((min(2 * (len(targets) + len(sources)), len(place)), len(sources)))
-    bounds = np.append(design.starts, len(design.visits))
-    search = Search(design.table, bounds, design.first_units, sources, within, place, levels)
+    bounds = np.append(matrix.starts, len(matrix.visits))
+    search = Search(matrix.table, bounds, matrix.first_units, sources, within, place, levels)
     while waiting:
-        needed = np.union1d(needed, design.variables + needed % design.variables)
+        needed = np.union1d(needed, matrix.variables + needed % matrix.variables)
         needed = needed[place[needed] < 0]
         place[needed], filled = filled + np.arange(len(needed)), filled + len(needed)
-        within[place[needed]] = design.table[needed, : len(design.visits)] @ changes.T
+        within[place[needed]] = matrix.table[needed, : len(matrix.visits)] @ changes.T
         waiting = [
             at
             for at in waiting

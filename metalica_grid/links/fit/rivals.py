@@ -5,31 +5,33 @@ import numpy as np
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 from metalica_grid.links.fit.kernels.controls import target_columns
+from metalica_grid.links.fit.matrix import ModelMatrix, orthonormal
 from metalica_grid.links.fit.parents import offered_to
-from metalica_grid.links.fit.rows import Design, orthonormal
 
 _LEAST_RIVALRY = 0.3  # the correlation from which one source is taken for another's rival
 _PARENTS_AT_ONCE = 64
 
 
-def rivals(design: Design, leads: Ints, targets: Ints, parents: Ints, allowed: Bools) -> Arrays:
+def rivals(
+    matrix: ModelMatrix, leads: Ints, targets: Ints, parents: Ints, allowed: Bools
+) -> Arrays:
     """Pair the links from some parents with those from the sources like them, given the others.
 
     Each pair has their correlation, and the rival's log-likelihood as a share of the parent's.
     """
-    variables, visits = design.variables, len(design.visits)
+    variables, visits = matrix.variables, len(matrix.visits)
     none = np.empty(0, dtype=int)
     found = [{"rival_of": none, "rival": none, "rival_alike": 0.0 * none, "rival_fit": 0.0 * none}]
     if not len(leads):
         return found[0]
-    (sources, offered), levels = offered_to(targets, allowed), design.weights(targets)
-    table, controls = design.table[sources], target_columns(targets, leads, parents)
+    (sources, offered), levels = offered_to(targets, allowed), matrix.weights(targets)
+    table, controls = matrix.table[sources], target_columns(targets, leads, parents)
     sizes = np.vecdot(table[:, :visits], table[:, :visits]) + levels**2 @ table[:, visits:].T ** 2
     weights = np.hstack([np.ones((len(leads), visits)), levels])
     for first in range(0, len(leads), _PARENTS_AT_ONCE):
         some = range(first, min(first + _PARENTS_AT_ONCE, len(leads)))
         probes = [
-            _directions(design.table, controls[at], [leads[at], targets[at]], weights[at])
+            _directions(matrix.table, controls[at], [leads[at], targets[at]], weights[at])
             for at in some
         ]
         # One product serves them all, since reading the sources is what takes the time.

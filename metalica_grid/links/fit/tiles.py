@@ -1,4 +1,4 @@
-"""Cutting many links into tiles, each of which needs few columns of a design."""
+"""Cutting many links into tiles, each of which needs few columns of a matrix."""
 
 import numpy as np
 

@@ -8,7 +8,8 @@ from scipy.special import stdtrit
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
 from metalica_grid.data.grades import Basis, Grade, Reason
-from metalica_grid.links.rate.least_effect import IMPRECISION
+from metalica_grid.links.fit.blocks import Fits
+from metalica_grid.stats.moderation import IMPRECISION
 
 # The fits' figures that no grade depends on.
 DETAILS = (
@@ -22,12 +23,14 @@ _T_POINT = CubicSpline(_INVERSE, stdtrit(1 / _INVERSE, 0.975))
 _MODERATE = 0.3  # a link lacks data if an association of this correlation cannot be ruled out
 
 
-def interpreted(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
+def interpreted(links: Arrays, fits: Fits) -> Arrays:
     """Give links their effects and reasons, some at a time, since each takes many steps."""
-    found: Arrays = {}
+    found, grade = Arrays(), links["grade"]
+    if not fits.direct:
+        return {"why_not_direct": np.full(len(grade), Reason.TOO_LITTLE_DATA)}
     for first in range(0, len(grade), _LINKS_AT_ONCE):
         rows = slice(first, first + _LINKS_AT_ONCE)
-        own = taken(direct, rows), taken(plain, rows), grade[rows]
+        own = taken(fits.direct, rows), taken(fits.plain, rows), grade[rows]
         for name, values in (_effects(*own) | _reasons(*own)).items():
             found.setdefault(name, np.empty(len(grade), values.dtype))[rows] = values
     return found

@@ -10,7 +10,6 @@ from scipy.special import ndtri
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
 
-IMPRECISION = 0.015  # is added to every direct effect's error
 _SMALLEST, _NEVER_A_LEAK = 0.05, 0.2
 _LEAKS = 5  # typical ones, which a direct effect must exceed, since their tail is heavy
 _LOUDEST_ECHO = 0.12

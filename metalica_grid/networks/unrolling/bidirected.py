@@ -8,7 +8,7 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.data.layers import nested_pairs
-from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING
+from metalica_grid.data.paths import DECONFOUNDING, UNROLLING
 from metalica_grid.networks.unrolling.settings import Axes, Setting
 
 SUSPECTED, EXPLAINED = "hidden confounder suspected", "explained by a measured layer"
@@ -67,7 +67,7 @@ def _edges_of(
         for subset in richer:
             network, gone = networks[subset], marked[base] & ~marked[subset]
             for kind, words in ((DECONFOUNDING, "common cause"), (UNROLLING, "path through")):
-                if not (letters := kind.letters(axes, base, subset, network.allowed)):
+                if not (letters := axes.crossed(base, subset, network.allowed, kind)):
                     continue
                 nodes = kind.find(gone, network.present, axes.of_layers(letters))
                 scores = network.support[kind.ends(nodes)].prod(axis=1)

@@ -1,9 +1,8 @@
 """The findings of one setting, as integer-coded arrays."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,30 +10,8 @@ from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.data import paths
 from metalica_grid.data.layers import nested_pairs
 from metalica_grid.data.path_kernels import holds, look_up
+from metalica_grid.data.paths import DECONFOUNDING, UNROLLING, Kind
 from metalica_grid.networks.unrolling.settings import Axes, Network
-
-
-class Kind(NamedTuple):
-    """What tells unrolling from de-confounding."""
-
-    find: Callable[[Bools, Bools, list[Ints]], Ints]  # rows of (source, ..., target)
-    # Given such rows' width: the columns of each replacement edge's tail and head.
-    edges: Callable[[int], list[tuple[int, int]]]
-    # Given two subsets and the richer one's mask: the layers that hold its middle nodes.
-    letters: Callable[[Axes, int, int, Bools | None], str]
-
-    def ends(self, nodes: Ints) -> tuple[Ints, Ints]:
-        """Return the tails and the heads of each row's replacement edges."""
-        tails, heads = zip(*self.edges(nodes.shape[1]), strict=True)
-        return nodes[:, tails], nodes[:, heads]
-
-
-UNROLLING = Kind(paths.unroll, lambda width: list(pairwise(range(width))), Axes.crossed)
-DECONFOUNDING = Kind(
-    lambda base, richer, added: paths.deconfound(base, richer, np.concatenate(added)),
-    lambda width: [(1, 0), (1, 2)],
-    lambda axes, base, richer, allowed: axes.added(base, richer),
-)
 
 
 @dataclass(frozen=True)
@@ -82,7 +59,7 @@ def compared(
 ) -> Iterator[Pair]:
     """Keep the pairs whose networks are finished, and could have such a finding."""
     for base, richer in filter(set(networks).issuperset, pairs or nested_pairs(axes.subsets)):
-        if letters := kind.letters(axes, base, richer, networks[richer].allowed):
+        if letters := axes.crossed(base, richer, networks[richer].allowed, kind):
             yield base, richer, letters
 
 

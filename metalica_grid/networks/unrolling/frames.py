@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.networks.unrolling.findings import UNROLLING, Findings, Kind, Pair, between
+from metalica_grid.data.paths import UNROLLING, Kind
+from metalica_grid.networks.unrolling.findings import Findings, Pair, between
 from metalica_grid.networks.unrolling.ranking import Ranked
 from metalica_grid.networks.unrolling.settings import EDGE_STATES, Axes
 
@@ -18,7 +19,6 @@ NO_LINKS: Ints = np.empty((0, 2), dtype=np.int64)
 
 Link = tuple[Pair, Pair, Ints]
 Rate = Callable[[Kind, Pair, Ints], Floats]  # gives findings their q
-Pager = Callable[..., Iterator[pd.DataFrame]]  # gives a table, so many rows at a time or else whole
 
 
 class Group(NamedTuple):
@@ -51,16 +51,17 @@ class Selection(NamedTuple):
 EVERY_FINDING = Selection()
 
 
+class Ranking(NamedTuple):
+    pages: Callable[..., Iterator[pd.DataFrame]]  # takes their `rows`, and a `selection`
+    length: int
+
+
 def groups_of(
     kind: Kind, labels: Mapping[str, Any], found: Mapping[Pair, Findings], rate: Rate
 ) -> list[Group]:
     """A ranking has no labels."""
     groups = [Group(labels, pair, one, rate(kind, pair, one.nodes)) for pair, one in found.items()]
     return groups or [Group(labels, (0, 0, ""), _no_findings(ranked=not labels), np.empty(0))]
-
-
-def unrated(kind: Kind, pair: Pair, nodes: Ints) -> Floats:
-    return np.full(len(nodes), np.nan)
 
 
 def pages(

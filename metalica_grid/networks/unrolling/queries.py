@@ -8,16 +8,10 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.paths import check_count, path_totals
+from metalica_grid.data.paths import UNROLLING, Kind, check_count, path_totals
 from metalica_grid.networks.unrolling import frames
-from metalica_grid.networks.unrolling.findings import (
-    UNROLLING,
-    Kind,
-    compared,
-    findings_of,
-    follow_ups,
-)
-from metalica_grid.networks.unrolling.frames import Pager, Rate, Selection, labelled
+from metalica_grid.networks.unrolling.findings import compared, findings_of, follow_ups
+from metalica_grid.networks.unrolling.frames import Ranking, Rate, Selection, labelled
 from metalica_grid.networks.unrolling.ranking import rank
 from metalica_grid.networks.unrolling.settings import Axes, Setting
 
@@ -87,14 +81,15 @@ def ranked(
     methods: Sequence[str],
     min_support: float,
     pairs: Collection[tuple[int, int]] | None = None,
-) -> Pager:
-    """Rank each distinct finding across the settings. The pager also takes a `selection`."""
+) -> Ranking:
+    """Rank each distinct finding across the settings."""
     # De-confoundings refer to those of other pairs.
     pairs = list(pairs) if kind is UNROLLING and pairs else None
     found, links = rank(kind, axes, settings, methods, min_support, pairs)
     groups = frames.groups_of(kind, {}, found, rate)
     linked = frames.linked_rows(found, links)
-    return partial(frames.pages, kind, axes, groups, linked, methods=methods)
+    pages = partial(frames.pages, kind, axes, groups, linked, methods=methods)
+    return Ranking(pages, sum(map(len, found.values())))
 
 
 def unrolled_share(axes: Axes, settings: Iterable[Setting], min_support: float) -> pd.DataFrame:

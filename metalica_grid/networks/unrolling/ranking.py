@@ -8,15 +8,8 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.data.paths import check_count
-from metalica_grid.networks.unrolling.findings import (
-    DECONFOUNDING,
-    Findings,
-    Kind,
-    Pair,
-    findings_of,
-    follow_ups,
-)
+from metalica_grid.data.paths import DECONFOUNDING, Kind, check_count
+from metalica_grid.networks.unrolling.findings import Findings, Pair, findings_of, follow_ups
 from metalica_grid.networks.unrolling.settings import Axes, Network, Setting
 
 _MERGE_AFTER_ROWS = 500_000

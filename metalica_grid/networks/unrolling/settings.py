@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from metalica_grid.core.arguments import listed
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.data.schema import DONE
+from metalica_grid.data.layers import Variables
+from metalica_grid.data.paths import UNROLLING, Kind
+from metalica_grid.io.stores.cube import DONE
 
 # What became of an edge in a network. Across settings the latest of these wins, as an edge that
 # could have stayed and did not says more than one that never could.
@@ -28,32 +30,19 @@ class Axes:
     subsets: tuple[str, ...]
 
     @classmethod
-    def of(cls, cube: xr.DataTree) -> "Axes":
-        node = next(iter(cube.children.values())).dataset
-        variables = node["source"].values, node["source_layer"].values
-        return cls.over(*variables, cube.attrs["letters"], node["omics"].values.tolist())
-
-    @classmethod
     def over(
-        cls, names: Any, layer_of: Any, letters: Mapping[str, str], subsets: Sequence[str]
+        cls, variables: Variables, letters: Mapping[str, str], subsets: Sequence[str]
     ) -> "Axes":
-        layers = {letter: np.flatnonzero(layer_of == layer) for layer, letter in letters.items()}
-        return cls(np.array(names, dtype=object), layers, tuple(subsets))
-
-    @cached_property
-    def place(self) -> dict[str, int]:
-        return {name: at for at, name in enumerate(self.names)}
-
-    def places(self, names: Any) -> Ints:
-        """Find some variables' positions, which are -1 for those that are not among these."""
-        return np.array([self.place.get(name, -1) for name in names], dtype=np.int64)
+        layers = {letter: np.flatnonzero(variables.layer == one) for one, letter in letters.items()}
+        return cls(variables.names, layers, tuple(subsets))
 
     def added(self, base: int, richer: int) -> str:
         """Give the letters that the richer subset adds."""
         return "".join(x for x in self.subsets[richer] if x not in self.subsets[base])
 
-    def crossed(self, base: int, richer: int, allowed: Bools | None) -> str:
-        """Give those of them that the richer network's mask lets a path both enter and leave."""
+    def crossed(self, base: int, richer: int, allowed: Bools | None, kind: Kind = UNROLLING) -> str:
+        """Give those of them that can hold a finding's middle. A path must enter and leave each."""
+        allowed = allowed if kind is UNROLLING else None
 
         def is_open(own: Ints) -> bool:
             others = np.setdiff1d(np.flatnonzero(self.members(richer)), own)
@@ -161,13 +150,9 @@ def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> list[Setting]:
             if all(key in labels and labels[key] in accepted[key] for key in accepted):
                 index = {key: own[key].index(labels[key]) for key in own if key in node.dims}
                 found.append(Setting(labels, node, index))
-    if not found:
+    if nodes and not found:
         raise InputError("No experiment has all of those settings. Leave some out.")
     return found
-
-
-def listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, set) else np.ravel(np.array(value, object)).tolist()
 
 
 def _known(key: str, value: Any, choices: Mapping[str, Mapping[str, list[Any]]]) -> list[Any]:

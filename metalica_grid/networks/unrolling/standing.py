@@ -7,7 +7,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Ints
 from metalica_grid.data.layers import nested_pairs
-from metalica_grid.networks.unrolling.findings import UNROLLING
+from metalica_grid.data.paths import UNROLLING
 from metalica_grid.networks.unrolling.frames import DECIMALS
 from metalica_grid.networks.unrolling.settings import Axes, Setting
 

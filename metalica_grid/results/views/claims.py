@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.data.grades import LINK_GRADES
-from metalica_grid.data.layers import is_learned
-from metalica_grid.knowledge.mechanisms import KNOWN, MEASURED
-from metalica_grid.links.rate.grading import claimed_effects
+from metalica_grid.data.grades import LINK_GRADES, claimed_effects, claimed_rates, is_tested
+from metalica_grid.knowledge.mechanisms import KNOWN, STRATIFIED
+from metalica_grid.links.tables import LINK_COLUMNS, links_between
 from metalica_grid.results.results import Results
 
 DISCOUNTED, NOT_FOUND, NOT_TESTED = "no better than swapped layers", "not found", "not tested"
@@ -28,7 +27,7 @@ LOOKS = {
     "direct": Look(3, (), "circle"),
     "one of a set": Look(2, (10, 3), "diamond"),
     "associated": Look(2, (5, 5), "circle", filled=False),
-    MEASURED: Look(3, (), "square"),
+    STRATIFIED: Look(3, (), "square"),
     **dict.fromkeys([KNOWN, DISCOUNTED, NOT_FOUND, NOT_TESTED], Look(1, (2, 4))),
 }
 GRADED = [claim for claim, look in LOOKS.items() if look.shape]
@@ -36,7 +35,7 @@ GRADED = [claim for claim, look in LOOKS.items() if look.shape]
 
 def is_discounted(results: Results, links: pd.DataFrame) -> pd.Series:
     """Mark the links of a grade that swapped layers give too, which no event or outcome is in."""
-    designed = results.axes.names[[not is_learned(layer) for layer in results.layers]]
+    designed = results.variables.names[~results.variables.learned]
     swappable = ~links[["source", "target"]].isin(designed).any(axis=1)
     return links["grade"].isin(results.verdict.discounted) & swappable
 
@@ -46,16 +45,31 @@ def with_claims(results: Results, links: pd.DataFrame) -> pd.DataFrame:
     grade = links["grade"].astype(object).where(links["grade"].notna(), "")
     cases = {
         DISCOUNTED: is_discounted(results, links),
-        NOT_TESTED: (grade == "") & links["q"].isna() & links["association_q"].isna(),
+        NOT_TESTED: (grade == "") & ~is_tested(links),
         NOT_FOUND: grade == "",
     }
-    weaker = [grade == one for one in ("associated", "one of a set", MEASURED)]
-    coded = dict(links.items()) | {"grade": grade.map(LINK_GRADES.index)}
+    code = grade.map(LINK_GRADES.index).to_numpy()
     return links.assign(
         claim=np.select(list(cases.values()), list(cases), grade),
-        claim_effect=claimed_effects(coded),
-        claim_q=np.select(weaker, [links["association_q"], links["set_q"], np.nan], links["q"]),
+        claim_effect=claimed_effects(links, code),
+        claim_q=claimed_rates(links, code),
     )
+
+
+def claims_between(results: Results, asked: pd.DataFrame) -> pd.DataFrame:
+    """Look links up by `source` and `target` positions, `lag` (-1: the surer) and `omics`.
+
+    A blank `omics` is the richest subset that allows the link. One that none allows is NaN.
+    """
+    found = [pd.DataFrame(columns=LINK_COLUMNS, dtype=float)]
+    for subset in sorted(results.subsets, key=len, reverse=True) if results.has_tests else ():
+        if len(own := asked[asked["omics"].isin([subset, ""])]):
+            links = links_between(
+                results.evidence, subset, *own[["source", "target", "lag"]].values.T
+            )
+            found += [links.set_index(own.index[links.index])] if len(links) else []
+    links = pd.concat(found[1:] or found)
+    return with_claims(results, links[~links.index.duplicated()].reindex(asked.index))
 
 
 def edges_of(nodes: Sequence[int], row: Mapping[str, Any]) -> list[tuple[int, int]]:
@@ -77,9 +91,9 @@ def steps_of(
             listed.append((at, *edge, row.get("lag", -1), subset, stated, row.get("share", np.nan)))
     columns = ["row", "source", "target", "lag", "omics", "stated", "share"]
     asked = pd.DataFrame(listed, columns=columns)
-    steps = with_claims(results, results.links_between(asked))
+    steps = claims_between(results, asked)
     # A row may rest on a step that is only known, or on a gene that the study filtered out.
-    stated = (asked["stated"] == KNOWN) | ((asked["stated"] == MEASURED) & steps["lag"].isna())
+    stated = (asked["stated"] == KNOWN) | ((asked["stated"] == STRATIFIED) & steps["lag"].isna())
     return steps.assign(
         row=asked["row"],
         nodes=asked[["source", "target"]].to_numpy().tolist(),
@@ -91,9 +105,9 @@ def steps_of(
 
 def supports(results: Results, subset: str, source: Ints, target: Ints) -> Floats:
     """Give some edges' support by `[setting, edge]`. It is NaN where none could be learned."""
-    settings, names = results.settings(), results.axes.names
+    settings, names = results.settings, results.variables.names
     found = np.full((len(settings), len(source)), np.nan)
-    source, target = (results.grid.places(names[ends]) for ends in (source, target))
+    source, target = (results.held.places(names[ends]) for ends in (source, target))
     held = np.minimum(source, target) >= 0
     if subset in results.grid.subsets and held.any():
         for own, setting in zip(found, settings, strict=True):
@@ -105,4 +119,4 @@ def supports(results: Results, subset: str, source: Ints, target: Ints) -> Float
 def base_support(results: Results, subset: str, source: Ints, target: Ints) -> Floats:
     """Give some edges' best support, and NaN for those that no network of the subset has."""
     best = np.fmax.reduce(supports(results, subset, source, target), axis=0)
-    return np.where(best >= results.threshold(None), best, np.nan)
+    return np.where(best >= results.threshold(), best, np.nan)

@@ -9,13 +9,14 @@ import xarray as xr
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.layers import CLINICAL, is_learned
+from metalica_grid.data.layers import CLINICAL, Variables
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import less_level, subject_means
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
-_SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square", CLINICAL: "triangle"}
+_SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square"}
+_SHAPES |= dict.fromkeys([CLINICAL, "events", "outcomes"], "triangle")
 _SHARE_COLUMNS = (
     "base",
     "richer",
@@ -28,8 +29,8 @@ _SHARE_COLUMNS = (
 )
 
 
-def shape_of(layer: str) -> str:
-    return _SHAPES.get(layer, "hexagon") if is_learned(layer) else _SHAPES[CLINICAL]
+def shape_of(kind: str) -> str:
+    return _SHAPES.get(kind, "hexagon")
 
 
 def nodes_of(place: Mapping[str, int], row: Mapping[str, Any]) -> list[int]:
@@ -121,7 +122,7 @@ def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
 def visit_table(series: xr.Dataset) -> pd.DataFrame:
     """One row for each visit, on real time if there is any."""
     chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
-    learned = chosen["value"].isel(variable=list(map(is_learned, series["layer"].values)))
+    learned = chosen["value"].isel(variable=Variables.stored_in(series).learned)
     subject, visit = np.nonzero(chosen["time"].notnull().values)
     return pd.DataFrame(
         {
@@ -138,14 +139,6 @@ def most_varying(series: xr.Dataset, count: int) -> list[int]:
     spread = np.nan_to_num(pd.DataFrame(values.reshape(-1, len(layer_of))).std())
     order = np.lexsort((-spread, layer_of != "taxa", layer_of == CLINICAL))
     return list(order[:count].tolist())
-
-
-def window_table(series: xr.Dataset) -> pd.DataFrame:
-    """One row for each window of each event, with its `subject`, `start` and `end`."""
-    keys = ["event", "subject", "start", "end"]
-    if "window_event" not in series:
-        return pd.DataFrame(columns=keys)
-    return pd.DataFrame({key: series[f"window_{key}"].values for key in keys})
 
 
 def time_courses(series: xr.Dataset, variable: int) -> dict[str, Floats]:

@@ -8,9 +8,9 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.data.grades import LINK_GRADES
-from metalica_grid.data.layers import kind_of
+from metalica_grid.links.tables import judged_in
 from metalica_grid.results.results import Results
-from metalica_grid.results.views.claims import GRADED, LOOKS, with_claims
+from metalica_grid.results.views.claims import GRADED, LOOKS, claims_between, with_claims
 
 MOST_ON_A_SIDE = 40
 
@@ -29,10 +29,14 @@ def graded_links(results: Results) -> pd.DataFrame:
     Beside the richest subsets' own are those that only a smaller subset allows, such as from taxa
     to metabolites where the richest puts genes between them.
     """
-    subsets = list(dict.fromkeys([*results.richest, *results.judged_in.values()]))
+    homes = judged_in(results.evidence)
+    subsets = list(dict.fromkeys([*results.richest, *homes.values()]))
     links = with_claims(results, results.links(omics=subsets, grade=LINK_GRADES[1:]))
-    ends = (results.layers[results.axes.places(links[end])] for end in ("source", "target"))
-    judged = [results.judged_in.get(pair) for pair in zip(*ends, strict=True)]
+    ends = (
+        results.variables.layer[results.variables.places(links[end])]
+        for end in ("source", "target")
+    )
+    judged = [homes.get(pair) for pair in zip(*ends, strict=True)]
     links = links[links["omics"].isin(results.richest) | (links["omics"] == judged)]
     strength = links["claim"].map(list(LOOKS).index)
     return links.iloc[
@@ -42,7 +46,7 @@ def graded_links(results: Results) -> pd.DataFrame:
 
 def by_layers(results: Results, graded: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]:
     """Part links by their ends' layers. Taxa to metabolites come first, then the most numerous."""
-    kinds = dict(zip(results.axes.names, map(kind_of, results.layers), strict=True))
+    kinds = dict(zip(results.variables.names, results.variables.kind, strict=True))
     graded = graded[graded["claim"].isin(GRADED)]
     parts = graded.groupby([graded[end].map(kinds) for end in ("source", "target")])
     return dict(sorted(parts, key=lambda one: (one[0] != ("taxa", "metabolites"), -len(one[1]))))
@@ -53,10 +57,12 @@ def matrix_of(results: Results, layers: tuple[str, str], graded: pd.DataFrame, t
     kept = graded
     for end in ("source", "target"):
         kept = kept[kept[end].isin(kept[end].unique()[:top])]
-    sources, targets = (results.axes.places(kept[end].unique()) for end in ("source", "target"))
+    sources, targets = (
+        results.variables.places(kept[end].unique()) for end in ("source", "target")
+    )
     asked = pd.MultiIndex.from_product([sources, targets], names=["source", "target"]).to_frame()
     asked = asked.reset_index(drop=True).assign(lag=-1, omics=(subset := kept["omics"].iloc[0]))
-    cells = with_claims(results, results.links_between(asked))
+    cells = claims_between(results, asked)
     # A measured link has a share, which is on another scale than the effects.
     effects = cells["claim_effect"].where(cells["claim"].isin(GRADED) & cells["claim_q"].notna())
     limit = float(f"{np.nan_to_num(effects.abs().quantile(0.9)) or 1:.2g}")

@@ -2,46 +2,46 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import counted
-from metalica_grid.data.grades import Grade
-from metalica_grid.data.layers import EVENTS, OUTCOME
+from metalica_grid.data.grades import LEVEL, MEASURED, Grade
+from metalica_grid.data.layers import Role
+from metalica_grid.effects.queries import difference_table, event_table
+from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.knowledge.mechanisms import CROSS_FEEDING, GENE
-from metalica_grid.results.evidence import Evidence
-from metalica_grid.stats.fdr import LEVEL
 
 
 def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
-    subjects, names = evidence.facts["subjects"], evidence.axes.names
+    subjects, names = evidence.facts["subjects"], evidence.variables.names
     if evidence.facts.get("stretches", 0) > subjects:
         whom = "this subject" if subjects == 1 else f"these {subjects} subjects"
         yield (
             f"The evidence for links comes from {evidence.facts['stretches']} stretches of time, "
             f"so the claims concern {whom}, and need not hold in others."
         )
-    for event in names[evidence.layer_of == EVENTS]:
-        q = evidence.events.query("event == @event")["q"].dropna()
+    for event in names[evidence.variables.having(Role.EVENT)]:
+        q = event_table(evidence).query("event == @event")["q"].dropna()
         yield (
             f"{event} moves {(q <= LEVEL).sum():,} of {counted(len(q), 'feature')}."
             if len(q)
             else f"{event} was not tested. That needs visits before and during it, under the same "
             "other events, in three subjects or else in one long series."
         )
-    if len(evidence.events) and (relative := evidence.facts["relative"]):
+    if len(event_table(evidence)) and (relative := evidence.facts["relative"]):
         yield (
             f"The {' and '.join(relative)} are shares, so an event's effect is against the typical "
             "feature's. If it lowers most, the rest seem to rise; a load would tell."
         )
-    for at, outcome in enumerate(names):
-        if evidence.layer_of[at].startswith(OUTCOME):
-            own = links[links["target"] == at]
-            direct = counted((own["q"] <= LEVEL).sum(), "direct link")
-            yield (
-                f"{outcome} has {direct}, of {own['tested'].sum():,} tested."
-                if own["tested"].any()
-                else f"{outcome} was not tested: too few subjects have it beside their samples."
-            )
+    for at in np.flatnonzero(evidence.variables.having(Role.OUTCOME)):
+        own = links[links["target"] == at]
+        direct = counted((own["q"] <= LEVEL).sum(), "direct link")
+        yield (
+            f"{names[at]} has {direct}, of {own['tested'].sum():,} tested."
+            if own["tested"].any()
+            else f"{names[at]} was not tested: too few subjects have it beside their samples."
+        )
     if links["of_design"].any():
         among = ((links["grade"] == Grade.DIRECT) & ~links["of_design"]).sum()
         direct = counted(among, "direct link") if among else "no direct link"
@@ -51,12 +51,14 @@ def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
 
 
 def differing_links(evidence: Evidence) -> int:
-    found = evidence.differences.query("q <= @LEVEL")
+    found = difference_table(evidence).query("q <= @LEVEL")
     return len(found.drop_duplicates(["source", "target", "lag"]))
 
 
 def differences_in_words(evidence: Evidence) -> str:
-    tested = evidence.differences.dropna(subset="q").drop_duplicates(["source", "target", "lag"])
+    tested = (
+        difference_table(evidence).dropna(subset="q").drop_duplicates(["source", "target", "lag"])
+    )
     if tested.empty:
         return "The groups were not compared: two of them need three subjects with repeated visits."
     found, groups = differing_links(evidence), ", ".join(evidence.facts["groups"])
@@ -72,7 +74,7 @@ def knowledge_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
             f"The {layer} were predicted from the taxa, and are no independent measurement. Links "
             "between the two are not tested, and their shares are the prediction's."
         )
-    if measured := (links["grade"] == Grade.MEASURED).sum():
+    if measured := (links["grade"] == MEASURED).sum():
         yield (
             f"A stratified table gives {counted(measured, 'link')} the grade measured. Those are "
             "not counted as direct, and chains take them as certain."

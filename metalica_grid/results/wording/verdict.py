@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.chains.search import is_open, one_way_routes
+from metalica_grid.chains.routes import is_open, one_way_routes
+from metalica_grid.chains.tables import count_table, stored_chains
 from metalica_grid.core.errors import counted
-from metalica_grid.data.constraints import rules_of
-from metalica_grid.data.grades import LINK_GRADES, Grade, Reason
-from metalica_grid.data.layers import CLINICAL, layers_in
-from metalica_grid.links.rate.grading import between_layers, of_design
-from metalica_grid.results.evidence import Evidence
+from metalica_grid.data.constraints import between_layers, of_design, rules_of
+from metalica_grid.data.grades import LEVEL, LINK_GRADES, Grade, Reason, is_tested, shown_grade
+from metalica_grid.data.layers import Role, layers_in
+from metalica_grid.io.stores.evidence import Evidence
+from metalica_grid.links.tables import factor_table
 from metalica_grid.results.wording.notes import design_notes, differing_links, knowledge_notes
-from metalica_grid.stats.fdr import LEVEL
 from metalica_grid.stats.joint import LinkGraph
 
 _WEAKER = {
@@ -30,7 +30,7 @@ _CONTROLLED = {  # each with its grade, and with what rests on it
     "n_associated": ("associated link", Grade.ASSOCIATED, ("n_leads",)),
 }
 _COUNTED = (
-    *("target", "lag", "q", "grade", "set", "subjects", "why_not_direct"),
+    *("target", "lag", "q", "set", "subjects", "why_not_direct"),
     *("prior", "q_without_prior"),
 )
 _COVERS = (
@@ -60,12 +60,13 @@ def without_tests(reason: str) -> Verdict:
 
 
 def verdict_on(evidence: Evidence) -> Verdict:
-    between = any(len(subset) > 1 for subset in evidence.headline)
+    between = any(len(subset) > 1 for subset in evidence.richest)
     kind = "link between layers" if between else "link"
-    links = pd.concat(_counted(evidence, one, between=between) for one in evidence.headline)
+    links = pd.concat(_counted(evidence, one, between=between) for one in evidence.richest)
     notes = [*_ruleless(evidence)]
     notes += [
-        f"No network was learned, because {one}." for one in set(evidence.facts["skipped"].values())
+        f"No network was learned, because {one}."
+        for one in set(evidence.facts.get("skipped", {}).values())
     ]
     notes += [*design_notes(evidence, links), *knowledge_notes(evidence, links)]
     if reason := _why_untested(evidence, links, kind):
@@ -93,7 +94,7 @@ def verdict_on(evidence: Evidence) -> Verdict:
         return verdict(
             "nothing",
             f"Nothing beats chance: no {kind} {bar}, of {links['tested'].sum():,} tested in "
-            f"{' and '.join(evidence.headline)}. "
+            f"{' and '.join(evidence.richest)}. "
             "However high their scores, the unrollings and de-confoundings may be noise.",
             [*notes, untested] if untested else notes,
         )
@@ -114,7 +115,9 @@ def _heeding_controls(
     evidence: Evidence, links: pd.DataFrame
 ) -> tuple[dict[str, int], dict[str, str]]:
     """Count each grade. One of which swapped cohorts give too many counts as none."""
-    counts = pd.concat(map(evidence.counts, evidence.headline)).groupby(level=0).sum()
+    counts = (
+        pd.concat(count_table(evidence, one) for one in evidence.richest).groupby(level=0).sum()
+    )
     found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
     found |= _graded(links[~links["of_design"]])
     doubts = {}
@@ -139,17 +142,16 @@ def _graded(links: pd.DataFrame) -> dict[str, int]:
 
 def _one_way_chains(evidence: Evidence) -> dict[str, int]:
     grades: list[int] = []
-    for subset in evidence.headline:
-        links, chains, *_ = evidence.tested[subset]
-        if chains:
-            marked = np.append(of_design(links, evidence.layer_of), False)
-            grades += chains["grade"][marked[chains["link"]].any(axis=1)].tolist()
+    for subset in evidence.richest:
+        chains = stored_chains(evidence, subset)
+        marked = np.append(of_design(evidence.links(subset), evidence.variables), False)
+        grades += chains["grade"][marked[chains["link"]].any(axis=1)].tolist()
     keys = {"n_chains": Grade.DIRECT, "n_set_chains": Grade.SET, "n_leads": Grade.ASSOCIATED}
     return {key: grades.count(grade) for key, grade in keys.items()}
 
 
 def _factors(evidence: Evidence) -> Iterator[str]:
-    if len(factors := evidence.factors().query("omics in @evidence.headline")):
+    if len(factors := factor_table(evidence).query("omics in @evidence.richest")):
         like = next(filter(None, factors["resembles"]), "")
         yield (
             f"Direct links are tested given {counted(len(factors), 'hidden factor')}. "
@@ -162,13 +164,14 @@ def _factors(evidence: Evidence) -> Iterator[str]:
 
 
 def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
-    links, layer = evidence.tested[subset].links, evidence.layer_of
-    own = between_layers(links, layer) if between else (layer != CLINICAL)[links["source"]]
-    tested = np.isfinite(np.fmin(links["q"], links["association_q"]))
-    designed = of_design(links, layer)
-    needed = {name: links[name] for name in _COUNTED if name in links}
+    links, ends = evidence.links(subset), evidence.variables
+    own = between_layers(links, ends) if between else ~ends.having(Role.CLINICAL)[links["source"]]
+    tested, designed = is_tested(links), of_design(links, ends)
+    needed = {name: links[name] for name in _COUNTED if name in links} | {
+        "grade": shown_grade(links)
+    }
     omics = pd.Categorical.from_codes(
-        np.zeros(len(own), dtype=np.int8) + evidence.headline.index(subset), evidence.headline
+        np.zeros(len(own), dtype=np.int8) + evidence.richest.index(subset), evidence.richest
     )
     frame = pd.DataFrame(
         needed | {"tested": tested, "omics": omics, "of_design": designed}, copy=False
@@ -179,9 +182,10 @@ def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
 def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
     if not evidence.facts["real_time"]:
         return "warped time is a fit, not an observation. Give the unaligned series."
-    for subset in evidence.headline:
-        if reason := evidence.facts["failures"].get(f"links omics={subset}"):
-            return f"the link tests of {subset} failed ({reason}). Run again."
+    for subset in evidence.richest:
+        for kind_of_work in ("links", "chains"):
+            if reason := evidence.facts["failures"].get(f"{kind_of_work} omics={subset}"):
+                return f"the link tests of {subset} failed ({reason}). Run again."
     if links.empty:
         return f"the constraint allows no {kind}."
     if links["tested"].any():
@@ -200,13 +204,13 @@ def _why_untested(evidence: Evidence, links: pd.DataFrame, kind: str) -> str:
 def _untested_chains(evidence: Evidence) -> str:
     """Say why no chain could be tested, or nothing if some could."""
     reason = "the constraint allows no path from one layer, through others, back to it"
-    if max(map(len, evidence.headline)) < 2:
+    if max(map(len, evidence.richest)) < 2:
         reason = "they need two layers"
-    for subset in evidence.headline:
-        links = evidence.tested[subset].links
-        allowed = rules_of(links, evidence.layer_of)
-        tested = rules_of(links, evidence.layer_of, np.isfinite(LinkGraph(links, 0).q))
-        if any(one_way_routes(tested)):
+    for subset in evidence.richest:
+        links = evidence.links(subset)
+        allowed = rules_of(links, evidence.variables.layer)
+        tested = rules_of(links, evidence.variables.layer, np.isfinite(LinkGraph(links, 0).q))
+        if any(one_way_routes(tested, evidence.variables)):
             return ""
         for route in evidence.facts["routes"][subset]:
             if is_open(route, tested):
@@ -221,8 +225,8 @@ def _untested_chains(evidence: Evidence) -> str:
 
 
 def _ruleless(evidence: Evidence) -> Iterator[str]:
-    for subset in evidence.headline:
-        rules = rules_of(evidence.tested[subset].links, evidence.layer_of)
+    for subset in evidence.richest:
+        rules = rules_of(evidence.links(subset), evidence.variables.layer)
         for layer in layers_in(subset, evidence.facts["letters"])[1:]:
             if not any(layer in rule for rule in rules):
                 yield (

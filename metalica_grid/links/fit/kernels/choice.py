@@ -13,7 +13,7 @@ from metalica_grid.links.fit.kernels.controls import MOST_PARENTS
 class Search(NamedTuple):
     """What the targets of one layer share."""
 
-    table: Floats  # a design's
+    table: Floats  # a model matrix's
     bounds: Ints  # of its units' rows
     first_units: Ints
     sources: Ints  # the columns that are offered to any target

@@ -18,7 +18,7 @@ FIGURES = (
 
 
 class Units(NamedTuple):
-    """The order of a design's rows, in which FEW_LANES units are summed at once.
+    """The order of a model matrix's rows, in which FEW_LANES units are summed at once.
 
     Units run from the longest to the shortest, in blocks of that many. A block has the first visit
     of each, then the second, and so on, with 0 where there is none. After all blocks comes a level

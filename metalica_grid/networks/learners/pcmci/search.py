@@ -13,14 +13,14 @@ from metalica_grid.core.jit import kernel
 from metalica_grid.networks.learners.pcmci.tester import Tester, ask
 
 
-class Links(NamedTuple):
+class LaggedLinks(NamedTuple):
     linked: Bools  # a same-time link is set in both directions
     p: Floats  # the largest that the link's tests gave
     statistic: Floats  # of that test
 
 
 @kernel
-def pcmci(tester: Tester, allowed: Bools, most_conditions: int) -> Links:
+def pcmci(tester: Tester, allowed: Bools, most_conditions: int) -> LaggedLinks:
     """Test every allowed link once, given the lagged parents of both its ends."""
     links, parents, sizes = _lagged_parents(tester, allowed, most_conditions)
     variables = len(parents)
@@ -37,7 +37,7 @@ def pcmci(tester: Tester, allowed: Bools, most_conditions: int) -> Links:
 
 
 @kernel
-def pcmci_plus(tester: Tester, allowed: Bools, most_conditions: int) -> Links:
+def pcmci_plus(tester: Tester, allowed: Bools, most_conditions: int) -> LaggedLinks:
     """Find PCMCI+'s skeleton: also try ever larger sets of the target's same-time neighbours."""
     links, parents, sizes = _lagged_parents(tester, allowed, most_conditions)
     variables = len(parents)
@@ -86,10 +86,10 @@ def pcmci_plus(tester: Tester, allowed: Bools, most_conditions: int) -> Links:
 @kernel
 def _lagged_parents(
     tester: Tester, allowed: Bools, most_conditions: int
-) -> tuple[Links, Ints, Ints]:
+) -> tuple[LaggedLinks, Ints, Ints]:
     """Prune each target's lagged candidates, given ever more of the strongest others."""
     variables = allowed.shape[1]
-    links = Links(allowed.copy(), np.ones(allowed.shape), np.zeros(allowed.shape))
+    links = LaggedLinks(allowed.copy(), np.ones(allowed.shape), np.zeros(allowed.shape))
     parents, sizes = np.empty((variables, variables), np.int64), np.zeros(variables, np.int64)
     z = np.empty(variables, np.int64)
     for target in range(variables):
@@ -114,7 +114,7 @@ def _lagged_parents(
 
 @kernel
 def _record(
-    links: Links, lag: int, source: int, target: int, statistic: float, p: float, alpha: float
+    links: LaggedLinks, lag: int, source: int, target: int, statistic: float, p: float, alpha: float
 ) -> bool:
     """Note a test's result, and say whether the link survives it. A NaN p removes the link."""
     if p >= links.p[lag, source, target]:

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.core.lanes import FEW_LANES, aligned
-from metalica_grid.data.layers import is_learned
+from metalica_grid.data.layers import Role
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import stretches
 from metalica_grid.data.trends import less_level
@@ -27,7 +27,7 @@ class Factors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelMatrix:
     """Tables `[lag * variables + variable, row]`.
 
     There is a row for each visit, less its unit's level, and then one for each subject's level.
@@ -126,7 +126,8 @@ class Design:
         """
         if not factors.within.size + factors.between.size:
             return self
-        own = list(filter(is_learned, series.layers)).index(layer) if is_learned(layer) else -1
+        learned = series.variables.layers(Role.OMIC, Role.CLINICAL)
+        own = learned.index(layer) if layer in learned else -1
         earlier = series.past(layer)[layer].visit[self.visits]
         past = np.where(earlier[:, None] >= 0, factors.within[-1, earlier], 0)
         scores = np.hstack([factors.within[own, self.visits], past])
@@ -175,14 +176,14 @@ def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
     return left, means
 
 
-def design_for(
+def model_matrix(
     series: Series,
     target: str,
     present: Collection[str] = (),
     lagged: Collection[str] = (),
     *,
     fed_back: bool = False,
-) -> Design | None:
+) -> ModelMatrix | None:
     """Use the target's visits that have the `present` layers, and a past of the `lagged` ones.
 
     A lagged link is tested within subjects alone, since levels say nothing of what came first.
@@ -213,4 +214,4 @@ def design_for(
             _, means = centred(values[:, visits], first_rows)
         table[:variables, len(visits) :] = centred(means, np.zeros(1, dtype=int))[0]
     spent = np.array(series.spent.get(target, (0, 0)), dtype=float)
-    return Design(table, instruments, visits, starts, unit[first_rows], subjects, spent)
+    return ModelMatrix(table, instruments, visits, starts, unit[first_rows], subjects, spent)

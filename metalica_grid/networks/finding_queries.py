@@ -1,5 +1,6 @@
 """Querying what comparing the learners' networks finds."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any
@@ -9,15 +10,21 @@ import pandas as pd
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.data.layers import nested_pairs
+from metalica_grid.data.paths import DECONFOUNDING, UNROLLING, Kind
+from metalica_grid.networks.edge_queries import EdgeQueries
 from metalica_grid.networks.unrolling import queries
-from metalica_grid.networks.unrolling.bidirected import bidirected
-from metalica_grid.networks.unrolling.findings import DECONFOUNDING, UNROLLING, Kind
-from metalica_grid.networks.unrolling.frames import Pager, Rate, Selection, unrated
+from metalica_grid.networks.unrolling.bidirected import bidirected, can_mark
+from metalica_grid.networks.unrolling.frames import Ranking, Rate, Selection
+from metalica_grid.networks.unrolling.rating import rate_of, unrated
 from metalica_grid.networks.unrolling.settings import Setting, settings_of
-from metalica_grid.results.networks import NetworkQueries
+from metalica_grid.question.docstrings import with_parameters
+from metalica_grid.question.tables import Rows, Table, found_and_best
+
+BEST_FINDINGS, BEST_OF_A_PAIR = 3_000, 200  # that the report lists; a pair is of subsets
 
 
-class FindingQueries(NetworkQueries):
+class NetworkQueries(EdgeQueries):
+    @with_parameters
     def unrollings(
         self,
         *,
@@ -36,23 +43,6 @@ class FindingQueries(NetworkQueries):
 
         Unrollings of a variable's own lag are flagged, and come last.
 
-        Parameters
-        ----------
-        base, richer : str or list of str, optional
-            The two subsets that are compared.
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        min_score : float, optional
-            Keep the rows with at least this score.
-        max_q : float, optional
-            Keep the rows whose q is at most this.
-        top : int, optional
-            Keep only this many of the best rows.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -62,13 +52,11 @@ class FindingQueries(NetworkQueries):
         --------
         >>> found = results.unrollings(method="dbn", min_score=0.2)
         """
-        chosen, threshold = (
-            self.settings(method, alignment, **settings),
-            self.threshold(min_support),
-        )
+        chosen, threshold = self._chosen(method, alignment, **settings), self.threshold(min_support)
         selection = self._selection(base, richer, variable, min_score, max_q, top)
         return queries.per_setting(UNROLLING, self.grid, chosen, self._rate, threshold, selection)
 
+    @with_parameters
     def deconfoundings(
         self,
         *,
@@ -85,23 +73,6 @@ class FindingQueries(NetworkQueries):
     ) -> pd.DataFrame:
         """List the edges that a common cause in a further layer explains, in each setting.
 
-        Parameters
-        ----------
-        base, richer : str or list of str, optional
-            The two subsets that are compared.
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        min_score : float, optional
-            Keep the rows with at least this score.
-        max_q : float, optional
-            Keep the rows whose q is at most this.
-        top : int, optional
-            Keep only this many of the best rows.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -111,15 +82,13 @@ class FindingQueries(NetworkQueries):
         --------
         >>> found = results.deconfoundings(max_parents=3, min_support=0.5)
         """
-        chosen, threshold = (
-            self.settings(method, alignment, **settings),
-            self.threshold(min_support),
-        )
+        chosen, threshold = self._chosen(method, alignment, **settings), self.threshold(min_support)
         selection = self._selection(base, richer, variable, min_score, max_q, top)
         return queries.per_setting(
             DECONFOUNDING, self.grid, chosen, self._rate, threshold, selection
         )
 
+    @with_parameters
     def ranked_unrollings(
         self,
         *,
@@ -137,25 +106,6 @@ class FindingQueries(NetworkQueries):
     ) -> pd.DataFrame:
         """List each distinct unrolling once, with its score averaged over the settings.
 
-        Parameters
-        ----------
-        base, richer : str or list of str, optional
-            The two subsets that are compared.
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        min_score : float, optional
-            Keep the rows with at least this score.
-        max_q : float, optional
-            Keep the rows whose q is at most this.
-        top : int, optional
-            Keep only this many of the best rows.
-        top_of_each : int, optional
-            Keep only this many rows of each pair of subsets.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -166,10 +116,13 @@ class FindingQueries(NetworkQueries):
         >>> len(results.ranked_unrollings(base="T", richer="TGM", top=3))
         3
         """
-        chosen = self.settings(method, alignment, **settings)
+        chosen = self._chosen(method, alignment, **settings)
         selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
-        return next(self._ranked(UNROLLING, chosen, min_support, selection.pairs)(None, selection))
+        return next(
+            self._ranked(UNROLLING, chosen, min_support, selection.pairs).pages(None, selection)
+        )
 
+    @with_parameters
     def ranked_deconfoundings(
         self,
         *,
@@ -187,25 +140,6 @@ class FindingQueries(NetworkQueries):
     ) -> pd.DataFrame:
         """List each distinct de-confounding once, with its score averaged over the settings.
 
-        Parameters
-        ----------
-        base, richer : str or list of str, optional
-            The two subsets that are compared.
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        min_score : float, optional
-            Keep the rows with at least this score.
-        max_q : float, optional
-            Keep the rows whose q is at most this.
-        top : int, optional
-            Keep only this many of the best rows.
-        top_of_each : int, optional
-            Keep only this many rows of each pair of subsets.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -215,10 +149,11 @@ class FindingQueries(NetworkQueries):
         --------
         >>> found = results.ranked_deconfoundings(max_q=0.1)
         """
-        chosen = self.settings(method, alignment, **settings)
+        chosen = self._chosen(method, alignment, **settings)
         selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
-        return next(self._ranked(DECONFOUNDING, chosen, min_support)(None, selection))
+        return next(self._ranked(DECONFOUNDING, chosen, min_support).pages(None, selection))
 
+    @with_parameters
     def bidirected(
         self,
         *,
@@ -231,17 +166,6 @@ class FindingQueries(NetworkQueries):
     ) -> pd.DataFrame:
         """List the edges that a learner attributes to a hidden common cause.
 
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -252,10 +176,11 @@ class FindingQueries(NetworkQueries):
         --------
         >>> found = results.bidirected(omics="TGM")
         """
-        chosen = self.settings(method, alignment, **settings)
+        chosen = self._chosen(method, alignment, **settings)
         frame = bidirected(self.grid, chosen, self.threshold(min_support))
         return self._filtered(frame[frame["omics"].isin(self._subsets(omics))], variable)
 
+    @with_parameters
     def unrolled_share(
         self,
         *,
@@ -266,13 +191,6 @@ class FindingQueries(NetworkQueries):
     ) -> pd.DataFrame:
         """Report the share of each base network's edges that are unrolled.
 
-        Parameters
-        ----------
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -282,16 +200,12 @@ class FindingQueries(NetworkQueries):
         --------
         >>> shares = results.unrolled_share(method="dbn")
         """
-        chosen = self.settings(method, alignment, **settings)
+        chosen = self._chosen(method, alignment, **settings)
         return queries.unrolled_share(self.grid, chosen, self.threshold(min_support))
 
+    @with_parameters
     def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
         """Compare the DBN's unrollings in the real cohort and in cohorts with swapped layers.
-
-        Parameters
-        ----------
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
 
         Returns
         -------
@@ -305,18 +219,18 @@ class FindingQueries(NetworkQueries):
         """
         threshold = self.threshold(min_support)
         tested = {name: node for name, node in self.cube.children.items() if node.children}
-        real = (one for name in tested for one in self.settings(name))
+        real = (one for one in self._chosen() if one.labels["method"] in tested)
         swapped = (one for node in tested.values() for one in settings_of(node, {}))
         shares = (queries.unrolled_share(self.grid, one, threshold) for one in (real, swapped))
         return queries.negative_control(*shares)
 
     @property
     def _rate(self) -> Rate:
-        return partial(self._evidence.rate, self.grid) if self._evidence else unrated
+        return partial(rate_of, self.evidence, self.held) if self.has_tests else unrated
 
     def _ranked(
         self, kind: Kind, chosen: list[Setting], min_support: float | None, pairs: Any = None
-    ) -> Pager:
+    ) -> Ranking:
         grid = self.grid, chosen, self._rate, list(self.cube.children)
         return queries.ranked(kind, *grid, self.threshold(min_support), pairs)
 
@@ -339,5 +253,41 @@ class FindingQueries(NetworkQueries):
         for rows in (top, top_of_each):
             check_limits(rows, min_score=min_score, max_q=max_q)
         if (variables := self._optional(variable)) is not None:
-            variables = self.grid.places(self.axes.names[variables])
+            variables = self.held.places(self.variables.names[variables])
         return Selection(pairs, variables, min_score or 0.0, max_q, top, top_of_each)
+
+
+def _ranked_rows(kind: Kind, results: NetworkQueries) -> Rows:
+    ranking = results._ranked(kind, results.settings, None)
+    best = Selection(top=BEST_FINDINGS, top_of_each=BEST_OF_A_PAIR)
+    return Rows(
+        lambda size, most: found_and_best(ranking.pages(size), most),
+        ranking.length,
+        lambda: next(ranking.pages(None, best)),
+    )
+
+
+def _edge_rows(results: NetworkQueries) -> Rows:
+    every = results.grid, results.settings, range(len(results.subsets)), results.threshold()
+    return Rows(lambda size, _most: queries.edges(*every, size))
+
+
+def _table(
+    name: str, exists: Callable[[Any], bool] = lambda results: bool(results.settings), **more: Any
+) -> Table:
+    return Table(name, exists=exists, **more)
+
+
+TABLES = (
+    _table("unrollings", method="ranked_unrollings", paged=partial(_ranked_rows, UNROLLING)),
+    _table(
+        "deconfoundings", method="ranked_deconfoundings", paged=partial(_ranked_rows, DECONFOUNDING)
+    ),
+    _table("bidirected", lambda results: any(map(can_mark, results.settings))),
+    _table("edges", paged=_edge_rows, in_workbook=False),
+    _table("unrolled_share"),
+    _table(
+        "negative_control",
+        lambda results: any(one.children for one in results.cube.children.values()),
+    ),
+)

@@ -1,31 +1,53 @@
 """Querying the learners' networks."""
 
+from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arguments import check_limits, require_one
+from metalica_grid.core.arguments import check_limits, check_min_support, require_one
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.layers import CLINICAL
+from metalica_grid.data.layers import Variables, layers_in
+from metalica_grid.io.stores.cube import axes_of
 from metalica_grid.networks.unrolling import queries
-from metalica_grid.results.catalogue import Catalogue
+from metalica_grid.networks.unrolling.settings import Axes, Setting, settings_of
+from metalica_grid.question.answers import Answers
+from metalica_grid.question.docstrings import with_parameters
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-class NetworkQueries(Catalogue):
+class EdgeQueries(Answers):
+    @cached_property
+    def held(self) -> Variables:
+        """The variables that the networks hold, which may be only some."""
+        return axes_of(self.cube)[0]
+
+    @cached_property
+    def grid(self) -> Axes:
+        return Axes.over(self.held, self.cube.attrs["letters"], self.subsets)
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return settings_of(self.cube, {})
+
+    def threshold(self, min_support: float | None = None) -> float:
+        """Check a threshold of support, or give the study's."""
+        return check_min_support(self.min_support if min_support is None else min_support)
+
+    def _chosen(self, method: Any = None, alignment: Any = None, **settings: Any) -> list[Setting]:
+        if not self.cube.children:
+            raise InputError("mg.test learns no networks. Give the study to mg.run for those.")
+        return settings_of(self.cube, {"method": method, "alignment": alignment, **settings})
+
+    @with_parameters
     def experiments(
         self, *, method: Any = None, alignment: Any = None, **settings: Any
     ) -> pd.DataFrame:
         """List the experiments, and say whether each one succeeded.
-
-        Parameters
-        ----------
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
 
         Returns
         -------
@@ -37,8 +59,9 @@ class NetworkQueries(Catalogue):
         >>> set(results.experiments(method="dbn")["status"])
         {'done'}
         """
-        return queries.experiments(self.grid, self.settings(method, alignment, **settings))
+        return queries.experiments(self.grid, self._chosen(method, alignment, **settings))
 
+    @with_parameters
     def edges(
         self,
         *,
@@ -51,17 +74,6 @@ class NetworkQueries(Catalogue):
     ) -> pd.DataFrame:
         """List the edges that the learners found.
 
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        variable : str or list of str, optional
-            Keep the rows that involve any of these variables, by name or label, ignoring case.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         pandas.DataFrame
@@ -71,11 +83,12 @@ class NetworkQueries(Catalogue):
         --------
         >>> steady = results.edges(omics="TM", max_parents=3, min_support=0.9)
         """
-        subsets = [self.axes.subsets.index(one) for one in self._subsets(omics)]
-        chosen = self.settings(method, alignment, **settings)
+        subsets = [self.subsets.index(one) for one in self._subsets(omics)]
+        chosen = self._chosen(method, alignment, **settings)
         (frame,) = queries.edges(self.grid, chosen, subsets, self.threshold(min_support))
         return self._filtered(frame, variable)
 
+    @with_parameters
     def network(
         self,
         *,
@@ -89,15 +102,6 @@ class NetworkQueries(Catalogue):
 
         To pick one experiment, give a value for every setting that has several in the grid.
 
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         networkx.MultiDiGraph
@@ -107,16 +111,17 @@ class NetworkQueries(Catalogue):
         --------
         >>> graph = results.network(omics="TGM", max_parents=3, constraint="skeleton")
         """
-        cells = list(product(self.settings(method, alignment, **settings), self._subsets(omics)))
+        cells = list(product(self._chosen(method, alignment, **settings), self._subsets(omics)))
         require_one([queries.cell_labels(*cell) for cell in cells])
         ((setting, subset),) = cells
-        code = self.axes.subsets.index(subset)
+        code = self.subsets.index(subset)
         if code not in setting.finished():
             status, error = (setting.read(key, code) for key in ("status", "error"))
             raise InputError(f"That experiment has no network ({status}: {error}).")
         (found,) = queries.edges(self.grid, [setting], [code], self.threshold(min_support))
         return self.graph(subset, found.loc[:, "source":], **queries.cell_labels(setting, subset))
 
+    @with_parameters
     def consensus(
         self,
         *,
@@ -129,17 +134,6 @@ class NetworkQueries(Catalogue):
     ) -> "nx.MultiDiGraph":
         """Return a graph of the edges on which one subset's experiments agree.
 
-        Parameters
-        ----------
-        omics : str or list of str, optional
-            Subsets of layers, such as "TGM".
-        min_share : float, optional
-            Keep an edge if at least this share of the experiments that allow it have found it.
-        min_support : float, optional
-            The support that an edge needs to count as present. By default, the study's.
-        method, alignment, **settings : optional
-            Use only these settings of the grid. Each is a value or a list.
-
         Returns
         -------
         networkx.MultiDiGraph
@@ -151,8 +145,8 @@ class NetworkQueries(Catalogue):
         """
         require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
         check_limits(min_share=min_share)
-        chosen, (subset,) = self.settings(method, alignment, **settings), self._subsets(omics)
-        code = self.axes.subsets.index(subset)
+        chosen, (subset,) = self._chosen(method, alignment, **settings), self._subsets(omics)
+        code = self.subsets.index(subset)
         edges = queries.consensus(self.grid, chosen, code, self.threshold(min_support))
         return self.graph(subset, edges[edges["share"] >= (min_share or 0)], omics=subset)
 
@@ -161,11 +155,12 @@ class NetworkQueries(Catalogue):
         import networkx as nx
 
         graph = nx.MultiDiGraph(**facts)
-        inside = self.axes.members(self.axes.subsets.index(subset)) | (self.layers == CLINICAL)
-        inside &= self.grid.places(self.axes.names) >= 0
-        inside[self.axes.places({*edges["source"], *edges["target"]})] = True
+        names, layer = self.variables.names, self.variables.layer
+        inside = np.isin(layer, layers_in(subset, self.cube.attrs["letters"]))
+        inside &= self.held.places(names) >= 0
+        inside[self.variables.places({*edges["source"], *edges["target"]})] = True
         for at in np.flatnonzero(inside):
-            graph.add_node(self.axes.names[at], layer=str(self.layers[at]), label=self.labels[at])
+            graph.add_node(names[at], layer=str(layer[at]), label=self.labels[at])
         for edge in edges.to_dict("records"):
             graph.add_edge(edge.pop("source"), edge.pop("target"), key=edge["lag"], **edge)
         return graph

@@ -1,8 +1,8 @@
 """The learners' tasks: blocks of replicates, each saved as a tally of its edges."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.settings import Settings
 from metalica_grid.data.panel import Panel
-from metalica_grid.engine.planning.plan import Experiment, Plan
-from metalica_grid.engine.task_files import TaskFiles
-from metalica_grid.engine.tasks import Outcome, Task, describe_error
+from metalica_grid.io.stores.cube import SWAPPED
+from metalica_grid.networks.experiments import Experiment
 from metalica_grid.networks.learners.protocol import DIRECTED_MARKS, MARKS, Edges, Learner
+from metalica_grid.question.setup import Setup
+from metalica_grid.question.tasks import Answer, Saved, Task
 
 # Long enough to hide the scheduler's overhead, and short enough to spread over many workers.
 TASK_SECONDS = 3.0
@@ -51,56 +52,54 @@ class LearnerJob:
     blocks: tuple[range, ...]
     files: tuple[tuple[str, ...], ...]  # by block, then by setting
     seed: int
+    label: str
     needs = ()
-
-    @property
-    def label(self) -> str:
-        return self.learner.label(self.settings[0])
 
     def only(self, setting: int) -> "LearnerJob":
         files = tuple((names[setting],) for names in self.files)
-        return LearnerJob(self.learner, (self.settings[setting],), self.blocks, files, self.seed)
+        return replace(self, settings=(self.settings[setting],), files=files)
 
-    def unsaved(self, files: TaskFiles) -> "LearnerJob":
+    def unsaved(self, saved: Saved) -> "LearnerJob":
         """Leave out what an earlier try saved before its worker was lost."""
-        todo = [at for at, names in enumerate(self.files) if not all(map(files.has, names))]
+        todo = [at for at, names in enumerate(self.files) if any(one not in saved for one in names)]
         blocks, names = tuple(self.blocks[at] for at in todo), tuple(self.files[at] for at in todo)
-        return LearnerJob(self.learner, self.settings, blocks, names, self.seed)
+        return replace(self, blocks=blocks, files=names)
 
     @property
     def names(self) -> list[str]:
         return list(chain.from_iterable(self.files))
 
-    def perform(self, data: Panel, allowed: Bools, files: TaskFiles) -> Outcome:
-        """Learn and save the blocks. A setting that fails does not take the others with it."""
-        outcome = Outcome()
+    def run(
+        self, data: Panel, allowed: Bools, saved: Saved
+    ) -> Iterator[tuple[str, Answer | Exception]]:
+        """A setting that fails does not take the others with it."""
         attempts = [self]
         while attempts:
-            attempt = attempts.pop().unsaved(files)
+            attempt = attempts.pop().unsaved(saved)
             try:
-                _learn_and_save(attempt, data, allowed, files, outcome)
+                yield from _learned(attempt, data, allowed)
             except Exception as error:
                 if len(attempt.settings) > 1:
                     attempts += map(attempt.only, range(len(attempt.settings)))
                 else:
-                    outcome.errors |= dict.fromkeys(attempt.names, describe_error(error))
-        return outcome
+                    yield from dict.fromkeys(attempt.names, error).items()
 
 
-def learning_tasks(plan: Plan, finished: Collection[str] = ()) -> list[Task]:
-    """Batch every block that is not finished into tasks."""
+def learning_tasks(
+    setup: Setup, experiments: Iterable[Experiment], finished: Collection[str]
+) -> list[Task]:
+    """Batch every block that is not finished into tasks, the longest first."""
     families: dict[Hashable, list[Experiment]] = defaultdict(list)
-    for experiment in plan.everything:
-        learner = experiment.learner
-        key = (learner.name, experiment.problem.digest, learner.family(experiment.settings))
-        families[key].append(experiment)
-    return [task for family in families.values() for task in _batch(plan, family, finished)]
+    for one in experiments:
+        families[one.learner.name, one.problem.digest, one.learner.family(one.settings)].append(one)
+    tasks = (task for family in families.values() for task in _batch(setup, family, finished))
+    return sorted(tasks, key=lambda task: -task.seconds)
 
 
-def _batch(plan: Plan, family: list[Experiment], finished: Collection[str]) -> Iterator[Task]:
+def _batch(setup: Setup, family: list[Experiment], finished: Collection[str]) -> Iterator[Task]:
     wanted: dict[range, dict[str, Settings]] = defaultdict(dict)
     for experiment in family:
-        for name, block in experiment.blocks.items():
+        for name, block in experiment.replicates.items():
             if name not in finished:
                 wanted[block].setdefault(name, experiment.settings)
     blocks_of: dict[tuple[Settings, ...], list[range]] = defaultdict(list)
@@ -109,19 +108,18 @@ def _batch(plan: Plan, family: list[Experiment], finished: Collection[str]) -> I
 
     learner, problem = family[0].learner, family[0].problem
     for settings, blocks in blocks_of.items():
-        panel = plan.panel(problem)
-        each = learner.cost(panel, problem.allowed, settings)
+        each = learner.cost(setup.given(problem), problem.allowed, settings)
+        # Dask hands out a group's tasks as workers come free, instead of all at the start.
+        label = learner.label(settings[0]) + f"_{SWAPPED}" * bool(problem.view.swap)
         size = max(1, int(TASK_SECONDS / (each * len(blocks[0]))))
         for first in range(0, len(blocks), size):
             batch = tuple(blocks[first : first + size])
             names = tuple(tuple(wanted[block]) for block in batch)
-            job = LearnerJob(learner, settings, batch, names, plan.study.seed)
+            job = LearnerJob(learner, settings, batch, names, setup.study.seed, label)
             yield Task(job, problem, each * sum(map(len, batch)))
 
 
-def _learn_and_save(
-    job: LearnerJob, panel: Panel, allowed: Bools, files: TaskFiles, outcome: Outcome
-) -> None:
+def _learned(job: LearnerJob, panel: Panel, allowed: Bools) -> Iterator[tuple[str, Answer]]:
     replicates = list(chain.from_iterable(job.blocks))
     learned = job.learner.learn(panel, allowed, job.settings, replicates, job.seed)
     for block, names in zip(job.blocks, job.files, strict=True):
@@ -131,7 +129,7 @@ def _learn_and_save(
         for name, networks in zip(names, zip(*rows, strict=True), strict=True):
             records = tally(networks)
             _check(job.learner, records, allowed)
-            outcome.save(files, name, {"tally": records})
+            yield name, {"tally": records}
 
 
 def _check(learner: Learner[Any], records: Tally, allowed: Bools) -> None:

@@ -1,0 +1,95 @@
+"""From rated links to chains, and to the counts that the negative control compares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.chains.event_links import event_links
+from metalica_grid.chains.mediation import mediation
+from metalica_grid.chains.routes import one_way_routes, routes
+from metalica_grid.chains.search import best_listed, one_list, paths_along, rated_chains
+from metalica_grid.core.arrays import Arrays, Bools, joined, taken
+from metalica_grid.core.schema import unanswered
+from metalica_grid.data.constraints import between_layers, rules_of
+from metalica_grid.data.grades import Grade, claimed_effects, is_tested, shown_grade
+from metalica_grid.data.layers import Variables
+from metalica_grid.data.series import Series
+from metalica_grid.links import steps
+from metalica_grid.links.adjust.adjusted import Adjusted
+from metalica_grid.links.arrays import KNOWLEDGE_ARRAYS
+from metalica_grid.links.fit.blocks import Fits, lined_up
+from metalica_grid.links.rate.grading import graded
+from metalica_grid.links.rate.interpretation import DETAILS
+from metalica_grid.question.tasks import Answer
+
+_SEARCHED = (
+    *("lag", "source", "target", "p", "q", "local_fdr", "grade", "set", "share", "listed"),
+    *("effect", "association_effect", "association_q"),
+)
+
+
+def find_chains(
+    series: Series, allowed: Bools, adjusted: Answer, rated: Answer, effects: Answer | None = None
+) -> Answer:
+    """Add the links from events, rate every route's chains, and see if their effects shrink."""
+    own, ends, stored = Adjusted.of(series, adjusted), series.ends, rated.pop("links")
+    from_events = _like(stored, event_links(series, own, effects)) if effects else {}
+    links = joined(
+        {key: one[key] for key in _SEARCHED if key in one} for one in (stored, from_events)
+    )
+    del stored
+    rules = rules_of(links, ends.layer)
+    found = [rated_chains(links, ends.layer, one) for one in routes(rules)]
+    counts = _counts(links, ends, found)
+    found += [rated_chains(links, ends.layer, *one) for one in one_way_routes(rules, ends)]
+    found = [_with_mediation(own, links, best_listed(one)) for one in found]
+    return {"counts": counts, "chains": one_list(found) if found else {}, "links": from_events}
+
+
+def fit_to_count(series: Series, allowed: Bools, adjusted: Answer, **block: Any) -> Answer:
+    """Fit links that are only to be counted. What no grade depends on is not worth the disk."""
+    parts = steps.fit(series, allowed, adjusted, **block).items()
+    return {part: {key: own[key] for key in own if key not in DETAILS} for part, own in parts}
+
+
+def count_findings(
+    series: Series, allowed: Bools, _adjusted: Answer, *blocks: Answer, **known: Any
+) -> Answer:
+    """Rate links and their round trips, and keep nothing but how many there are of each grade."""
+    links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
+    links |= graded(links, fits, series.variables, **known)
+    del fits
+    found = [
+        rated_chains(links, series.layer, one) for one in routes(rules_of(links, series.layer))
+    ]
+    return {"counts": _counts(links, series.variables, found)}
+
+
+def _like(stored: Arrays, links: Arrays) -> Arrays:
+    """Give links from events the arrays that knowledge gave the others. It has no say in them."""
+    links = unanswered(KNOWLEDGE_ARRAYS, len(links["q"])) | links
+    links |= {f"{key}_without_prior": links[key] for key in ("q", "association_q")}
+    return {name: links[name].astype(own.dtype) for name, own in stored.items()}
+
+
+def _with_mediation(adjusted: Adjusted, links: Arrays, chains: Arrays) -> Arrays:
+    along, paths = taken(links, rows := chains.pop("link")), paths_along(links, rows)
+    sign = np.sign(claimed_effects(along, shown_grade(along))).prod(axis=1)
+    return chains | paths | mediation(adjusted, paths["node"], paths["lag"], sign)
+
+
+def _counts(links: Arrays, ends: Variables, chains: Sequence[Arrays]) -> Arrays:
+    counted = between_layers(links, ends)
+    grade = np.where(counted, shown_grade(links), Grade.NONE)
+    of_chains = np.concatenate([[], *(one["grade"] for one in chains)])
+    marks = {
+        "n_tested": counted & is_tested(links),
+        "n_links": grade == Grade.DIRECT,
+        "n_sets": np.unique(links["set"][grade == Grade.SET]),
+        "n_associated": grade == Grade.ASSOCIATED,
+        "n_chains": of_chains == Grade.DIRECT,
+        "n_set_chains": of_chains == Grade.SET,
+        "n_leads": of_chains == Grade.ASSOCIATED,
+    }
+    return {name: np.array(np.count_nonzero(marked)) for name, marked in marks.items()}

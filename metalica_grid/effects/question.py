@@ -1,0 +1,63 @@
+"""The effects of events, and the differences between groups, as a question."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import xarray as xr
+
+from metalica_grid.core.arrays import Arrays
+from metalica_grid.core.schema import declared, labels
+from metalica_grid.data.layers import Role, Variables, richest
+from metalica_grid.effects.arrays import DIFFERENCE_ARRAYS, EVENT_ARRAYS
+from metalica_grid.effects.differences import link_differences
+from metalica_grid.effects.events import event_effects
+from metalica_grid.effects.queries import TABLES
+from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
+from metalica_grid.question.setup import Setup
+from metalica_grid.question.tasks import Work
+
+EVENT_WORK = "events"
+_VERSION = 1
+
+
+class Effects(Question):
+    name, needs, tables = "effects", ("links",), TABLES
+
+    def work(self, setup: Setup, earlier: Earlier) -> list[Work]:
+        found = []
+        for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
+            if setup.whole.events:
+                found.append(
+                    Work(EVENT_WORK, links.cell, setup.problem(links.problem.variables), _VERSION)
+                )
+                found[-1].step(event_effects)
+            if len(setup.whole.design.groups) > 1:
+                found.append(Work("differences", links.cell, links.problem, _VERSION))
+                found[-1].step(link_differences, links.blocks[-1:], links.tasks[-1].seconds)
+        return found
+
+    def nodes(self, setup: Setup, answered: Answered) -> Nodes:
+        for work, answer in answered:
+            if answer:
+                ends = setup.whole.ends.take(setup.ends_of(work.problem))
+                groups = setup.whole.design.groups
+                is_events = work.kind == EVENT_WORK
+                node = _events(answer, ends) if is_events else _differences(answer, ends, groups)
+                yield f"{work.cell['omics']}/{work.kind}", node
+
+
+def _events(effects: Arrays, ends: Variables) -> xr.Dataset:
+    """Lay out every event against every target. A pair that is not among the `effects` has none."""
+    targets, events = np.split(ends.names, [np.argmax(ends.having(Role.EVENT))])
+    arrays = {}
+    for name, array in EVENT_ARRAYS.items():
+        arrays[name] = np.full((len(events), len(targets)), array.no_answer)
+        arrays[name][effects["source"] - len(targets), effects["target"]] = effects[name]
+    return declared(EVENT_ARRAYS, arrays, event=events, target=targets)
+
+
+def _differences(differences: Arrays, ends: Variables, groups: Sequence[str]) -> xr.Dataset:
+    named = {end: ends.names[differences[end]] for end in ("source", "target")}
+    pairs = labels(f"{first} vs {second}" for first, second in combinations(groups, 2))
+    return declared(DIFFERENCE_ARRAYS, differences | named, group=labels(groups), groups=pairs)

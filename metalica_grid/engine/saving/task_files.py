@@ -1,0 +1,82 @@
+"""The unit of saved work: an immutable file of arrays, named by all that decides them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from metalica_grid.core.arrays import Bools
+from metalica_grid.core.errors import ClusterError, describe_error, writing_to
+from metalica_grid.io.files import replacing
+from metalica_grid.question.tasks import Answer, Job
+
+Errors = dict[str, str]  # by the name of the block that was not saved
+_PARTS = "_parts"  # lists the dictionaries within an answer, which may be empty
+
+
+class TaskFiles(Mapping[str, Answer]):
+    def __init__(self, folder: Path, token: Path | None = None) -> None:
+        """With a token, saving ends once that file has gone, as when another run takes over."""
+        self.folder, self._token = folder, token
+
+    def __iter__(self) -> Iterator[str]:
+        return (path.stem for path in self.folder.glob("*.npz"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, name: object) -> bool:
+        return self._path(name).exists()
+
+    def __getitem__(self, name: str) -> Answer:
+        """A file that fails its checksum counts as absent."""
+        try:
+            with self._path(name).open("rb") as file, np.load(file) as archive:
+                answer: Answer = {str(part): {} for part in archive.get(_PARTS, ())}
+                for key in (key for key in archive if key != _PARTS):
+                    part, _, own = key.rpartition("/")
+                    (answer[part] if part else answer)[own] = archive[key]
+                return answer
+        except (OSError, BadZipFile, EOFError, ValueError, NotImplementedError):
+            raise KeyError(name) from None
+
+    def intact(self, names: set[str]) -> set[str]:
+        """Return those of the names that are saved. A damaged file is deleted."""
+        saved = names & set(self)
+        for name in (damaged := {name for name in saved if self.get(name) is None}):
+            self._path(name).unlink(missing_ok=True)
+        return saved - damaged
+
+    def keep_only(self, names: set[str]) -> None:
+        for name in set(self) - names:
+            self._path(name).unlink()
+
+    def _path(self, name: object) -> Path:
+        return self.folder / f"{name}.npz"
+
+    def write(self, name: str, answer: Answer) -> None:
+        parts = [key for key, own in answer.items() if isinstance(own, dict)]
+        arrays = {key: own for key, own in answer.items() if key not in parts}
+        arrays |= {f"{part}/{key}": own for part in parts for key, own in answer[part].items()}
+        with writing_to(self.folder), replacing(self._path(name)) as file:
+            if self._token and not self._token.exists():
+                raise ClusterError(f"This task's run no longer holds {self.folder}.")
+            np.savez(file, allow_pickle=False, **arrays, **({_PARTS: parts} if parts else {}))
+
+    def perform(self, job: Job, data: Any, allowed: Bools) -> Errors:
+        """Run a job and save its blocks."""
+        errors = {}
+        try:
+            for name, answer in job.run(data, allowed, self):
+                if isinstance(answer, Exception):
+                    errors[name] = describe_error(answer)
+                    continue
+                try:
+                    self.write(name, answer)
+                except OSError as error:
+                    errors[name] = f"its result could not be saved: {error.strerror or error}"
+        except Exception as error:
+            return {name: describe_error(error) for name in job.names if name not in self}
+        return errors

@@ -1,0 +1,114 @@
+"""Fitting the links of one rule, and lining the fits of all rules up."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
+from metalica_grid.data.constraints import position
+from metalica_grid.data.series import Series
+from metalica_grid.links.fit.association import predicts, together
+from metalica_grid.links.fit.direct import direct
+from metalica_grid.links.fit.matrix import Factors, ModelMatrix, model_matrix
+from metalica_grid.links.fit.parents import drivers_of
+from metalica_grid.links.fit.rivals import rivals
+
+
+class Fits(NamedTuple):
+    """All but the rivals have a row for each link. All are empty if no link could be fitted."""
+
+    direct: Arrays  # given all else that could explain the link
+    plain: Arrays  # given only time and covariates
+    groups: Arrays  # [link, group]: the direct fit within each group, if groups are compared
+    rivals: Arrays  # rows that pair a parent's link, `rival_of`, with that of a source like it
+
+
+def fitted(
+    series: Series,
+    factors: Factors,
+    loadings: Floats,
+    parents: Ints,
+    allowed: Bools,
+    links: Ints,
+    groups: int = 0,
+) -> Fits:
+    """Fit some links of one rule, given as rows of (lag, source, target).
+
+    The direct fits' `position` in the mask says which could be fitted. Rivals go by theirs too.
+    """
+    lag, (start, end) = links[0, 0], series.layer[links[0, 1:]]
+
+    def matrix(*controlled: str, fed_back: bool = False) -> ModelMatrix | None:
+        present = controlled if lag else (start, *controlled)
+        return model_matrix(series, end, present, [start] if lag else [], fed_back=fed_back)
+
+    if (alone := matrix()) is None:
+        return _joined([])
+    variables, past, found = len(parents), series.past(end), []
+    loadings = loadings[: 0 if lag else factors.within.shape[2]]
+    # Relative values of one sample are measured against each other, and so are correlated.
+    closed = not lag and start == end and series.relative[links[0, 1]]
+    shared = {
+        "by_reference": 1 / ((series.layer == end).sum() - 1) if closed else 0.0,
+        "given_factors": bool(factors.within.size + (0 if lag else factors.between.size)),
+    }
+    for layers, fed_back, rows in _by_matrix(series, links, parents):
+        if (own := matrix(*layers, fed_back=fed_back) if layers or fed_back else alone) is None:
+            continue
+        own, (sources, targets) = own.given(factors, series, end), links[rows, 1:].T.copy()
+        if lag:
+            plain = predicts(series, alone, (past[start], past[end]), sources, targets)
+        else:
+            plain = together(alone, sources, targets)
+        columns = lag * variables + sources
+        fits, by_group = direct(own, columns, targets, parents, series.design.group, groups)
+        fits["position"] = position(lag, sources, targets, variables).astype(np.int32)
+        fits["by_factors"] = sum((one[targets] * one[sources] for one in loadings), 0.0 * rows)
+        fits |= {name: np.full(len(rows), value) for name, value in shared.items()}
+        like = rivals(own, columns[fits["chosen"]], targets[fits["chosen"]], parents, allowed)
+        found.append(Fits(fits, plain, by_group, like))
+    return _joined(found)
+
+
+def lined_up(allowed: Bools, blocks: Sequence[Fits]) -> tuple[Arrays, Fits]:
+    """List every allowed link but own lags, and give each its fits. The blocks are used up."""
+    flat = np.flatnonzero(allowed & ~np.eye(allowed.shape[1], dtype=bool))
+    ends = (own.astype(np.int32) for own in np.unravel_index(flat, allowed.shape))
+    links, fits = dict(zip(("lag", "source", "target"), ends, strict=True)), _joined(blocks)
+    if fits.direct:
+        rows = np.searchsorted(flat, fits.direct.pop("position"))
+        for name in ("rival", "rival_of"):
+            fits.rivals[name] = np.searchsorted(flat, fits.rivals[name])
+        for part in fits[:3]:
+            for name, own in part.items():
+                blank = np.nan if own.dtype.kind == "f" else 0
+                part[name] = np.full((len(flat), *own.shape[1:]), blank, own.dtype)
+                part[name][rows] = own
+    return links, fits
+
+
+def _joined(blocks: Sequence[Fits]) -> Fits:
+    return Fits._make(joined(block[part] for block in blocks) for part in range(len(Fits._fields)))
+
+
+def _by_matrix(
+    series: Series, links: Ints, parents: Ints
+) -> Iterator[tuple[list[str], bool, Ints]]:
+    """Group a rule's links by the other layers that they need, and by whether they are fed back.
+
+    Where a parent was not measured, the source would take the credit for it.
+    """
+    (lag, sources, targets), variables = links.T, len(parents)
+    others = [layer for layer in series.layers if layer != series.layer[sources[0]]]
+    at_once = [np.isin(parents, np.flatnonzero(series.layer == one)).any(axis=1) for one in others]
+    needs = 2 ** np.arange(1, len(others) + 1) @ np.array(at_once, int).reshape(-1, variables)
+    code = needs[targets]
+    if lag[0]:
+        drives = np.zeros((variables, variables), dtype=bool)
+        for source in np.unique(sources):
+            drives[source, drivers_of(source, parents)] = True
+        code += drives[sources, targets]
+    for one in np.flatnonzero(np.bincount(code)):
+        layers = [layer for at, layer in enumerate(others, start=1) if one >> at & 1]
+        yield layers, bool(one & 1), np.flatnonzero(code == one)

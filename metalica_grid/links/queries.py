@@ -1,0 +1,106 @@
+"""Querying the tested links."""
+
+from typing import Any
+
+import pandas as pd
+
+from metalica_grid.core.arguments import check_limits, grade_codes
+from metalica_grid.data.grades import LINK_GRADES
+from metalica_grid.links.explanation import explanation
+from metalica_grid.links.listing import LinkFilter
+from metalica_grid.links.tables import factor_table, link_pages
+from metalica_grid.question.answers import Answers
+from metalica_grid.question.docstrings import with_parameters
+from metalica_grid.question.tables import Pages, Rows, Table
+
+
+class LinkQueries(Answers):
+    @with_parameters
+    def links(
+        self,
+        *,
+        omics: Any = None,
+        variable: Any = None,
+        grade: Any = None,
+        max_q: float | None = None,
+        top: int | None = None,
+    ) -> pd.DataFrame:
+        """List the tested links, with the strongest evidence first. No learner affects them.
+
+        The grades are "direct", "one of a set", "associated" and "measured". Unless "direct" is
+        among those asked for, rows are sorted by the q of their own grade, or by their share.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each link of each subset, with its effect and error rate, as in links.csv.
+
+        Examples
+        --------
+        >>> len(results.links(omics="TGM", max_q=0.1, top=5))
+        5
+        """
+        check_limits(top, max_q=max_q)
+        wanted = LinkFilter(grade_codes(grade, LINK_GRADES), self._optional(variable), max_q, top)
+        return next(link_pages(self.evidence, self._subsets(omics), wanted))
+
+    def explain(self, source: str, target: str, *, omics: Any = None) -> str:
+        """Say in words what is known of a link, and why it is not direct if it is not.
+
+        Parameters
+        ----------
+        source, target : str
+            Names and labels match in any case.
+        omics : str, optional
+            The subset of layers. By default, the richest.
+
+        Returns
+        -------
+        str
+            A line for each lag at which the link was tested.
+
+        Examples
+        --------
+        >>> source, target = results.links().loc[0, ["source", "target"]]
+        >>> "is direct" in results.explain(source, target)
+        True
+        """
+        subsets = self.richest if omics is None else self._subsets(omics)
+        links = self.links(omics=subsets, variable=target)
+        starts, ends = (self.variables.names[self.positions(name)] for name in (source, target))
+        rows = links[links["source"].isin(starts) & links["target"].isin(ends)]
+        lines = [explanation(row, links) for row in rows.itertuples()]
+        reason = "the constraint does not allow it"
+        if set(subsets) & set(self.evidence.facts.get("narrowed", ())):
+            reason += ", or because this subset was tested on the networks' features alone"
+        return "\n".join(lines) or f"{source} > {target} was not tested, because {reason}."
+
+    def factors(self) -> pd.DataFrame:
+        """List the hidden factors that were removed before links were tested for being direct.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each factor of each subset, as in factors.csv.
+
+        Examples
+        --------
+        >>> len(results.factors())
+        0
+        """
+        return factor_table(self.evidence)
+
+
+def _link_rows(results: Answers) -> Rows:
+    def pages(size: int, most: int) -> Pages:
+        # A link of a weaker grade may have any q, and so may stand anywhere.
+        wanted = LinkFilter(top=most, every_graded=True)
+        return link_pages(results.evidence, results.subsets, wanted, size)
+
+    return Rows(pages, sum(len(results.evidence.links(one)["q"]) for one in results.subsets))
+
+
+TABLES = (
+    Table("links", exists=lambda results: results.has_tests, paged=_link_rows),
+    Table("factors"),
+)

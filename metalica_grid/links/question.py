@@ -1,0 +1,88 @@
+"""The link tests of every subset, as a question."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from metalica_grid.core.arrays import Arrays
+from metalica_grid.core.schema import declared, unanswered
+from metalica_grid.data.layers import Variables, richest
+from metalica_grid.io.stores.evidence import rule_nodes
+from metalica_grid.links import planning, steps
+from metalica_grid.links.adjust.resemblance import described
+from metalica_grid.links.arrays import FACTOR_ARRAYS, KNOWLEDGE_ARRAYS, LINK_ARRAYS
+from metalica_grid.links.fit.blocks import lined_up
+from metalica_grid.links.queries import TABLES
+from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
+from metalica_grid.question.setup import Request, Setup, too_wide
+from metalica_grid.question.tasks import Work
+
+MOST_LINKS = 20_000_000  # in one subset; rating each takes about 400 bytes
+
+
+class Links(Question):
+    name, tables = "links", TABLES
+
+    def check(self, study: Request, variables: Variables, subsets: Mapping[str, list[str]]) -> None:
+        layer = variables.layer
+        links = max(
+            planning.count_links(study, layer[np.isin(layer, own)]) for own in subsets.values()
+        )
+        if links > MOST_LINKS:
+            raise too_wide(study, f"there are {links:,} links to test", MOST_LINKS)
+
+    def work(self, setup: Setup, earlier: Earlier) -> list[Work]:
+        groups, found = len(setup.whole.design.groups), []
+        for subset in setup.omics:
+            problem = planning.links_among(setup, planning.tested_variables(setup, subset))
+            found.append(work := Work(self.name, {"omics": subset}, problem, planning.VERSION))
+            compared = groups if groups > 1 and subset in richest(setup.omics) else 0
+            planning.add_fits(setup, work, steps.fit, groups=compared)
+            rating = planning.seconds(setup, problem, 1 / 6)
+            work.step(steps.rate, work.blocks, rating, **planning.known_of(setup, work))
+        return found
+
+    def remarks(self, setup: Setup, work: Sequence[Work]) -> Iterator[str]:
+        for subset in _narrowed(setup, work):
+            yield (
+                f"{subset} has too many links, and is tested on the networks' features alone; "
+                f'[grid] omics = "{subset}" in a study of its own would test them all'
+            )
+
+    def facts(self, setup: Setup, work: Sequence[Work]) -> dict[str, Any]:
+        return {
+            "constraint": list(setup.study.tested),
+            "method_version": planning.VERSION,
+            "narrowed": sorted(_narrowed(setup, work)),
+        }
+
+    def nodes(self, setup: Setup, answered: Answered) -> Nodes:
+        for work, answer in answered:
+            yield (subset := work.cell["omics"]), xr.Dataset()
+            if answer is None:  # its links are listed without any answer
+                links, _ = lined_up(work.problem.allowed, [])
+                yield from link_nodes(
+                    setup, work, links | unanswered(LINK_ARRAYS, len(links["lag"]))
+                )
+                continue
+            yield from link_nodes(setup, work, answer["links"])
+            if count := len((scores := answer["factors"])["loading"]):
+                loading = np.full((count, len(setup.whole.ends)), np.nan)
+                loading[:, work.problem.variables] = scores["loading"]
+                factors = {"loading": loading} | described(setup.whole, scores)
+                yield f"{subset}/factors", declared(FACTOR_ARRAYS, factors)
+
+
+def link_nodes(setup: Setup, work: Work, links: Arrays) -> Nodes:
+    """Label links whose ends are positions in the work's own series."""
+    places = np.append(setup.ends_of(work.problem), np.int32(-1))
+    links |= {end: places[links[end]] for end in ("source", "target", "explained_by")}
+    if setup.known is not None:
+        links["known"] = setup.known[links["source"], links["target"]]
+    return rule_nodes(work.cell["omics"], links, setup.whole.ends, LINK_ARRAYS | KNOWLEDGE_ARRAYS)
+
+
+def _narrowed(setup: Setup, work: Sequence[Work]) -> list[str]:
+    return [one.cell["omics"] for one in work if planning.is_narrowed(setup, one)]

@@ -1,0 +1,121 @@
+"""Reducing the experiments' saved blocks into the cube."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metalica_grid.io.folder.layout import CUBE
+from metalica_grid.io.stores.cube import (
+    DONE,
+    FAILED,
+    SWAPPED,
+    Cell,
+    CubeNode,
+    write_node,
+    write_root,
+)
+from metalica_grid.networks.experiments import Experiment
+from metalica_grid.networks.learning import Tally, is_directed
+from metalica_grid.question.setup import Setup
+from metalica_grid.question.tasks import Saved
+
+
+def cube_parts(
+    setup: Setup, experiments: Sequence[Experiment], saved: Saved, errors: Mapping[str, str]
+) -> dict[str, Callable[[Path], None]]:
+    """Give what writes each node, and the root, by its place in the folder."""
+    held = setup.whole.variables.take(setup.panels.variables)
+    layer_of = dict(zip(held.names, held.layer, strict=True))
+    parts: dict[str, Callable[[Path], None]] = {}
+    for node in _nodes(setup, {one.kind for one in experiments}):
+        own = [one for one in experiments if one.kind == node.name]
+        parts[f"{CUBE}/{node.name}"] = partial(
+            _write, node, own, saved, errors, layer_of, setup.panels.skipped
+        )
+    return parts | {CUBE: partial(write_root, attributes=_root(setup, experiments))}
+
+
+def _write(
+    node: CubeNode,
+    experiments: Sequence[Experiment],
+    saved: Saved,
+    errors: Mapping[str, str],
+    layer_of: Mapping[str, str],
+    skipped: Mapping[str, str],
+    path: Path,
+) -> None:
+    write_node(path, node, (_cell(one, saved, errors) for one in experiments), layer_of, skipped)
+
+
+def _nodes(setup: Setup, kinds: Collection[str]) -> Iterator[CubeNode]:
+    shared = {"alignment": setup.study.alignments, "omics": setup.omics}
+    for name, grid in setup.study.methods.items():
+        if (control := f"{name}/{SWAPPED}") in kinds:
+            axes = {**shared, **grid.axes, "swap": list(setup.swaps)}
+            yield CubeNode(control, axes, grid.fixed, arrays=["support"])
+        yield CubeNode(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks)
+
+
+def _root(setup: Setup, experiments: Sequence[Experiment]) -> dict[str, Any]:
+    study = setup.study
+    # The settings that a learner took from the real data: method, alignment, key and value.
+    derived = {
+        (one.kind, one.cell["alignment"], key, value): None
+        for one in experiments
+        for key, value in one.settings
+        if one.kind in study.methods
+        and value != {**study.methods[one.kind].fixed, **one.cell}.get(key, value)
+    }
+    return {
+        "seed": study.seed,
+        "min_support": study.min_support,
+        "letters": dict(setup.letters),
+        "settings": {name: {**one.axes, **one.fixed} for name, one in study.methods.items()},
+        "derived": list(map(list, derived)),
+        "constraints": {
+            name: {"rules": sorted(one.rules), "project": one.project}
+            for name, one in study.constraints.items()
+        },
+        "input_sha256": setup.provenance["input_sha256"],
+    }
+
+
+def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> Cell:
+    """An experiment that lacks any block is failed, and has no support at all."""
+    problem = experiment.problem
+    edges: dict[str, Any] = {"allowed": problem.allowed}
+    facts: dict[str, Any] = {"fingerprint": experiment.fingerprint}
+    tallies = []
+    for name in experiment.blocks:
+        if (block := saved.get(name)) is None:
+            facts |= {"status": FAILED, "error": errors.get(name, "a task file is missing")}
+            break
+        tallies.append(block["tally"])
+    else:
+        replicates = sum(map(len, experiment.replicates.values()))
+        edges |= _averages(experiment, np.concatenate(tallies), replicates)
+        facts |= {"status": DONE, "replicates": replicates}
+    return Cell(experiment.cell, problem.variables, edges, facts)
+
+
+def _averages(experiment: Experiment, records: Tally, replicates: int) -> dict[str, Any]:
+    allowed = experiment.problem.allowed
+
+    def total(chosen: Tally, field: str) -> Any:
+        return np.bincount(chosen["position"], chosen[field], allowed.size).reshape(allowed.shape)
+
+    directed = records[is_directed(experiment.learner)[records["mark"]]]
+    found = total(directed, "found")
+    averages = {
+        "support": found / replicates,
+        "weight": total(directed, "weight") / np.where(found > 0, found, np.nan),
+    }
+    if marks := experiment.learner.marks:
+        by_mark = [total(records[records["mark"] == mark], "found") for mark in range(len(marks))]
+        averages["mark_support"] = np.array(by_mark) / replicates
+        possible = experiment.learner.possible_marks(experiment.settings)
+        averages["mark_support"][~np.isin(marks, possible)] = np.nan
+    return averages

@@ -1,0 +1,117 @@
+"""The units of a question's work. They know nothing of Dask or files."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from hashlib import sha256
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.data.panel import View
+from metalica_grid.data.series import Series
+from metalica_grid.io.stores.cube import experiment_name
+
+Answer = dict[str, Any]  # arrays by name, which may be grouped in dictionaries of their own
+Saved = Mapping[str, Answer]  # by the name of its block
+
+
+def digest(*parts: Any) -> str:
+    hashed = sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hashed.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        else:
+            hashed.update(json.dumps(part, sort_keys=True, default=_within).encode())
+    return hashed.hexdigest()[:32]
+
+
+def _within(part: np.ndarray | pd.DataFrame) -> str:
+    return digest(part.to_csv() if isinstance(part, pd.DataFrame) else part)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data that a task is given, and the links that it may look at."""
+
+    view: View
+    variables: Ints  # positions in the series, or in the panel
+    allowed: Bools  # (lag, source, target)
+    digest: str
+
+
+class Job(Protocol):
+    @property
+    def label(self) -> str:
+        """Its progress bar in the dashboard."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The blocks that it computes, each named by all that decides it."""
+
+    @property
+    def needs(self) -> Sequence[str]:
+        """The blocks that it reads."""
+
+    def run(
+        self, data: Any, allowed: Bools, saved: Saved
+    ) -> Iterator[tuple[str, Answer | Exception]]:
+        """Give each of its blocks that is not saved yet, or the reason why there is none."""
+
+
+class Task(NamedTuple):
+    job: Job
+    problem: Problem
+    seconds: float  # estimated
+
+
+@dataclass(frozen=True)
+class Step:
+    """A job of one block."""
+
+    label: str
+    names: tuple[str]
+    needs: tuple[str, ...]
+    compute: Callable[..., Answer]
+
+    def run(self, data: Series, allowed: Bools, saved: Saved) -> Iterator[tuple[str, Answer]]:
+        if None in (earlier := [saved.get(name) for name in self.needs]):
+            raise RuntimeError("an earlier step's file is missing")
+        if self.names[0] not in saved:
+            yield self.names[0], self.compute(data, allowed, *earlier)
+
+
+@dataclass
+class Work:
+    """What succeeds or fails as one, and has a line in `status`: an experiment, or some steps."""
+
+    kind: str
+    cell: Mapping[str, Any]  # what tells it from the others of its kind
+    problem: Problem
+    version: int = 1  # raise it whenever the same input would give another answer
+    tasks: list[Task] = field(default_factory=list)  # each after those that it needs
+
+    @property
+    def name(self) -> str:
+        return experiment_name(self.kind, self.cell)
+
+    @property
+    def blocks(self) -> list[str]:
+        """The last holds the answer."""
+        return [name for task in self.tasks for name in task.job.names]
+
+    def step(
+        self,
+        compute: Callable[..., Answer],
+        needs: Sequence[str] = (),
+        seconds: float = 0.1,
+        **options: Any,
+    ) -> str:
+        """Add `compute(series, allowed, *answers that it needs, **options)`, and name its block."""
+        name = digest(compute.__qualname__, self.version, self.problem.digest, needs, options)
+        job = Step(self.kind.replace("/", "_"), (name,), tuple(needs), partial(compute, **options))
+        self.tasks.append(Task(job, self.problem, seconds))
+        return name

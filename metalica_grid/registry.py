@@ -1,0 +1,16 @@
+"""The questions that a run asks, in the order in which their tables are listed."""
+
+from metalica_grid.chains.question import Chains
+from metalica_grid.effects.question import Effects
+from metalica_grid.knowledge.question import Mechanisms
+from metalica_grid.links.question import Links
+from metalica_grid.networks.question import Networks
+from metalica_grid.question.protocol import Question
+
+QUESTIONS: list[Question] = [
+    Chains(),
+    Links(),
+    Effects(),
+    Mechanisms(),
+    Networks(),
+]

@@ -1,0 +1,49 @@
+"""Steadying the errors of many estimates by each other."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import digamma, polygamma, stdtr
+
+from metalica_grid.core.arrays import Arrays, Floats, Ints
+
+_MOST_BORROWED = 1.5
+FEWEST_SUBJECTS = 3  # from which their spread can be judged
+IMPRECISION = 0.015  # as a partial correlation; is added to every direct effect's error
+
+
+def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, float]:
+    """Steady links' errors by each other. Also give the freedom gained.
+
+    What is shrunk is the design effect, the ratio of the two variances, and it is at least 1.
+    """
+    shrunk, prior = shrunk_variances((error / model_error) ** 2, units - 1)
+    return model_error * np.sqrt(shrunk.clip(1)), prior
+
+
+def shrunk_variances(variance: Floats, freedom: float) -> tuple[Floats, float]:
+    """Draw variances towards the usual one, as limma does (Smyth 2004). Give the freedom gained.
+
+    The others never count for much more than a variance's own data.
+    """
+    logs = np.log(variance.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
+    spread = logs.var() - polygamma(1, freedom / 2)
+    prior = min(_MOST_BORROWED * freedom, len(variance) - 1)
+    if prior and spread > polygamma(1, prior / 2):
+        prior = 2 * brentq(lambda half: polygamma(1, half) - spread, 1e-6, prior / 2)
+    usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
+    return (prior * usual + freedom * variance) / (prior + freedom), prior
+
+
+def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
+    """Test the slopes against 0. Each rule is a family, with its own share of real links."""
+    error, freedom, p = (np.full(len(fits["slope"]), np.nan) for _ in range(3))
+    valid = (fits["units"] >= FEWEST_SUBJECTS) & (fits["model_error"] > 0)
+    valid &= np.isfinite(fits["error"])
+    families = [own[valid[own]] for own in families if valid[own].any()]
+    for own in families:
+        units = fits["units"][own].max()
+        error[own], gained = moderated(fits["error"][own], fits["model_error"][own], units)
+        freedom[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
+        total = np.hypot(error[own], imprecision * fits["unit"][own])
+        p[own] = 2 * stdtr(freedom[own], -np.abs(fits["slope"][own]) / total)
+    return {"steady_error": error, "freedom": freedom, "p": p}
