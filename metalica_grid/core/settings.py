@@ -106,7 +106,7 @@ class PreprocessTable(Settings):
 
 @dataclass(frozen=True)
 class Inputs:
-    series: Mapping[str, Path]  # ready series by alignment, or else:
+    series: Mapping[str, Any]  # ready series by alignment, as paths or DataFrames; or else:
     samples: SamplesTable | None
     tables: Mapping[str, LayerTable]  # by layer
     events: EventsTable | None
@@ -117,5 +117,6 @@ class Inputs:
     def source(self, alignment: str) -> str:
         """Name the data of an alignment, for messages."""
         if self.samples is None:
-            return str(self.series[alignment])
+            source = self.series[alignment]
+            return str(source) if isinstance(source, Path) else f"the {alignment} series"
         return self.samples.described("the sample sheet")

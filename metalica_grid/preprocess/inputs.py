@@ -18,12 +18,15 @@ def load_series(inputs: Inputs, audit: Audit) -> dict[str, Series]:
     """Read and preprocess a study's files, by alignment."""
     if inputs.samples is not None:
         return series_from_tables(inputs, inputs.samples, audit)
-    tables = {name: read_typed_series(path, inputs.letters) for name, path in inputs.series.items()}
+    tables = {
+        name: read_typed_series(source, inputs.source(name), inputs.letters)
+        for name, source in inputs.series.items()
+    }
     (first, (reference, _)), *others = tables.items()
     for alignment, (table, _) in others:
         if differing := set(table) ^ set(reference):
             raise InputError(
-                f"{inputs.series[first]} and {inputs.series[alignment]} differ in their columns: "
+                f"{inputs.source(first)} and {inputs.source(alignment)} differ in their columns: "
                 f"{some(sorted(name for _, name in differing))}. Give both the same ones."
             )
     return {name: Series.of(*read, inputs.preprocess.step) for name, read in tables.items()}

@@ -20,7 +20,7 @@ from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.study import schema
 from metalica_grid.study.model import Study
 from metalica_grid.study.schema import validated
-from metalica_grid.study.sources import events_of, existing, knowledge_file, sources, table_at
+from metalica_grid.study.sources import events_of, knowledge_file, sources, table_at
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
@@ -33,7 +33,7 @@ def load_study(
     Parameters
     ----------
     path : path or dict
-        The file, or a dictionary of the same sections, in which a `file` may be a DataFrame.
+        The file, or a dictionary of the same sections, in which any file may be a DataFrame.
     data : path, optional
         The folder that the study's paths are relative to. By default, that of the study file.
 
@@ -173,8 +173,8 @@ def _constraint(
     given = validated(schema.ConstraintTable, table, section)
     rules = {_rule(text, 0, layers, f"[{section}] same_time") for text in given.same_time}
     rules |= {_rule(text, 1, layers, f"[{section}] lagged") for text in given.lagged}
-    if given.file:
-        rules |= read_matrix(existing(folder, given.file, f"[{section}] file"), layers)
+    if given.file is not None:
+        rules |= read_matrix(table_at(given.file, folder, f"[{section}] file"), layers)
     for rule in sorted(rules):
         if rule.target == CLINICAL:
             raise InputError(

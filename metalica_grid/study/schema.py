@@ -1,4 +1,7 @@
-"""The keys of a study file, and plain messages for the ones that do not fit."""
+"""The keys of a study file, and plain messages for the ones that do not fit.
+
+A key that takes `Any` names a file, which from Python may be a DataFrame.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -30,8 +33,8 @@ class StudyFile(Settings):
 
 
 class SeriesTable(Settings):
-    unaligned: str | None = None
-    aligned: str | None = None
+    unaligned: Any = None
+    aligned: Any = None
 
 
 class GridTable(Settings):
@@ -45,7 +48,7 @@ class GridTable(Settings):
 class EvidenceTable(Settings):
     swaps: Annotated[int, Field(ge=0, le=1000)] = 5
     constraint: Annotated[OneOrMany[str], Field(min_length=1)] | None = None
-    known: Any = None  # a path, or from Python a DataFrame
+    known: Any = None
 
 
 class KnowledgeTable(Settings):
@@ -60,7 +63,7 @@ class ReportTable(Settings):
 class ConstraintTable(Settings):
     same_time: OneOrMany[str] = Field(default_factory=list)
     lagged: OneOrMany[str] = Field(default_factory=list)
-    file: str | None = None
+    file: Any = None
     project: bool = False
 
 

@@ -34,9 +34,10 @@ def sources(
     layers: Mapping[str, LayerTable],
     preprocess: PreprocessTable,
     folder: Path,
-) -> tuple[dict[str, Path], SamplesTable | None, dict[str, LayerTable]]:
+) -> tuple[dict[str, Any], SamplesTable | None, dict[str, LayerTable]]:
     """Find the files, and refuse settings that would have no effect on them."""
-    named = validated(schema.SeriesTable, file.series, "series").model_dump(exclude_none=True)
+    given = validated(schema.SeriesTable, file.series, "series")
+    named = {alignment: source for alignment, source in given if source is not None}
     if bool(named) == (file.samples is not None):
         raise InputError(
             "name the data either under [samples] and [layers.NAME], or as ready series under "
@@ -46,7 +47,7 @@ def sources(
         for layer, table in layers.items():
             _refuse(table.model_fields_set - {"letter"}, f"layers.{layer}", "ready series")
         _refuse(preprocess.model_fields_set - {"step"}, "preprocess", "ready series")
-        return {k: existing(folder, name, f"[series] {k}") for k, name in named.items()}, None, {}
+        return {k: table_at(one, folder, f"[series] {k}") for k, one in named.items()}, None, {}
 
     samples = _located(validated(SamplesTable, file.samples, "samples"), folder, "samples")
     if not layers:

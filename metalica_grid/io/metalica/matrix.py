@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+import pandas as pd
+
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.data.constraints import Rule
 from metalica_grid.data.layers import layer_named
@@ -14,9 +16,10 @@ _LAGS_OF_CODE = {"0": (), "1": (), "2": (1,), "3": (0,), "4": (0, 1)}
 _CELL = re.compile(r'[^\s,;|"]+')
 
 
-def read_matrix(path: Path, layers: Collection[str]) -> frozenset[Rule]:
+def read_matrix(source: Path | pd.DataFrame, layers: Collection[str]) -> frozenset[Rule]:
     """Read the rules of a matrix whose header names some of `layers`."""
-    lines = enumerate(read_text(path).split("\n"), start=1)
+    path, text = (source, read_text(source)) if isinstance(source, Path) else _written(source)
+    lines = enumerate(text.split("\n"), start=1)
     rows = [Row(number, cells) for number, line in lines if (cells := _CELL.findall(line))]
     # Whatever stands above the header is a title.
     start = next((at for at, row in enumerate(rows) if _is_codes(row)), 0)
@@ -37,15 +40,24 @@ def read_matrix(path: Path, layers: Collection[str]) -> frozenset[Rule]:
             "row, in the header's order."
         )
     rules = set()
-    for source, row in zip(types, body, strict=True):
+    for start_layer, row in zip(types, body, strict=True):
         if len(row.cells) != len(types) or not set(row.cells) <= set(_LAGS_OF_CODE):
             raise InputError(
                 f"{path}, line {row.line}: '{' '.join(row.cells)}' is not {len(types)} codes. Use "
                 "0 (none), 1 (own lag only), 2 (lagged), 3 (same-time) or 4 (both)."
             )
         for target, code in zip(types, row.cells, strict=True):
-            rules |= {Rule(source, target, lag) for lag in _LAGS_OF_CODE[code]}
+            rules |= {Rule(start_layer, target, lag) for lag in _LAGS_OF_CODE[code]}
     return frozenset(rules)
+
+
+def _written(frame: pd.DataFrame) -> tuple[str, str]:
+    """Rows that are named need not be in the order of the columns."""
+    if not pd.api.types.is_integer_dtype(frame.index):
+        if sorted(map(str, frame.index)) != sorted(map(str, frame)):
+            raise InputError("the matrix must name the same layers in its rows as in its columns.")
+        frame = frame.loc[frame.columns]
+    return "the matrix", frame.to_csv(index=False, float_format="%g")
 
 
 def _is_codes(row: Row) -> bool:

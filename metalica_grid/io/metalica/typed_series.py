@@ -18,13 +18,19 @@ _TYPED_CELL_END = re.compile(r'\$ *\w+[ "]*([\t,;|])')
 _ID_HEADER = re.compile(r"\$ *id\b", re.IGNORECASE)
 
 
-def read_typed_series(path: Path, layers: Collection[str]) -> tuple[pd.DataFrame, str]:
-    """Read a series file whose columns belong to `layers` or are clinical.
+def read_typed_series(
+    source: Path | pd.DataFrame, path: str, layers: Collection[str]
+) -> tuple[pd.DataFrame, str]:
+    """Read series whose columns belong to `layers` or are clinical. Messages call them `path`.
 
     Returns a table for `Series.of`, and the name of the time column. That is the first clinical
     one, and stays a variable too.
     """
-    header, rows = _header_and_rows(path)
+    if isinstance(source, pd.DataFrame):
+        text = source.to_csv(sep="\t", index=all(source.index.names), lineterminator="\n")
+    else:
+        text = read_text(source)
+    header, rows = _header_and_rows(path, text)
     columns = _columns(path, header, rows, layers)
     ids = [column for column, (layer, _) in columns.items() if layer == _ID]
     if len(ids) != 1:
@@ -57,8 +63,7 @@ def read_typed_series(path: Path, layers: Collection[str]) -> tuple[pd.DataFrame
     return visits, name
 
 
-def _header_and_rows(path: Path) -> tuple[Row, list[Row]]:
-    text = read_text(path)
+def _header_and_rows(path: str, text: str) -> tuple[Row, list[Row]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if _ID_HEADER.search(line) and (cell_end := _TYPED_CELL_END.search(line)):
             header, *rows = split_rows(path, text, cell_end[1], first_line=number)
@@ -81,7 +86,7 @@ def _header_and_rows(path: Path) -> tuple[Row, list[Row]]:
 
 
 def _columns(
-    path: Path, header: Row, rows: list[Row], layers: Collection[str]
+    path: str, header: Row, rows: list[Row], layers: Collection[str]
 ) -> dict[int, tuple[str, str]]:
     known = [_ID, CLINICAL, *layers]
     columns = {}
@@ -104,7 +109,7 @@ def _columns(
     return columns
 
 
-def _check_visits(path: Path, visits: pd.DataFrame, clock: str, lines: list[int]) -> None:
+def _check_visits(path: str, visits: pd.DataFrame, clock: str, lines: list[int]) -> None:
     seen: dict[tuple[str, float], int] = {}
     for (subject, time), line in zip(visits.index, lines, strict=True):
         if not subject or np.isnan(time):
@@ -118,7 +123,7 @@ def _check_visits(path: Path, visits: pd.DataFrame, clock: str, lines: list[int]
             )
 
 
-def _check_clock(path: Path, visits: pd.DataFrame, clock: str) -> None:
+def _check_clock(path: str, visits: pd.DataFrame, clock: str) -> None:
     """Refuse a file whose rows run in the order of a later clinical column, and not the first."""
     subject = visits.index.codes[0]
     order = np.argsort(subject, kind="stable")

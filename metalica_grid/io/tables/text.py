@@ -109,7 +109,7 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def split_rows(
-    path: Path,
+    path: Path | str,
     text: str,
     delimiter: str,
     *,
