@@ -50,7 +50,9 @@ def standing(
     return {
         "score": np.where(unrolled > 0, total / possible.clip(1), np.nan).round(DECIMALS),
         "settings_share": np.where(held & bool(seen), unrolled / possible.clip(1), np.nan),
-        "methods_share": np.where(held & bool(seen), by_method.mean(axis=1), np.nan),
+        "methods_share": np.where(
+            held & bool(seen), by_method.sum(axis=1) / (len(methods) or 1), np.nan
+        ),
         "found_by": [", ".join(np.array(methods)[row]) for row in by_method],
         "base": axes.subsets[pair[0]] if pair else start,
         "richer": axes.subsets[pair[1]] if pair else subset,
