@@ -1,13 +1,14 @@
 """Setting two runs side by side, such as those of two diagnoses."""
 
 from os import PathLike
+from warnings import warn
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.results.results import Results, as_results, declared_tables
+from metalica_grid.stats.estimates import difference
 from metalica_grid.stats.fdr import q_values
 
 _KEYS = {
@@ -16,7 +17,7 @@ _KEYS = {
     "unrollings": ["base", "richer", "source", "via", "target"],
     "deconfoundings": ["base", "richer", "confounder", "source", "target"],
 }
-_VALUES = ["effect", "low", "high", "q", "subjects", "signs", "score"]
+_VALUES = ["effect", "low", "high", "q", "subjects", "signs", "score", "se", "df"]
 
 
 def compare(
@@ -57,6 +58,10 @@ def compare(
     both = left.merge(right, "outer", on=_KEYS[table], suffixes=("_first", "_second"))
     order = pd.DataFrame({"q": np.fmin(both["q_first"], both["q_second"])})
     if table == "links":
+        for run, links in zip(runs, (left, right), strict=True):
+            if links["se"].isna().all() and links["q"].notna().any():
+                advice = "so no difference is tested. Run its study again."
+                warn(f"{run.title} is from a release that kept no errors, {advice}", stacklevel=2)
         both = _with_differences(both)
         order.insert(0, "difference_q", both["difference_q"])
     else:
@@ -65,12 +70,10 @@ def compare(
 
 
 def _with_differences(both: pd.DataFrame) -> pd.DataFrame:
-    freedom, variance = [], 0.0
-    for run in ("first", "second"):
-        freedom.append(both[f"subjects_{run}"].astype(float) - 1)
-        ci_half_width = (both[f"high_{run}"] - both[f"low_{run}"]) / 2
-        variance += (ci_half_width / stdtrit(freedom[-1], 0.975)) ** 2
-    difference = both["effect_second"] - both["effect_first"]
-    p = 2 * stdtr(np.minimum(*freedom), -difference.abs() / np.sqrt(variance))
-    q = p.dropna().groupby(both["omics"]).transform(lambda own: q_values(own.to_numpy()))
-    return both.assign(difference=difference, difference_q=q)
+    second, first = (
+        {key: both[f"{key}_{run}"].to_numpy(float) for key in ("effect", "se", "df")}
+        for run in ("second", "first")
+    )
+    found = pd.DataFrame(difference(second, first))
+    q = found["p"].dropna().groupby(both["omics"]).transform(lambda own: q_values(own.to_numpy()))
+    return both.assign(difference=found["effect"], difference_q=q)

@@ -28,16 +28,16 @@ def event_links(series: Series, adjusted: Adjusted, whole: Arrays) -> Arrays:
     links |= {"lag": np.zeros(count, dtype=np.int32), "association_effect": whole["effect"]}
     links |= {
         "association_q": whole["q"],
-        "q": np.maximum(gated_q(direct["p"], [families]), whole["q"]),
+        "q": np.maximum(gated_q(direct["joint_p"], [families]), whole["q"]),
     }
-    for own in (one[np.isfinite(direct["p"][one])] for one in families):
-        links["local_fdr"][own] = local_fdr(direct["p"][own])
+    for own in (one[np.isfinite(direct["joint_p"][one])] for one in families):
+        links["local_fdr"][own] = local_fdr(direct["joint_p"][own])
     grade = grade_of(links)
     passed_on = (grade == Grade.ASSOCIATED) & (tests["passed_by"] >= 0)
     reasons = {
         Reason.NONE: grade == Grade.DIRECT,
         Reason.VARIABLE: passed_on,
-        Reason.NO_ASSOCIATION: whole["p"] > 0.5,
+        Reason.NO_ASSOCIATION: whole["joint_p"] > 0.5,
     }
     return links | {
         "grade": grade,

@@ -7,6 +7,7 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.fit.kernels.fits import scores
 from metalica_grid.links.fit.matrix import ModelMatrix, model_matrix
+from metalica_grid.stats.clustered import jackknife_error, shift
 
 _CHAINS_AT_ONCE = 500
 
@@ -42,7 +43,7 @@ def mediation(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arra
             )
             units = first.shape[1]
             with np.errstate(divide="ignore", invalid="ignore"):
-                error = np.sqrt(((first - second) ** 2).sum(axis=1) * (units - 1) / units)
+                error = jackknife_error(((first - second) ** 2).sum(axis=1), units)
                 found[:, own] = (
                     alone,
                     given,
@@ -58,4 +59,4 @@ def _fit(matrix: ModelMatrix, columns: Ints) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)
         slope = sums.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
-        return slope[:, 0], (sums - slope * weights) / (total - weights)
+        return slope[:, 0], shift(sums, weights, slope, total)

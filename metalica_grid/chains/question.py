@@ -21,7 +21,7 @@ from metalica_grid.question.setup import Setup
 from metalica_grid.question.tables import Table
 from metalica_grid.question.tasks import Work
 
-_VERSION = 1
+_VERSION = 2
 
 
 class Chains(Question):

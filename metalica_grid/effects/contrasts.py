@@ -10,6 +10,7 @@ from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import subject_means
 from metalica_grid.data.windows import is_during
+from metalica_grid.stats.clustered import effective_units, scores_of_mean
 from metalica_grid.stats.moderation import FEWEST_SUBJECTS
 
 _WASHED_OUT = 4 / 3  # the phase from which a visit can be a baseline again
@@ -83,18 +84,17 @@ class Contrasts:
                 before, during = (
                     subject_means(values[rows], self._subject[rows])[who] for rows in one[2:]
                 )
-                changes[:, at] -= (expected := (during - before).mean(axis=0))
-                scores[:, who] -= (during - before - expected) / np.sqrt(len(who) * (len(who) - 1))
+                changes[:, at] -= (during - before).mean(axis=0)
+                scores[:, who] -= scores_of_mean(during - before, len(who)) / count
                 weights[who] -= 1 / len(who)
             else:
                 changes[1, at] -= self._drift(values, one)
         slope, n_exposed = changes.mean(axis=1), len(set(exposed))
-        spread = (changes - slope[:, None]) * np.sqrt(n_exposed / max(n_exposed - 1, 1))
+        spread = scores_of_mean(changes, n_exposed, axis=1)
         np.add.at(scores.swapaxes(0, 1), exposed, spread.swapaxes(0, 1))
         squares = np.bincount(exposed, minlength=subjects) ** 2 + weights**2
-        error = np.sqrt((scores**2).sum(axis=1)) / count
-        # Satterthwaite's count of the subjects, were they all equally noisy.
-        freedom = squares.sum() ** 2 / (squares**2).sum() - 1
+        error = np.linalg.norm(scores, axis=1)
+        freedom = effective_units(squares.sum(), squares @ squares) - 1  # were all equally noisy
         if n_exposed < FEWEST_SUBJECTS:  # they are set against their own quiet times
             error, freedom = self._placebo_error(values, np.sqrt(squares.sum()) / count)
         figures = {"slope": slope, "error": error, "freedom": freedom, "subjects": n_exposed}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
 from metalica_grid.data.series import Series
@@ -13,6 +12,7 @@ from metalica_grid.data.trends import less_covariates, less_level
 from metalica_grid.data.windows import is_during
 from metalica_grid.effects.contrasts import Contrasts
 from metalica_grid.question.tasks import Answer
+from metalica_grid.stats.estimates import p_value, with_interval
 from metalica_grid.stats.fdr import gated_q
 from metalica_grid.stats.moderation import shrunk_variances
 
@@ -26,7 +26,7 @@ def event_effects(series: Series, _allowed: Bools) -> Answer:
     effects = most_cautious(tests, families := families_of(tests, series), shown=0)
     effects["effect"][tests["error"][:, 0, 0] <= _ROUNDING] = np.nan
     # An event often moves most features.
-    effects["q"] = gated_q(effects["p"], [families], adaptive=True)
+    effects["q"] = gated_q(effects["joint_p"], [families], adaptive=True)
     ends = {end: tests[end] for end in ("source", "target")}
     return effects | ends | {"subjects": tests["subjects"][:, 0, 0]}
 
@@ -91,21 +91,19 @@ def families_of(tests: Arrays, series: Series) -> list[Ints]:
 
 
 def most_cautious(tests: Arrays, families: list[Ints], shown: int) -> Arrays:
-    """An effect must show in every kind and reading, with one sign (Berger 1982).
+    """Give the estimate of the kind that is `shown`, in the reading with the larger p.
 
-    Its size is that of the kind that is `shown`, in the reading that comes nearer to 0.
+    An effect must show in every kind and reading, with one sign. That is `joint_p` (Berger 1982).
     """
     slope, (error, freedom) = tests["slope"], _steadied(tests, families)
-    p = (2 * stdtr(freedom, -np.abs(slope) / error)).max(axis=(1, 2))
+    joint = (p := p_value(slope, error, freedom)).max(axis=(1, 2))
     agreed = (np.sign(slope) == np.sign(slope[:, :1, :1])).all(axis=(1, 2))
-    at = np.arange(len(p)), shown, np.abs(slope[:, shown]).argmin(axis=1)
-    half = error[at] * stdtrit(freedom[at], 0.975)
-    return {
-        "effect": slope[at],
-        "low": slope[at] - half,
-        "high": slope[at] + half,
-        "p": np.where(agreed | np.isnan(p), p, 1.0),
-    }
+    untested = np.isnan(joint)
+    error[untested] = freedom[untested] = p[untested] = np.nan
+    doubt = np.where(untested[:, None], -np.abs(slope[:, shown]), p[:, shown])
+    at = np.arange(len(p)), shown, doubt.argmax(axis=1)
+    estimate = with_interval(slope[at], error[at], freedom[at])
+    return estimate | {"p": p[at], "joint_p": np.where(agreed | untested, joint, 1.0)}
 
 
 def _steadied(tests: Arrays, families: list[Ints]) -> tuple[Floats, Floats]:

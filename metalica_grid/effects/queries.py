@@ -13,10 +13,10 @@ from metalica_grid.question.docstrings import with_parameters
 from metalica_grid.question.tables import Rows, Table, found_and_best
 
 _ESTIMATE = ("low", "high", "p", "q")
-_EVENT_COLUMNS = ("event", "target", "effect", *_ESTIMATE, "subjects")
+_EVENT_COLUMNS = ("event", "target", "effect", *_ESTIMATE, "subjects", "se", "df")
 _DIFFERENCE_COLUMNS = (
     *("source", "target", "lag", "groups", "difference", *_ESTIMATE, "first_effect", "first_low"),
-    *("first_high", "second_effect", "second_low", "second_high", "omics"),
+    *("first_high", "second_effect", "second_low", "second_high", "omics", "se", "df"),
 )
 
 

@@ -18,7 +18,7 @@ from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
 EVENT_WORK = "events"
-_VERSION = 1
+_VERSION = 2
 
 
 class Effects(Question):

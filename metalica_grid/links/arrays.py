@@ -3,13 +3,11 @@
 from metalica_grid.core.schema import Array, coded
 from metalica_grid.data.facts import PRIORS
 from metalica_grid.data.grades import BASES, LINK_GRADES, MEASURED, REASONS
+from metalica_grid.stats.estimates import estimate_arrays
 
 _LINK = ("source", "target")
 LINK_ARRAYS = {
-    "effect": Array(_LINK, "the slope of the target on the source, given the controls"),
-    "low": Array(_LINK, "the lower end of the effect's 95% interval"),
-    "high": Array(_LINK, "the upper end of the effect's 95% interval"),
-    "p": Array(_LINK, "the two-sided p-value, given the controls"),
+    **estimate_arrays(_LINK, "the slope of the target on the source, given the controls"),
     "q": Array(_LINK, "the false discovery rate of the claim that this very link is direct"),
     "local_fdr": Array(_LINK, "the chance that this very link is not direct"),
     "subjects": Array(_LINK, "subjects that add to the evidence", 0),

@@ -26,7 +26,7 @@ LINK_COLUMNS = (
     *("omics", "source", "target", "lag", "effect", "low", "high", "p", "q", "grade", "subjects"),
     *("known", "association_effect", "association_q", "set", "set_q", "within_effect"),
     *("between_effect", "rests_on", "why_not_direct", "share", "prior", "prior_weight"),
-    *("q_without_prior", "association_q_without_prior"),
+    *("q_without_prior", "association_q_without_prior", "se", "df"),
 )
 _SHOWN_FEATURES = 5
 

@@ -2,13 +2,16 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, polygamma, stdtr
+from scipy.special import digamma, polygamma
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.stats.estimates import p_value
 
 _MOST_BORROWED = 1.5
 FEWEST_SUBJECTS = 3  # from which their spread can be judged
-IMPRECISION = 0.015  # as a partial correlation; is added to every direct effect's error
+# Counting noise and imperfect controls leave a bias that no number of subjects removes. A direct
+# slope's error allows for this much of it, as a partial correlation.
+IMPRECISION = 0.015
 
 
 def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, float]:
@@ -36,7 +39,7 @@ def shrunk_variances(variance: Floats, freedom: float) -> tuple[Floats, float]:
 
 def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     """Test the slopes against 0. Each rule is a family, with its own share of real links."""
-    error, freedom, p = (np.full(len(fits["slope"]), np.nan) for _ in range(3))
+    error, freedom = (np.full(len(fits["slope"]), np.nan) for _ in range(2))
     valid = (fits["units"] >= FEWEST_SUBJECTS) & (fits["model_error"] > 0)
     valid &= np.isfinite(fits["error"])
     families = [own[valid[own]] for own in families if valid[own].any()]
@@ -44,6 +47,6 @@ def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arr
         units = fits["units"][own].max()
         error[own], gained = moderated(fits["error"][own], fits["model_error"][own], units)
         freedom[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
-        total = np.hypot(error[own], imprecision * fits["unit"][own])
-        p[own] = 2 * stdtr(freedom[own], -np.abs(fits["slope"][own]) / total)
-    return {"steady_error": error, "freedom": freedom, "p": p}
+    se = np.hypot(error, imprecision * np.where(valid, fits["unit"], 0))
+    p = p_value(fits["slope"], se, freedom)
+    return {"steady_error": error, "se": se, "df": freedom, "p": p}

@@ -8,9 +8,9 @@ from metalica_grid.data.course import time_basis
 from metalica_grid.data.series import Past, Series
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 from metalica_grid.links.fit.kernels.fits import plain_fits
-from metalica_grid.links.fit.kernels.slopes import FIGURES
 from metalica_grid.links.fit.matrix import ModelMatrix, centred, named, orthonormal
 from metalica_grid.links.fit.tiles import tiles
+from metalica_grid.stats.clustered import FIGURES
 
 _KNOTS = 8
 

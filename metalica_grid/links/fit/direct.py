@@ -5,9 +5,9 @@ import numpy as np
 from metalica_grid.core.arrays import Arrays, Ints, renumbered
 from metalica_grid.links.fit.kernels.controls import link_columns
 from metalica_grid.links.fit.kernels.fits import direct_fits
-from metalica_grid.links.fit.kernels.slopes import FIGURES
 from metalica_grid.links.fit.matrix import ModelMatrix, named
 from metalica_grid.links.fit.tiles import tiles
+from metalica_grid.stats.clustered import FIGURES
 
 _BY_GROUP = ("slope", "error", "model_error", "n_effective", "units", "unit")
 

@@ -16,7 +16,7 @@ from metalica_grid.data.stretches import stretches
 from metalica_grid.data.trends import less_level
 from metalica_grid.links.fit.feedback import instruments_for
 from metalica_grid.links.fit.kernels.levels import centre
-from metalica_grid.links.fit.kernels.slopes import FIGURES, Units
+from metalica_grid.stats.clustered import FIGURES, Units
 
 
 class Factors(NamedTuple):

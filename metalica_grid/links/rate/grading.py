@@ -56,7 +56,7 @@ def _rated(
     for own, imprecision in ((direct, IMPRECISION), (plain, 0.0)):
         own |= tested_slopes(own, families, imprecision)
         del own["error"], own["model_error"]
-    del plain["freedom"]
+    del plain["se"], plain["df"]
     share = np.broadcast_to(1.0, len(direct["p"]))
     if kept is not None:
         share = kept[ends["source"]] * kept[ends["target"]]
@@ -78,7 +78,7 @@ def _rated(
         for name, key in (("prior", "prior"), ("prior_weight", "weight")):
             links[name] = np.where(weaker, plain[key], direct[key])
         links |= without | {"listed": looked_up(priors, "up", ends, Prior.UNLISTED) == Prior.LISTED}
-    del direct["by_factors"], direct["by_reference"], direct["freedom"], plain["p"]
+    del direct["by_factors"], direct["by_reference"], plain["p"]
     return links
 
 
@@ -126,9 +126,9 @@ def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: in
     for own in families:
         real[own] = 1 - local_fdr(np.minimum(fits["p"][own] / fits["weight"][own], 1))
     least = smallest_effects(fits | {"size": size, "error": error, "real": real}, families, layers)
-    large = stdtr(fits["freedom"], (size - least) / error)
+    large = stdtr(fits["df"], (size - least) / error)
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))
-    contests = list(rivalries(rivals, size / np.hypot(error, IMPRECISION)))
+    contests = list(rivalries(rivals, fits["slope"] / fits["se"]))
     for one in contests:
         share[one.lead] = one.share
     sets = [one for one in contests if len(one.members) and one.share < 1 - LEVEL]

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.special import stdtrit
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
 from metalica_grid.data.grades import Basis, Grade, Reason
 from metalica_grid.links.fit.blocks import Fits
+from metalica_grid.stats.estimates import half_width, p_value, with_interval
 from metalica_grid.stats.moderation import IMPRECISION
 
 # The fits' figures that no grade depends on.
@@ -16,28 +15,27 @@ DETAILS = (
     *("within_slope", "within_error", "between_slope", "between_error"),
     *("explained", "raised_by", "lowered_by", "given_factors"),
 )
+_TESTED = ("slope", "se", "df")
 _LINKS_AT_ONCE = 50_000
-# The t distribution's 97.5% point is smooth in 1 / freedom, and its spline is true to 12 digits.
-_INVERSE = np.linspace(1e-9, 1, 2000)
-_T_POINT = CubicSpline(_INVERSE, stdtrit(1 / _INVERSE, 0.975))
 _MODERATE = 0.3  # a link lacks data if an association of this correlation cannot be ruled out
 
 
 def interpreted(links: Arrays, fits: Fits) -> Arrays:
-    """Give links their effects and reasons, some at a time, since each takes many steps."""
-    found, grade = Arrays(), links["grade"]
+    """Give links their estimates and reasons, some at a time, since each takes many steps."""
+    found, count = Arrays(), len(links["grade"])
     if not fits.direct:
-        return {"why_not_direct": np.full(len(grade), Reason.TOO_LITTLE_DATA)}
-    for first in range(0, len(grade), _LINKS_AT_ONCE):
+        return {"why_not_direct": np.full(count, Reason.TOO_LITTLE_DATA)}
+    for first in range(0, count, _LINKS_AT_ONCE):
         rows = slice(first, first + _LINKS_AT_ONCE)
-        own = taken(fits.direct, rows), taken(fits.plain, rows), grade[rows]
-        for name, values in (_effects(*own) | _reasons(*own)).items():
-            found.setdefault(name, np.empty(len(grade), values.dtype))[rows] = values
+        own, direct, plain = (taken(one, rows) for one in (links, fits.direct, fits.plain))
+        more = _basis(direct, plain, own["grade"]) | _reasons(direct, plain, own["grade"])
+        for name, values in (more | _estimate(direct, own | more)).items():
+            found.setdefault(name, np.empty(count, values.dtype))[rows] = values
     return found
 
 
-def _effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
-    """Say which evidence each finding rests on, and give the direct effect with its interval."""
+def _basis(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
+    """Say whether each finding rests on changes within subjects, on their levels, or on both."""
     # A lagged association pools all subjects, which blurs its part within them.
     plain = plain | {
         key: np.where(direct["lag"], direct[key], plain[key])
@@ -45,35 +43,44 @@ def _effects(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     }
     weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
     own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
-    clear = [
-        np.sign(own["slope"]) * own[f"{part}_slope"]
-        > _half_width(own[f"{part}_error"], own, part == "between")
-        for part in ("within", "between")
-    ]
-    basis = np.select([clear[0] == clear[1], clear[0]], [Basis.BOTH, Basis.WITHIN], Basis.BETWEEN)
-    # The two slopes estimate different things, so a mixture would have no true value to cover.
-    levels = np.isnan(direct["within_slope"]) | (
-        (basis == Basis.BETWEEN) & (grade > Grade.ASSOCIATED)
+    within, between = (
+        np.sign(own["slope"]) * slope > half_width(error, df)
+        for slope, error, df in (_part(own, False), _part(own, True))
     )
-    effect, error = (
-        np.where(levels, direct[f"between_{key}"], direct[f"within_{key}"])
-        for key in ("slope", "error")
-    )
-    half = _half_width(np.hypot(error, IMPRECISION * direct["unit"]), direct, levels)
+    basis = np.select([within == between, within], [Basis.BOTH, Basis.WITHIN], Basis.BETWEEN)
     return {
-        "effect": effect,
-        "low": np.where(np.isnan(direct["p"]), np.nan, effect - half),
-        "high": np.where(np.isnan(direct["p"]), np.nan, effect + half),
         "within_effect": own["within_slope"],
         "between_effect": own["between_slope"],
         "rests_on": np.where(grade == Grade.NONE, Basis.NONE, basis).astype(np.int8),
     }
 
 
-def _half_width(error: Floats, fits: Arrays, between: Any) -> Floats:
-    """Stretches of time add to the evidence within subjects alone."""
-    count = np.where(between, fits["subjects"], fits["units"])
-    return np.asarray(error * _T_POINT(1 / (np.minimum(fits["n_effective"], count) - 1).clip(1)))
+def _part(fits: Arrays, between: Any) -> tuple[Floats, Floats, Floats]:
+    """Give the slope within or between subjects, its error, and its degrees of freedom."""
+    slope, error = (
+        np.where(between, fits[f"between_{key}"], fits[f"within_{key}"])
+        for key in ("slope", "error")
+    )
+    # Stretches of time add to the evidence within subjects alone.
+    count = np.minimum(fits["n_effective"], np.where(between, fits["subjects"], fits["units"]))
+    return slope, error, (count - 1).clip(1)
+
+
+def _estimate(direct: Arrays, links: Arrays) -> Arrays:
+    """Give the slope that was tested, or the one part of it on which a direct link rests.
+
+    Pooled with a part that shows nothing, a real effect would look smaller than it is.
+    """
+    slope, error, df = _part(direct, links["rests_on"] == Basis.BETWEEN)
+    se = np.maximum(np.hypot(error, IMPRECISION * direct["unit"]), direct["se"])
+    alone = (links["grade"] >= Grade.SET) & (links["rests_on"] != Basis.BOTH)
+    alone &= (direct["lag"] == 0) & (np.abs(slope) > half_width(se, df))
+    own = with_interval(*np.where(alone, [slope, se, df], [direct[key] for key in _TESTED]))
+    rates = {key: links[key].copy() for key in ("p", "q", "q_without_prior") if key in links}
+    rates["p"][alone] = p_value(slope[alone], se[alone], df[alone])
+    for rate in rates.values():  # this changes no grade, since p is below 0.05
+        rate[alone] = np.maximum(rate[alone], rates["p"][alone])
+    return own | rates
 
 
 def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:

@@ -11,13 +11,8 @@ from metalica_grid.core.jit import kernel
 from metalica_grid.core.lanes import FEW_LANES
 from metalica_grid.links.fit.kernels.algebra import weighted_dot
 from metalica_grid.links.fit.kernels.residuals import look_up, mixtures
-from metalica_grid.links.fit.kernels.slopes import (
-    FIGURES,
-    Units,
-    estimate,
-    room_for_sums,
-    unit_sums,
-)
+from metalica_grid.links.fit.kernels.sums import room_for_sums, unit_sums
+from metalica_grid.stats.clustered import FIGURES, Units, estimate
 
 _FIGURES = len(FIGURES)
 

@@ -1,12 +1,15 @@
-"""From the two ends of one link to its slope, with errors from the units of evidence."""
+"""Errors that allow for any dependence within a unit of evidence, such as a subject.
 
-from typing import NamedTuple
+They are the jackknife's: each unit is left out in turn, and the estimate's shifts are summed up.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
-from metalica_grid.core.lanes import FEW_LANES, aligned, load_few, store
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
 # takes the rows as independent. It is far steadier, and guards against rare features, whose spikes
@@ -32,41 +35,36 @@ class Units(NamedTuple):
     inflation: Floats  # of variances within and between subjects, for the freedom that is used up
 
 
-@kernel
-def unit_sums(
-    table: Floats, instruments: Floats, columns: Ints, weights: Floats, bounds: Ints, sums: Floats
-) -> None:
-    """Mix the `columns` into a link's probe, source and target, and sum them within each unit.
-
-    The probe is the source's instrument, or without `instruments` the source. `sums` gets rows for
-    probe × target, probe × source, probe², target², the first's square, source², and the levels.
-    """
-    length, blocks, zero = table.shape[1] // FEW_LANES, len(bounds) - 1, load_few(table, 0) * 0.0
-    for block in range(blocks):
-        zy = zx = zz = yy = squares = xx = z = x = y = zero
-        for step in range(bounds[block], bounds[block + 1] + 1):
-            zy, zx, zz, xx = zy + z * y, zx + z * x, zz + z * z, xx + x * x
-            yy, squares = yy + y * y, squares + z * y * (z * y)
-            row, x, y = step if step < bounds[block + 1] else bounds[-1] + block, zero, zero
-            for at in range(len(columns)):
-                values = load_few(table, columns[at] * length + row)
-                x, y = x + values * weights[1, at], y + values * weights[2, at]
-            z = zero if len(instruments) else x
-            for at in range(len(columns) if len(instruments) else 0):
-                z = z + load_few(instruments, columns[at] * length + row) * weights[0, at]
-        for product, total in enumerate((zy, zx, zz, yy, squares, xx, z, x, y)):
-            store(sums, product * blocks + block, total)
+@register_jitable
+def shift(score: Any, weight: Any, slope: Any, weights: Any) -> Any:
+    """How much lower a slope, which is a sum of scores over one of `weights`, is without a unit."""
+    return (score - slope * weight) / (weights - weight)
 
 
-@kernel
-def room_for_sums(units: Units) -> Floats:
-    """The last row is for `estimate` to work in."""
-    return aligned(10, FEW_LANES * (len(units.bounds) - 1), np.float64)
+@register_jitable
+def jackknife_error(squared_shifts: Any, units: Any) -> Any:
+    return np.sqrt(squared_shifts * (units - 1) / units)
+
+
+@register_jitable
+def effective_units(noise: Any, squared_noise: Any) -> Any:
+    """Satterthwaite's (1946) count of the units that carry the evidence, from sums over them."""
+    return noise**2 / squared_noise
+
+
+def scores_of_mean(values: Floats, units: int, axis: int = 0) -> Floats:
+    """Give what each value adds to their mean's error. Summed by unit, these add in squares."""
+    spread = values - values.mean(axis=axis, keepdims=True)
+    return np.asarray(spread * np.sqrt(units / max(units - 1, 1)) / values.shape[axis])
 
 
 @summing_kernel
 def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
-    """Fill in the FIGURES from `unit_sums`. Each unit's level counts by its `weight`."""
+    """Fill in a slope's FIGURES. Each unit's level counts by its `weight`.
+
+    With z the source x or its instrument, and y the target, `sums[row, unit]` has z·y, z·x, z², y²,
+    (z·y)² and x² summed over visits; then the levels of z, x and y; and a row to work in.
+    """
     z, x, y, noise = sums[6], sums[7], sums[8], sums[9, : len(weight)]
     for level in (z, x, y):
         for unit in range(len(weight)):
@@ -89,22 +87,20 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
 
     moved = moved_within = moved_between = 0.0  # by leaving out each unit
     for unit in range(len(noise)):
-        score, weight = sums[0, unit] + z[unit] * y[unit], sums[1, unit] + z[unit] * x[unit]
-        moved += ((score - slope * weight) / (zx + level_zx - weight)) ** 2
-        moved_within += ((sums[0, unit] - within * sums[1, unit]) / (zx - sums[1, unit])) ** 2
-        weight = z[unit] * x[unit]
-        moved_between += ((z[unit] * y[unit] - between * weight) / (level_zx - weight)) ** 2
+        score, weight = z[unit] * y[unit], z[unit] * x[unit]
+        moved += shift(sums[0, unit] + score, sums[1, unit] + weight, slope, zx + level_zx) ** 2
+        moved_within += shift(sums[0, unit], sums[1, unit], within, zx) ** 2
+        moved_between += shift(score, weight, between, level_zx) ** 2
 
-    share, jackknife = of_levels / total if total else 0.0, (carrying - 1) / carrying
+    share = of_levels / total if total else 0.0
     overall = (1 - share) * units.inflation[0] + share * units.inflation[1]
-    out[0], out[1] = slope, np.sqrt(overall * moved * jackknife)
+    out[0], out[1] = slope, jackknife_error(overall * moved, carrying)
     out[2] = np.sqrt(max(total, shuffled) * overall) / (zx + level_zx)
-    # Satterthwaite's (1946) count of the units that carry the evidence.
-    out[3] = total**2 / squared / (1 - share + share * units.inflation[1])
+    out[3] = effective_units(total, squared) / (1 - share + share * units.inflation[1])
     out[4], out[5] = np.sqrt((yy + level_yy) / xx), carrying
     out[6] = carrying if units.subjects == len(noise) else _subjects(noise, units)
-    out[7], out[8] = within, np.sqrt(units.inflation[0] * moved_within * jackknife)
-    out[9], out[10] = between, np.sqrt(units.inflation[1] * moved_between * jackknife)
+    out[7], out[8] = within, jackknife_error(units.inflation[0] * moved_within, carrying)
+    out[9], out[10] = between, jackknife_error(units.inflation[1] * moved_between, carrying)
 
 
 @kernel
