@@ -1,4 +1,4 @@
-"""What commit bb8b2c8 stored still opens, whole."""
+"""What the releases of format versions 1 and 2 stored still opens, whole."""
 
 import shutil
 import tarfile
@@ -13,15 +13,20 @@ from processes import command
 
 import metalica_grid as mg
 
+both = pytest.mark.parametrize("out", [1, 2], indirect=True)
+
 
 @pytest.fixture
-def out(tmp_path):
-    with tarfile.open(FILES / "version-1.tar.xz") as archive:
+def out(tmp_path, request):
+    with tarfile.open(FILES / f"version-{getattr(request, 'param', 1)}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path / "out"
 
 
-def test_it_gives_the_tables_that_were_written_with_it(out):
+@pytest.mark.parametrize(
+    ("out", "found"), [(1, "1 chain and 9 direct"), (2, "2 chains and 7 direct")], indirect=["out"]
+)
+def test_it_gives_the_tables_that_were_written_with_it(out, found):
     results = mg.open_results(out)
     assert {path.stem for path in out.glob("*.csv")} == set(results.tables)
     for name in set(results.tables) - {"audit"}:
@@ -31,12 +36,23 @@ def test_it_gives_the_tables_that_were_written_with_it(out):
         )
         pd.testing.assert_frame_equal(now[list(stored)], stored)
     assert results.audit()["what"].tolist() == pd.read_csv(out / "audit.csv")["what"].tolist()
-    assert (
-        results.verdict.headline.startswith("1 chain and 9 direct links") and results.given_labels
-    )
+    assert results.verdict.headline.startswith(found)
+    assert bool(results.given_labels) == (out.parent / "study" / "labels.csv").exists()
 
 
+@both
+def test_the_errors_that_it_lacks_are_missing(out):
+    results = mg.open_results(out)
+    for table in (results.links(), results.events(), results.differences()):
+        assert table[["se", "df"]].isna().all(axis=None)
+    with pytest.warns(UserWarning, match="kept no errors"):
+        compared = mg.compare(out, out)
+    assert compared["difference_q"].isna().all() and compared["difference"].max() == 0
+
+
+@both
 def test_it_takes_status_report_export_and_a_rerun(out, client):
+    had_export = (out / "export").exists()
     assert "has finished" in command("status", out).stdout
     assert command("report", out).returncode == 0
     assert command("export", out, "--out", out.parent / "exported").returncode == 0
@@ -46,10 +62,8 @@ def test_it_takes_status_report_export_and_a_rerun(out, client):
     assert answers(after) == answers(fresh) and mg.status(out).state == "finished"
     assert len(before.links()) == len(after.links())
     names = [{path.relative_to(one.path) for path in one.path.rglob("*")} for one in (after, fresh)]
-    assert {path.as_posix() for path in names[0] ^ names[1]} == {
-        "export",
-        "export/findings.old-1.xlsx",
-    }
+    exported = {"export", "export/findings.old-1.xlsx"} if had_export else set()
+    assert {path.as_posix() for path in names[0] ^ names[1]} == exported
     assert not any(path.is_symlink() for path in out.rglob("*"))
 
 
