@@ -143,10 +143,10 @@ class EdgeQueries(Answers):
         --------
         >>> graph = results.consensus(omics="TGM", min_share=0.5)
         """
-        require_one([{"method": "", "omics": subset} for subset in self._subsets(omics)])
+        chosen, subsets = self._chosen(method, alignment, **settings), self._subsets(omics)
+        require_one([{"method": "", "omics": subset} for subset in subsets])
         check_limits(min_share=min_share)
-        chosen, (subset,) = self._chosen(method, alignment, **settings), self._subsets(omics)
-        code = self.subsets.index(subset)
+        code = self.subsets.index(subset := subsets[0])
         edges = queries.consensus(self.grid, chosen, code, self.threshold(min_support))
         return self.graph(subset, edges[edges["share"] >= (min_share or 0)], omics=subset)
 

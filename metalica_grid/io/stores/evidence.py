@@ -41,7 +41,11 @@ class Evidence:
         return np.where(flat[rows] == wanted, rows, -1)
 
     def node(self, path: str) -> xr.Dataset | None:
-        return self.tree[path].to_dataset(inherit=False) if f"/{path}" in self.tree.groups else None
+        if f"/{path}" not in self.tree.groups:
+            return None
+        node = self.tree[path].to_dataset(inherit=False)
+        text = {name: own for name, own in node.variables.items() if own.dtype.kind == "T"}
+        return node.assign({name: own.astype(object) for name, own in text.items()})  # as in memory
 
     def arrays(self, path: str) -> Arrays:
         return {str(name): own.values for name, own in (self.node(path) or {}).items()}

@@ -118,5 +118,5 @@ def supports(results: Results, subset: str, source: Ints, target: Ints) -> Float
 
 def base_support(results: Results, subset: str, source: Ints, target: Ints) -> Floats:
     """Give some edges' best support, and NaN for those that no network of the subset has."""
-    best = np.fmax.reduce(supports(results, subset, source, target), axis=0)
+    best = np.fmax.reduce(supports(results, subset, source, target), axis=0, initial=np.nan)
     return np.where(best >= results.threshold(), best, np.nan)
