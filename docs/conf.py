@@ -2,6 +2,8 @@
 
 from importlib.metadata import version as installed_version
 
+from sphinx.util.typing import stringify_annotation
+
 project = "metalica-grid"
 author = copyright = "The metalica-grid developers"
 release = installed_version(project)
@@ -27,10 +29,13 @@ autosummary_filename_map = {
 }
 
 
-def without_constructors(app, kind, *details):
-    """Users get every class from a function, so its arguments would only distract."""
-    return ("", None) if kind == "class" else None
+def signature(app, kind, name, documented, options, arguments, returned):
+    """Name what a function returns. Users get every class from one, so it shows no arguments."""
+    if kind == "class":
+        return "", None
+    returned = getattr(documented, "__annotations__", {}).get("return")
+    return arguments, returned and stringify_annotation(returned, "smart")
 
 
 def setup(app):
-    app.connect("autodoc-process-signature", without_constructors)
+    app.connect("autodoc-process-signature", signature)

@@ -7,10 +7,4 @@ from metalica_grid.links.question import Links
 from metalica_grid.networks.question import Networks
 from metalica_grid.question.protocol import Question
 
-QUESTIONS: list[Question] = [
-    Chains(),
-    Links(),
-    Effects(),
-    Mechanisms(),
-    Networks(),
-]
+QUESTIONS: list[Question] = [Chains(), Links(), Effects(), Mechanisms(), Networks()]

@@ -33,6 +33,8 @@ def analyze(
 ) -> Results:
     """Unroll and de-confound GraphML networks that were learned elsewhere.
 
+    In the results, the networks belong to a method named "imported".
+
     Parameters
     ----------
     networks : dict
@@ -42,11 +44,6 @@ def analyze(
         The folder for the results.
     min_support : float
         The support that an edge needs to count as present.
-
-    Returns
-    -------
-    Results
-        The results, in which the networks belong to a method named "imported".
 
     Examples
     --------

@@ -29,7 +29,8 @@ def compare(
 
     A link that is found in only one run does not necessarily differ between the two. Links
     therefore also get the `difference` of their effects, and its q-value in `difference_q`. That
-    q-value is valid only if no subject is in both runs.
+    q-value is valid only if no subject is in both runs. Columns end in `_first` and `_second`, and
+    are blank where a run lacks the row.
 
     Parameters
     ----------
@@ -37,11 +38,6 @@ def compare(
         The two runs.
     table : str
         "links", "chains", "unrollings" or "deconfoundings".
-
-    Returns
-    -------
-    pandas.DataFrame
-        Columns end in `_first` and `_second`, and are blank where a run lacks the row.
 
     Examples
     --------

@@ -18,7 +18,9 @@ def fetch(
     """Download public data sets from GitHub, and derive the tables that are not published.
 
     Each download must have a known SHA-256 checksum. A file that is already there is not fetched
-    again, and one that you have changed is never replaced.
+    again, and one that you have changed is never replaced. There is a row for each data set, by
+    name: what it is `about`, its `credit`, its files' `licences`, the `megabytes` to download, and
+    the `paths` of the files that it now has in `out`.
 
     Parameters
     ----------
@@ -29,12 +31,6 @@ def fetch(
         The data folder. Several data sets can share one.
     mirror : str, optional
         The web address of a copy of a data folder, which is then asked in place of GitHub.
-
-    Returns
-    -------
-    pandas.DataFrame
-        A row for each data set, by name: what it is `about`, its `credit`, its files' `licences`,
-        the `megabytes` to download, and the `paths` of the files that it now has in `out`.
 
     Raises
     ------

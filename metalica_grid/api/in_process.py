@@ -28,10 +28,6 @@ def test(study: Study | str | PathLike[str] | Mapping[str, Any]) -> Results:
     study : Study, path or dict
         The study, its file, or a dictionary of its sections, in which files may be DataFrames.
 
-    Returns
-    -------
-    Results
-
     Examples
     --------
     >>> len(mg.test(mg.simulate().study()).chains(max_q=0.1))

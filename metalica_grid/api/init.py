@@ -62,10 +62,6 @@ def init(
         Any other keys of the study file, such as `{"layers.taxa.values": "absolute"}` or
         `{"events.file": "perturbations.tsv"}`.
 
-    Returns
-    -------
-    Plan
-
     Examples
     --------
     >>> mg.init("samples.tsv", {"taxa": "taxa.tsv"}, "mine.toml").omics

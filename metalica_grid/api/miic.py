@@ -34,6 +34,8 @@ def miic(
 ) -> pd.DataFrame:
     """Learn a network from one table whose rows are samples (Verny et al. 2017).
 
+    There is a row for each edge of the network.
+
     Parameters
     ----------
     table : DataFrame or path
@@ -54,11 +56,6 @@ def miic(
     **settings
         Any of MIIC's settings: `latent`, `complexity`, `propagation`, `min_odds`,
         `max_contributors`, `shuffles` and `confidence_cut`.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One row for each edge of the network.
 
     Examples
     --------

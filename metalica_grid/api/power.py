@@ -30,6 +30,9 @@ def power(
 ) -> pd.DataFrame:
     """Estimate how much a planned study would find, by simulating and testing cohorts.
 
+    There is a row for each design and kind of finding, with its mean `recall` and `false_share`.
+    `withheld` is the share of cohorts in which some true findings could not be tested at all.
+
     Parameters
     ----------
     subjects, visits, every : int or list of int
@@ -47,12 +50,6 @@ def power(
     **options
         Other keywords of `simulate`, such as `mechanism`, `water` or `batch`. Giving `events`,
         `outcomes`, or `groups` with `differences`, adds rows for those kinds of finding.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One row for each design and kind of finding, with its mean `recall` and `false_share`.
-        `withheld` is the share of cohorts in which some true findings could not be tested at all.
 
     Examples
     --------

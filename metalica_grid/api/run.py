@@ -68,10 +68,6 @@ def run(
     quiet : bool
         If true, nothing is printed.
 
-    Returns
-    -------
-    Results
-
     Examples
     --------
     >>> mg.run("study.toml", "out", quiet=True).failures

@@ -8,17 +8,16 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.chains import steps
-from metalica_grid.chains.arrays import CHAIN_ARRAYS, COUNT_ARRAYS
-from metalica_grid.chains.routes import routes
+from metalica_grid.chains.search import routes
+from metalica_grid.chains.tables import CHAIN_ARRAYS, COUNT_ARRAYS
 from metalica_grid.core.arrays import Arrays, Names
 from metalica_grid.core.schema import declared
 from metalica_grid.data.layers import richest
 from metalica_grid.effects.question import EVENT_WORK
 from metalica_grid.links import planning
 from metalica_grid.links.question import link_nodes
-from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
+from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, Table
 from metalica_grid.question.setup import Setup
-from metalica_grid.question.tables import Table
 from metalica_grid.question.tasks import Work
 
 _VERSION = 2

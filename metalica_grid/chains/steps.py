@@ -7,8 +7,14 @@ import numpy as np
 
 from metalica_grid.chains.event_links import event_links
 from metalica_grid.chains.mediation import mediation
-from metalica_grid.chains.routes import one_way_routes, routes
-from metalica_grid.chains.search import best_listed, one_list, paths_along, rated_chains
+from metalica_grid.chains.search import (
+    best_listed,
+    one_list,
+    one_way_routes,
+    paths_along,
+    rated_chains,
+    routes,
+)
 from metalica_grid.core.arrays import Arrays, Bools, joined, taken
 from metalica_grid.core.schema import unanswered
 from metalica_grid.data.constraints import between_layers, rules_of

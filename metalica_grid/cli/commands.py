@@ -219,6 +219,7 @@ def export(
 
 @app.command()
 def power(
+    context: typer.Context,
     subjects: Annotated[list[int], typer.Option(min=1, help="Repeat it to compare designs.")],
     visits: Annotated[list[int], typer.Option(min=1, help="For each subject. May be repeated.")],
     effect: Annotated[float, typer.Option(help="Each link's slope on the log scale.")] = 0.3,
@@ -253,18 +254,13 @@ def power(
     """Simulate a planned study, and report the recall and false share to expect."""
     from metalica_grid.cli.text import power_text
 
-    sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites, "chains": chains}
-    lab = {"water": water, "batch": batch, "flare": flare, "irregular": irregular}
-    options: dict[str, Any] = {**sizes, **lab, "measured": measured, "mechanism": mechanism}
-    options |= {"events": events, "event_effect": event_effect, "staggered": staggered}
-    options |= {"groups": groups, "differences": differences, "outcomes": outcomes, "loads": loads}
-    options |= {"every": every or 7}
-    table = mg.power(subjects, visits, effect=effect, cohorts=cohorts, seed=seed, **options)
-    _say(power_text(table, effect, mechanism))
+    context.params["every"] = every or 7
+    _say(power_text(mg.power(**context.params), effect, mechanism))
 
 
 @app.command()
 def miic(
+    context: typer.Context,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="One row for each sample.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for the edges.")],
     categorical: Annotated[list[str] | None, _columns("Numbers that are codes")] = None,
@@ -293,22 +289,7 @@ def miic(
     if is_input or out.is_dir() or out.suffix.lower() not in (".csv", ".txt", ""):
         raise InputError(f"--out is {out}. Name a CSV file other than the table, like edges.csv.")
     with warnings.catch_warnings(record=True, action="always", category=mg.LeftOutWarning) as said:
-        edges = mg.miic(
-            table,
-            categorical=categorical or (),
-            contextual=contextual or (),
-            ignore=ignore or (),
-            worksheet=worksheet,
-            latent=latent,
-            complexity=complexity,
-            propagation=propagation,
-            min_odds=min_odds,
-            max_contributors=max_contributors,
-            shuffles=shuffles,
-            confidence_cut=confidence_cut,
-            n_eff=n_eff,
-            seed=seed,
-        )
+        edges = mg.miic(**{key: value for key, value in context.params.items() if key != "out"})
     for warning in said:
         _say(str(warning.message), err=True)
     with writing_to(out.absolute().parent):

@@ -12,10 +12,9 @@ import pandas as pd
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.schema import labels
-from metalica_grid.data.design import EVENTS, Design
+from metalica_grid.data.design import EVENTS, Design, Windows, phases
 from metalica_grid.data.layers import CLINICAL, Role, Variables
 from metalica_grid.data.pairs import earlier_visits, pair_weights
-from metalica_grid.data.windows import Windows, phases
 
 _BY_CELL = ("values", "sampled", "detected")
 _BY_VISIT = (*_BY_CELL, "time", "elapsed")

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.data.course import knots_for, time_basis
+from metalica_grid.data.design import event_terms, less_own_responses
 from metalica_grid.data.series import Series
-from metalica_grid.data.windows import event_terms, less_own_responses
 
 _OWN_SHARE = 0.1  # of a covariate's variation, which neither time nor an event must repeat
 _RANK = 1e-7  # terms that add less than this repeat the others

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
+from metalica_grid.data.design import is_during
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import subject_means
-from metalica_grid.data.windows import is_during
 from metalica_grid.stats.clustered import effective_units, scores_of_mean
 from metalica_grid.stats.moderation import FEWEST_SUBJECTS
 

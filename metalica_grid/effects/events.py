@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
+from metalica_grid.data.design import is_during
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import less_covariates, less_level
-from metalica_grid.data.windows import is_during
 from metalica_grid.effects.contrasts import Contrasts
 from metalica_grid.question.tasks import Answer
 from metalica_grid.stats.estimates import p_value, with_interval

@@ -8,9 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.io.stores.evidence import Evidence, read_once
-from metalica_grid.question.answers import Answers
-from metalica_grid.question.docstrings import with_parameters
-from metalica_grid.question.tables import Rows, Table, found_and_best
+from metalica_grid.question.answers import Answers, with_parameters
+from metalica_grid.question.protocol import Rows, Table, found_and_best
 
 _ESTIMATE = ("low", "high", "p", "q")
 _EVENT_COLUMNS = ("event", "target", "effect", *_ESTIMATE, "subjects", "se", "df")
@@ -27,10 +26,7 @@ class EffectQueries(Answers):
     ) -> pd.DataFrame:
         """List each event's total effect on each feature, with the strongest evidence first.
 
-        Returns
-        -------
-        pandas.DataFrame
-            As in events.csv. It has no rows if the study has no events.
+        The columns are those of events.csv. It has no rows if the study has no events.
 
         Examples
         --------
@@ -44,11 +40,8 @@ class EffectQueries(Answers):
     ) -> pd.DataFrame:
         """List how each link differs between each pair of groups, strongest evidence first.
 
-        Returns
-        -------
-        pandas.DataFrame
-            As in differences.csv, with each group's effect. It has no rows if the study has no
-            groups.
+        The columns are those of differences.csv, with each group's effect. It has no rows if the
+        study has no groups.
 
         Examples
         --------

@@ -7,16 +7,33 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.core.arrays import Arrays
-from metalica_grid.core.schema import declared, labels
+from metalica_grid.core.schema import Array, declared, labels
 from metalica_grid.data.layers import Role, Variables, richest
-from metalica_grid.effects.arrays import DIFFERENCE_ARRAYS, EVENT_ARRAYS
 from metalica_grid.effects.differences import link_differences
 from metalica_grid.effects.events import event_effects
 from metalica_grid.effects.queries import TABLES
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
+from metalica_grid.stats.estimates import estimate_arrays
 
+_EVENT = ("event", "target")
+EVENT_ARRAYS = {
+    **estimate_arrays(_EVENT, "the target's change in the windows, beyond its own course"),
+    "q": Array(_EVENT, "the false discovery rate of the claim that the event moves the target"),
+    "subjects": Array(_EVENT, "subjects with visits both before and in a window", 0),
+}
+_PAIR, _GROUP = ("link", "groups"), ("link", "group")
+DIFFERENCE_ARRAYS = {
+    "source": Array(("link",), "the link's source", ""),
+    "target": Array(("link",), "the link's target", ""),
+    "lag": Array(("link",), "the link's lag", -1),
+    **estimate_arrays(_PAIR, "the first group's direct slope, less the second's", "difference"),
+    "q": Array(_PAIR, "the false discovery rate of the claim that the link differs"),
+    "effect": Array(_GROUP, "the direct slope within the group's subjects"),
+    "effect_low": Array(_GROUP, "the lower end of its 95% interval"),
+    "effect_high": Array(_GROUP, "the upper end of its 95% interval"),
+}
 EVENT_WORK = "events"
 _VERSION = 2
 

@@ -41,6 +41,8 @@ def export(
 ) -> list[Path]:
     """Write results in other programs' formats. Nothing is overwritten.
 
+    It returns the files and folders that were written.
+
     Parameters
     ----------
     results : Results or path
@@ -52,11 +54,6 @@ def export(
     min_support : float, optional
         The support that an edge needs to count as present. By default, the study's.
 
-    Returns
-    -------
-    list of Path
-        The files and folders that were written.
-
     Examples
     --------
     >>> [path.name for path in mg.export(results, "for_cytoscape", "graphml")]
@@ -64,16 +61,12 @@ def export(
     """
     results = copy(as_results(results))
     folder = results.place_for(EXPORT) if out is None else user_path(out).absolute()
-    possible = (
-        list(EXPORTS) if results.settings else ["graphml", "xlsx"]
-    )  # the others are of networks
+    possible = list(EXPORTS) if results.settings else ["graphml", "xlsx"]  # which need no networks
     asked = possible if formats is None else [str(one).lower() for one in listed(formats)]
     results.min_support = results.threshold(min_support)
     for name in asked:
         if name not in possible:
-            raise InputError(
-                f"There is no format '{name}' for these results. {suggest(name, possible)}"
-            )
+            raise InputError(f"There is no format '{name}' here. {suggest(name, possible)}")
         if (path := folder / EXPORTS[name]).exists():
             raise InputError(f"{path} already exists. Remove it, or name another folder.")
     made = {name: folder / EXPORTS[name] for name in asked}
@@ -168,12 +161,8 @@ def _write_xlsx(results: Results, path: Path) -> None:
         if table.in_workbook:
             pages = table.rows(results).pages(MOST_SHEET_ROWS, MOST_SHEET_ROWS)
             sheets[name] = next(pages)[:MOST_SHEET_ROWS]
-    variables = {
-        "name": results.variables.names,
-        "label": results.labels,
-        "layer": results.variables.layer,
-    }
-    sheets["variables"] = pd.DataFrame(variables)
+    names, layer = results.variables.names, results.variables.layer
+    sheets["variables"] = pd.DataFrame({"name": names, "label": results.labels, "layer": layer})
     with writing_to(f"{gettempdir()} (TMPDIR)"):  # where openpyxl builds the sheets
         content = _workbook(sheets)
     path.write_bytes(content)

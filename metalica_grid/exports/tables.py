@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.io.files import replacing
-from metalica_grid.question.tables import Rows, Table
+from metalica_grid.question.protocol import Rows, Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PAGE_ROWS = 50_000

@@ -8,8 +8,8 @@ import pandas as pd
 from metalica_grid.core.arrays import Arrays, Floats, Names, taken
 from metalica_grid.data.constraints import rows_by_rule
 from metalica_grid.data.grades import LINK_GRADES, Grade, claimed_effects, claimed_rates
-from metalica_grid.knowledge.arrays import MECHANISM_ARRAYS
 from metalica_grid.knowledge.matching import GENUS
+from metalica_grid.knowledge.queries import MECHANISM_ARRAYS
 
 SHOWN, STRATIFIED, KNOWN = "shown here", "measured", "known"
 GENE, CROSS_FEEDING = "gene", "cross-feeding lead"

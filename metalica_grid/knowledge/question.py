@@ -9,9 +9,8 @@ import pandas as pd
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.schema import labels, table_node
 from metalica_grid.data.series import Series
-from metalica_grid.knowledge.arrays import MEASURED_ARRAYS, MECHANISM_ARRAYS
 from metalica_grid.knowledge.mechanisms import mechanisms, shown_links
-from metalica_grid.knowledge.queries import TABLES
+from metalica_grid.knowledge.queries import MEASURED_ARRAYS, MECHANISM_ARRAYS, TABLES
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Answer, Work

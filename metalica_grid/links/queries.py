@@ -1,4 +1,4 @@
-"""Querying the tested links."""
+"""Querying the tested links, as tables or in words."""
 
 from typing import Any
 
@@ -6,12 +6,16 @@ import pandas as pd
 
 from metalica_grid.core.arguments import check_limits, grade_codes
 from metalica_grid.data.grades import LINK_GRADES
-from metalica_grid.links.explanation import explanation
 from metalica_grid.links.listing import LinkFilter
 from metalica_grid.links.tables import factor_table, link_pages
-from metalica_grid.question.answers import Answers
-from metalica_grid.question.docstrings import with_parameters
-from metalica_grid.question.tables import Pages, Rows, Table
+from metalica_grid.question.answers import Answers, with_parameters
+from metalica_grid.question.protocol import Pages, Rows, Table
+
+_BASES = {
+    "within subjects": "changes within subjects",
+    "between subjects": "differences between subjects, which are more open to confounding",
+    "both": "both changes within subjects and differences between them",
+}
 
 
 class LinkQueries(Answers):
@@ -28,12 +32,8 @@ class LinkQueries(Answers):
         """List the tested links, with the strongest evidence first. No learner affects them.
 
         The grades are "direct", "one of a set", "associated" and "measured". Unless "direct" is
-        among those asked for, rows are sorted by the q of their own grade, or by their share.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each link of each subset, with its effect and error rate, as in links.csv.
+        among those asked for, rows are sorted by the q of their own grade, or by their share. There
+        is a row for each link of each subset, with its effect and error rate, as in links.csv.
 
         Examples
         --------
@@ -47,17 +47,14 @@ class LinkQueries(Answers):
     def explain(self, source: str, target: str, *, omics: Any = None) -> str:
         """Say in words what is known of a link, and why it is not direct if it is not.
 
+        A line for each lag at which the link was tested.
+
         Parameters
         ----------
         source, target : str
             Names and labels match in any case.
         omics : str, optional
             The subset of layers. By default, the richest.
-
-        Returns
-        -------
-        str
-            A line for each lag at which the link was tested.
 
         Examples
         --------
@@ -78,10 +75,7 @@ class LinkQueries(Answers):
     def factors(self) -> pd.DataFrame:
         """List the hidden factors that were removed before links were tested for being direct.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each factor of each subset, as in factors.csv.
+        There is a row for each factor of each subset, as in factors.csv.
 
         Examples
         --------
@@ -104,3 +98,35 @@ TABLES = (
     Table("links", exists=lambda results: results.has_tests, paged=_link_rows),
     Table("factors"),
 )
+
+
+def explanation(link: Any, links: pd.DataFrame) -> str:
+    """Word a row of a table of `links`, which also holds the other members of its set."""
+    when = "a step later" if link.lag else "same visit"
+    name = f"{link.source} > {link.target} ({when}, in {link.omics})"
+    basis = f" This rests on {_BASES[link.rests_on]}." if link.rests_on else ""
+    why = f": {link.why_not_direct}" if link.why_not_direct else ""
+    if link.grade == "measured":
+        tested = (
+            f"Its q as a direct link is {link.q:.2g}"
+            if pd.notna(link.q)
+            else f"It was {link.why_not_direct or 'not tested'}"
+        )
+        return f"{name} is measured: the taxon has {link.share:.1%} of the gene. {tested}."
+    if link.grade == "direct":
+        interval = f"{link.effect:+.2g}, from {link.low:.2g} to {link.high:.2g}"
+        return f"{name} is direct (q = {link.q:.2g}). Its effect is {interval}.{basis}"
+    if link.grade == "one of a set":
+        members = ", ".join(links.loc[links["set"] == link.set, "source"])
+        return (
+            f"{name} is one of a set (q = {link.set_q:.2g}). One of {members} is direct, and there "
+            f"is too little data to say which.{basis}"
+        )
+    if link.grade == "associated":
+        figures = f"{link.association_effect:+.2g}, q = {link.association_q:.2g}"
+        return f"{name} is associated ({figures}), but not shown to be direct{why}.{basis}"
+    if link.why_not_direct.startswith("not tested"):
+        return f"{name} was {link.why_not_direct}."
+    if pd.isna(link.q) and pd.isna(link.association_q):
+        return f"{name} was not tested: too little data. Too few subjects have both ends there."
+    return f"{name} is not shown to be direct{why}."

@@ -19,7 +19,7 @@ from metalica_grid.data.grades import (
 )
 from metalica_grid.io.stores.evidence import Evidence, read_once
 from metalica_grid.links.listing import LinkFilter, surest_first
-from metalica_grid.question.tables import Pages
+from metalica_grid.question.protocol import Pages
 from metalica_grid.stats.joint import LinkGraph
 
 LINK_COLUMNS = (

@@ -13,8 +13,7 @@ from metalica_grid.data.layers import Variables, layers_in
 from metalica_grid.io.stores.cube import axes_of
 from metalica_grid.networks.unrolling import queries
 from metalica_grid.networks.unrolling.settings import Axes, Setting, settings_of
-from metalica_grid.question.answers import Answers
-from metalica_grid.question.docstrings import with_parameters
+from metalica_grid.question.answers import Answers, with_parameters
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -49,10 +48,7 @@ class EdgeQueries(Answers):
     ) -> pd.DataFrame:
         """List the experiments, and say whether each one succeeded.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each experiment: its status, its replicates, and any error.
+        There is a row for each experiment: its status, its replicates, and any error.
 
         Examples
         --------
@@ -74,10 +70,7 @@ class EdgeQueries(Answers):
     ) -> pd.DataFrame:
         """List the edges that the learners found.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each edge of each experiment, as in edges.csv.
+        There is a row for each edge of each experiment, as in edges.csv.
 
         Examples
         --------
@@ -100,12 +93,8 @@ class EdgeQueries(Answers):
     ) -> "nx.MultiDiGraph":
         """Return one experiment's network as a graph.
 
-        To pick one experiment, give a value for every setting that has several in the grid.
-
-        Returns
-        -------
-        networkx.MultiDiGraph
-            The key of each edge is its lag, and each node has the attribute `layer`.
+        To pick one experiment, give a value for every setting that has several in the grid. The key
+        of each edge is its lag, and each node has the attribute `layer`.
 
         Examples
         --------
@@ -134,10 +123,7 @@ class EdgeQueries(Answers):
     ) -> "nx.MultiDiGraph":
         """Return a graph of the edges on which one subset's experiments agree.
 
-        Returns
-        -------
-        networkx.MultiDiGraph
-            Each edge has that `share`, its mean `support`, and the mean of its signs as `weight`.
+        Each edge has that `share`, its mean `support`, and the mean of its signs as `weight`.
 
         Examples
         --------

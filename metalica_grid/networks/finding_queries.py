@@ -1,6 +1,5 @@
 """Querying what comparing the learners' networks finds."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any
@@ -17,16 +16,16 @@ from metalica_grid.networks.unrolling.bidirected import bidirected, can_mark
 from metalica_grid.networks.unrolling.frames import Ranking, Rate, Selection
 from metalica_grid.networks.unrolling.rating import rate_of, unrated
 from metalica_grid.networks.unrolling.settings import Setting, settings_of
-from metalica_grid.question.docstrings import with_parameters
-from metalica_grid.question.tables import Rows, Table, found_and_best
+from metalica_grid.question.answers import with_keywords_of, with_parameters
+from metalica_grid.question.protocol import Rows, Table, found_and_best
 
 BEST_FINDINGS, BEST_OF_A_PAIR = 3_000, 200  # that the report lists; a pair is of subsets
 
 
 class NetworkQueries(EdgeQueries):
-    @with_parameters
-    def unrollings(
+    def _per_setting(
         self,
+        kind: Kind,
         *,
         base: Any = None,
         richer: Any = None,
@@ -39,58 +38,13 @@ class NetworkQueries(EdgeQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List the edges that a path through further layers explains, in each setting.
-
-        Unrollings of a variable's own lag are flagged, and come last.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each chain of each setting, with every edge's support and lag.
-
-        Examples
-        --------
-        >>> found = results.unrollings(method="dbn", min_score=0.2)
-        """
         chosen, threshold = self._chosen(method, alignment, **settings), self.threshold(min_support)
         selection = self._selection(base, richer, variable, min_score, max_q, top)
-        return queries.per_setting(UNROLLING, self.grid, chosen, self._rate, threshold, selection)
+        return queries.per_setting(kind, self.grid, chosen, self._rate, threshold, selection)
 
-    @with_parameters
-    def deconfoundings(
+    def _across_settings(
         self,
-        *,
-        base: Any = None,
-        richer: Any = None,
-        variable: Any = None,
-        min_score: float | None = None,
-        max_q: float | None = None,
-        top: int | None = None,
-        min_support: float | None = None,
-        method: Any = None,
-        alignment: Any = None,
-        **settings: Any,
-    ) -> pd.DataFrame:
-        """List the edges that a common cause in a further layer explains, in each setting.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each triple of each setting, with every edge's support and lag.
-
-        Examples
-        --------
-        >>> found = results.deconfoundings(max_parents=3, min_support=0.5)
-        """
-        chosen, threshold = self._chosen(method, alignment, **settings), self.threshold(min_support)
-        selection = self._selection(base, richer, variable, min_score, max_q, top)
-        return queries.per_setting(
-            DECONFOUNDING, self.grid, chosen, self._rate, threshold, selection
-        )
-
-    @with_parameters
-    def ranked_unrollings(
-        self,
+        kind: Kind,
         *,
         base: Any = None,
         richer: Any = None,
@@ -104,54 +58,59 @@ class NetworkQueries(EdgeQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
+        chosen = self._chosen(method, alignment, **settings)
+        selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
+        return next(self._ranked(kind, chosen, min_support, selection.pairs).pages(None, selection))
+
+    @with_keywords_of(_per_setting)
+    def unrollings(self, **wanted: Any) -> pd.DataFrame:
+        """List the edges that a path through further layers explains, in each setting.
+
+        Unrollings of a variable's own lag are flagged, and come last. There is a row for each chain
+        of each setting, with every edge's support and lag.
+
+        Examples
+        --------
+        >>> found = results.unrollings(method="dbn", min_score=0.2)
+        """
+        return self._per_setting(UNROLLING, **wanted)
+
+    @with_keywords_of(_per_setting)
+    def deconfoundings(self, **wanted: Any) -> pd.DataFrame:
+        """List the edges that a common cause in a further layer explains, in each setting.
+
+        There is a row for each triple of each setting, with every edge's support and lag.
+
+        Examples
+        --------
+        >>> found = results.deconfoundings(max_parents=3, min_support=0.5)
+        """
+        return self._per_setting(DECONFOUNDING, **wanted)
+
+    @with_keywords_of(_across_settings)
+    def ranked_unrollings(self, **wanted: Any) -> pd.DataFrame:
         """List each distinct unrolling once, with its score averaged over the settings.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each chain and pair of subsets, as in unrollings.csv.
+        There is a row for each chain and pair of subsets, as in unrollings.csv.
 
         Examples
         --------
         >>> len(results.ranked_unrollings(base="T", richer="TGM", top=3))
         3
         """
-        chosen = self._chosen(method, alignment, **settings)
-        selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
-        return next(
-            self._ranked(UNROLLING, chosen, min_support, selection.pairs).pages(None, selection)
-        )
+        return self._across_settings(UNROLLING, **wanted)
 
-    @with_parameters
-    def ranked_deconfoundings(
-        self,
-        *,
-        base: Any = None,
-        richer: Any = None,
-        variable: Any = None,
-        min_score: float | None = None,
-        max_q: float | None = None,
-        top: int | None = None,
-        top_of_each: int | None = None,
-        min_support: float | None = None,
-        method: Any = None,
-        alignment: Any = None,
-        **settings: Any,
-    ) -> pd.DataFrame:
+    @with_keywords_of(_across_settings)
+    def ranked_deconfoundings(self, **wanted: Any) -> pd.DataFrame:
         """List each distinct de-confounding once, with its score averaged over the settings.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each triple and pair of subsets, as in deconfoundings.csv.
+        There is a row for each triple and pair of subsets, as in deconfoundings.csv.
 
         Examples
         --------
         >>> found = results.ranked_deconfoundings(max_q=0.1)
         """
-        chosen = self._chosen(method, alignment, **settings)
-        selection = self._selection(base, richer, variable, min_score, max_q, top, top_of_each)
-        return next(self._ranked(DECONFOUNDING, chosen, min_support).pages(None, selection))
+        return self._across_settings(DECONFOUNDING, **wanted)
 
     @with_parameters
     def bidirected(
@@ -166,11 +125,8 @@ class NetworkQueries(EdgeQueries):
     ) -> pd.DataFrame:
         """List the edges that a learner attributes to a hidden common cause.
 
-        Returns
-        -------
-        pandas.DataFrame
-            As in bidirected.csv. The verdict is "hidden confounder suspected" if no measured
-            layer explains the edge.
+        The columns are those of bidirected.csv. The verdict is "hidden confounder suspected" if no
+        measured layer explains the edge.
 
         Examples
         --------
@@ -191,10 +147,7 @@ class NetworkQueries(EdgeQueries):
     ) -> pd.DataFrame:
         """Report the share of each base network's edges that are unrolled.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each setting and pair of subsets, as in unrolled_share.csv.
+        There is a row for each setting and pair of subsets, as in unrolled_share.csv.
 
         Examples
         --------
@@ -207,10 +160,7 @@ class NetworkQueries(EdgeQueries):
     def negative_control(self, *, min_support: float | None = None) -> pd.DataFrame:
         """Compare the DBN's unrollings in the real cohort and in cohorts with swapped layers.
 
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each cohort and pair of subsets. The real cohort is swap 0.
+        There is a row for each cohort and pair of subsets. The real cohort is swap 0.
 
         Examples
         --------
@@ -272,22 +222,20 @@ def _edge_rows(results: NetworkQueries) -> Rows:
     return Rows(lambda size, _most: queries.edges(*every, size))
 
 
-def _table(
-    name: str, exists: Callable[[Any], bool] = lambda results: bool(results.settings), **more: Any
-) -> Table:
-    return Table(name, exists=exists, **more)
+def _has_networks(results: NetworkQueries) -> bool:
+    return bool(results.settings)
+
+
+def _ranking(name: str, kind: Kind) -> Table:
+    rows = partial(_ranked_rows, kind)
+    return Table(name, method=f"ranked_{name}", exists=_has_networks, paged=rows)
 
 
 TABLES = (
-    _table("unrollings", method="ranked_unrollings", paged=partial(_ranked_rows, UNROLLING)),
-    _table(
-        "deconfoundings", method="ranked_deconfoundings", paged=partial(_ranked_rows, DECONFOUNDING)
-    ),
-    _table("bidirected", lambda results: any(map(can_mark, results.settings))),
-    _table("edges", paged=_edge_rows, in_workbook=False),
-    _table("unrolled_share"),
-    _table(
-        "negative_control",
-        lambda results: any(one.children for one in results.cube.children.values()),
-    ),
+    _ranking("unrollings", UNROLLING),
+    _ranking("deconfoundings", DECONFOUNDING),
+    Table("bidirected", exists=lambda results: any(map(can_mark, results.settings))),
+    Table("edges", exists=_has_networks, paged=_edge_rows, in_workbook=False),
+    Table("unrolled_share", exists=_has_networks),
+    Table("negative_control", exists=lambda results: results.cube.depth > 1),
 )

@@ -24,10 +24,6 @@ def visits(results: Results) -> Figure:
     ----------
     results : Results
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Examples
     --------
     >>> figure = mg.plot.visits(results)
@@ -63,10 +59,6 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
     variable : str, optional
         By default, the taxon that varies most.
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Examples
     --------
     >>> figure = mg.plot.alignment(results, "E. coli")  # doctest: +SKIP
@@ -90,16 +82,13 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
 def events(results: Results, variable: Any = None) -> Figure:
     """Draw each subject's series as they were measured, with the events' windows shaded.
 
+    It has a panel for each subject. Those with a window come first, and 48 fit.
+
     Parameters
     ----------
     results : Results
     variable : str or list of str, optional
         By default, the feature that each event moves most surely.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        It has a panel for each subject. Those with a window come first, and 48 fit.
 
     Examples
     --------

@@ -41,10 +41,6 @@ def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25
     top : int
         Draw only this many rows, the first. At most 500.
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Examples
     --------
     >>> figure = mg.plot.forest(results, results.links(omics="TGM", top=10))
@@ -119,10 +115,6 @@ def heat_map(
         link has a grade, and else the two layers with the most.
     top : int
         Draw only this many rows and columns, those of the strongest links. At most 500.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
 
     Examples
     --------

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError
+from metalica_grid.data.design import is_during, phases
 from metalica_grid.data.layers import Role
-from metalica_grid.data.windows import is_during, phases
 from metalica_grid.io.stores.series import stored_series
 from metalica_grid.plot.style import (
     INK,
@@ -45,10 +45,6 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     results : Results
     row : pandas.Series
         One row of their chains, links, unrollings or de-confoundings.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
 
     Examples
     --------
@@ -119,10 +115,6 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     row : pandas.Series
         One row of their chains, links, unrollings or de-confoundings.
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Examples
     --------
     >>> figure = mg.plot.points(results, results.chains().iloc[0])
@@ -173,10 +165,6 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     results : Results
     row : pandas.Series
         One row of their chains, links, unrollings or de-confoundings.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
 
     Examples
     --------

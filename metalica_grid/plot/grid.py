@@ -21,10 +21,6 @@ def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any)
     **wanted
         Keywords of `Results.unrolled_share`.
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Examples
     --------
     >>> figure = mg.plot.unrolled_share(results, by_setting=True)
@@ -43,10 +39,6 @@ def negative_control(results: Results) -> Figure:
     Parameters
     ----------
     results : Results
-
-    Returns
-    -------
-    matplotlib.figure.Figure
 
     Examples
     --------

@@ -51,10 +51,6 @@ def network(
     **wanted
         Keywords of `Results.network`.
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Examples
     --------
     >>> figure = mg.plot.network(results, results.links(omics="TGM", top=20))

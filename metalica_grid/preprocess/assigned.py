@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.audit import Audit
-from metalica_grid.data.design import EVENTS
+from metalica_grid.data.design import EVENTS, is_during, phases
 from metalica_grid.data.series import Series
-from metalica_grid.data.windows import is_during, phases
 from metalica_grid.io.sheet.sheet import Sheet
 
 

@@ -1,9 +1,10 @@
-"""What a question's queries are given: a run's stores, and their variables and subsets by name."""
+"""What a question's queries share: a run's stores, names to look up, and their parameters."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,25 @@ from metalica_grid.io.folder.finished import Stores
 from metalica_grid.io.knowledge.pairs import read_labels
 from metalica_grid.io.stores.cube import axes_of
 from metalica_grid.io.stores.evidence import Evidence
+
+_GRID = "", "Use only the experiments with this label, or with any of a list of labels."
+_NAMES = "str or list of str, "
+_PARAMETERS = {
+    "omics": (_NAMES, 'Subsets of layers, such as "TGM".'),
+    "base": (_NAMES, "The smaller of the two subsets that are compared."),
+    "richer": (_NAMES, "The larger of the two."),
+    "variable": (_NAMES, "Keep the rows that involve any of these, by name or label, in any case."),
+    "grade": (_NAMES, "Keep the rows that have any of these grades."),
+    "max_q": ("float, ", "Keep the rows whose q is at most this."),
+    "min_score": ("float, ", "Keep the rows with at least this score."),
+    "min_share": ("float, ", "The share of the experiments allowing an edge that must have it."),
+    "top": ("int, ", "Keep only this many of the best rows."),
+    "top_of_each": ("int, ", "Keep only this many rows of each pair of subsets."),
+    "min_support": ("float, ", "The support that an edge needs. By default, the study's."),
+    **dict.fromkeys(["method", "alignment", "settings"], _GRID),
+}
+
+Query = TypeVar("Query", bound=Callable[..., Any])
 
 
 class Answers:
@@ -107,3 +127,26 @@ class Answers:
             frame = frame[ends.isin(self.variables.names[variables]).any(axis=1)]
         frame = frame if max_q is None else frame[frame["q"] <= max_q]
         return frame[:top].reset_index(drop=True)
+
+
+def with_parameters(query: Query) -> Query:
+    """Describe a method's parameters in its docstring, above its example."""
+    lines = ["Parameters", "----------"]
+    for name, parameter in list(inspect.signature(query).parameters.items())[1:]:
+        (kind, meaning), stars = _PARAMETERS[name], "**" * (parameter.kind is parameter.VAR_KEYWORD)
+        lines += [f"{stars}{name} : {kind}optional", f"    {meaning}"]
+    section = "\n".join([*lines, "", "Examples\n"])
+    query.__doc__ = (inspect.getdoc(query) or "").replace("Examples\n", section, 1)
+    return query
+
+
+def with_keywords_of(other: Callable[..., Any]) -> Callable[[Query], Query]:
+    """Show the keywords that a method passes on to another as its own."""
+
+    def described(query: Any) -> Any:
+        (this, *rest) = (signature := inspect.signature(other)).parameters.values()
+        keywords = (one for one in rest if one.kind >= one.KEYWORD_ONLY)
+        query.__signature__ = signature.replace(parameters=[this, *keywords])
+        return with_parameters(query)
+
+    return described

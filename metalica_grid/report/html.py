@@ -43,10 +43,6 @@ def write_report(
     out : path, optional
         The file. By default, report.html among the results.
 
-    Returns
-    -------
-    Path
-
     Examples
     --------
     >>> mg.write_report(results, "to_share.html").name

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from metalica_grid.chains.arrays import COUNT_ARRAYS
 from metalica_grid.chains.question import chains_node, counts_node
 from metalica_grid.chains.search import paths_along
+from metalica_grid.chains.tables import COUNT_ARRAYS
 from metalica_grid.core.schema import labels
 from metalica_grid.data.design import EVENTS
 from metalica_grid.data.grades import RATES, Grade, grade_of

@@ -27,10 +27,10 @@ from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.queries import LinkQueries
 from metalica_grid.networks.finding_queries import NetworkQueries
 from metalica_grid.networks.unrolling.queries import experiments
+from metalica_grid.networks.unrolling.rating import standing
 from metalica_grid.networks.unrolling.settings import Setting
-from metalica_grid.networks.unrolling.standing import standing
-from metalica_grid.question.docstrings import with_parameters
-from metalica_grid.question.tables import Rows, Table, whole
+from metalica_grid.question.answers import with_parameters
+from metalica_grid.question.protocol import Rows, Table, whole
 from metalica_grid.registry import QUESTIONS
 from metalica_grid.results.migrations import current
 from metalica_grid.results.wording.verdict import Verdict, verdict_on, without_tests
@@ -134,10 +134,7 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
     def audit(self) -> pd.DataFrame:
         """Say what became of the input's samples, subjects and features.
 
-        Returns
-        -------
-        pandas.DataFrame
-            Each row counts something, and names those affected.
+        Each row counts something, and names those affected.
 
         Examples
         --------
@@ -164,12 +161,8 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
         """List the chains, best first: from taxon to taxon, from an event, or to an outcome.
 
         The grades are "direct", "one of a set" and "lead". Given a method or settings, it keeps the
-        chains that those unrolled, and scores by them.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row for each chain, as in chains.csv.
+        chains that those unrolled, and scores by them. There is a row for each chain, as in
+        chains.csv.
 
         Examples
         --------
@@ -245,10 +238,6 @@ def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
         The folder of a run that has ended, or one that holds its cube.zarr alone.
     labels : path, DataFrame or dict, optional
         Names to show in figures, by the variables' IDs.
-
-    Returns
-    -------
-    Results
 
     Examples
     --------

@@ -70,15 +70,12 @@ class Cohort:
     def write(self, folder: str | PathLike[str]) -> Path:
         """Write the tables, the true links and a study file into a folder.
 
+        It returns the path of the study file.
+
         Parameters
         ----------
         folder : path
             A new or empty folder.
-
-        Returns
-        -------
-        Path
-            The study file.
         """
         folder = Path(folder)
         if folder.exists() and any(folder.iterdir()):

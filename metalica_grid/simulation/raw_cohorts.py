@@ -128,10 +128,6 @@ def simulate(
     seed : int
         The seed of all random draws.
 
-    Returns
-    -------
-    Cohort
-
     Examples
     --------
     >>> len(mg.simulate(subjects=10, chains=2).chains)

@@ -37,10 +37,6 @@ def load_study(
     data : path, optional
         The folder that the study's paths are relative to. By default, that of the study file.
 
-    Returns
-    -------
-    Study
-
     Examples
     --------
     >>> mg.load_study("study.toml").seed

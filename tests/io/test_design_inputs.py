@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import metalica_grid as mg
-from metalica_grid.data.windows import is_during
+from metalica_grid.data.design import is_during
 
 SIZES = {"taxa": 6, "genes": 5, "metabolites": 5, "chains": 2, "confounders": 0}
 COHORT = mg.simulate(subjects=6, visits=10, events=1, groups=2, outcomes=1, loads=True, **SIZES)

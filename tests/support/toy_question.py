@@ -3,8 +3,7 @@
 import numpy as np
 
 from metalica_grid.core.schema import Array, table_node
-from metalica_grid.question.protocol import Question
-from metalica_grid.question.tables import Table
+from metalica_grid.question.protocol import Question, Table
 from metalica_grid.question.tasks import Work
 
 ARRAYS = {

@@ -44,7 +44,7 @@ def test_a_public_function_explains_each_parameter_and_its_example_runs(
     function, demo, tmp_path, monkeypatch
 ):
     text = inspect.getdoc(function)
-    described = text.partition("Parameters\n")[2].partition("Returns\n")[0]
+    described = text.partition("Parameters\n")[2].partition("Examples\n")[0]
     heads = [line.partition(" :")[0] for line in described.splitlines() if line[:1] != " "]
     named = {name.strip("* ") for head in heads for name in head.split(",")}
     assert set(inspect.signature(function).parameters) - {"self"} <= named

@@ -91,10 +91,6 @@ def plan(study: Study) -> Plan:
     study : Study
         The study, from `load_study`.
 
-    Returns
-    -------
-    Plan
-
     Examples
     --------
     >>> len(mg.plan(mg.load_study("study.toml")).experiments)

@@ -114,10 +114,6 @@ def status(out: str | PathLike[str]) -> Status:
     out : path
         The run's folder.
 
-    Returns
-    -------
-    Status
-
     Examples
     --------
     >>> mg.status("out").state

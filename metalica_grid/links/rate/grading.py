@@ -16,9 +16,8 @@ from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.fit.blocks import Fits
 from metalica_grid.links.rate.least_effect import smallest_effects
 from metalica_grid.links.rate.sets import rivalries
-from metalica_grid.stats.fdr import gated_q, local_fdr, tail_fdr
+from metalica_grid.stats.fdr import gated_q, local_fdr, prior_weights, tail_fdr
 from metalica_grid.stats.moderation import IMPRECISION, tested_slopes
-from metalica_grid.stats.weighting import prior_weights
 
 
 def graded(

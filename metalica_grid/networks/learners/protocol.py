@@ -30,19 +30,14 @@ class Edges(NamedTuple):
 S = TypeVar("S", bound=Settings)
 
 
-class Method:
-    """Arrays, a mask and a seed in; arrays out. It knows nothing of Dask, files or names.
+class Learner(ABC, Generic[S]):
+    """A way to learn networks, from arrays, a mask and a seed. It knows no Dask, files or names.
 
-    The mask `allowed[lag, source, target]` has lags 0 and 1.
+    It returns a directed edge only where the mask `allowed[lag, source, target]` allows it.
     """
 
     name: ClassVar[str]
     version: ClassVar[int]  # raise it whenever the same input would give another answer
-
-
-class Learner(Method, ABC, Generic[S]):
-    """A way to learn networks. It returns a directed edge only where the mask allows it."""
-
     title: ClassVar[str]  # for the report's methods paragraph
     settings: type[S]
     axes: ClassVar[tuple[str, ...]]  # settings that are cube dimensions even with one value

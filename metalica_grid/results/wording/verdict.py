@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metalica_grid.chains.routes import is_open, one_way_routes
+from metalica_grid.chains.search import is_open, one_way_routes
 from metalica_grid.chains.tables import count_table, stored_chains
 from metalica_grid.core.errors import counted
 from metalica_grid.data.constraints import between_layers, of_design, rules_of
