@@ -37,30 +37,22 @@ def interpreted(links: Arrays, fits: Fits) -> Arrays:
 def _basis(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     """Say whether each finding rests on changes within subjects, on their levels, or on both."""
     # A lagged association pools all subjects, which blurs its part within them.
-    plain = plain | {
-        key: np.where(direct["lag"], direct[key], plain[key])
-        for key in ("within_slope", "within_error")
-    }
+    inside = ("within_slope", "within_error")
+    plain = plain | {key: np.where(direct["lag"], direct[key], plain[key]) for key in inside}
     weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
     own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
-    within, between = (
-        np.sign(own["slope"]) * slope > half_width(error, df)
-        for slope, error, df in (_part(own, False), _part(own, True))
-    )
+    parts = _part(own, False), _part(own, True)
+    within, between = (np.sign(own["slope"]) * b > half_width(se, df) for b, se, df in parts)
     basis = np.select([within == between, within], [Basis.BOTH, Basis.WITHIN], Basis.BETWEEN)
-    return {
-        "within_effect": own["within_slope"],
-        "between_effect": own["between_slope"],
-        "rests_on": np.where(grade == Grade.NONE, Basis.NONE, basis).astype(np.int8),
-    }
+    basis = np.where(grade == Grade.NONE, Basis.NONE, basis).astype(np.int8)
+    slopes = {f"{part}_effect": own[f"{part}_slope"] for part in ("within", "between")}
+    return slopes | {"rests_on": basis}
 
 
 def _part(fits: Arrays, between: Any) -> tuple[Floats, Floats, Floats]:
     """Give the slope within or between subjects, its error, and its degrees of freedom."""
-    slope, error = (
-        np.where(between, fits[f"between_{key}"], fits[f"within_{key}"])
-        for key in ("slope", "error")
-    )
+    slope = np.where(between, fits["between_slope"], fits["within_slope"])
+    error = np.where(between, fits["between_error"], fits["within_error"])
     # Stretches of time add to the evidence within subjects alone.
     count = np.minimum(fits["n_effective"], np.where(between, fits["subjects"], fits["units"]))
     return slope, error, (count - 1).clip(1)
@@ -71,8 +63,9 @@ def _estimate(direct: Arrays, links: Arrays) -> Arrays:
 
     Pooled with a part that shows nothing, a real effect would look smaller than it is.
     """
-    slope, error, df = _part(direct, links["rests_on"] == Basis.BETWEEN)
-    se = np.maximum(np.hypot(error, IMPRECISION * direct["unit"]), direct["se"])
+    slope, error, df = _part(direct, between := links["rests_on"] == Basis.BETWEEN)
+    df = np.where(between, df, direct["df"])
+    se = np.maximum(np.hypot(error, IMPRECISION * direct["scale"]), direct["se"])
     alone = (links["grade"] >= Grade.SET) & (links["rests_on"] != Basis.BOTH)
     alone &= (direct["lag"] == 0) & (np.abs(slope) > half_width(se, df))
     own = with_interval(*np.where(alone, [slope, se, df], [direct[key] for key in _TESTED]))
@@ -87,10 +80,9 @@ def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     """Say why a link is not direct, by what took away at least half of its association."""
     with np.errstate(divide="ignore", invalid="ignore"):
         # A source that a control repeats exactly has no slope of its own.
-        left, explained = (
-            np.nan_to_num(direct[key] / plain["slope"]) for key in ("slope", "explained")
-        )
-        largest = (np.abs(plain["slope"]) + 2 * plain["steady_error"]) / plain["unit"]
+        left = np.nan_to_num(direct["slope"] / plain["slope"])
+        explained = np.nan_to_num(direct["explained"] / plain["slope"])
+        largest = (np.abs(plain["slope"]) + 2 * plain["steady_error"]) / plain["scale"]
     unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
     factors, lagged = direct["given_factors"] > 0, direct["lag"] > 0
     cases = {
@@ -102,7 +94,5 @@ def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     }
     reason = np.select(list(cases.values()), list(cases), Reason.LEVELS)
     culprit = np.where(plain["slope"] > 0, direct["raised_by"], direct["lowered_by"])
-    return {
-        "why_not_direct": reason.astype(np.int8),
-        "explained_by": np.where(reason == Reason.VARIABLE, culprit, -1),
-    }
+    culprit = np.where(reason == Reason.VARIABLE, culprit, -1)
+    return {"why_not_direct": reason.astype(np.int8), "explained_by": culprit}
