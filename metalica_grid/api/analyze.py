@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from hashlib import sha256
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from metalica_grid.core.arguments import check_min_support
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.data.layers import CLINICAL, LETTERS, layers_in, nested_pairs, subset_named
 from metalica_grid.engine.running.progress import plain_console
-from metalica_grid.io.files import user_path
+from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.folder.handover import staging
 from metalica_grid.io.folder.layout import CUBE, SERIES, Folder
 from metalica_grid.io.metalica.graphml import ImportedNetwork, read_graphml
@@ -26,8 +25,8 @@ _ALIGNMENT = "unknown"
 
 
 def analyze(
-    networks: Mapping[str, str | PathLike[str]],
-    out: str | PathLike[str],
+    networks: Mapping[str, UserPath],
+    out: UserPath,
     *,
     min_support: float = 0.1,
 ) -> Results:
@@ -118,10 +117,8 @@ def _cell(method: CubeNode, subset: str, network: ImportedNetwork, names: list[s
             by_mark[mark][lag, place[source], place[target]] = support
             weight[lag, place[source], place[target]] = network.weight[lag, source, target]
     # Shares are printed to a few decimals, and their sum must not fall just short of a threshold.
-    edges = {
-        "support": np.sum([by_mark[m] for m in DIRECTED_MARKS], axis=0).round(12),
-        "weight": weight,
-    }
+    directed = np.sum([by_mark[mark] for mark in DIRECTED_MARKS], axis=0).round(12)
+    edges = {"support": directed, "weight": weight}
     if method.marks:
         edges["mark_support"] = np.array([by_mark[mark] for mark in method.marks])
     variables = np.flatnonzero([name in place for name in names])

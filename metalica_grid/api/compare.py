@@ -1,12 +1,12 @@
 """Setting two runs side by side, such as those of two diagnoses."""
 
-from os import PathLike
 from warnings import warn
 
 import numpy as np
 import pandas as pd
 
 from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.io.files import UserPath
 from metalica_grid.results.results import Results, as_results, declared_tables
 from metalica_grid.stats.estimates import difference
 from metalica_grid.stats.fdr import q_values
@@ -17,12 +17,13 @@ _KEYS = {
     "unrollings": ["base", "richer", "source", "via", "target"],
     "deconfoundings": ["base", "richer", "confounder", "source", "target"],
 }
+_RUNS = ("first", "second")
 _VALUES = ["effect", "low", "high", "q", "subjects", "signs", "score", "se", "df"]
 
 
 def compare(
-    first: Results | str | PathLike[str],
-    second: Results | str | PathLike[str],
+    first: Results | UserPath,
+    second: Results | UserPath,
     table: str = "links",
 ) -> pd.DataFrame:
     """Put the findings of two runs side by side, matched by their variables' names.
@@ -66,10 +67,8 @@ def compare(
 
 
 def _with_differences(both: pd.DataFrame) -> pd.DataFrame:
-    second, first = (
-        {key: both[f"{key}_{run}"].to_numpy(float) for key in ("effect", "se", "df")}
-        for run in ("second", "first")
-    )
+    keys = ("effect", "se", "df")
+    first, second = ({key: both[f"{key}_{run}"].to_numpy(float) for key in keys} for run in _RUNS)
     found = pd.DataFrame(difference(second, first))
     q = found["p"].dropna().groupby(both["omics"]).transform(lambda own: q_values(own.to_numpy()))
     return both.assign(difference=found["effect"], difference_q=q)

@@ -1,20 +1,17 @@
 """Fetching the public data on which the manual's figures and some tests rest."""
 
-from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from metalica_grid.core.errors import InputError, counted, suggest, writing_to
-from metalica_grid.io.files import user_path
+from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.public.catalogue import DataSet, read_catalogue
 from metalica_grid.io.public.derived import DERIVATIONS
 from metalica_grid.io.public.saving import RESUME, download, save_table
 
 
-def fetch(
-    *names: str, out: str | PathLike[str] = "data", mirror: str | None = None
-) -> pd.DataFrame:
+def fetch(*names: str, out: UserPath = "data", mirror: str | None = None) -> pd.DataFrame:
     """Download public data sets from GitHub, and derive the tables that are not published.
 
     Each download must have a known SHA-256 checksum. A file that is already there is not fetched

@@ -1,7 +1,6 @@
 """Testing a study in this process."""
 
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 import xarray as xr
@@ -9,6 +8,7 @@ import xarray as xr
 from metalica_grid.engine.planning.in_process import in_process
 from metalica_grid.engine.planning.plan import plan_for
 from metalica_grid.engine.saving.stores import evidence_of, series_of
+from metalica_grid.io.files import UserPath
 from metalica_grid.io.folder.finished import Stores
 from metalica_grid.io.stores.cube import root_facts
 from metalica_grid.registry import QUESTIONS
@@ -17,7 +17,7 @@ from metalica_grid.study.load import as_study
 from metalica_grid.study.model import Study
 
 
-def test(study: Study | str | PathLike[str] | Mapping[str, Any]) -> Results:
+def test(study: Study | UserPath | Mapping[str, Any]) -> Results:
     """Test a study's effects, links and chains in this process, with no folder and no cluster.
 
     The tables equal those of `run`. No networks are learned, so there are no unrollings, and the

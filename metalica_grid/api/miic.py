@@ -80,11 +80,9 @@ def miic(
         random=np.random.default_rng(seed),
     )
     frame = _frame(edges, np.array(variables.names, dtype=object)[order])
-    frame.attrs = {
-        "samples": len(variables.values),
-        "ordered variables": int(variables.ordered.sum()),
-        "unordered ones": int((~variables.ordered).sum()),
-    }
+    rows, ordered = len(variables.values), int(variables.ordered.sum())
+    unordered = len(variables.ordered) - ordered
+    frame.attrs = {"samples": rows, "ordered variables": ordered, "unordered ones": unordered}
     return frame
 
 

@@ -112,11 +112,8 @@ def _staged_results(path: Path, staged: Path) -> Results:
     """The steps that one process performs share what they load."""
     results = Results(path, open_stores(staged))
     # Most tables go through these, and Zarr reads a whole array far faster than chunk by chunk.
-    often = [
-        node.variables[name]
-        for node in results.cube.subtree
-        for name in node.variables.keys() & {"support", "allowed"}
-    ]
+    names, nodes = ("support", "allowed"), results.cube.subtree
+    often = [node.variables[name] for node in nodes for name in names if name in node.variables]
     if sum(array.nbytes for array in often) <= _LOADED_BYTES:
         for array in often:
             array.load()
@@ -133,9 +130,8 @@ def _write_table(path: Path, staged: Path, name: str) -> _Table:
         return _Table()
     try:
         shortened, excerpt = write_table(table, rows := table.rows(results), staged), rows.excerpt()
-        return _Table(
-            "", shortened, None if excerpt is None or len(excerpt) > _MOST_PASSED_ON else excerpt
-        )
+        too_long = excerpt is not None and len(excerpt) > _MOST_PASSED_ON
+        return _Table("", shortened, None if too_long else excerpt)
     except TooManyError as error:
         return _Table(f"{name}.csv was not written. {error}")
 

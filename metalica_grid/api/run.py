@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +18,7 @@ from metalica_grid.engine.running.status import RunRecord
 from metalica_grid.engine.running.stopwatch import Stopwatch
 from metalica_grid.engine.saving.stores import store_parts
 from metalica_grid.engine.saving.task_files import TaskFiles
+from metalica_grid.io.files import UserPath
 from metalica_grid.io.folder.handover import staging
 from metalica_grid.io.folder.layout import Folder
 from metalica_grid.question.tasks import Task
@@ -36,11 +36,11 @@ _LAST_STAGE = "Writing the cube, the tables and the report"
 
 
 def run(
-    study: Study | str | PathLike[str] | Mapping[str, Any],
-    out: str | PathLike[str],
+    study: Study | UserPath | Mapping[str, Any],
+    out: UserPath,
     *,
     workers: int | None = None,
-    cluster: str | PathLike[str] | None = None,
+    cluster: UserPath | None = None,
     scheduler: str | None = None,
     client: "Client | None" = None,
     quiet: bool = False,

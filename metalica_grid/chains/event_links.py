@@ -26,10 +26,8 @@ def event_links(series: Series, adjusted: Adjusted, whole: Arrays) -> Arrays:
     links = unanswered(LINK_ARRAYS, count := len(whole["q"])) | direct
     links |= {key: whole[key] for key in ("source", "target", "subjects")}
     links |= {"lag": np.zeros(count, dtype=np.int32), "association_effect": whole["effect"]}
-    links |= {
-        "association_q": whole["q"],
-        "q": np.maximum(gated_q(direct["joint_p"], [families]), whole["q"]),
-    }
+    links["association_q"] = whole["q"]
+    links["q"] = np.maximum(gated_q(direct["joint_p"], [families]), whole["q"])
     for own in (one[np.isfinite(direct["joint_p"][one])] for one in families):
         links["local_fdr"][own] = local_fdr(direct["joint_p"][own])
     grade = grade_of(links)
@@ -56,23 +54,16 @@ def _parents_slopes(adjusted: Adjusted, layer: str) -> Floats:
     if plain := model_matrix(series, layer):
         table = plain.given(factors, series, layer).table[:, : len(plain.visits)]
         for own, columns in controls_of(targets[parents[targets, 0] >= 0], parents):
-            slopes[columns, np.searchsorted(targets, own)[:, None]] = least_squares(
-                table, columns, own
-            )
+            places = np.searchsorted(targets, own)[:, None]
+            slopes[columns, places] = least_squares(table, columns, own)
     return slopes
 
 
 def _beyond_parents(comparison: Comparison, slopes: Floats) -> Arrays:
     """Test the whole effect, the direct one, and the direct one less its margin."""
-    series, values, targets, moved = (
-        comparison.series,
-        comparison.values,
-        comparison.targets,
-        comparison.moved,
-    )
-    table = np.hstack([values, _earlier(series, comparison.layer, values)])[
-        series.has(comparison.layer)
-    ]
+    series, layer, values = comparison.series, comparison.layer, comparison.values
+    targets, moved = comparison.targets, comparison.moved
+    table = np.hstack([values, _earlier(series, layer, values)])[series.has(layer)]
     own_past = len(moved) + targets, np.arange(len(targets))
     kept = table[:, own_past[0]] * slopes[own_past]
     passed = table @ slopes - kept

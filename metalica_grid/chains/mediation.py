@@ -27,14 +27,11 @@ def mediation(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arra
     for shape in np.unique(shapes[fitted], axis=0):
         layers, steps = np.split(shape, [nodes.shape[1]])
         crossed, end = names[layers[:-1]], names[layers[-1]]
-        if (
-            plain := model_matrix(series, end, crossed[steps == 0], [*crossed[steps == 1]])
-        ) is None:
+        plain = model_matrix(series, end, crossed[steps == 0], [*crossed[steps == 1]])
+        if plain is None:
             continue
-        matrix, chains = (
-            plain.given(factors, series, end),
-            np.flatnonzero((shapes == shape).all(axis=1)),
-        )
+        matrix = plain.given(factors, series, end)
+        chains = np.flatnonzero((shapes == shape).all(axis=1))
         for own in np.split(chains, range(_CHAINS_AT_ONCE, len(chains), _CHAINS_AT_ONCE)):
             causes, target = steps * variables + nodes[own, :-1], nodes[own, -1]
             (alone, first), (given, second) = (
@@ -44,11 +41,8 @@ def mediation(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arra
             units = first.shape[1]
             with np.errstate(divide="ignore", invalid="ignore"):
                 error = jackknife_error(((first - second) ** 2).sum(axis=1), units)
-                found[:, own] = (
-                    alone,
-                    given,
-                    stdtr(units - 1, sign[own] * (given - alone) / error),
-                )
+                p = stdtr(units - 1, sign[own] * (given - alone) / error)
+                found[:, own] = alone, given, p
     return dict(zip(("direct_effect", "direct_given_via", "shrink_p"), found, strict=True))
 
 

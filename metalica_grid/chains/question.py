@@ -32,11 +32,8 @@ class Chains(Question):
         designed = not whole.ends.learned.all() or whole.design.groups
         for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
             if (several := len(links.cell["omics"]) > 1) or designed:
-                events = [
-                    one
-                    for one in earlier["effects"]
-                    if (one.kind, one.cell) == (EVENT_WORK, links.cell)
-                ]
+                wanted = EVENT_WORK, links.cell
+                events = [one for one in earlier["effects"] if (one.kind, one.cell) == wanted]
                 needs = [links.blocks[0], *(one.blocks[-1] for one in (links, *events))]
                 found.append(Work(self.name, links.cell, links.problem, _VERSION))
                 found[-1].step(steps.find_chains, needs, links.tasks[-1].seconds / 2)
@@ -66,9 +63,8 @@ def _controls(setup: Setup, real: Work) -> Iterator[Work]:
     if len(variables) < len(problem.variables):
         problem = planning.links_among(setup, variables)
     for swap in setup.swaps:
-        work = Work(
-            "links/swapped", {**real.cell, "swap": swap}, problem, _VERSION + planning.VERSION
-        )
+        cell = {**real.cell, "swap": swap}
+        work = Work("links/swapped", cell, problem, _VERSION + planning.VERSION)
         planning.add_fits(setup, work, steps.fit_to_count)
         counting = planning.seconds(setup, problem, 1 / 4)
         work.step(steps.count_findings, work.blocks, counting, **planning.known_of(setup, work))

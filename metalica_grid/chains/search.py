@@ -33,10 +33,8 @@ def routes(rules: Collection[Rule]) -> Iterator[Route]:
 def one_way_routes(rules: Collection[Rule], ends: Variables) -> Iterator[tuple[Route, str]]:
     """List the routes from an event, and those from the taxa to an outcome, each with its end."""
     layers = sorted({layer for rule in rules for layer in rule[:2]})
-    omic, outcomes = (
-        [one for one in ends.layers(Role.OMIC) if one in layers],
-        ends.layers(Role.OUTCOME),
-    )
+    omic = [one for one in ends.layers(Role.OMIC) if one in layers]
+    outcomes = ends.layers(Role.OUTCOME)
     for start, end in product([EVENTS, *(["taxa"] if "taxa" in omic else omic)], layers):
         others = [layer for layer in omic if layer != start]
         vias = (via for size in range(len(others)) for via in combinations(others, size + 1))
@@ -71,19 +69,15 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     # What is measured or known does not make a lead without a link that was shown.
     weaker_steps = np.isin(shown_grade(links)[rows], [Grade.ASSOCIATED, Grade.SET])
     shown = (weaker_steps | (links["grade"][rows] == Grade.DIRECT)).any(axis=1)
-    cases = (
-        q <= LEVEL,
-        weakest == Grade.SET,
-        (weakest == Grade.ASSOCIATED) & (second > weakest) & shown,
-    )
+    is_lead = (weakest == Grade.ASSOCIATED) & (second > weakest) & shown
+    cases = q <= LEVEL, weakest == Grade.SET, is_lead
     grade = np.select(cases, [Grade.DIRECT, Grade.SET, Grade.ASSOCIATED], Grade.NONE)
     rests_on_knowledge = (grade == Grade.ASSOCIATED) & known.any(axis=1)
     doubt = np.where(steps == Grade.ASSOCIATED, links["association_q"][rows], 0).max(axis=1)
     doubt += rests_on_knowledge * (1 + np.where(known, 0, graph.q[rows]).max(axis=1))
     q = np.where(rests_on_knowledge, np.nan, q)
-    order = np.lexsort(
-        (np.where(grade == Grade.ASSOCIATED, doubt, family.local_fdr(nodes)), -grade, q)
-    )
+    doubt = np.where(grade == Grade.ASSOCIATED, doubt, family.local_fdr(nodes))
+    order = np.lexsort((doubt, -grade, q))
     return {"link": rows[order], "q": q[order], "grade": grade[order]}
 
 

@@ -41,9 +41,8 @@ def find_chains(
     """Add the links from events, rate every route's chains, and see if their effects shrink."""
     own, ends, stored = Adjusted.of(series, adjusted), series.ends, rated.pop("links")
     from_events = _like(stored, event_links(series, own, effects)) if effects else {}
-    links = joined(
-        {key: one[key] for key in _SEARCHED if key in one} for one in (stored, from_events)
-    )
+    both = stored, from_events
+    links = joined({key: one[key] for key in _SEARCHED if key in one} for one in both)
     del stored
     rules = rules_of(links, ends.layer)
     found = [rated_chains(links, ends.layer, one) for one in routes(rules)]
@@ -66,9 +65,8 @@ def count_findings(
     links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
     links |= graded(links, fits, series.variables, **known)
     del fits
-    found = [
-        rated_chains(links, series.layer, one) for one in routes(rules_of(links, series.layer))
-    ]
+    rules = rules_of(links, series.layer)
+    found = [rated_chains(links, series.layer, route) for route in routes(rules)]
     return {"counts": _counts(links, series.variables, found)}
 
 

@@ -41,10 +41,8 @@ def count_table(evidence: Evidence, subset: str) -> pd.DataFrame:
 def stored_chains(evidence: Evidence, subset: str) -> Arrays:
     """Give a richest subset's chains, with the rows of their links as `link`, padded with -1."""
     if not (chains := evidence.arrays(f"{subset}/chains")):
-        return unanswered(CHAIN_ARRAYS, 0) | {
-            "grade": np.empty(0, int),
-            "link": np.empty((0, 2), int),
-        }
+        codes = {"grade": np.empty(0, int), "link": np.empty((0, 2), int)}
+        return unanswered(CHAIN_ARRAYS, 0) | codes
     nodes = evidence.variables.places(chains["node"].ravel()).reshape(chains["node"].shape)
     rows = evidence.rows(subset, chains["lag"], nodes[:, :-1], nodes[:, 1:])
     return chains | {"link": np.where(chains["lag"] < 0, -1, rows)}
@@ -52,11 +50,8 @@ def stored_chains(evidence: Evidence, subset: str) -> Arrays:
 
 def chains_by_route(evidence: Evidence, subset: str) -> Iterator[tuple[Ints, pd.DataFrame]]:
     """Give the nodes and the table of a richest subset's chains, by the layers that they cross."""
-    links, layer, chains = (
-        evidence.links(subset),
-        evidence.variables.layer,
-        stored_chains(evidence, subset),
-    )
+    links, chains = evidence.links(subset), stored_chains(evidence, subset)
+    layer = evidence.variables.layer
     rows = chains["link"]
     crossed = np.where(rows < 0, "", layer[links["target"][rows]])
     layers = np.column_stack([layer[links["source"][rows[:, 0]]], crossed]).tolist()

@@ -25,9 +25,7 @@ _ADVICE = {
 
 def plan_text(plan: Plan) -> str:
     every_task = plan.tasks()
-    learning = [
-        (job, problem.view) for job, problem, _ in every_task if isinstance(job, LearnerJob)
-    ]
+    learning = [(job, own.view) for job, own, _ in every_task if isinstance(job, LearnerJob)]
     tasks = Counter(job.learner.name for job, view in learning if not view.swap)
     rows = {}
     for method in plan.study.methods:

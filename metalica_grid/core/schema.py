@@ -27,13 +27,9 @@ def labels(words: Iterable[Any]) -> NDArray[Any]:
 
 def declared(schema: Schema, arrays: Mapping[str, Any], **coords: Any) -> xr.Dataset:
     """Label some of a schema's arrays."""
-    return xr.Dataset(
-        {
-            name: (schema[name].dims, values, {"description": schema[name].meaning})
-            for name, values in arrays.items()
-        },
-        coords=coords,
-    )
+    described = {name: {"description": schema[name].meaning} for name in arrays}
+    variables = {name: (schema[name].dims, arrays[name], described[name]) for name in arrays}
+    return xr.Dataset(variables, coords=coords)
 
 
 def coded(meaning: str, words: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 NETWORK_FEATURES = 200  # of each layer, unless the study says otherwise
 
 Item = TypeVar("Item")
+Rank = Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", "strain", "all"]
 
 
 def as_list(value: Any) -> list[Any]:
@@ -60,12 +61,7 @@ class LayerTable(_FileTable):
     sample_names: str | None = None
     columns: OneOrMany[str] = Field(default_factory=list)
     ignore: OneOrMany[str] = Field(default_factory=list)
-    rank: (
-        Literal[
-            "kingdom", "phylum", "class", "order", "family", "genus", "species", "strain", "all"
-        ]
-        | None
-    ) = None
+    rank: Rank | None = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
     load: Any = None  # a table like `file`, or a list of the sheet's columns
     strata: Any = None  # a stratified table, if `file` is not

@@ -61,9 +61,8 @@ def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Fl
     for rows in np.split(np.arange(len(subject)), np.flatnonzero(np.diff(subject)) + 1):
         own = responses[rows] - responses[rows].mean(axis=0)
         if 0 < own.any(axis=0).sum() <= len(rows) / _VISITS_FOR_A_RESPONSE:
-            weights, _, rank, _ = np.linalg.lstsq(
-                own, np.nan_to_num(values[rows] - values[rows[0]])
-            )
+            changes = np.nan_to_num(values[rows] - values[rows[0]])
+            weights, _, rank, _ = np.linalg.lstsq(own, changes)
             values[rows] -= own @ weights
             spent += int(rank)
     return values, spent

@@ -61,9 +61,8 @@ def learned_values(series: Series) -> Floats:
         levels[subject] = own.mean(axis=0)
         if half:
             contrast = own[:half].mean(axis=0) - own[half:].mean(axis=0)
-            levels[subject] += (
-                (-1) ** subject * contrast * np.sqrt(half * (len(own) - half)) / len(own)
-            )
+            size = np.sqrt(half * (len(own) - half))
+            levels[subject] += (-1) ** subject * contrast * size / len(own)
     return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
 
 
@@ -72,12 +71,8 @@ def panel_of(complete: Series, stretch: Ints | None = None) -> Panel:
     steps = np.diff(complete.time, prepend=np.nan) / complete.step
     # Rounded, so that a gap of exactly half a step is not lost.
     follows = (np.diff(complete.subject, prepend=-1) == 0) & (np.abs(steps - 1).round(9) <= 0.5)
-    return Panel(
-        complete.values,
-        complete.subject,
-        follows,
-        all_stretches(complete) if stretch is None else stretch,
-    )
+    stretch = all_stretches(complete) if stretch is None else stretch
+    return Panel(complete.values, complete.subject, follows, stretch)
 
 
 class View(NamedTuple):

@@ -129,9 +129,8 @@ class Series:
     def phases(self, layer: str) -> Floats:
         """Place a layer's visits against the windows, as `[visit, event]`."""
         rows, step = self.has(layer), self.step_of(layer)
-        found = [
-            phases(one, self.subject[rows], self.time[rows], step) for one in self.events.values()
-        ]
+        subject, time = self.subject[rows], self.time[rows]
+        found = [phases(windows, subject, time, step) for windows in self.events.values()]
         return np.reshape(found, (len(found), rows.sum())).T
 
     def has(self, layer: str) -> Bools:
@@ -162,9 +161,7 @@ class Series:
         """Take each `[visit, variable]` from the visit that `donors` names, or from none at -1."""
         taken = {key: np.take_along_axis(getattr(self, key), donors, axis=0) for key in _BY_CELL}
         blank = {"values": np.nan, "sampled": False, "detected": False}
-        arrays: dict[str, Any] = {
-            key: np.where(donors < 0, blank[key], taken[key]) for key in blank
-        }
+        arrays: Any = {key: np.where(donors < 0, blank[key], taken[key]) for key in blank}
         return replace(self, **arrays)
 
     def step_of(self, layer: str) -> float:
@@ -194,9 +191,7 @@ def _usual_gap(subject: Ints, time: Floats, rows: Bools) -> float | None:
 
 def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
     uses = Counter(name for _, name in variables)
-    names = {
-        (layer, name): f"{layer}:{name}" if uses[name] > 1 else name for layer, name in variables
-    }
+    names = {both: ":".join(both) if uses[both[1]] > 1 else both[1] for both in variables}
     if clashes := [name for name, times in Counter(names.values()).items() if times > 1]:
         raise InputError(f"Two variables would both be called '{clashes[0]}'. Rename one column.")
     return names

@@ -101,12 +101,10 @@ def _leverage(terms: Floats, subject: Ints) -> tuple[float, float]:
     if not terms.size:
         return 0.0, 0.0
     directions, sizes, _ = np.linalg.svd(_stacked(terms, subject), full_matrices=False)
-    within, between = np.split(
-        (directions[:, sizes > _RANK * sizes[0]] ** 2).sum(axis=1), [len(subject)]
-    )
-    return within.sum() / max(len(within) - len(between), 1), between.sum() / max(
-        len(between) - 1, 1
-    )
+    leverage = (directions[:, sizes > _RANK * sizes[0]] ** 2).sum(axis=1)
+    within, between = np.split(leverage, [len(subject)])
+    freedom = max(len(within) - len(between), 1), max(len(between) - 1, 1)
+    return within.sum() / freedom[0], between.sum() / freedom[1]
 
 
 def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:

@@ -41,10 +41,8 @@ class Contrasts:
 
     def _find(self, series: Series, event: str, phase: Floats, step: float) -> Iterator[Exposure]:
         subject, time, at = self._subject, self._time, list(series.events).index(event)
-        others = np.unique(
-            np.delete(self._acting, at, axis=1) @ 2 ** np.arange(phase.shape[1] - 1),
-            return_inverse=True,
-        )[1]
+        acting = np.delete(self._acting, at, axis=1) @ 2 ** np.arange(phase.shape[1] - 1)
+        others = np.unique(acting, return_inverse=True)[1]
         windows = series.events[event]
         # A first visit is the baseline, even if the window starts on its day.
         first = np.diff(subject, prepend=-1) != 0
@@ -81,9 +79,7 @@ class Contrasts:
             changes[:, at] = values[one.during].mean(axis=0) - values[one.before].mean(axis=0)
             if one.controls_during.any():
                 who = np.unique(self._subject[one.controls_during])
-                before, during = (
-                    subject_means(values[rows], self._subject[rows])[who] for rows in one[2:]
-                )
+                before, during = (subject_means(values[k], self._subject[k])[who] for k in one[2:])
                 changes[:, at] -= (during - before).mean(axis=0)
                 scores[:, who] -= scores_of_mean(during - before, len(who)) / count
                 weights[who] -= 1 / len(who)
@@ -101,9 +97,8 @@ class Contrasts:
         return {name: np.broadcast_to(own, slope.shape) for name, own in figures.items()}
 
     def _quiet(self, one: Exposure) -> Ints:
-        return np.flatnonzero(
-            (self._subject == self._subject[one.during[0]]) & ~self._acting.any(axis=1)
-        )
+        own = self._subject == self._subject[one.during[0]]
+        return np.flatnonzero(own & ~self._acting.any(axis=1))
 
     def _drift(self, values: Floats, one: Exposure) -> Floats | float:
         """The median slope between quiet visits half a series apart. It is never extrapolated."""
@@ -123,9 +118,8 @@ class Contrasts:
         for one in {self._subject[one.during[0]]: one for one in self.exposures}.values():
             quiet, sizes = self._quiet(one), np.array([len(one.before), len(one.during)])
             runs = np.split(quiet, np.flatnonzero(np.diff(quiet) > 1) + 1)
-            sizes = (
-                np.ceil(sizes * min(max(map(len, runs)) / 2 / sizes.sum(), 1)).clip(1).astype(int)
-            )
+            fitting = min(max(map(len, runs)) / 2 / sizes.sum(), 1)
+            sizes = np.ceil(sizes * fitting).clip(1).astype(int)
             for run in (own for own in runs if len(own) >= sizes.sum()):
                 moved = sliding_window_view(values[run], sizes.sum(), axis=0)
                 before, during = np.split(moved, sizes[:1], axis=-1)

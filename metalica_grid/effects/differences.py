@@ -32,9 +32,7 @@ def link_differences(series: Series, _allowed: Bools, rated: Answer) -> Answer:
     pairs = _side_by_side([difference(*pair) for pair in combinations(each, 2)])
     alone, p = _side_by_side(each), pairs["p"]
     cells, strong = np.arange(p.size).reshape(p.shape), links["grade"] >= Grade.SET
-    families = [
-        cells[own[strong[own] == kind]].ravel() for own in families for kind in (True, False)
-    ]
+    families = [cells[own[part[own]]].ravel() for own in families for part in (strong, ~strong)]
     return {
         **{key: links[key] for key in ("source", "target", "lag")},
         "difference": pairs.pop("effect"),

@@ -60,11 +60,8 @@ class Comparison:
 
 
 def comparisons(series: Series) -> Iterator[Comparison]:
-    cells = {
-        layer: np.ix_(series.has(layer), series.layer == layer)
-        for layer in series.layers
-        if series.has(layer).any()
-    }
+    sampled = [layer for layer in series.layers if series.has(layer).any()]
+    cells = {layer: np.ix_(series.has(layer), series.layer == layer) for layer in sampled}
     steady = np.zeros(series.values.shape)
     for layer, own in cells.items():
         steady[own] = less_level(less_covariates(series, layer), series.subject[series.has(layer)])

@@ -64,9 +64,8 @@ def difference_table(evidence: Evidence) -> pd.DataFrame:
             frame = node.drop_dims("group").isel(groups=at).to_dataframe().assign(omics=subset)
             for side, group in zip(("first", "second"), pair, strict=True):
                 for key in ("effect", "effect_low", "effect_high"):
-                    frame[f"{side}_{key.removeprefix('effect_')}"] = (
-                        node[key].sel(group=group).values
-                    )
+                    column = f"{side}_{key.removeprefix('effect_')}"
+                    frame[column] = node[key].sel(group=group).values
             frames.append(frame)
     return _by_q(frames, _DIFFERENCE_COLUMNS)
 

@@ -45,9 +45,8 @@ class Effects(Question):
         found = []
         for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
             if setup.whole.events:
-                found.append(
-                    Work(EVENT_WORK, links.cell, setup.problem(links.problem.variables), _VERSION)
-                )
+                problem = setup.problem(links.problem.variables)
+                found.append(Work(EVENT_WORK, links.cell, problem, _VERSION))
                 found[-1].step(event_effects)
             if len(setup.whole.design.groups) > 1:
                 found.append(Work("differences", links.cell, links.problem, _VERSION))

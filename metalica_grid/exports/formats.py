@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
@@ -21,7 +20,7 @@ from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError, suggest, writing_to
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.exports.tables import write_csv
-from metalica_grid.io.files import PARTIAL, user_path
+from metalica_grid.io.files import PARTIAL, UserPath, user_path
 from metalica_grid.io.folder.handover import note_exports
 from metalica_grid.io.folder.layout import EXPORT, EXPORTS, Folder
 from metalica_grid.networks.unrolling.settings import Setting
@@ -33,8 +32,8 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export(
-    results: Results | str | PathLike[str],
-    out: str | PathLike[str] | None = None,
+    results: Results | UserPath,
+    out: UserPath | None = None,
     formats: str | Sequence[str] | None = None,
     *,
     min_support: float | None = None,
@@ -207,10 +206,8 @@ def _write_netcdf(results: Results, path: Path) -> None:
             if own[name].dtype.kind in "OT":
                 own[name] = own[name].drop_encoding().astype(object)
         # NetCDF has no nested attributes.
-        own.attrs = {
-            key: json.dumps(value) if isinstance(value, dict | list) else value
-            for key, value in own.attrs.items()
-        }
+        nested = (key for key, value in own.attrs.items() if isinstance(value, dict | list))
+        own.attrs = own.attrs | {key: json.dumps(own.attrs[key]) for key in nested}
         nodes[node.path] = own
     # Built in memory, compressed, since HDF5 crashes the process if a disk fills under it.
     content: Any = io.BytesIO()

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 PARTIAL = ".partial"
+UserPath = str | os.PathLike[str]
 
 
-def user_path(path: str | os.PathLike[str]) -> Path:
+def user_path(path: UserPath) -> Path:
     """Expand a leading `~`. Unlike Path.expanduser, leave one that names nobody as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

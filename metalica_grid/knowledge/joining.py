@@ -45,12 +45,8 @@ class _Enzymes:
         if gene not in self._reached:
             found, names = set[int](), {gene}
             for _ in range(_MOST_JOINS):
-                names = {
-                    one
-                    for name in names
-                    for key in _gene_keys(name)
-                    for one in self._onward.get(key, ())
-                }
+                keys = (key for name in names for key in _gene_keys(name))
+                names = {one for key in keys for one in self._onward.get(key, ())}
                 found |= {at for name in names for at in self._matcher.find(name)} & self._compounds
                 # A compound leads on to its users, which is no longer this gene's doing.
                 names = {
@@ -79,21 +75,16 @@ def knowledge_for(
         return Knowledge()
     matcher = Matcher(series.names.tolist(), series.layer.tolist(), labels, synonyms)
     names = {name for fact in facts for name in fact[:2]}
-    _audit_names(
-        series,
-        names.union(*(series.strata.get(end, ()) for end in ("source", "target"))),
-        matcher,
-        audit,
-    )
+    stratified = (series.strata.get(end, ()) for end in ("source", "target"))
+    _audit_names(series, names.union(*stratified), matcher, audit)
     strata = _matched_strata(series, matcher)
     shares = _shares(series, strata, matcher, audit)
     if not facts:
         return Knowledge(shares=shares)
     priors, genes, exchanges = _joined_facts(series, facts, strata, matcher)
     kinds = Counter(f"{'not ' if one.denied else ''}{one.kind or 'any link'}" for one in facts)
-    audit.name(
-        "knowledge", [f"{kind}: {count:,}" for kind, count in kinds.items()], "kinds are read"
-    )
+    counts = [f"{kind}: {count:,}" for kind, count in kinds.items()]
+    audit.name("knowledge", counts, "kinds are read")
     listed = np.maximum(priors["up"], priors["down"]) > Prior.CONTRARY
     audit.count("knowledge", listed.sum(), "pairs of variables are listed")
     shared = 0 if known is None else known[priors["source"], priors["target"]].sum()
@@ -106,9 +97,8 @@ def _joined_facts(
     series: Series, facts: Sequence[Fact], strata: pd.DataFrame, matcher: Matcher
 ) -> tuple[Arrays, pd.DataFrame, pd.DataFrame]:
     taxa, genes = (set(np.flatnonzero(series.layer == one).tolist()) for one in ("taxa", "genes"))
-    compounds = (
-        set(np.flatnonzero(np.isin(series.layer, series.omic_layers)).tolist()) - taxa - genes
-    )
+    omic = set(np.flatnonzero(np.isin(series.layer, series.omic_layers)).tolist())
+    compounds = omic - taxa - genes
     matched = pd.DataFrame(
         [
             (source, target, *fact[2:], max(first, second, key=HOW.index))
@@ -125,10 +115,8 @@ def _joined_facts(
     ).astype({"source": int, "target": int, "denied": bool})
     exchanges = matched[matched["source"].isin(taxa) & matched["target"].isin(compounds)]
     enzymes = _Enzymes(facts, matcher, compounds)
-    carried = [
-        *strata[["taxon", "target", "share", "how"]].itertuples(index=False),
-        *_carried(facts, matcher, taxa, compounds),
-    ]
+    carried = list(strata[["taxon", "target", "share", "how"]].itertuples(index=False))
+    carried += _carried(facts, matcher, taxa, compounds)
     through = pd.DataFrame(
         [
             (taxon, gene, made, share, how)
@@ -137,10 +125,8 @@ def _joined_facts(
         ],
         columns=["taxon", "gene", "compound", "share", "how"],
     ).drop_duplicates(["taxon", "gene", "compound"])
-    places = {
-        gene: min(_own_gene(series, matcher, gene, "genes"), default=-1)
-        for gene in set(through["gene"])
-    }
+    named = set(through["gene"])
+    places = {gene: min(_own_gene(series, matcher, gene, "genes"), default=-1) for gene in named}
     through["variable"] = through["gene"].map(places)
     touching = [(at, made) for at in genes for made in enzymes.touched_by(series.names[at])]
     return _priors(matched, touching, through, taxa), through, exchanges
@@ -175,13 +161,8 @@ def _shares(series: Series, strata: pd.DataFrame, matcher: Matcher, audit: Audit
         for at in _own_gene(series, matcher, one.target, one.layer)
     ]
     shares = pd.DataFrame(rows, columns=["source", "target", "share"]).groupby(["source", "target"])
-    shares = (
-        shares["share"]
-        .sum()
-        .clip(upper=1)
-        .reset_index()
-        .astype({"source": int, "target": int, "share": float})
-    )
+    shares = shares["share"].sum().clip(upper=1).reset_index()
+    shares = shares.astype({"source": int, "target": int, "share": float})
     audit.count("strata", len(series.strata), "links from a taxon to a gene are measured")
     audit.count("strata", len(shares), "of them join two variables of the study")
     return {name: own.to_numpy() for name, own in shares.items()}
@@ -246,8 +227,5 @@ def _audit_names(series: Series, names: set[str], matcher: Matcher, audit: Audit
                 if best.get(at, (-1,))[0] == rank
             ]
             audit.name("knowledge", pairs, f"{layer} match {how}")
-        audit.name(
-            "knowledge",
-            series.names[[at for at in own if at not in best]],
-            f"{layer} match no name",
-        )
+        unmatched = series.names[[at for at in own if at not in best]]
+        audit.name("knowledge", unmatched, f"{layer} match no name")

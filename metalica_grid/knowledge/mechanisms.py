@@ -32,13 +32,8 @@ def shown_links(subsets: Sequence[Arrays], layer: Names) -> pd.DataFrame:
         grade = links["grade"]
         claims = {"effect": claimed_effects(links, grade), "q": claimed_rates(links, grade)}
         ends = {end: links[end] for end in ("source", "target")}
-        tables.append(
-            pd.DataFrame(
-                ends
-                | claims
-                | {"grade": grade, "place": place, "from_taxon": layer[links["source"]] == "taxa"}
-            )
-        )
+        more = {"grade": grade, "place": place, "from_taxon": layer[links["source"]] == "taxa"}
+        tables.append(pd.DataFrame(ends | claims | more))
     table = pd.concat(tables).sort_values(["place", "grade", "q"], ascending=[True, False, True])
     return table.drop_duplicates(["source", "target"]).drop(columns="place")
 
@@ -51,11 +46,8 @@ def mechanisms(
     `found` is a table of `shown_links`, and the other two are those of `Knowledge`.
     """
     parts = [_cross_feeding(found, exchanges, names), _genes(found, genes, names)]
-    table = pd.concat(
-        [one.reindex(columns=_COLUMNS) for one in parts if len(one)]
-        or [pd.DataFrame(columns=_COLUMNS)],
-        ignore_index=True,
-    )
+    filled = [one.reindex(columns=_COLUMNS) for one in parts if len(one)]
+    table = pd.concat(filled or [pd.DataFrame(columns=_COLUMNS)], ignore_index=True)
     return table.assign(link_grade=[LINK_GRADES[one] for one in table["link_grade"]])
 
 
@@ -67,9 +59,8 @@ def _step(found: pd.DataFrame, source: pd.Series, target: pd.Series, sign: int =
 
 def _links(found: pd.DataFrame) -> pd.DataFrame:
     renamed = {"source": "taxon", "target": "compound", "grade": "link_grade"}
-    return found[found["from_taxon"]].rename(
-        columns=renamed | {"effect": "link_effect", "q": "link_q"}
-    )
+    renamed |= {"effect": "link_effect", "q": "link_q"}
+    return found[found["from_taxon"]].rename(columns=renamed)
 
 
 def _genes(found: pd.DataFrame, genes: pd.DataFrame, names: Names) -> pd.DataFrame:
@@ -77,13 +68,10 @@ def _genes(found: pd.DataFrame, genes: pd.DataFrame, names: Names) -> pd.DataFra
         return pd.DataFrame()
     rows = _links(found).merge(genes)
     gene = rows["variable"]
-    rows["q_1"], rows["q_2"] = (
-        _step(found, rows["taxon"], gene, 1),
-        _step(found, gene, rows["compound"]),
-    )
-    rows["step_1"] = np.select(
-        [rows["share"].notna(), rows["q_1"].notna()], [STRATIFIED, SHOWN], KNOWN
-    )
+    rows["q_1"] = _step(found, rows["taxon"], gene, 1)
+    rows["q_2"] = _step(found, gene, rows["compound"])
+    behind = [rows["share"].notna(), rows["q_1"].notna()]
+    rows["step_1"] = np.select(behind, [STRATIFIED, SHOWN], KNOWN)
     rows["step_2"] = np.where(rows["q_2"].notna(), SHOWN, KNOWN)
     keys = ["link_grade", "link_q", "taxon", "compound", "q_2", "share"]
     rows = rows.sort_values(keys, ascending=[False, True, True, True, True, False])
@@ -109,11 +97,8 @@ def _cross_feeding(found: pd.DataFrame, exchanges: pd.DataFrame, names: Names) -
     plausible = (links["link_grade"] > Grade.ASSOCIATED) & ~links.index.isin(
         pairs("produces", denied=True).index
     )
-    users = (
-        pairs("consumes")
-        .reset_index()[["taxon", "compound", "by_genus"]]
-        .rename(columns={"taxon": "user"})
-    )
+    users = pairs("consumes").reset_index()[["taxon", "compound", "by_genus"]]
+    users = users.rename(columns={"taxon": "user"})
     users["users"] = users.groupby("compound")["user"].transform("size")
     rows = links[links["maker"] | plausible].reset_index().merge(users).query("taxon != user")
     rows["q_2"] = _step(found, rows["compound"], rows["user"], 1)

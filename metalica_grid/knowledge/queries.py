@@ -58,9 +58,8 @@ class KnowledgeQueries(Answers):
         >>> len(results.mechanisms(top=10))
         0
         """
-        return self._filtered(
-            self.evidence.table("mechanisms", MECHANISM_ARRAYS), variable, top=top
-        )
+        table = self.evidence.table("mechanisms", MECHANISM_ARRAYS)
+        return self._filtered(table, variable, top=top)
 
     def enrichment(self) -> pd.DataFrame:
         """Compare the known links that were found with what chance would find.

@@ -21,9 +21,8 @@ class LinkFilter(NamedTuple):
         if self.grades is not None:
             kept &= np.isin(shown_grade(links), self.grades)
         if self.variables is not None:
-            kept &= np.isin(links["source"], self.variables) | np.isin(
-                links["target"], self.variables
-            )
+            ends = (np.isin(links[end], self.variables) for end in ("source", "target"))
+            kept &= np.logical_or(*ends)
         return kept if self.max_q is None else kept & (links["q"] <= self.max_q)
 
 

@@ -27,9 +27,8 @@ class Links(Question):
 
     def check(self, study: Request, variables: Variables, subsets: Mapping[str, list[str]]) -> None:
         layer = variables.layer
-        links = max(
-            planning.count_links(study, layer[np.isin(layer, own)]) for own in subsets.values()
-        )
+        held = (layer[np.isin(layer, own)] for own in subsets.values())
+        links = max(planning.count_links(study, own) for own in held)
         if links > MOST_LINKS:
             raise too_wide(study, f"there are {links:,} links to test", MOST_LINKS)
 
@@ -52,20 +51,16 @@ class Links(Question):
             )
 
     def facts(self, setup: Setup, work: Sequence[Work]) -> dict[str, Any]:
-        return {
-            "constraint": list(setup.study.tested),
-            "method_version": planning.VERSION,
-            "narrowed": sorted(_narrowed(setup, work)),
-        }
+        tested, narrowed = list(setup.study.tested), sorted(_narrowed(setup, work))
+        return {"constraint": tested, "method_version": planning.VERSION, "narrowed": narrowed}
 
     def nodes(self, setup: Setup, answered: Answered) -> Nodes:
         for work, answer in answered:
             yield (subset := work.cell["omics"]), xr.Dataset()
             if answer is None:  # its links are listed without any answer
                 links, _ = lined_up(work.problem.allowed, [])
-                yield from link_nodes(
-                    setup, work, links | unanswered(LINK_ARRAYS, len(links["lag"]))
-                )
+                links |= unanswered(LINK_ARRAYS, len(links["lag"]))
+                yield from link_nodes(setup, work, links)
                 continue
             yield from link_nodes(setup, work, answer["links"])
             if count := len((scores := answer["factors"])["loading"]):

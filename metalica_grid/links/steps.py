@@ -27,9 +27,8 @@ def fit(
 ) -> Answer:
     """Fit a rule's links into some targets: alone, and given all else that could explain them."""
     sources = np.flatnonzero(series.layer == rule.source)
-    source, target = np.nonzero(
-        allowed[rule.lag, sources][:, targets] & (sources[:, None] != targets)
-    )
+    apart = sources[:, None] != targets
+    source, target = np.nonzero(allowed[rule.lag, sources][:, targets] & apart)
     links = np.column_stack([np.full(len(source), rule.lag), sources[source], targets[target]])
     return fitted(*Adjusted.of(series, adjusted), allowed, links, groups)._asdict()
 
@@ -43,11 +42,8 @@ def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **kn
         if is_circular(series, rule):
             links["why_not_direct"][rows] = Reason.PREDICTED
     scores = {part: adjusted[part][-1] for part in ("within", "between")}
-    return {
-        "links": links,
-        "groups": fits.groups,
-        "factors": scores | {"loading": adjusted["loadings"]},
-    }
+    scores["loading"] = adjusted["loadings"]
+    return {"links": links, "groups": fits.groups, "factors": scores}
 
 
 def is_circular(series: Series, rule: Rule) -> bool:

@@ -78,9 +78,8 @@ def links_between(
     allowed = np.flatnonzero(held.any(axis=1) & (np.maximum(source, target) < size))
     links = taken(evidence.links(subset), np.where(held, rows, rows[:, ::-1])[allowed].ravel())
     links = taken(links, LinkGraph(links, size).surest(np.arange(len(allowed) * 2).reshape(-1, 2)))
-    return _labelled(evidence, links, np.full(len(allowed), subset, dtype=object)).set_index(
-        allowed
-    )
+    omics = np.full(len(allowed), subset, dtype=object)
+    return _labelled(evidence, links, omics).set_index(allowed)
 
 
 @read_once
@@ -115,6 +114,5 @@ def factor_table(evidence: Evidence) -> pd.DataFrame:
             features = evidence.variables.names[np.argsort(-np.abs(loading))[:_SHOWN_FEATURES]]
             described = factors["varies"][at], np.nanmean(loading**2), factors["resembles"][at]
             rows.append((subset, at + 1, *described, "; ".join(features)))
-    return pd.DataFrame(
-        rows, columns=["omics", "factor", "varies", "share", "resembles", "features"]
-    )
+    columns = ["omics", "factor", "varies", "share", "resembles", "features"]
+    return pd.DataFrame(rows, columns=columns)

@@ -8,15 +8,7 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.io.folder.layout import CUBE
-from metalica_grid.io.stores.cube import (
-    DONE,
-    FAILED,
-    SWAPPED,
-    Cell,
-    CubeNode,
-    write_node,
-    write_root,
-)
+from metalica_grid.io.stores import cube
 from metalica_grid.networks.experiments import Experiment
 from metalica_grid.networks.learning import Tally, is_directed
 from metalica_grid.question.setup import Setup
@@ -35,11 +27,11 @@ def cube_parts(
         parts[f"{CUBE}/{node.name}"] = partial(
             _write, node, own, saved, errors, layer_of, setup.panels.skipped
         )
-    return parts | {CUBE: partial(write_root, attributes=_root(setup, experiments))}
+    return parts | {CUBE: partial(cube.write_root, attributes=_root(setup, experiments))}
 
 
 def _write(
-    node: CubeNode,
+    node: cube.CubeNode,
     experiments: Sequence[Experiment],
     saved: Saved,
     errors: Mapping[str, str],
@@ -47,16 +39,18 @@ def _write(
     skipped: Mapping[str, str],
     path: Path,
 ) -> None:
-    write_node(path, node, (_cell(one, saved, errors) for one in experiments), layer_of, skipped)
+    cube.write_node(
+        path, node, (_cell(one, saved, errors) for one in experiments), layer_of, skipped
+    )
 
 
-def _nodes(setup: Setup, kinds: Collection[str]) -> Iterator[CubeNode]:
+def _nodes(setup: Setup, kinds: Collection[str]) -> Iterator[cube.CubeNode]:
     shared = {"alignment": setup.study.alignments, "omics": setup.omics}
     for name, grid in setup.study.methods.items():
-        if (control := f"{name}/{SWAPPED}") in kinds:
+        if (control := f"{name}/{cube.SWAPPED}") in kinds:
             axes = {**shared, **grid.axes, "swap": list(setup.swaps)}
-            yield CubeNode(control, axes, grid.fixed, arrays=["support"])
-        yield CubeNode(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks)
+            yield cube.CubeNode(control, axes, grid.fixed, arrays=["support"])
+        yield cube.CubeNode(name, {**shared, **grid.axes}, grid.fixed, grid.learner.marks)
 
 
 def _root(setup: Setup, experiments: Sequence[Experiment]) -> dict[str, Any]:
@@ -83,7 +77,7 @@ def _root(setup: Setup, experiments: Sequence[Experiment]) -> dict[str, Any]:
     }
 
 
-def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> Cell:
+def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> cube.Cell:
     """An experiment that lacks any block is failed, and has no support at all."""
     problem = experiment.problem
     edges: dict[str, Any] = {"allowed": problem.allowed}
@@ -91,14 +85,14 @@ def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> Ce
     tallies = []
     for name in experiment.blocks:
         if (block := saved.get(name)) is None:
-            facts |= {"status": FAILED, "error": errors.get(name, "a task file is missing")}
+            facts |= {"status": cube.FAILED, "error": errors.get(name, "a task file is missing")}
             break
         tallies.append(block["tally"])
     else:
         replicates = sum(map(len, experiment.replicates.values()))
         edges |= _averages(experiment, np.concatenate(tallies), replicates)
-        facts |= {"status": DONE, "replicates": replicates}
-    return Cell(experiment.cell, problem.variables, edges, facts)
+        facts |= {"status": cube.DONE, "replicates": replicates}
+    return cube.Cell(experiment.cell, problem.variables, edges, facts)
 
 
 def _averages(experiment: Experiment, records: Tally, replicates: int) -> dict[str, Any]:
@@ -109,10 +103,8 @@ def _averages(experiment: Experiment, records: Tally, replicates: int) -> dict[s
 
     directed = records[is_directed(experiment.learner)[records["mark"]]]
     found = total(directed, "found")
-    averages = {
-        "support": found / replicates,
-        "weight": total(directed, "weight") / np.where(found > 0, found, np.nan),
-    }
+    weight = total(directed, "weight") / np.where(found > 0, found, np.nan)
+    averages = {"support": found / replicates, "weight": weight}
     if marks := experiment.learner.marks:
         by_mark = [total(records[records["mark"] == mark], "found") for mark in range(len(marks))]
         averages["mark_support"] = np.array(by_mark) / replicates

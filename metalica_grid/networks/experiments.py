@@ -86,9 +86,8 @@ def _problems(setup: Setup, views: Sequence[View]) -> dict[tuple[View, str, str]
             panel = setup.panels[view]
             data = digest(panel.values[:, variables], panel.subject, panel.follows, panel.stretch)
             for name, allowed in masks.items():
-                problems[view, subset, name] = Problem(
-                    view, variables, allowed, digest(data, allowed)
-                )
+                problem = Problem(view, variables, allowed, digest(data, allowed))
+                problems[view, subset, name] = problem
     return problems
 
 

@@ -33,9 +33,8 @@ def tally(networks: Sequence[Edges]) -> Tally:
         edges.position.astype(np.int64) * len(MARKS) + (0 if edges.mark is None else edges.mark)
         for edges in networks
     ]
-    distinct, which, found = np.unique(
-        np.concatenate(keys), return_inverse=True, return_counts=True
-    )
+    every = np.concatenate(keys)
+    distinct, which, found = np.unique(every, return_inverse=True, return_counts=True)
     records = np.empty(len(distinct), dtype=RECORD)
     records["position"], records["mark"] = np.divmod(distinct, len(MARKS))
     records["found"] = found

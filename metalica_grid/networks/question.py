@@ -24,12 +24,10 @@ class Networks(Question):
 
     def check(self, study: Request, variables: Variables, subsets: Mapping[str, list[str]]) -> None:
         sizes = Counter(variables.layer[variables.learned])
-        most = {
-            name: max(one.most_in_networks, len(one.keep)) for name, one in study.tables.items()
-        }
-        if (
-            held := sum(min(size, most.get(name, size)) for name, size in sizes.items())
-        ) > MOST_IN_NETWORKS:
+        tables = study.tables.items()
+        most = {name: max(table.most_in_networks, len(table.keep)) for name, table in tables}
+        held = sum(min(size, most.get(name, size)) for name, size in sizes.items())
+        if held > MOST_IN_NETWORKS:
             raise InputError(
                 f"{study.path}: the networks would have {held:,} variables, and the limit is "
                 f"{MOST_IN_NETWORKS:,}. Lower network_features. Ready series have no such setting, "

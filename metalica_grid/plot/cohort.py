@@ -35,11 +35,7 @@ def visits(results: Results) -> Figure:
     axes = drawn.subplots()
     for complete, name in ((True, "every layer"), (False, "some layers")):
         own = table["complete"] == complete
-        style: Any = {
-            "color": figures.POSITIVE,
-            "mfc": figures.POSITIVE if complete else "white",
-            "ms": 4,
-        }
+        style: Any = {"color": figures.POSITIVE, "mfc": None if complete else "white", "ms": 4}
         axes.plot(table["time"][own], rows[own], "o", label=name, **style)
     if len(subjects) <= _MOST_NAMED:
         axes.set_yticks(range(len(subjects)), [plain(name) for name in subjects], size=8)
@@ -114,16 +110,14 @@ def events(results: Results, variable: Any = None) -> Figure:
             legend[False, results.variables.place[one.event]] = shaded
         for at, hue in zip(chosen, _HUES, strict=False):
             if subject in courses[at]:
-                (legend[True, at],) = axes.plot(
-                    *courses[at][subject].T, ".-", color=hue, lw=1, ms=3
-                )
+                time, value = courses[at][subject].T
+                (legend[True, at],) = axes.plot(time, value, ".-", color=hue, lw=1, ms=3)
         axes.set_title(plain(subject), size=9, loc="left")
     for axes in panels[len(subjects) :]:
         axes.set_visible(False)
     names = [plain(results.labels[at], 36) for _, at in sorted(legend)]
-    drawn.legend(
-        [legend[key] for key in sorted(legend)], names, loc="outside upper center", ncols=3
-    )
+    handles = [legend[key] for key in sorted(legend)]
+    drawn.legend(handles, names, loc="outside upper center", ncols=3)
     drawn.supxlabel(f"{_clock(results)} ({len(subjects)} of {len(everyone)} subjects)", size=10)
     drawn.supylabel("value, on the scale of the analysis", size=10)
     return drawn

@@ -10,16 +10,7 @@ from matplotlib.patches import Patch
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.data.grades import LEVEL
-from metalica_grid.plot.style import (
-    INK,
-    MARKERS,
-    Figure,
-    check_results,
-    figure,
-    inches,
-    plain,
-    sign_colour,
-)
+from metalica_grid.plot import style
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import GRADED, LOOKS, NOT_TESTED, Look, is_discounted
@@ -29,7 +20,7 @@ _MOST_ROWS, _CELL = 500, 0.2  # the cell in inches
 _SHADES = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
 
 
-def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25) -> Figure:
+def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25) -> style.Figure:
     """Draw a forest plot: each effect with its 95% interval. Those not found are hollow and grey.
 
     Parameters
@@ -45,19 +36,19 @@ def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25
     --------
     >>> figure = mg.plot.forest(results, results.links(omics="TGM", top=10))
     """
-    check_results(results)
+    style.check_results(results)
     _check_top(top)
     table = results.links(omics=results.richest, grade="direct") if table is None else table
     every, quantity = _estimates(results, table)
     rows = every[:top]
     height = 0.1 + 0.16 * max(name.count("\n") + 1 for name in rows["name"])
-    drawn = figure(5 + inches(rows["name"], 9), 1.1 + height * len(rows))
+    drawn = style.figure(5 + style.inches(rows["name"], 9), 1.1 + height * len(rows))
     axes, places = drawn.subplots(), np.arange(len(rows))
     for y, row in enumerate(rows.itertuples()):
-        colour = sign_colour(row.effect if row.found else 0)
+        colour = style.sign_colour(row.effect if row.found else 0)
         axes.plot([row.low, row.high], [y, y], color=colour)
         axes.plot(row.effect, y, "o", color=colour, mfc=colour if row.found else "white")
-    axes.axvline(0, color=INK, lw=0.8)
+    axes.axvline(0, color=style.INK, lw=0.8)
     axes.set(xlabel=f"{quantity}, with its 95% interval", ylim=(len(rows) - 0.4, -0.6))
     axes.set_yticks(places, rows["name"], size=9)
     axes.secondary_yaxis("right").set_ticks(places, [f"q {q:.2g}" for q in rows["q"]], size=9)
@@ -83,12 +74,9 @@ def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
 
     def name(row: dict[str, Any]) -> str:
         ends = (results.labels[at] for at in figures.nodes_of(results.variables.place, row))
-        more: list[Any] = [
-            row.get("lag") and "a step later",
-            row.get("groups"),
-            several and row["omics"],
-        ]
-        words = [plain(one, 60) for one in (*ends, ", ".join(filter(None, more)))]
+        when = row.get("lag") and "a step later"
+        more: list[Any] = [when, row.get("groups"), several and row["omics"]]
+        words = [style.plain(one, 60) for one in (*ends, ", ".join(filter(None, more)))]
         joint = " →\n" if sum(map(len, words)) > 60 else " → "
         return joint.join(words[:2]) + (f" ({words[2]})" if words[2] else "")
 
@@ -101,7 +89,7 @@ def heat_map(
     target: str | None = None,
     *,
     top: int = MOST_ON_A_SIDE,
-) -> Figure:
+) -> style.Figure:
     """Draw the links from one layer to another. Colour is the effect, and a mark gives the grade.
 
     Only links with a grade are coloured. Each is shown at its surer lag, and in the richest subset
@@ -120,7 +108,7 @@ def heat_map(
     --------
     >>> figure = mg.plot.heat_map(results, "taxa", "genes")
     """
-    check_results(results)
+    style.check_results(results)
     _check_top(top)
     known = list(dict.fromkeys(results.variables.kind))
     for layer in {source, target} - {None, *known}:
@@ -131,14 +119,15 @@ def heat_map(
         others = f" Some do from {some(map(' to '.join, parts), most=12)}." if parts else ""
         raise InputError(f"There is nothing to draw: no such link has a grade.{others}")
     matrix = matrix_of(results, layers, parts[layers], top)
-    rows, columns = (
-        [plain(results.labels[at]) for at in side] for side in (matrix.sources, matrix.targets)
+    sides = matrix.sources, matrix.targets
+    rows, columns = ([style.plain(results.labels[at]) for at in side] for side in sides)
+    claims = matrix.cells["claim"].to_numpy().reshape(len(rows), -1)
+    shades = matrix.cells["shade"].to_numpy().reshape(len(rows), -1)
+    sizes = (
+        _CELL * len(columns) + style.inches(rows, 8),
+        _CELL * len(rows) + style.inches(columns, 8),
     )
-    claims, shades = (
-        matrix.cells[key].to_numpy().reshape(len(rows), -1) for key in ("claim", "shade")
-    )
-    sizes = _CELL * len(columns) + inches(rows, 8), _CELL * len(rows) + inches(columns, 8)
-    drawn = figure(max(sizes[0] + 1.7, 6), max(sizes[1], 2) + 1.3)
+    drawn = style.figure(max(sizes[0] + 1.7, 6), max(sizes[1], 2) + 1.3)
     axes: Any = drawn.subplots()
     mesh = axes.pcolormesh(shades, cmap=_SHADES, alpha=0.8, vmin=-1, vmax=1)
     bar = drawn.colorbar(mesh, label="effect", extend="both", shrink=min(1, 12 / len(rows)))
@@ -163,7 +152,7 @@ def _mark(look: Look) -> dict[str, Any]:
     if not look.shape:
         return {"marker": [(-1, -1), (1, 1)], "color": "#c9d0d6", "ms": 9}
     size = {"ms": 5} if look.filled else {"ms": 3, "mfc": "none", "mew": 0.6}
-    return {"marker": MARKERS[look.shape], "color": "black", **size}
+    return {"marker": style.MARKERS[look.shape], "color": "black", **size}
 
 
 def _check_top(top: int) -> None:

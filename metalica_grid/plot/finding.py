@@ -11,16 +11,7 @@ from metalica_grid.core.errors import InputError
 from metalica_grid.data.design import is_during, phases
 from metalica_grid.data.layers import Role
 from metalica_grid.io.stores.series import stored_series
-from metalica_grid.plot.style import (
-    INK,
-    Figure,
-    check_results,
-    figure,
-    marker,
-    plain,
-    shaded_table,
-    sign_colour,
-)
+from metalica_grid.plot import style
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import GRADED, LOOKS, Look, base_support, steps_of, supports
@@ -35,7 +26,7 @@ class _Finding:
         self.richer = row.get("richer") or row.get("omics") or results.richest[0]
 
 
-def chain(results: Results, row: Mapping[str, Any]) -> Figure:
+def chain(results: Results, row: Mapping[str, Any]) -> style.Figure:
     """Draw a finding as in the paper's Figure 4: the base edge above what replaces it.
 
     A link that was not found is thin and grey, and the base edge is drawn only if a network has it.
@@ -50,12 +41,15 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
     --------
     >>> figure = mg.plot.chain(results, results.chains().iloc[0])
     """
-    check_results(results)
+    style.check_results(results)
     found = _Finding(results, row)
     last, (support,) = len(found.nodes) - 1, base_support(results, found.base, *found.ends)
-    names, has_base = [plain(results.labels[at], 22) for at in found.nodes], not np.isnan(support)
+    names, has_base = (
+        [style.plain(results.labels[at], 22) for at in found.nodes],
+        not np.isnan(support),
+    )
     low, high = -0.4 - 0.2 * max(name.count("\n") + 1 for name in names), 0.6 + 0.8 * has_base
-    drawn = figure(2.4 * len(found.nodes), 0.4 + high - low)
+    drawn = style.figure(2.4 * len(found.nodes), 0.4 + high - low)
     axes = drawn.subplots()
 
     def join(start: float, end: float, y: float, words: str, look: Look, colour: str) -> None:
@@ -71,9 +65,8 @@ def chain(results: Results, row: Mapping[str, Any]) -> Figure:
         join(*ends, 0, f"{when}\n{_claimed(step)}".strip(), LOOKS[step["claim"]], _colour(step))
     for x, (node, name) in enumerate(zip(found.nodes, names, strict=True)):
         heights = [0, 1] if has_base and x in (0, last) else [0]
-        axes.plot(
-            [x] * len(heights), heights, marker(results.variables.kind[node]), color=INK, ms=14
-        )
+        shape = style.marker(results.variables.kind[node])
+        axes.plot([x] * len(heights), heights, shape, color=style.INK, ms=14)
         axes.text(x, -0.2, name, ha="center", va="top")
     if has_base:
         words = f"the edge that {found.base} alone gives (support up to {support:.2f})"
@@ -93,16 +86,15 @@ def _claimed(step: Mapping[str, Any]) -> str:
     claim, effect, q = step["claim"], step["claim_effect"], step["claim_q"]
     words = {"known": "only known", "measured": f"measured, {effect:.0%} of the gene"}
     rate = "" if np.isnan(q) else f", q {q:.2g}"
-    return words.get(claim) or (
-        f"{claim}, {effect:+.2g}{rate}" if claim in GRADED else claim + rate
-    )
+    size = f", {effect:+.2g}" if claim in GRADED else ""
+    return words.get(claim, claim + size + rate)
 
 
 def _colour(step: Mapping[str, Any]) -> str:
-    return sign_colour(step["claim_effect"] if step["claim"] in GRADED else 0)
+    return style.sign_colour(step["claim_effect"] if step["claim"] in GRADED else 0)
 
 
-def points(results: Results, row: Mapping[str, Any]) -> Figure:
+def points(results: Results, row: Mapping[str, Any]) -> style.Figure:
     """Draw the visits behind each link, as distances from their subject's mean.
 
     The time course that subjects share is removed first. A visit at which either end was not
@@ -119,13 +111,13 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
     --------
     >>> figure = mg.plot.points(results, results.chains().iloc[0])
     """
-    check_results(results)
+    style.check_results(results)
     found = _Finding(results, row)
     if "unaligned" not in results.series["alignment"]:
         raise InputError(f"{results.title} has no unaligned series to draw.")
     cohort = stored_series(results.series)
     values = figures.deviations(cohort)
-    drawn = figure(3.3 * len(found.steps), 3.4)
+    drawn = style.figure(3.3 * len(found.steps), 3.4)
     panels = drawn.subplots(1, len(found.steps), squeeze=False)[0]
     for axes, step in zip(panels, found.steps, strict=True):
         (source, target), lag = step["nodes"], step["lag"] != 0
@@ -151,13 +143,13 @@ def points(results: Results, row: Mapping[str, Any]) -> Figure:
         if np.isfinite(x + y)[zero].any():
             axes.plot(x[zero], y[zero], ".", color="#c9d0d6", mfc="none", label="not detected")
             axes.legend(fontsize=8, handletextpad=0)
-        axes.set_xlabel(f"{plain(results.labels[source], 30)}\n{unit}")
-        axes.set_ylabel(plain(results.labels[target], 30) + "\n(SD)")
+        axes.set_xlabel(f"{style.plain(results.labels[source], 30)}\n{unit}")
+        axes.set_ylabel(style.plain(results.labels[target], 30) + "\n(SD)")
         axes.set_title(_claimed(step), size=10)
     return drawn
 
 
-def settings(results: Results, row: Mapping[str, Any]) -> Figure:
+def settings(results: Results, row: Mapping[str, Any]) -> style.Figure:
     """Draw the support of a finding's edges in every setting.
 
     Parameters
@@ -170,7 +162,7 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     --------
     >>> figure = mg.plot.settings(results, results.chains().iloc[0])
     """
-    check_results(results)
+    style.check_results(results)
     found, titles = _Finding(results, row), [one.title for one in results.settings]
     if not titles:
         raise InputError("There is nothing to draw: mg.test learns no networks.")
@@ -180,7 +172,7 @@ def settings(results: Results, row: Mapping[str, Any]) -> Figure:
     if found.base in results.grid.subsets:
         table.insert(0, f"direct in {found.base}", supports(results, found.base, *found.ends))
     key = [
-        f"{link}: {plain(results.labels[a], 70)} → {plain(results.labels[b], 70)}"
+        f"{link}: {style.plain(results.labels[a], 70)} → {style.plain(results.labels[b], 70)}"
         for link, a, b in zip(links, source, target, strict=True)
     ]
-    return shaded_table(table, "\n".join(["Support", *key]))
+    return style.shaded_table(table, "\n".join(["Support", *key]))

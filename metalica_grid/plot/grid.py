@@ -27,10 +27,8 @@ def unrolled_share(results: Results, *, by_setting: bool = False, **wanted: Any)
     """
     check_results(results)
     shares = results.unrolled_share(**wanted)
-    return shaded_table(
-        figures.share_table(shares, by_setting=by_setting),
-        "Share of edges unrolled, and the unrollings' mean score",
-    )
+    title = "Share of edges unrolled, and the unrollings' mean score"
+    return shaded_table(figures.share_table(shares, by_setting=by_setting), title)
 
 
 def negative_control(results: Results) -> Figure:
@@ -50,11 +48,8 @@ def negative_control(results: Results) -> Figure:
         raise InputError("There is no negative control. It needs the DBN, and swaps above 0.")
     groups = control.groupby(["alignment", "base", "richer"])
     drawn = figure(9, 1.4 + 0.25 * len(groups))
-    measures = {
-        "share": "share unrolled",
-        "unrollings": "unrollings per setting",
-        "best_score": "best score",
-    }
+    titles = "share unrolled", "unrollings per setting", "best score"
+    measures = dict(zip(("share", "unrollings", "best_score"), titles, strict=True))
     panels, real = drawn.subplots(1, len(measures), sharey=True), control["swap"] == 0
     for axes, (column, title) in zip(panels, measures.items(), strict=True):
         x, y = control[column], groups.ngroup()

@@ -90,10 +90,8 @@ def network(
         for name, angle in zip(names, np.pi + offsets if lag else -offsets, strict=True):
             place[lag, name] = at = radius * np.array([np.cos(angle), np.sin(angle)])
             axes.plot(*at, marker(nodes[name]["layer"]), color=INK, ms=5)
-            turn = {
-                "rotation": np.degrees(angle) + (180 if at[0] < 0 else 0),
-                "rotation_mode": "anchor",
-            }
+            upright = np.degrees(angle) + (180 if at[0] < 0 else 0)
+            turn = {"rotation": upright, "rotation_mode": "anchor"}
             anchor = {"ha": "right" if at[0] < 0 else "left", "va": "center", "size": 7.5}
             axes.text(*at * (1 + 0.15 / radius), plain(nodes[name]["label"]), **turn, **anchor)
     heavy = edges["weight"].abs().quantile(0.9) or 1.0
@@ -109,10 +107,8 @@ def network(
     layers = sorted({nodes[name]["layer"] for _, name in place})
     keys = [Line2D([], [], color=colour, lw=8, label=name) for name, colour in _SLICES.items()]
     keys += [Line2D([], [], ls="", marker=marker(one), color=INK, label=one) for one in layers]
-    keys += [
-        Line2D([], [], color=sign_colour(s), label=name)
-        for name, s in (("positive", 1), ("negative", -1))
-    ]
+    signs = {"positive": 1, "negative": -1}
+    keys += [Line2D([], [], color=sign_colour(sign), label=name) for name, sign in signs.items()]
     drawn.legend(handles=keys, loc="outside upper center", ncols=4, title=title, frameon=False)
     return drawn
 
@@ -132,9 +128,8 @@ def _edges(graph: Any, min_support: float | None) -> tuple[pd.DataFrame, str]:
     elif len(edges) and not {"lag", "weight", "support"} <= {*edges}:
         raise InputError("Give a network, a consensus, or a table of links or of edges.")
     if len(edges):
-        edges = edges[
-            (edges["source"] != edges["target"]) & (edges["support"] >= (min_support or 0))
-        ]
+        supported = edges["support"] >= (min_support or 0)
+        edges = edges[(edges["source"] != edges["target"]) & supported]
     if edges.empty:
         raise InputError("That network has no edge between two variables. Lower min_support.")
     # A link that is tested in several subsets is drawn once.

@@ -44,9 +44,8 @@ def plain(name: object, width: int = LONGEST_LABEL) -> str:
 def inches(names: Iterable[str], size: float) -> float:
     """Measure the widest line of some names, at a font size."""
     font, lines = FontProperties(size=size), "\n".join(names).splitlines()
-    return (
-        max(text_to_path.get_text_width_height_descent(one, font, False)[0] for one in lines) / 72
-    )
+    widths = (text_to_path.get_text_width_height_descent(one, font, False)[0] for one in lines)
+    return max(widths) / 72
 
 
 def marker(layer: str) -> str:

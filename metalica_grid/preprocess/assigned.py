@@ -23,13 +23,8 @@ def outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[st
         own = own[own.index.isin(visits.unique(0), level=0)]
         if (own.groupby(level=0)[name].nunique() == 1).all():
             # It then describes the subject, whichever of their rows holds it.
-            own = (
-                own.groupby(level=0)
-                .first()
-                .reindex(visits.get_level_values(0))
-                .set_axis(visits)
-                .dropna()
-            )
+            own = own.groupby(level=0).first().reindex(visits.get_level_values(0))
+            own = own.set_axis(visits).dropna()
         layers[f"outcome {number}"] = own  # the space keeps it apart from any layer of a user's
         audit.count("outcomes", len(own), f"visits have {name}, which is taken {scale}")
     return layers
@@ -38,9 +33,8 @@ def outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[st
 def with_events(series: Series, windows: pd.DataFrame, audit: Audit) -> Series:
     windows = windows[windows["subject"].isin(series.subjects)]
     # Tables name events and features in the same columns.
-    names = windows["event"].mask(
-        windows["event"].isin(series.names), f"{EVENTS}:" + windows["event"]
-    )
+    events = windows["event"]
+    names = events.mask(events.isin(series.names), f"{EVENTS}:" + events)
     series = replace(series, design=replace(series.design, windows=windows.assign(event=names)))
     step = min(map(series.step_of, series.omic_layers))
     for name, own in series.events.items():
@@ -48,9 +42,8 @@ def with_events(series: Series, windows: pd.DataFrame, audit: Audit) -> Series:
         audit.count("events", len(set(own.subject)), f"subjects have {name}")
         missed = series.subjects[np.setdiff1d(own.subject, series.subject[during])]
         audit.name("events", missed, f"of them have no visit during {name}")
-        prepared = own.subject[
-            series.time[np.searchsorted(series.subject, own.subject)] <= own.start
-        ]
+        begun = series.time[np.searchsorted(series.subject, own.subject)]
+        prepared = own.subject[begun <= own.start]
         lacking = series.subjects[np.setdiff1d(own.subject, prepared)]
         audit.name("events", lacking, f"of them have no visit before {name}, and so no baseline")
     return series

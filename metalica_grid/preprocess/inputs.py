@@ -39,9 +39,8 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     sources |= {name: table.file for name, table in tables.items()}
     loads = {name: table.load for name, table in tables.items() if table.load is not None}
     sources |= {f"{name} load": one for name, one in loads.items() if not isinstance(one, list)}
-    sources |= {
-        f"{name} strata": one.strata for name, one in tables.items() if one.strata is not None
-    }
+    strata = {name: one.strata for name, one in tables.items() if one.strata is not None}
+    sources |= {f"{name} strata": source for name, source in strata.items()}
     sources |= {EVENTS: inputs.events.file} if inputs.events else {}
     filters = {"values", "non_detects", "min_reads", "min_prevalence", "max_features"}
     return {

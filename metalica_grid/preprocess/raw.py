@@ -26,9 +26,8 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     layers = []
     for name, table in inputs.tables.items():
         # Metabolites are measured on scales of their own, so their total means little.
-        shares = table.values == "relative" and (
-            paper or name != "metabolites" or table.load is not None
-        )
+        closed = paper or name != "metabolites" or table.load is not None
+        shares = table.values == "relative" and closed
         layers.append(usable_features(read_layer(name, table, sheet, audit, shares=shares), audit))
     whole = frozenset.intersection(*(layer.sheet_rows for layer in layers))
     audit.count("sheet", len(whole), "samples have every layer")
@@ -43,9 +42,8 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     kept = {subject for one in series.values() for subject in one.subjects}
     audit.name("sheet", set(sheet.subject) - kept, "subjects have no data left")
     predicted = tuple(layer.name for layer in layers if layer.predicted and "taxa" in inputs.tables)
-    audit.name(
-        "sheet", predicted, "layers are predicted from the taxa, and are not tested against them"
-    )
+    what = "layers are predicted from the taxa, and are not tested against them"
+    audit.name("sheet", predicted, what)
     found = [layer.strata.assign(layer=layer.name) for layer in layers if len(layer.strata)]
     strata = pd.concat(found, ignore_index=True) if found else pd.DataFrame()
     return {name: replace(one, predicted=predicted, strata=strata) for name, one in series.items()}

@@ -17,9 +17,8 @@ def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> 
             audit.count(alignment, lacking, f"visits lack {layer}, and are in no network")
         partly[:, series.layer == layer] = own & ~own.all(axis=1, keepdims=True)
     if partly.any():
-        audit.count(
-            alignment, partly.any(axis=1).sum(), "visits lack values, and are in no network"
-        )
+        lacking = partly.any(axis=1).sum()
+        audit.count(alignment, lacking, "visits lack values, and are in no network")
         audit.name(alignment, series.names[partly.any(axis=0)], "variables have missing values")
 
     subjects, pairs = len(np.unique(panel.subject)), int(panel.follows.sum())

@@ -90,20 +90,11 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     repeated = index[index.duplicated()].unique()
     if len(repeated) >= max(3, 0.1 * index.nunique()):
         _check_replicates(sheet, rows, index)
-    audit.name(
-        name, [f"{who} at {when:g}" for who, when in repeated], "repeated visits are averaged"
-    )
+    twice = [f"{who} at {when:g}" for who, when in repeated]
+    audit.name(name, twice, "repeated visits are averaged")
     means = pd.DataFrame(values, index, copy=False).groupby(level=[0, 1]).mean()
-    return Layer(
-        name,
-        table,
-        means.index,
-        read.features,
-        means.to_numpy(),
-        frozenset(rows),
-        read.strata,
-        read.predicted,
-    )
+    visits = means.index, read.features, means.to_numpy()
+    return Layer(name, table, *visits, frozenset(rows), read.strata, read.predicted)
 
 
 def _least_reads(name: str, table: LayerTable, values: Floats) -> int:
@@ -173,14 +164,10 @@ def within_cap(layer: Layer, audit: Audit) -> Bools:
     size = np.nanstd if table.values == "transformed" else np.nanmean
     order = np.lexsort((-size(layer.values, axis=0), -_prevalence(layer), ~named))
     kept = np.zeros(len(names), dtype=bool)
-    kept[order[: None if table.max_features is None else max(table.max_features, named.sum())]] = (
-        True
-    )
-    audit.name(
-        layer.name,
-        names[~kept],
-        f"features are past the cap of {table.max_features}, and are left out",
-    )
+    most = None if table.max_features is None else max(table.max_features, named.sum())
+    kept[order[:most]] = True
+    why = f"features are past the cap of {table.max_features}, and are left out"
+    audit.name(layer.name, names[~kept], why)
     audit.name(layer.name, names[kept], "features are kept")
     return kept
 

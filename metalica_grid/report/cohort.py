@@ -51,9 +51,8 @@ def _points(series: xr.Dataset, visits: pd.DataFrame, wanted: Sequence[int]) -> 
     """A layer's values are listed only at the visits that have it."""
     cohort, rows = stored_series(series), len(visits)
     seen = np.isfinite(cohort.values[:rows])
-    sampled = {
-        layer: np.flatnonzero(seen[:, cohort.layer == layer].any(axis=1)) for layer in cohort.layers
-    }
+    members = {layer: cohort.layer == layer for layer in cohort.layers}
+    sampled = {layer: np.flatnonzero(seen[:, own].any(axis=1)) for layer, own in members.items()}
     sizes = np.cumsum([len(sampled[layer]) for layer in cohort.layer[wanted]])
     chosen = np.sort(np.array(wanted)[sizes <= _MOST_VALUES])
     own = cohort.take(chosen)
@@ -82,9 +81,8 @@ def _points(series: xr.Dataset, visits: pd.DataFrame, wanted: Sequence[int]) -> 
 
 
 def _curves(series: xr.Dataset, alignment: str, variable: int) -> list[list[Any]]:
-    chosen = series.sel(alignment=alignment).isel(
-        variable=variable, subject=slice(_ALIGNED_SUBJECTS)
-    )
+    chosen = series.sel(alignment=alignment)
+    chosen = chosen.isel(variable=variable, subject=slice(_ALIGNED_SUBJECTS))
     pairs = np.stack([chosen["time"].values, chosen["value"].values], axis=-1)
     pairs = pairs[:, :: pairs.shape[1] // 200 + 1]
     return [[packing.numbers(pair) for pair in own[np.isfinite(own).all(axis=1)]] for own in pairs]

@@ -31,14 +31,9 @@ def script_data(contents: Contents) -> dict[str, Any]:
     results, listings = contents.results, contents.listings
     known = list(contents.place)[len(results.labels) :]
     left_out = {name: why for name, why in _left_out(results).items() if name not in contents.place}
-    layers = [
-        *results.variables.layer,
-        *["genes"] * len(known),
-        *(one[0] for one in left_out.values()),
-    ]
-    kinds = dict(
-        zip(layers, [*results.variables.kind, *layers[len(results.labels) :]], strict=True)
-    )
+    others = [*["genes"] * len(known), *(layer for layer, _ in left_out.values())]
+    layers = [*results.variables.layer, *others]
+    kinds = dict(zip(layers, [*results.variables.kind, *others], strict=True))
     remarks = _remarks(contents)
     remarks |= {at: [why] for at, (_, why) in enumerate(left_out.values(), len(contents.place))}
     return {
@@ -73,13 +68,9 @@ def _tests(contents: Contents, graded: pd.DataFrame) -> dict[str, Any]:
     # Each table's best rows get their points before any table's worse ones.
     turns = zip_longest(*(one.rows["nodes"] for one in contents.listings.values()), fillvalue=[])
     wanted = chain(chain.from_iterable(chain.from_iterable(turns)), range(len(results.labels)))
-    return {
-        "maps": maps,
-        "tested": tests_by_variable(results.evidence).tolist(),
-        **cohort_data(
-            results, [at for at in dict.fromkeys(wanted) if at < results.series.sizes["variable"]]
-        ),
-    }
+    measured = [at for at in dict.fromkeys(wanted) if at < results.series.sizes["variable"]]
+    tested = tests_by_variable(results.evidence).tolist()
+    return {"maps": maps, "tested": tested, **cohort_data(results, measured)}
 
 
 def _table(results: Results, listing: Listing) -> dict[str, Any]:
@@ -133,9 +124,8 @@ def _remarks(contents: Contents) -> dict[int, list[str]]:
 
 def _networks(results: Results) -> dict[str, Any]:
     """Embed whole settings, from each method in turn, while their edges fit."""
-    by_method = [
-        list(own) for _, own in groupby(results.settings, lambda one: one.labels["method"])
-    ]
+    groups = groupby(results.settings, lambda one: one.labels["method"])
+    by_method = [list(own) for _, own in groups]
     every = [one for one in chain.from_iterable(zip_longest(*by_method)) if one]
     networks: list[dict[str, Any]] = []
     numbers: dict[str, int] = {}

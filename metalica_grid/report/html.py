@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
 from importlib.resources import files
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import pandas as pd
 
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import counted, writing_to
-from metalica_grid.io.files import replacing, user_path
+from metalica_grid.io.files import UserPath, replacing, user_path
 from metalica_grid.io.folder.layout import REPORT
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.data import script_data
@@ -31,9 +30,7 @@ _SCRIPTS = (
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 
 
-def write_report(
-    results: Results | str | PathLike[str], out: str | PathLike[str] | None = None
-) -> Path:
+def write_report(results: Results | UserPath, out: UserPath | None = None) -> Path:
     """Write the report.
 
     Parameters
@@ -136,7 +133,5 @@ def _suspected(label: dict[str, str], edges: pd.DataFrame | None) -> dict[str, A
 
 def _heat(table: pd.DataFrame) -> dict[str, Any]:
     cells = table.astype(object).where(table.notna(), None)
-    return {
-        "columns": list(table),
-        "rows": list(zip(table.index, cells.to_numpy().tolist(), strict=True)),
-    }
+    rows = zip(table.index, cells.to_numpy().tolist(), strict=True)
+    return {"columns": list(table), "rows": list(rows)}

@@ -83,9 +83,8 @@ def _data(results: Results) -> Iterator[str]:
     if used["recipe"] == "paper":
         yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
         return
-    covariates = (
-        f", along with the effects of {_listed(used['covariates'])}," if used["covariates"] else ""
-    )
+    named = used["covariates"]
+    covariates = f", along with the effects of {_listed(named)}," if named else ""
     if logged := [name for name, one in used["layers"].items() if one["values"] != "transformed"]:
         yield f"The {_listed(logged)} were log-transformed."
     if shares := results.evidence.facts.get("relative"):
@@ -100,9 +99,8 @@ def _data(results: Results) -> Iterator[str]:
 def _learning(results: Results, experiments: pd.DataFrame) -> Iterator[str]:
     attributes = results.cube.attrs
     letters = ", ".join(f"{letter}: {layer}" for layer, letter in attributes["letters"].items())
-    methods = [
-        f"{LEARNERS[name].title} ({_settings(own)})" for name, own in attributes["settings"].items()
-    ]
+    settings = attributes["settings"].items()
+    methods = [f"{LEARNERS[name].title} ({_settings(own)})" for name, own in settings]
     failed = (experiments["status"] != "done").sum()
     lacking = f", of which {failed} gave no network" if failed else ""
     yield (
@@ -147,9 +145,8 @@ def _design(results: Results) -> Iterator[str]:
 
 def _settings(settings: Mapping[str, Any]) -> str:
     values = {key: one if isinstance(one, list) else [one] for key, one in settings.items()}
-    return "; ".join(
-        f"{key} {', '.join(map(str, own))}" for key, own in values.items() if own != [None]
-    )
+    given = {key: ", ".join(map(str, own)) for key, own in values.items() if own != [None]}
+    return "; ".join(f"{key} {text}" for key, text in given.items())
 
 
 def _listed(words: Any) -> str:

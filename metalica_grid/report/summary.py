@@ -41,11 +41,8 @@ def results_text(contents: Contents) -> str:
     if results.has_tests and (rows := comparison(results, excerpts["negative_control"])):
         table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
         blocks.append(["Against swapped layers, where no link can be real:", table])
-    written = [
-        REPORT,
-        CUBE,
-        *(f"{one}.csv" for one in results.tables if one not in results.omitted),
-    ]
+    tables = (f"{one}.csv" for one in results.tables if one not in results.omitted)
+    written = [REPORT, CUBE, *tables]
     blocks.append([f"Results in {results.path}: {', '.join(written)}", *_remarks(contents)])
     # Again, since the end is what stays on the screen.
     blocks.append([results.verdict.headline])

@@ -25,17 +25,12 @@ def current(stores: Stores) -> Stores:
         return stores
     ends = _with_roles(tree)
     if version == 1:
-        tree = xr.DataTree.from_dict(
-            {
-                "/": xr.Dataset(attrs=_facts_of_version_1(tree)),
-                **dict(_nodes_of_version_1(tree, ends)),
-            }
-        )
+        root = xr.Dataset(attrs=_facts_of_version_1(tree))
+        tree = xr.DataTree.from_dict({"/": root, **dict(_nodes_of_version_1(tree, ends))})
     for node in (one for one in tree.subtree if {"share", "grade"} <= one.data_vars.keys()):
         # Version 2 wrote "measured" over the grade of the tests.
-        node["grade"] = node.dataset["grade"].copy(
-            data=grade_of({key: node[key].values for key in RATES.values()})
-        )
+        grade = grade_of({key: node[key].values for key in RATES.values()})
+        node["grade"] = node.dataset["grade"].copy(data=grade)
     tree.dataset = tree.to_dataset().assign_coords(ends.coords())
     return replace(stores, evidence=tree, series=series.assign_coords(_with_roles(series).coords()))
 
@@ -44,9 +39,8 @@ def _with_roles(node: Any) -> Variables:
     """Up to version 2, a layer's name told its role. The series held each event as a variable."""
     names, layer = (node[key].values.astype(object) for key in ("variable", "layer"))
     named = {EVENTS: Role.EVENT, CLINICAL: Role.CLINICAL}
-    roles = (
-        Role.OUTCOME if one.startswith("outcome ") else named.get(one, Role.OMIC) for one in layer
-    )
+    named |= {one: Role.OUTCOME for one in layer if one.startswith("outcome ")}
+    roles = (named.get(one, Role.OMIC) for one in layer)
     return Variables(names, layer, labels(role.value for role in roles))
 
 

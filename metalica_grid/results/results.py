@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.grades import CHAIN_GRADES, LEVEL, LINK_GRADES
 from metalica_grid.effects.queries import EffectQueries
-from metalica_grid.io.files import user_path
+from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.folder.finished import Stores, current_run, open_stores
 from metalica_grid.io.folder.layout import CUBE
 from metalica_grid.io.stores.cube import EXPERIMENT_ARRAYS, FAILED, experiment_name
@@ -60,9 +59,8 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
     def __init__(self, path: Path | None, stores: Stores, labels: Any = None) -> None:
         stores = current(stores)
         tree = stores.evidence
-        super().__init__(
-            path, stores, None if tree is None else Evidence(tree, LINK_ARRAYS), labels
-        )
+        evidence = None if tree is None else Evidence(tree, LINK_ARRAYS)
+        super().__init__(path, stores, evidence, labels)
         self.summary, self.omitted, self.shortened = "", stores.omitted, stores.shortened
         for node in self.cube.subtree:
             for name in node.variables.keys() & EXPERIMENT_ARRAYS:  # small, and often asked for
@@ -93,14 +91,10 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
         elif self.verdict.state == "differences":
             table = self.differences(max_q=LEVEL, top=5).loc[:, "source":"q"]
         else:
-            table = (
-                experiments(self.grid, self.settings)
-                .value_counts(["method", "status"], sort=False)
-                .reset_index()
-            )
-        notes = "".join(
-            f"<p>{escape(line)}</p>" for line in [*self.verdict.notes, repr(self)[1:-1]]
-        )
+            table = experiments(self.grid, self.settings)
+            table = table.value_counts(["method", "status"], sort=False).reset_index()
+        lines = [*self.verdict.notes, repr(self)[1:-1]]
+        notes = "".join(f"<p>{escape(line)}</p>" for line in lines)
         shown = table.to_html(index=False, float_format="{:.2g}".format)
         return f"<p><b>{escape(self.verdict.headline)}</b></p>{notes}{shown}"
 
@@ -190,9 +184,8 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
         place, letter_of = self.held.places(self.variables.names), self.cube.attrs["letters"]
         for subset in self.richest:
             for nodes, frame in chains_by_route(self.evidence, subset):
-                letters = [
-                    letter_of.get(layer, "") for layer in self.variables.layer[nodes[:1].ravel()]
-                ]
+                layers = self.variables.layer[nodes[:1].ravel()]
+                letters = [letter_of.get(layer, "") for layer in layers]
                 for name, values in standing(*grid, subset, place[nodes], letters).items():
                     frame.insert(frame.columns.get_loc("shrinks"), name, values)
                 frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), frame.index, object)))
@@ -216,20 +209,19 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
 
 
 def declared_tables() -> dict[str, Table]:
-    return {
-        table.name: table for table in (*(one for own in QUESTIONS for one in own.tables), _AUDIT)
-    }
+    tables = [table for question in QUESTIONS for table in question.tables]
+    return {table.name: table for table in (*tables, _AUDIT)}
 
 
 def _audit_rows(audit: pd.DataFrame) -> Rows:
     return whole(audit.assign(names=audit["names"].map("; ".join)))
 
 
-def as_results(results: "Results | str | PathLike[str]") -> Results:
+def as_results(results: Results | UserPath) -> Results:
     return results if isinstance(results, Results) else open_results(results)
 
 
-def open_results(out: str | PathLike[str], *, labels: Any = None) -> Results:
+def open_results(out: UserPath, *, labels: Any = None) -> Results:
     """Open the results in a folder. A later run in that folder does not change them.
 
     Parameters

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from metalica_grid.core.errors import InputError, writing_to
+from metalica_grid.io.files import UserPath
 
 _GRID = """
 [grid]
@@ -67,7 +67,7 @@ class Cohort:
         events = {"events": {"file": self.events}} if len(self.events) else {}
         return {"samples": samples, "layers": layers, **events}
 
-    def write(self, folder: str | PathLike[str]) -> Path:
+    def write(self, folder: UserPath) -> Path:
         """Write the tables, the true links and a study file into a folder.
 
         It returns the path of the study file.
@@ -89,11 +89,8 @@ class Cohort:
                 name = f"{section.removeprefix('layers.')}.tsv"
                 keys["file"].to_csv(folder / name, sep="\t", index=section.startswith("layers."))
                 named = keys | {"file": name}
-                lines += [
-                    "",
-                    f"[{section}]",
-                    *(f"{key} = {json.dumps(named[key])}" for key in named),
-                ]
+                written = (f"{key} = {json.dumps(named[key])}" for key in named)
+                lines += ["", f"[{section}]", *written]
             for name in ("links", "chains", "confounded", "differences", "one_way_chains"):
                 if len((truth := getattr(self, name)).columns):
                     truth.to_csv(folder / f"{name}.csv", index=False)
@@ -114,10 +111,8 @@ def one_way_chains_of(
 
     None enters a layer twice.
     """
-    paths = [
-        *_paths(links, events, 4),
-        *(one for one in _paths(links, taxa, 3) if one[-1] in outcomes),
-    ]
+    to_outcomes = (one for one in _paths(links, taxa, 3) if one[-1] in outcomes)
+    paths = [*_paths(links, events, 4), *to_outcomes]
     return _chain_table([one for one in paths if len(one) > 2 and sum(x in taxa for x in one) < 2])
 
 

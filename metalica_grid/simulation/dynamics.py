@@ -26,9 +26,8 @@ def planted(
     unused = {stem: rng.permutation(own).tolist() for stem, own in names.items()}
     links, confounded = [], []
     for _ in range(chains):
-        source, gene, made, target = (
-            unused[s].pop() for s in ("taxon", "gene", "metabolite", "taxon")
-        )
+        stems = "taxon", "gene", "metabolite", "taxon"
+        source, gene, made, target = (unused[stem].pop() for stem in stems)
         links += [(source, gene, 0), (gene, made, 0), (made, target, 1)]
     for stem in ["metabolite"] * confounders + ["hidden"] * len(names["hidden"]):
         cause, pair = unused[stem].pop(), sorted(unused["taxon"].pop() for _ in range(2))

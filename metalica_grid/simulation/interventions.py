@@ -88,21 +88,18 @@ class Interventions:
             cohort = replace(cohort, differences=self.differing.reset_index(drop=True))
         for replicate in range(_REPLICATES if self.loads else 0):
             total = 1e9 * np.exp(logs["taxon"][visits]).sum(axis=1)
-            sheet[f"load_{replicate + 1}"] = np.rint(
-                total * rng.lognormal(0, _LOAD_NOISE, len(sheet))
-            )
+            noise = rng.lognormal(0, _LOAD_NOISE, len(sheet))
+            sheet[f"load_{replicate + 1}"] = np.rint(total * noise)
         outcomes = [f"outcome_{k + 1}" for k in range(len(self.felt))]
         for name, made in zip(outcomes, self.felt, strict=True):
             cause = logs["metabolite"][..., self.names["metabolite"].index(made)]
-            own = rng.normal(0, _OUTCOME_LEVELS, (len(cause), 1)) + rng.normal(
-                0, _OUTCOME_NOISE, cause.shape
-            )
+            levels = rng.normal(0, _OUTCOME_LEVELS, (len(cause), 1))
+            own = levels + rng.normal(0, _OUTCOME_NOISE, cause.shape)
             sheet[name] = np.exp(4 + self.effect * cause + own)[visits].round(3)
             links.append(pd.DataFrame([(made, name, 0, self.effect)], columns=cohort.links.columns))
         if outcomes or len(self.windows):
             true = pd.concat([one for one in links if len(one)] or links, ignore_index=True)
-            chains = one_way_chains_of(
-                true, self.names["taxon"], self.windows["name"].unique(), outcomes
-            )
+            events = self.windows["name"].unique()
+            chains = one_way_chains_of(true, self.names["taxon"], events, outcomes)
             cohort = replace(cohort, links=true, events=self.windows, one_way_chains=chains)
         return replace(cohort, samples=sheet)

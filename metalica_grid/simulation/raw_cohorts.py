@@ -8,14 +8,8 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.simulation import dynamics
 from metalica_grid.simulation.cohort import Cohort, chains_of
-from metalica_grid.simulation.dynamics import (
-    BURN_IN,
-    as_shares,
-    consumer_resource,
-    log_linear,
-    planted,
-)
 from metalica_grid.simulation.interventions import Interventions, planned_windows, planted_hits
 
 MECHANISMS = ("log-linear", "consumer-resource")
@@ -149,11 +143,8 @@ def simulate(
     if mechanism not in MECHANISMS:
         raise InputError(f"There is no mechanism '{mechanism}'. {suggest(mechanism, MECHANISMS)}")
     linear = mechanism == MECHANISMS[0]
-    if (
-        (flare or irregular or every != 7)
-        if linear
-        else (saturating or heavy_tails or memory != 0.4)
-    ):
+    of_linear = saturating or heavy_tails or memory != 0.4
+    if (flare or irregular or every != 7) if linear else of_linear:
         raise InputError(
             "flare, irregular and every need the consumer-resource mechanism, and memory, "
             "saturating and heavy_tails the log-linear one."
@@ -171,11 +162,11 @@ def simulate(
         stem: [f"{stem}_{k + 1:0{len(str(n))}}" for k in range(n)] for stem, n in stems.items()
     }
     everyone = [f"P{k + 1:0{len(str(subjects))}}" for k in range(subjects)]
-    links, confounded = planted(rng, names, chains, confounders, extra, effect)
+    links, confounded = dynamics.planted(rng, names, chains, confounders, extra, effect)
     drivers, products = links["source"][: 3 * chains : 3], links["source"][2 : 3 * chains : 3]
     if not lagged:
         links, confounded = links[links["lag"] == 0], confounded[:0]
-    links = links if linear else as_shares(links)
+    links = links if linear else dynamics.as_shares(links)
     visible = links[~links["source"].isin(names["hidden"])]
     if differences > len(visible):
         raise InputError(f"There are only {len(visible)} links that could differ. Add chains.")
@@ -185,10 +176,12 @@ def simulate(
     felt = products[:outcomes].tolist()
     design = Interventions(names, everyone, windows, hits, groups, differing, felt, effect, loads)
     if linear:
-        shape = (BURN_IN + visits, subjects, sum(stems.values()))
+        shape = (dynamics.BURN_IN + visits, subjects, sum(stems.values()))
         noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
         push = design.push(7.0 * np.arange(visits) + 1)
-        grow = partial(log_linear, noise=noise, memory=memory, saturating=saturating, push=push)
+        grow = partial(
+            dynamics.log_linear, noise=noise, memory=memory, saturating=saturating, push=push
+        )
         logs = design.in_groups(grow, rng, links)
     who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
     day = every * week + rng.integers(0, 3, len(week)) * every // 7
@@ -198,7 +191,7 @@ def simulate(
         days = np.arange(day.max(initial=0) + 1.0)
         since = days - lab.uniform(0, every * visits, (subjects, 1))
         flaring = flare & (since >= 0) & (since < _FLARE_DAYS)
-        grow = partial(consumer_resource, flaring=flaring, push=design.push(days))
+        grow = partial(dynamics.consumer_resource, flaring=flaring, push=design.push(days))
         logs = design.in_groups(grow, rng, links)
     people, visited = [everyone[k] for k in who], (who, week if linear else day)
     ids = pd.Index([f"{p}.D{d}" for p, d in zip(people, day, strict=True)], name="sample")

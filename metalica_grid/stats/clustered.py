@@ -13,9 +13,9 @@ from metalica_grid.core.jit import kernel, summing_kernel
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
 # takes the rows as independent. It is far steadier, and guards against rare features, whose spikes
-# can meet once or miss each other in every subject. `unit` is the slope of a correlation of 1.
+# can meet once or miss each other in every subject. `scale` is the slope of a correlation of 1.
 FIGURES = (
-    *("slope", "error", "model_error", "n_effective", "unit", "units", "subjects"),
+    *("slope", "error", "model_error", "n_effective", "scale", "units", "subjects"),
     *("within_slope", "within_error", "between_slope", "between_error"),
 )
 

@@ -24,9 +24,8 @@ class LinkGraph:
         self.links, self._variables = links, variables
         # A measured link is certain, unless the taxon has too little of the gene to move it.
         self._certain = links.get("share", np.zeros(len(links["q"]))) >= LEAST_SHARE
-        self.q, self.local_fdr = (
-            np.where(self._certain, 0, links[key]) for key in ("q", "local_fdr")
-        )
+        self.q = np.where(self._certain, 0, links["q"])
+        self.local_fdr = np.where(self._certain, 0, links["local_fdr"])
         slight = (shown_grade(links) == MEASURED) & (links["grade"] != Grade.DIRECT)
         self.grade = np.select([self._certain, slight], [Grade.DIRECT, Grade.NONE], links["grade"])
 
@@ -63,9 +62,8 @@ class LinkGraph:
     def among_surest(self, values: Floats, bar: float) -> Bools:
         """Mark the links whose value is below the bar, but no more than can be listed."""
         most = min(_LINKS_FOR_EACH_VARIABLE * self._variables, _MOST_LINKS)
-        return values <= (
-            np.fmin(np.partition(values, most)[most], bar) if len(values) > most else bar
-        )
+        bar = np.fmin(np.partition(values, most)[most], bar) if len(values) > most else bar
+        return values <= bar
 
     def along(self, values: Floats, kind: Kind, nodes: Ints) -> Floats:
         """Look up a value of each link of each finding."""
@@ -100,9 +98,8 @@ class Family:
         richer, local = self._richer, self.local_fdr(nodes)
         rate = local
         if len(self._local):
-            rate = np.where(
-                local > self._local[-1], local, np.interp(local, self._local, self._rates)
-            )
+            within = np.interp(local, self._local, self._rates)
+            rate = np.where(local > self._local[-1], local, within)
         rate = np.where(richer.plausible[self._kind.ends(nodes)].all(axis=1), rate, 1.0)
         weakest = richer.along(richer.q, self._kind, nodes).max(axis=1)
         q = np.maximum(rate, weakest)

@@ -47,6 +47,6 @@ def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arr
         units = fits["units"][own].max()
         error[own], gained = moderated(fits["error"][own], fits["model_error"][own], units)
         freedom[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
-    se = np.hypot(error, imprecision * np.where(valid, fits["unit"], 0))
+    se = np.hypot(error, imprecision * np.where(valid, fits["scale"], 0))
     p = p_value(fits["slope"], se, freedom)
     return {"steady_error": error, "se": se, "df": freedom, "p": p}

@@ -51,9 +51,8 @@ _TEXT_KEYS = {
 
 def parse_key(dotted: str) -> Key:
     """Split a key at its points. A part with one of its own goes in double quotes."""
-    key = tuple(
-        quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^."]+)', dotted.strip())
-    )
+    parts = re.findall(r'"([^"]+)"|([^."]+)', dotted.strip())
+    key = tuple(quoted or bare for quoted, bare in parts)
     if len(key) <= _section_depth(key) or (len(key) == 1 and key != ("seed",)):
         raise InputError(f"'{dotted}' names no setting. Write it like layers.taxa.values.")
     return key
@@ -102,9 +101,8 @@ def _section_depth(key: Key) -> int:
 
 
 def _dotted(key: Key) -> str:
-    return ".".join(
-        part if re.fullmatch(r"[\w-]+", part, re.ASCII) else _value(part) for part in key
-    )
+    parts = (part if re.fullmatch(r"[\w-]+", part, re.ASCII) else _value(part) for part in key)
+    return ".".join(parts)
 
 
 def _value(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import LayerTable, PreprocessTable, as_list
 from metalica_grid.data.constraints import BUILT_IN, Constraint, Rule
 from metalica_grid.data.layers import CLINICAL, LETTERS, layer_named
-from metalica_grid.io.files import user_path
+from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.knowledge.facts import read_facts, read_synonyms
 from metalica_grid.io.knowledge.pairs import read_known, read_labels
 from metalica_grid.io.metalica.matrix import read_matrix
@@ -25,9 +24,7 @@ from metalica_grid.study.sources import events_of, knowledge_file, sources, tabl
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
 
-def load_study(
-    path: str | PathLike[str] | Mapping[str, Any], data: str | PathLike[str] | None = None
-) -> Study:
+def load_study(path: UserPath | Mapping[str, Any], data: UserPath | None = None) -> Study:
     """Read and validate a study file. InputError names the key at fault and the remedy.
 
     Parameters
@@ -48,7 +45,7 @@ def load_study(
     return study_from(read_toml(path), path, path.parent if data is None else user_path(data))
 
 
-def as_study(study: Study | str | PathLike[str] | Mapping[str, Any]) -> Study:
+def as_study(study: Study | UserPath | Mapping[str, Any]) -> Study:
     return study if isinstance(study, Study) else load_study(study)
 
 
@@ -73,10 +70,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         name: _constraint(name, table, [CLINICAL, *letters], folder)
         for name, table in file.constraints.items()
     }
-    methods = {
-        name: _method(name, table, constraints)
-        for name, table in (file.methods or _QUICK_GRID).items()
-    }
+    asked = file.methods or _QUICK_GRID
+    methods = {name: _method(name, table, constraints) for name, table in asked.items()}
     used = [name for method in methods.values() for name in method.axes["constraint"]]
     evidence = validated(schema.EvidenceTable, file.evidence, "evidence")
     tested = evidence.constraint or [_default_for_tests(constraints, layers.keys() - LETTERS)]
@@ -97,9 +92,8 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
             remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'
             raise InputError(f"[grid] asks for '{alignment}' series. {remedy}.")
     known = table_at(evidence.known, folder, "[evidence] known")
-    labels = table_at(
-        validated(schema.ReportTable, file.report, "report").labels, folder, "[report] labels"
-    )
+    report = validated(schema.ReportTable, file.report, "report")
+    labels = table_at(report.labels, folder, "[report] labels")
     knowledge = validated(schema.KnowledgeTable, file.knowledge, "knowledge")
     synonyms = table_at(knowledge.synonyms, folder, "[knowledge] synonyms")
     return Study(

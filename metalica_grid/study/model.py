@@ -8,7 +8,7 @@ from metalica_grid.networks.experiments import MethodGrid
 from metalica_grid.question.setup import Request
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Study(Request):
     """The validated settings of a study file. Get one from `load_study`.
 
@@ -35,3 +35,7 @@ class Study(Request):
     facts: Sequence[Fact]  # from the tables of knowledge
     synonyms: Sequence[tuple[str, str]]
     labels: Mapping[str, str]  # by ID
+
+    def __repr__(self) -> str:
+        data, methods = ", ".join(self.tables or self.series), ", ".join(self.methods)
+        return f"<Study {self.path}: {data}; learned by {methods}>"

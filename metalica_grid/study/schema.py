@@ -15,6 +15,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 Table = dict[str, Any]
+Alignment = Literal["unaligned", "aligned"]
 
 
 class StudyFile(Settings):
@@ -39,9 +40,7 @@ class SeriesTable(Settings):
 
 class GridTable(Settings):
     omics: Annotated[OneOrMany[str], Field(min_length=1)] | None = None
-    alignment: Annotated[OneOrMany[Literal["unaligned", "aligned"]], Field(min_length=1)] | None = (
-        None
-    )
+    alignment: Annotated[OneOrMany[Alignment], Field(min_length=1)] | None = None
     min_support: Annotated[float, Field(gt=0, le=1)] = 0.1
 
 

@@ -57,11 +57,8 @@ def sources(
         for name, table in layers.items()
     }
     for (one, first), (other, second) in combinations(tables.items(), 2):
-        same = (
-            first.load == second.load
-            if isinstance(first.load, list | Path) and isinstance(second.load, list | Path)
-            else first.load is second.load
-        )
+        plain = all(isinstance(table.load, list | Path) for table in (first, second))
+        same = first.load == second.load if plain else first.load is second.load
         if first.load is not None and same:
             raise InputError(
                 f"[layers.{one}] and [layers.{other}] have the same load, whose error would link "
@@ -118,9 +115,8 @@ def names_a_table(load: Any, folder: Path) -> bool:
 
 def _with_side_tables(table: LayerTable, folder: Path, section: str) -> LayerTable:
     if table.strata is not None:
-        table = table.model_copy(
-            update={"strata": table_at(table.strata, folder, f"[{section}] strata")}
-        )
+        strata = table_at(table.strata, folder, f"[{section}] strata")
+        table = table.model_copy(update={"strata": strata})
     if table.load is None:
         return table
     if table.values != "relative":

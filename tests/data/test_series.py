@@ -24,7 +24,7 @@ who$id\tweek$clinical\tb$taxa\ta b$gene
 def read(tmp_path, text, step=None):
     path = tmp_path / "s.tsv"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Series.of(*read_typed_series(path, LETTERS), step)
+    return Series.of(*read_typed_series(path, str(path), LETTERS), step)
 
 
 def series_of(tmp_path, text):

@@ -106,7 +106,7 @@ def fit(probe, source, target, controls, probes):
         "error": error,
         "model_error": np.sqrt(max(noise.sum(), shuffled)) / (z * x).sum(),
         "n_effective": noise.sum() ** 2 / (noise**2).sum(),  # the subjects that carry the evidence
-        "unit": np.sqrt((y**2).sum() / (x**2).sum()),  # the slope of a correlation of 1
+        "scale": np.sqrt((y**2).sum() / (x**2).sum()),  # the slope of a correlation of 1
     }
 
 
@@ -125,7 +125,7 @@ def judged(fits, subjects):
     usual = np.exp(logs.mean() + special.digamma(prior) - np.log(prior))
     design_effect = ((prior * usual + half * design_effect) / (prior + half)).clip(1)
 
-    se = np.sqrt(design_effect * fits["model_error"] ** 2 + (0.015 * fits["unit"]) ** 2)
+    se = np.sqrt(design_effect * fits["model_error"] ** 2 + (0.015 * fits["scale"]) ** 2)
     df = (fits["n_effective"] - 1).clip(0.1) + 2 * prior
     p = 2 * stats.t.sf(abs(fits["slope"]) / se, df)
     low, high = stats.t.interval(0.95, df, fits["slope"], se)

@@ -163,9 +163,8 @@ class JobPool(OwnCluster):
 
     def _waiting(self) -> list[str]:
         waiting = [job for job in self._jobs.values() if job.last_connected is None]
-        reasons = dict.fromkeys(
-            self._system.why_waiting(job.id) for job in waiting[:_MOST_ASKED_WHY]
-        )
+        asked = waiting[:_MOST_ASKED_WHY]
+        reasons = dict.fromkeys(self._system.why_waiting(job.id) for job in asked)
         summary = f"Waiting for {len(waiting)} of {len(self._jobs)} jobs ({'; '.join(reasons)})"
         return [summary] if waiting else []
 

@@ -7,7 +7,6 @@ import socket
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,7 +18,7 @@ from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import OneOrMany, Settings
 from metalica_grid.engine.clusters.base import ONE_THREAD
 from metalica_grid.engine.clusters.batch import SYSTEMS, BatchSystem
-from metalica_grid.io.files import user_path
+from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.tables.text import read_toml
 from metalica_grid.study.schema import Table, validated
 
@@ -142,16 +141,15 @@ class Profile:
     def _directives(self, launch: Launch, number: int) -> list[str] | dict[str, str]:
         log, given = str(launch.log(number)), self.known.job_extra_directives
         if self.file.scheduler == "htcondor":
-            own = {
-                key.strip(): value.strip() for key, _, value in (x.partition("=") for x in given)
-            }
+            pairs = (setting.partition("=") for setting in given)
+            own = {key.strip(): value.strip() for key, _, value in pairs}
             return {**own, "batch_name": launch.name, "Output": f"{log}.out", "Error": log}
         if self.file.scheduler == "slurm":
             log = log.replace("%", "%%")
         return [*given, *(one.format(log=shlex.quote(log)) for one in self.system.directives)]
 
 
-def load_profile(path: str | PathLike[str]) -> Profile:
+def load_profile(path: UserPath) -> Profile:
     """Read and validate a cluster profile. Raises InputError, naming the key at fault."""
     path = user_path(path)
     document = read_toml(path)
@@ -173,9 +171,8 @@ def _job_table(table: Mapping[str, Any], system: BatchSystem) -> JobTable:
         if key not in options - _NOT_FOR_USERS:
             choices = suggest(key, sorted(options - _NOT_FOR_USERS))
             raise InputError(f"[job] unknown setting '{key}'. {choices}")
-    known = validated(
-        JobTable, {k: v for k, v in table.items() if k in JobTable.model_fields}, "job"
-    )
+    ours = {key: value for key, value in table.items() if key in JobTable.model_fields}
+    known = validated(JobTable, ours, "job")
     if (known.processes or 1) > known.cores:
         raise InputError("[job] has more processes than cores. Leave processes out.")
     try:

@@ -38,9 +38,8 @@ def estimate(plan: Plan, tasks: Sequence[Task]) -> Estimate:
     files += links // _LINKS_FOR_EACH_CHUNK
     seconds = _START_SECONDS + files * _FILE_SECONDS + findings * _FINDING_SECONDS
     seconds += links * _LINK_SECONDS + timed_seconds(plan, tasks)
-    analysing = findings * _FINDING_BYTES + 2 * len(plan.panels.variables) ** 2 * (
-        60 + 10 * len(plan.omics)
-    )
+    edges = 2 * len(plan.panels.variables) ** 2
+    analysing = findings * _FINDING_BYTES + edges * (60 + 10 * len(plan.omics))
     return Estimate(
         cpu_seconds=seconds,
         worker_bytes=max(worker_bytes(plan), _held(plan) + analysing),

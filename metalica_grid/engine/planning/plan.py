@@ -27,7 +27,7 @@ from metalica_grid.study.model import Study
 MOST_VARIABLES = 12_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan(Setup):
     """Everything that a study would run. Get one from `plan` or `init`.
 
@@ -52,6 +52,10 @@ class Plan(Setup):
     work: Earlier = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)  # labels, audit and warnings
     remarks: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.whole.subjects):,} subjects, {len(self.whole.names):,} variables"
+        return f"<Plan of {self.study.path}: {sizes}, {len(self.experiments):,} experiments>"
 
     @property
     def experiments(self) -> tuple[Any, ...]:

@@ -1,8 +1,9 @@
 """Choosing the features that the networks hold, where a layer has too many."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 
@@ -29,25 +30,18 @@ def network_variables(
     choice thus favours none of them, and chance helps the negative control as much as the study.
     """
     kept, strength = np.ones(len(series.layer), dtype=bool), np.zeros((2, len(series.layer)))
-    crowded = {
-        layer: table
-        for layer, table in study.tables.items()
-        if (series.layer == layer).sum() > table.most_in_networks
-    }
+    sizes = Counter(series.layer)
+    crowded = {key: own for key, own in study.tables.items() if sizes[key] > own.most_in_networks}
     if crowded and cohorts:
         # Those of one layer or two, whatever the grid, so that widening a sweep reuses its work.
         subsets = [*combinations(series.omic_layers, 1), *combinations(series.omic_layers, 2)]
-        rules = {
-            rule
-            for one, own in product(study.tested.values(), subsets)
-            for rule in one.rules_on(own)
-        }
+        constraints = study.tested.values()
+        rules = {rule for one in constraints for own in subsets for rule in one.rules_on(own)}
         # Any cohort has links within a layer, so those count only where there are no others.
         rules = {rule for rule in rules if rule.source != rule.target} or rules
         weighted = _weighted(series.complete())
-        strength = np.max(
-            [_strengths(one(weighted), series.layer, rules) for one in cohorts], axis=0
-        )
+        each = [_strengths(cohort(weighted), series.layer, rules) for cohort in cohorts]
+        strength = np.max(each, axis=0)
     for layer, table in crowded.items():
         own = np.flatnonzero(series.layer == layer)
         named = np.isin(series.names[own], [*table.keep, *(f"{layer}:{one}" for one in table.keep)])

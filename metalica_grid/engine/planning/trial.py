@@ -88,12 +88,7 @@ def _test_some(plan: Plan, most: int) -> float:
     members = [np.flatnonzero(plan.whole.layer == layer) for layer in plan.whole.layers]
     variables: Ints = np.sort(np.concatenate([own[:: -(-len(own) // most)] for own in members]))
     series = {name: one.take(variables) for name, one in plan.series.items()}
-    small = replace(
-        plan,
-        series=series,
-        omics=(max(plan.omics, key=len),),
-        swaps=range(0),
-        knowledge=Knowledge(),
-    )
+    omics = (max(plan.omics, key=len),)
+    small = replace(plan, series=series, omics=omics, swaps=range(0), knowledge=Knowledge())
     small = small.asking([one for one in plan.questions if one.name != "networks"])
     return _seconds(partial(in_process, small)) / _size(small.tasks())

@@ -83,10 +83,8 @@ class Execution:
                 return
             if isinstance(answer, Exception):
                 answer = Timed(dict.fromkeys(task.job.names, _reason(answer)))
-            first, after = (
-                task.job.names[0],
-                [places[one] for one in task.job.needs if one in places],
-            )
+            first = task.job.names[0]
+            after = [places[one] for one in task.job.needs if one in places]
             spent = TaskTime(titles[first], answer.cpu_seconds, 0, after)
             self._stopwatch.ended(places[first], spent, answer.wall_seconds)
             self._monitor.ended(task, answer.value)
@@ -108,10 +106,8 @@ class Execution:
                 spent = TaskTime(name, answer.cpu_seconds, self._stage)
                 self._stopwatch.ended(names.index(name), spent, answer.wall_seconds)
 
-        graph = [
-            _ranked(_perform_step, f"{label}-{run}", rank, name, inputs)
-            for rank, name in enumerate(names)
-        ]
+        group = f"{label}-{run}"
+        graph = [_ranked(_perform_step, group, at, name, inputs) for at, name in enumerate(names)]
         self._collect(graph, names, ended)
         values = {}
         for name in names:
@@ -158,9 +154,8 @@ class Execution:
         for rank, task in enumerate(tasks):
             order = _Opaque((task.job, id(task.problem), self._files, self._expected))
             earlier = [writers[name] for name in task.job.needs if name in writers]
-            graph.append(
-                _ranked(_perform, f"{task.job.label}-{run}", rank, order, inputs, *earlier)
-            )
+            group = f"{task.job.label}-{run}"
+            graph.append(_ranked(_perform, group, rank, order, inputs, *earlier))
             writers |= dict.fromkeys(task.job.names, graph[-1])
         return graph
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from metalica_grid.core.errors import InputError, describe_error
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.projection import Projection, RunTimes, TaskTime, project
 from metalica_grid.engine.saving.task_files import Errors, TaskFiles
-from metalica_grid.io.files import read_json
+from metalica_grid.io.files import UserPath, read_json
 from metalica_grid.io.folder.finished import faults_in
 from metalica_grid.io.folder.layout import Folder
 from metalica_grid.io.stores.contents import CONTENTS
@@ -64,9 +63,8 @@ class RunRecord:
 
     def finish(self, times: RunTimes) -> None:
         timing = times._asdict() | {"tasks": [task._asdict() for task in times.tasks]}
-        self._folder.record(
-            self._manifest | {"finished": True, "data": self._data, "times": timing}
-        )
+        ended = {"finished": True, "data": self._data, "times": timing}
+        self._folder.record(self._manifest | ended)
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ class Status:
     projection: Projection | None = None
 
 
-def status(out: str | PathLike[str]) -> Status:
+def status(out: UserPath) -> Status:
     """Report the progress of the latest run in a folder. It is safe to call during the run.
 
     If the run was killed on another node, the call takes 10 s to find that out.

@@ -60,6 +60,5 @@ def evidence_of(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> xr.DataT
     for question in plan.questions:
         nodes |= question.nodes(plan, map(answered, plan.work[question.name]))
         facts |= question.facts(plan, plan.work[question.name])
-    return xr.DataTree.from_dict(
-        {"/": xr.Dataset(coords=series.ends.coords(), attrs=facts)} | nodes
-    )
+    root = xr.Dataset(coords=series.ends.coords(), attrs=facts)
+    return xr.DataTree.from_dict({"/": root} | nodes)

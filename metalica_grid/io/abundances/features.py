@@ -57,10 +57,8 @@ def choose_features(
             del names[at]
 
     if table.columns:
-        leave_out(
-            "features are not among the layer's columns",
-            lambda _, name: not fits_any(name, table.columns),
-        )
+        why = "features are not among the layer's columns"
+        leave_out(why, lambda _, name: not fits_any(name, table.columns))
     leave_out(
         "rows are one organism's part of a community total, and are left out",
         lambda _, name: _STRATUM.search(name) and not is_lineage(name),
@@ -105,9 +103,8 @@ def _is_bookkeeping(name: str) -> bool:
     head = re.sub(r"^([A-Z]+|UniRef\w+):.*", r"\1", name)  # HUMAnN's "UNMAPPED: NO_NAME"
     plain = re.sub(r"\b[a-z]__|[(<][^()]*%\)?$", " ", head)
     words = set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()))
-    return bool(
-        _CATCH_ALL.fullmatch(head) or (words & _BOOKKEEPING and words <= _BOOKKEEPING | _FILLERS)
-    )
+    of_books = words & _BOOKKEEPING and words <= _BOOKKEEPING | _FILLERS
+    return bool(_CATCH_ALL.fullmatch(head) or of_books)
 
 
 def _told_apart(

@@ -90,9 +90,8 @@ def layout_of(
     layout = _wide_layout(opened, match, labels, in_rows=in_rows, non_detects=non_detects)
     taxa = layout.annotations.get("sequence") or layout.annotations.get("taxon")
     if taxa and opened.header.cells[labels] in ("function", "pathway"):
-        named = [
-            (f"{gene}|{taxon}", at) for (gene, at), taxon in zip(layout.features, taxa, strict=True)
-        ]
+        rows = zip(layout.features, taxa, strict=True)
+        named = [(f"{gene}|{taxon}", at) for (gene, at), taxon in rows]
         return replace(layout, features=named, predicted=True)
     return layout
 
@@ -151,20 +150,14 @@ def _wide_layout(
 def _long_columns(cells: Cells, ids: int, ignored: Collection[str]) -> tuple[int, int, list[int]]:
     """Find a long table's column of features, that of values, and those of text."""
     header, sample_of = cells.header.cells, cells.values(ids)
-    others = [
-        at
-        for at, title in enumerate(header)
-        if at != ids and title.lower() not in ignored and not cells.counts_rows(at)
-    ]
+    kept = (at for at, title in enumerate(header) if at != ids and title.lower() not in ignored)
+    others = [at for at in kept if not cells.counts_rows(at)]
     texts = [at for at in others if not any(is_number(row.cells[at]) for row in cells.rows)]
     if not texts and len(others) == 2 and all(map(str.isdigit, cells.values(others[0]))):
         texts = others[:1]  # the features are numbered
     numeric = [at for at in others if at not in texts]
-    naming = (
-        at
-        for at in texts
-        if len({*zip(sample_of, cells.values(at), strict=True)}) == len(sample_of)
-    )
+    distinct = ((at, len({*zip(sample_of, cells.values(at), strict=True)})) for at in texts)
+    naming = (at for at, count in distinct if count == len(sample_of))
     if (names := next(naming, None)) is None or len(numeric) != 1:
         raise InputError(
             f"{cells.name} has several rows for each sample, so it is a long table. That needs "
@@ -186,10 +179,8 @@ def _long_layout(
         raise too_large(cells.name)
     row_of = np.full((len(samples), len(features)), -1)
     row_of[sample, feature] = np.arange(len(sample))
-    sample_rows, feature_rows = (
-        [cells.rows[at] for at in np.unique(codes, return_index=True)[1]]
-        for codes in (sample, feature)
-    )
+    firsts = (np.unique(codes, return_index=True)[1] for codes in (sample, feature))
+    sample_rows, feature_rows = ([cells.rows[at] for at in rows] for rows in firsts)
 
     @cache
     def values() -> Floats:

@@ -70,9 +70,8 @@ def _by_lineage(names: dict[int, str], *, nested: bool) -> Ranked | None:
     if not any(nested or (";" not in one and _NEXT_RANK.search(one)) for one in lineages):
         return None
     clades = {at: _NEXT_RANK.split(name)[-1] for at, name in names.items()}
-    return clades, {
-        at: RANKS.get(one[0]) if is_lineage(one) else None for at, one in clades.items()
-    }
+    ranks = {at: RANKS.get(one[0]) if is_lineage(one) else None for at, one in clades.items()}
+    return clades, ranks
 
 
 def _by_column(names: dict[int, str], layout: TableLayout, totals: Totals) -> Ranked | None:

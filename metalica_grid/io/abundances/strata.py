@@ -50,9 +50,8 @@ def with_totals(layout: TableLayout, strata: Strata) -> TableLayout:
 
     def read(samples: list[int], features: list[int]) -> Floats:
         values = layout.read(samples, [at for one in features for at in rows[one]])
-        return np.add.reduceat(
-            values, np.cumsum([0, *(len(rows[one]) for one in features[:-1])]), 1
-        )
+        starts = np.cumsum([0, *(len(rows[one]) for one in features[:-1])])
+        return np.add.reduceat(values, starts, 1)
 
     return replace(
         layout,
@@ -73,11 +72,8 @@ def measured_links(layout: TableLayout, strata: Strata, excluded: Collection[int
 
     What a taxon carries is no property of a visit, so every sample counts but the `excluded`.
     """
-    samples = [
-        at
-        for at, (name, _) in enumerate(layout.samples)
-        if at not in excluded and name not in layout.annotations
-    ]
+    named = ((at, name) for at, (name, _) in enumerate(layout.samples) if at not in excluded)
+    samples = [at for at, name in named if name not in layout.annotations]
     pairs = [(taxon, gene) for gene, own in strata.items() for taxon in own.values()]
     rows = [at for own in strata.values() for at in own]
     parts = pd.DataFrame(layout.read(samples, rows).T, pd.MultiIndex.from_tuples(pairs))
@@ -88,7 +84,6 @@ def measured_links(layout: TableLayout, strata: Strata, excluded: Collection[int
     totals = pd.concat([totals, parts.groupby(level=1).sum()]).groupby(level=0).max()
     shares = parts / totals.loc[parts.index.get_level_values(1)].to_numpy(float)
     found = pd.DataFrame({"share": shares.mean(axis=1), "samples": (parts > 0).sum(axis=1)})
-    found = found.reset_index(names=STRATA_COLUMNS[:2]).query(
-        "samples > 0 and source != 'unclassified'"
-    )
+    found = found.reset_index(names=STRATA_COLUMNS[:2])
+    found = found.query("samples > 0 and source != 'unclassified'")
     return found[~found["target"].str.match(_NO_GENE)].reset_index(drop=True)

@@ -51,9 +51,8 @@ def settle(folder: Folder) -> list[str]:
     folder.confirm()
     if moves:
         remarks += _clear_exports(folder) if moves["changed"] else []
-        tables = sorted(
-            {*moves["new"], *moves["ours"]} & {*_tables(folder.ready), *_tables(folder.path)}
-        )
+        present = {*_tables(folder.ready), *_tables(folder.path)}
+        tables = sorted({*moves["new"], *moves["ours"]} & present)
         for name in (*tables, REPORT, *STORES):
             folder.confirm()
             new, old = folder.ready / name, folder.path / name

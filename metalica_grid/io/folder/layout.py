@@ -164,6 +164,5 @@ class Folder:
 
 def _ignorable(item: Path) -> bool:
     """A file manager's litter, or the empty `work` of a run that was killed as it began."""
-    return item.name == ".DS_Store" or (
-        item.name == "work" and item.is_dir() and not any(item.iterdir())
-    )
+    is_work = item.name == "work" and item.is_dir()
+    return item.name == ".DS_Store" or (is_work and not any(item.iterdir()))

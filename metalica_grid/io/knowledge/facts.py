@@ -33,9 +33,8 @@ def read_facts(table: KnowledgeFile) -> list[Fact]:
         kinds = cells.values(cells.column(kind, "[knowledge] kind"))
     else:
         for at in () if table.kind else set(range(len(titles))) - set(columns):
-            if 2 * sum(any(one for one, _ in _kinds(cell)) for cell in cells.values(at)) > len(
-                cells.rows
-            ):
+            understood = sum(any(one for one, _ in _kinds(cell)) for cell in cells.values(at))
+            if 2 * understood > len(cells.rows):
                 raise InputError(
                     f"{name}, column '{cells.header.cells[at]}' seems to hold the kinds. Call it "
                     "'kind', or name it with kind under [[knowledge.files]]."
@@ -58,12 +57,10 @@ def read_facts(table: KnowledgeFile) -> list[Fact]:
 
 def _kinds(cell: str) -> Iterator[tuple[str, bool]]:
     """Read `produces`, `not_consumes`, or `Consumption (import) (-), Production (export)`."""
-    for part in re.split(
-        r"[,;/]| and ", re.sub(r"\bnon-?", "non ", cell.lower().replace("_", " "))
-    ):
-        kind = next(
-            (name for name, stems in _KINDS.items() if re.search(rf"\b({stems})", part)), ""
-        )
+    words = re.sub(r"\bnon-?", "non ", cell.lower().replace("_", " "))
+    for part in re.split(r"[,;/]| and ", words):
+        kinds = (name for name, stems in _KINDS.items() if re.search(rf"\b({stems})", part))
+        kind = next(kinds, "")
         yield kind, bool(_DENIED.search(part))
 
 

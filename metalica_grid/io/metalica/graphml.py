@@ -53,10 +53,8 @@ def read_graphml(path: Path) -> ImportedNetwork:
         if not 0 <= share <= 1:
             raise InputError(f"{where}: give it a bootScore between 0 and 1.")
         ends = (nodes[end], nodes[start]) if backwards else (nodes[start], nodes[end])
-        for (source, lag), (target, target_lag) in {
-            ends,
-            ends[::-1] if mark in _SYMMETRIC else ends,
-        }:
+        ways = {ends, ends[::-1] if mark in _SYMMETRIC else ends}
+        for (source, lag), (target, target_lag) in ways:
             edge = (lag, source, target)
             if target_lag == 0:
                 if "link" not in attributes and edge in weight:

@@ -54,9 +54,8 @@ def read_typed_series(
         raise InputError(
             f"{path}, line {rows[-1].line}: '{subjects[-1]}' is no subject. Delete that row."
         )
-    visits = pd.DataFrame(
-        values, [subjects, values[:, clock]], pd.MultiIndex.from_tuples(variables)
-    )
+    labels = pd.MultiIndex.from_tuples(variables)
+    visits = pd.DataFrame(values, [subjects, values[:, clock]], labels)
     name = variables[clock][1]
     _check_visits(path, visits, name, [row.line for row in rows])
     _check_clock(path, visits, name)
@@ -128,11 +127,8 @@ def _check_clock(path: str, visits: pd.DataFrame, clock: str) -> None:
     subject = visits.index.codes[0]
     order = np.argsort(subject, kind="stable")
     changes = np.diff(visits.to_numpy()[order], axis=0)[np.diff(subject[order]) == 0]
-    clinical = [
-        (name, (change > 0).all() or (change < 0).all())
-        for (layer, name), change in zip(visits.columns, changes.T, strict=True)
-        if layer == CLINICAL
-    ]
+    in_order = zip(visits.columns, (changes > 0).all(0) | (changes < 0).all(0), strict=True)
+    clinical = [(name, is_ordered) for (layer, name), is_ordered in in_order if layer == CLINICAL]
     ordering = [name for name, is_ordered in clinical if is_ordered]
     if ordering and ordering[0] != clock:
         raise InputError(

@@ -48,14 +48,9 @@ def communities(folder: Path) -> Tables:
     wide = _read(folder / "bench/venturelli/2021_02_19_MultifunctionalDynamicData.csv", None)
     subjects = [f"C{number + 1:02}" for number in wide["Experiments"].factorize()[0]]
     wide.index = pd.Index(subjects + ("_" + wide["Time"]), name="sample")
-    samples = pd.DataFrame(
-        {
-            "subject": subjects,
-            "day": (wide["Time"].astype(float) / 24).round(4),
-            "hour": wide["Time"],
-            "members": wide["Experiments"],
-        }
-    )
+    hour, members = wide["Time"], wide["Experiments"]
+    day = (hour.astype(float) / 24).round(4)
+    samples = pd.DataFrame({"subject": subjects, "day": day, "hour": hour, "members": members})
     names = {title: _SPECIES[title[:2]] for title in wide.filter(like="_OD")}
     labels = pd.Series(names, name="label").rename_axis("id").str.replace("_", " ")
     return {

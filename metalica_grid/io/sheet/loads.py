@@ -1,6 +1,5 @@
 """Each sample's total load, from qPCR or cell counts."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +26,8 @@ def read_loads(source: Any, layer: str, sheet: Sheet) -> Floats:
         cells, sample_of = sheet.cells, dict(enumerate(range(len(sheet.subject))))
         columns = [cells.column(name, key) for name in source]
     else:
-        cells = read_cells(
-            source, str(source) if isinstance(source, Path) else "the table of loads"
-        )
+        described = str(source) if isinstance(source, Path) else "the table of loads"
+        cells = read_cells(source, described)
         sample_of, columns = _samples_and_replicates(cells, layer, sheet)
     rows = list(sample_of)
     logs = _log_loads(cells, rows, columns)
@@ -49,13 +47,9 @@ def _samples_and_replicates(
             f"{cells.name} has none of the samples in use. Its first column has "
             f"{some(cells.values(ids), most=3)}, and should have IDs like {some(place, most=3)}."
         )
-    columns = [
-        at
-        for at, name in enumerate(cells.header.cells)
-        if at > ids
-        and name.lower() not in sheet.in_use
-        and not re.fullmatch("rep(licate)?", name.lower())
-    ]
+    names = [name.lower() for name in cells.header.cells]
+    later = (at for at in range(ids + 1, len(names)) if names[at] not in sheet.in_use)
+    columns = [at for at in later if names[at] not in ("rep", "replicate")]
     if not columns:
         raise InputError(f"{cells.name} has no column of loads after that of the IDs.")
     return sample_of, columns

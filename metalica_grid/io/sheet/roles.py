@@ -67,18 +67,14 @@ def time_column(sheet: Cells) -> str:
 def id_column(sheet: Cells, layer: str, table: LayerTable) -> str | None:
     """Name the column with most of the table's samples, unless that is the first."""
     first = sheet.first_labels()
-    ids = {
-        at: sheet.values(at)
-        for at in range(first, len(sheet.header.cells))
-        if sheet.is_distinct(at)
-    }
+    columns = range(first, len(sheet.header.cells))
+    ids = {at: sheet.values(at) for at in columns if sheet.is_distinct(at)}
     if ids.keys() <= {first}:
         return None
     anyone = SampleMatcher([one for values in ids.values() for one in values], table.sample_names)
     opened = open_table(table, layer, anyone)
-    found = {
-        at: count_matches(opened, SampleMatcher(own, table.sample_names)) for at, own in ids.items()
-    }
+    matchers = ((at, SampleMatcher(own, table.sample_names)) for at, own in ids.items())
+    found = {at: count_matches(opened, matcher) for at, matcher in matchers}
     best = max(found, key=lambda column: found[column])
     return sheet.header.cells[best] if best != first else None
 

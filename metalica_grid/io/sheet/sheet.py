@@ -121,11 +121,8 @@ def read_sheet(
         if name.lower() in map(str.lower, [*needed, *adjusted]):
             raise InputError(f"[samples] outcomes: '{name}' has another role too. Give it one.")
     in_use = frozenset(map(str.lower, [*needed, *adjusted, *samples.outcomes, *loads, *id_names]))
-    covariates = {
-        name: _covariate(cells, name, audit)
-        for name in samples.covariates
-        if name.lower() != (samples.group or "").lower()
-    }
+    asked = [name for name in samples.covariates if name.lower() != (samples.group or "").lower()]
+    covariates = {name: _covariate(cells, name, audit) for name in asked}
     groups = read_groups(cells, samples.group, subjects) if samples.group else {}
     if samples.group:  # so that a difference in level is not taken for a link
         covariates[samples.group] = [groups.get(one, "") for one in subjects]

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import repeat
 
 import numpy as np
 
@@ -114,11 +115,8 @@ def _packed_forms(cells: Collection[str]) -> list[str]:
     width = max(map(len, cells), default=0)
     if not all(cell.isdigit() and len(cell) >= width - 1 for cell in cells):
         return []
-    return [
-        form
-        for form in _PACKED.get(width, ())
-        if all((date := _date(cell, form)) and 1900 < date.year < 2100 for cell in cells)
-    ]
+    dates = {form: map(_date, cells, repeat(form)) for form in _PACKED.get(width, ())}
+    return [form for form in dates if all(one and 1900 < one.year < 2100 for one in dates[form])]
 
 
 def _date(cell: str, form: str, *, exact: bool = False) -> datetime | None:

@@ -24,11 +24,8 @@ def damaged(path: Path, fault: str) -> InputError:
 def listing(folder: Path, files: Iterable[Path] | None = None) -> Listing:
     """List some of a folder's files, or all."""
     chosen = folder.rglob("*") if files is None else files
-    return {
-        path.relative_to(folder).as_posix(): entry(path)
-        for path in sorted(chosen)
-        if path.is_file()
-    }
+    paths = filter(Path.is_file, sorted(chosen))
+    return {path.relative_to(folder).as_posix(): entry(path) for path in paths}
 
 
 def entry(path: Path) -> list[Any]:

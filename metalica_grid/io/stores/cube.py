@@ -89,11 +89,8 @@ def write_node(
         facts["status"][at], facts["error"][at] = SKIPPED, reason
     stored = _create_edge_arrays(zarr.create_group(path), method, len(layer_of))
     # Zarr writes a whole array far faster than chunk by chunk, so a small one is gathered first.
-    gathered = {
-        name: np.full(array.shape, array.fill_value, array.dtype)
-        for name, array in stored.items()
-        if array.nbytes <= _GATHERED_BYTES
-    }
+    small = {name: one for name, one in stored.items() if one.nbytes <= _GATHERED_BYTES}
+    gathered = {name: np.full(one.shape, one.fill_value, one.dtype) for name, one in small.items()}
     arrays: dict[str, Any] = stored | gathered
     for cell in cells:
         index = tuple(values.index(cell.at[dim]) for dim, values in method.grid.items())
@@ -101,9 +98,8 @@ def write_node(
             facts[name][index] = fact
         for name in arrays.keys() & cell.edges:
             values = cell.edges[name]
-            whole = np.full(
-                (*values.shape[:-2], len(layer_of), len(layer_of)), stored[name].fill_value
-            )
+            sizes = (*values.shape[:-2], len(layer_of), len(layer_of))
+            whole = np.full(sizes, stored[name].fill_value)
             whole[..., cell.variables[:, None], cell.variables] = values
             arrays[name][(slice(None), *index) if name == "mark_support" else index] = whole
     for name, values in gathered.items():

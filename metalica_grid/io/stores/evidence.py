@@ -100,10 +100,9 @@ def _links(evidence: Evidence, subset: str) -> Arrays:
     flat = np.concatenate([np.empty(0, dtype=np.int64), *cells])
     order = np.argsort(flat, kind="stable")
     ends = np.unravel_index(flat[order], (2, size, size))
-    links = {
-        key: own[ends[1] != ends[2]].astype(np.int32) for key, own in zip(_KEYS, ends, strict=True)
-    }
-    order = order[ends[1] != ends[2]]
+    apart = ends[1] != ends[2]
+    links = {key: own[apart].astype(np.int32) for key, own in zip(_KEYS, ends, strict=True)}
+    order = order[apart]
     for name in rules[0].data_vars if rules else ():
         # The copy keeps xarray from holding the matrices as well.
         matrices = (own[name].variable.copy(deep=False).values.ravel() for own in rules)

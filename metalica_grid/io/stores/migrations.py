@@ -38,11 +38,8 @@ _BLANK_TOGETHER = {
 
 def stores_of_version_1(folder: Path) -> Path | None:
     """Find the stores behind version 1's links, which a copy may have lost."""
-    indexed = (
-        root.parents[1]
-        for root in folder.glob("work/stores/*/cube.zarr/zarr.json")
-        if (read_json(root) or {}).get("consolidated_metadata")
-    )
+    roots = folder.glob("work/stores/*/cube.zarr/zarr.json")
+    indexed = (root.parents[1] for root in roots if _indexed(read_json(root) or {}))
     return max(indexed, default=None)
 
 
@@ -82,9 +79,7 @@ def check_chunks_of_version_1(store: Path, groups: dict[str, xr.Dataset], files:
             continue  # as some releases of xarray write it, so that any chunk may be absent
         for index in np.ndindex(*counts):
             if (key := separator.join([f"{array}/c", *map(str, index)])) not in files:
-                spans = (
-                    slice(k * size, (k + 1) * size) for k, size in zip(index, sizes, strict=True)
-                )
+                spans = (slice(k * n, (k + 1) * n) for k, n in zip(index, sizes, strict=True))
                 part = node.isel(dict(zip(node[name].dims, spans, strict=True)))
                 if not _may_be_blank(array, part, groups["/"].attrs, split=prod(counts) > 1):
                     raise damaged(store / key, "is missing")
@@ -106,9 +101,8 @@ def _may_be_blank(array: str, part: xr.Dataset, root: Any, *, split: bool) -> bo
         done, imported = part["status"] == DONE, method == "imported"
         if name == "weight":
             return imported or not (part["support"] > 0).any()
-        return bool(
-            done.all() if name == "error" else (imported and name == "replicates") or not done.any()
-        )
+        unanswered = (imported and name == "replicates") or not done.any()
+        return bool(done.all() if name == "error" else unanswered)
     if "risk" in part:
         if name in ("source", "target"):
             return bool(part["target" if name == "source" else "source"].to_series().is_unique)

@@ -77,10 +77,8 @@ def stored_series(dataset: xr.Dataset) -> Series:
     rows = [real["subject"].values[np.nonzero(visited)[0]], real["time"].values[visited]]
     values = real["uncentred" if "uncentred" in real else "value"].values[visited]
     table = pd.DataFrame(values, rows, [real["layer"].values, real["variable"].values])
-    step, outcomes = (
-        dataset.attrs["preprocess"]["step"],
-        Variables.stored_in(real).layers(Role.OUTCOME),
-    )
+    step = dataset.attrs["preprocess"]["step"]
+    outcomes = Variables.stored_in(real).layers(Role.OUTCOME)
     series = Series.of(table, real["time_name"].item(), step, outcomes)
     series = replace(series, design=replace(series.design, windows=window_table(dataset)))
     return replace(series, ready=False) if "uncentred" in real else detrended(series)

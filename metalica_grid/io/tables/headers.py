@@ -17,9 +17,8 @@ def header_position(rows: Sequence[Row], needed: Collection[str]) -> int:
     filled = [sum(map(bool, row.cells)) for row in rows]
     # Titles and comments above the header leave most cells empty.
     full = (at for at, count in enumerate(filled) if count >= max(2, 0.8 * max(filled) - 1))
-    known = (
-        at for at, row in enumerate(rows) if needed and {*needed} <= {*map(str.lower, row.cells)}
-    )
+    lowered = ({*map(str.lower, row.cells)} for row in rows)
+    known = (at for at, cells in enumerate(lowered) if needed and {*needed} <= cells)
     return next(known, next(full, len(rows)))
 
 

@@ -24,9 +24,8 @@ class SampleMatcher:
     def __init__(self, ids: Collection[str], pattern: str | None = None) -> None:
         self.ids = {sample for sample in ids if not is_missing(sample)}
         self._before, _, self._after = (pattern or "*").partition("*")
-        as_r_writes = {
-            one: re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", one)) for one in self.ids
-        }
+        dotted = {one: re.sub(r"[^\w.]", ".", one) for one in self.ids}
+        as_r_writes = {one: re.sub(r"^(?=\d)", "X", text) for one, text in dotted.items()}
         uses = Counter(as_r_writes.values())
         self._known = {name: one for one, name in as_r_writes.items() if uses[name] == 1}
         self._known |= {one: one for one in self.ids}
@@ -44,20 +43,12 @@ class SampleMatcher:
         found = {at: sample for at, name in named.items() if (sample := self._plain(name))}
         taken = set(found.values())
         rest = {at: _words(name) for at, name in named.items() if at not in found}
-        found |= {
-            at: sample
-            for at, words in rest.items()
-            if (sample := self._by_words.get(words)) and sample not in taken
-        }
-        decorated = self._decorated(
-            {
-                at: _words(re.split(r"[/\\]", name)[-1])
-                if "/" in name or "\\" in name
-                else rest[at]
-                for at, name in named.items()
-                if at not in found and not is_number(name)
-            }
-        )
+        by_words = {at: self._by_words.get(words) for at, words in rest.items()}
+        found |= {at: sample for at, sample in by_words.items() if sample and sample not in taken}
+        left = {at: name for at, name in named.items() if at not in found and not is_number(name)}
+        paths = {at: re.split(r"[/\\]", name) for at, name in left.items()}
+        ends = {at: _words(path[-1]) if path[1:] else rest[at] for at, path in paths.items()}
+        decorated = self._decorated(ends)
         # Among plain names, "S1_blank" is some other sample. Only a common habit is a tool's.
         if len(set(decorated.values())) > len(set(found.values())):
             taken = set(found.values())
@@ -78,9 +69,8 @@ class SampleMatcher:
         claims = Counter(sample for sample, _ in held.values())
         commonest = max(habits.values(), default=0)
         # In 01_4.mzML, either number may be the injection's.
-        seconds = {
-            self._by_words.get(names[at][1:2]) for at, (one, _) in held.items() if one.isdigit()
-        }
+        numbered = (at for at, (one, _) in held.items() if one.isdigit())
+        seconds = {self._by_words.get(names[at][1:2]) for at in numbered}
         if commonest < max(2, len(claims) / 2) or len(seconds - {None}) > max(1, len(claims) / 2):
             return {}
         main = {sample for sample, words in held.values() if not _MAIN_COLUMNS.isdisjoint(words)}
@@ -105,8 +95,5 @@ class SampleMatcher:
 
 def _words(name: str) -> Words:
     """Split a name, whatever its letter case, separators and leading zeros. Signs count."""
-    return tuple(
-        re.findall(
-            r"(?<=[_. ])-(?=\d)|[^\W_]+|[+-]$", re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())
-        )
-    )
+    unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())
+    return tuple(re.findall(r"(?<=[_.])-(?=\d)|[^\W_]+|[+-]$", unpadded))

@@ -20,10 +20,8 @@ def together(matrix: ModelMatrix, sources: Ints, targets: Ints) -> Arrays:
     fits = np.empty((len(sources), len(FIGURES)))
     for rows in tiles(sources, targets):
         used, ends = renumbered(np.column_stack([sources[rows], targets[rows]]))
-        table, weights = (
-            matrix.interleaved(matrix.table[used]),
-            matrix.unit_weights(used, ends[:, 1]),
-        )
+        table = matrix.interleaved(matrix.table[used])
+        weights = matrix.unit_weights(used, ends[:, 1])
         fits[rows] = plain_fits(table, ends, weights, matrix.units)
     return named(fits)
 

@@ -9,7 +9,7 @@ from metalica_grid.links.fit.matrix import ModelMatrix, named
 from metalica_grid.links.fit.tiles import tiles
 from metalica_grid.stats.clustered import FIGURES
 
-_BY_GROUP = ("slope", "error", "model_error", "n_effective", "units", "unit")
+_BY_GROUP = ("slope", "error", "model_error", "n_effective", "units", "scale")
 
 
 def direct(

@@ -41,10 +41,8 @@ def instruments_for(
         own, found = changes[columns].T.copy(), np.zeros((len(visits), len(columns)))
         for size, count in set(zip(sizes[high > low], (high - low)[high > low], strict=True)):
             alike = (sizes == size) & (high - low == count)
-            rows, samples = (
-                starts[alike, None] + range(size),
-                sampled[low[alike, None] + range(count)],
-            )
+            rows = starts[alike, None] + range(size)
+            samples = sampled[low[alike, None] + range(count)]
             at = visits[rows][..., None]
             wanted = np.where(earlier[at] == samples[:, None], weight[at], 0.0)
             lead = (series.time[samples[:, None]] - begun[at]) / step

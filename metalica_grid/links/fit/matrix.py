@@ -77,13 +77,10 @@ class ModelMatrix:
     @cached_property
     def units(self) -> Units:
         sizes, subject = self.sizes[self._longest_first], self._longest_first
-        return Units(
-            np.append(0, np.cumsum(sizes[::FEW_LANES])),
-            sizes.astype(float),
-            np.searchsorted(self.first_units, subject, "right") - 1,
-            len(self.subjects),
-            1 / (1 - self.spent).clip(0.01),
-        )
+        bounds = np.append(0, np.cumsum(sizes[::FEW_LANES]))
+        subject = np.searchsorted(self.first_units, subject, "right") - 1
+        inflation = 1 / (1 - self.spent).clip(0.01)
+        return Units(bounds, sizes.astype(float), subject, len(self.subjects), inflation)
 
     @cached_property
     def _interleaving(self) -> Ints:
@@ -164,15 +161,8 @@ def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
     """Split `[column, row]` into what is left within units, and their means."""
     rows, left = np.arange(table.shape[1]), np.empty(table.shape)
     means = np.empty((len(table), len(starts)))
-    centre(
-        np.ascontiguousarray(table),
-        np.arange(len(table)),
-        rows,
-        np.ones(len(rows)),
-        starts,
-        left,
-        means,
-    )
+    columns, even = np.arange(len(table)), np.ones(len(rows))
+    centre(np.ascontiguousarray(table), columns, rows, even, starts, left, means)
     return left, means
 
 

@@ -100,25 +100,16 @@ def _chosen(matrix: ModelMatrix, targets: Ints, allowed: Bools, least: float) ->
     within = np.empty((min(2 * (len(targets) + len(sources)), len(place)), len(sources)))
     bounds = np.append(matrix.starts, len(matrix.visits))
     search = Search(matrix.table, bounds, matrix.first_units, sources, within, place, levels)
+
+    def is_settled(at: int) -> bool:
+        own = targets[at], offered[at], weights[at], sizes[at], of_levels[at], bars[at]
+        return choose(search, *own, least, chosen[at])
+
     while waiting:
         needed = np.union1d(needed, matrix.variables + needed % matrix.variables)
         needed = needed[place[needed] < 0]
         place[needed], filled = filled + np.arange(len(needed)), filled + len(needed)
         within[place[needed]] = matrix.table[needed, : len(matrix.visits)] @ changes.T
-        waiting = [
-            at
-            for at in waiting
-            if not choose(
-                search,
-                targets[at],
-                offered[at],
-                weights[at],
-                sizes[at],
-                of_levels[at],
-                bars[at],
-                least,
-                chosen[at],
-            )
-        ]
+        waiting = [at for at in waiting if not is_settled(at)]
         needed = chosen[waiting][chosen[waiting] >= 0]
     return chosen

@@ -59,14 +59,8 @@ def _rated(
     share = np.broadcast_to(1.0, len(direct["p"]))
     if kept is not None:
         share = kept[ends["source"]] * kept[ends["target"]]
-    weighing = partial(
-        _graded,
-        rivals=fits.rivals,
-        families=families,
-        kind=kind,
-        layers=len(variables.layers(Role.OMIC, Role.CLINICAL)),
-        adaptive=kept is None,
-    )
+    layers = len(variables.layers(Role.OMIC, Role.CLINICAL))
+    weighing = partial(_graded, fits.rivals, families, kind, layers, kept is None)
     links = weighing(direct | {"weight": share}, plain | {"weight": share})
     if priors:
         without = {f"{key}_without_prior": links[key] for key in ("q", "association_q")}
@@ -84,21 +78,18 @@ def _rated(
 def _weighted(fits: Arrays, links: Arrays, priors: Arrays, families: list[Ints]) -> Arrays:
     sides = np.array([looked_up(priors, side, links, Prior.UNLISTED) for side in ("up", "down")])
     prior, other = np.where(fits["slope"] < 0, sides[::-1], sides)
-    return {
-        "prior": prior,
-        "weight": prior_weights(fits["p"], prior, other, links["target"], families),
-    }
+    weight = prior_weights(fits["p"], prior, other, links["target"], families)
+    return {"prior": prior, "weight": weight}
 
 
 def _graded(
-    direct: Arrays,
-    plain: Arrays,
-    *,
     rivals: Arrays,
     families: list[Ints],
     kind: Ints,
     layers: int,
     adaptive: bool,
+    direct: Arrays,
+    plain: Arrays,
 ) -> Arrays:
     q = gated_q(direct["p"], _kinds(families, kind), direct["weight"])
     links = _direct_rates(direct | {"q": q}, families, rivals, layers)
@@ -119,7 +110,7 @@ def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
 
 def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: int) -> Arrays:
     """A link is direct if its effect is real, is too large for a leak, and is no rival's."""
-    size, error = np.abs(fits["slope"]) / fits["unit"], fits["steady_error"] / fits["unit"]
+    size, error = np.abs(fits["slope"]) / fits["scale"], fits["steady_error"] / fits["scale"]
     real = np.full(len(size), np.nan)
     families = [own[np.isfinite(fits["p"][own])] for own in families]
     for own in families:

@@ -29,6 +29,5 @@ def rivalries(rivals: Arrays, deviate: Floats) -> Iterator[Rivalry]:
             order = np.argsort(-shares, kind="stable")
             order = order[: np.searchsorted(shares[order].cumsum(), _COVERAGE) + 1]
             tight = 1 < len(order) <= _MOST_MEMBERS and alike[order].min() >= _PURITY
-            yield Rivalry(
-                lead, shares[0], links[order] if tight else links[:0], shares[order].sum()
-            )
+            members = links[order] if tight else links[:0]
+            yield Rivalry(lead, shares[0], members, shares[order].sum())

@@ -72,19 +72,9 @@ class Dbn(Learner[DbnSettings]):
         # Unless targets compete to avoid a cycle, a smaller limit is a prefix of a larger one.
         searched = limits if can_cycle else [max(limits)] * len(limits)
         draws = len(panel.values) if settings[0].draws == "rows" else None
-        found = [
-            list(
-                _networks(
-                    panel,
-                    siblings,
-                    list(zip(searched, limits, strict=True)),
-                    replicates,
-                    seed,
-                    draws,
-                )
-            )
-            for siblings in _siblings(allowed, can_cycle)
-        ]
+        both = list(zip(searched, limits, strict=True))
+        groups = _siblings(allowed, can_cycle)
+        found = [list(_networks(panel, own, both, replicates, seed, draws)) for own in groups]
         for of_replicate in zip(*found, strict=True):
             parts = zip(*of_replicate, strict=True)
             yield [Edges(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
@@ -111,10 +101,8 @@ def _networks(
         for (matrix, spread, rows), memory in pairs.each(counts, wanted, ends):
             known = siblings, matrix, np.where(spread[ends].all(axis=0), memory, np.nan)
             parents = {most: choose_parents(*known, rows, most) for most in dict(limits)}
-            yield [
-                fit_edges(*known, spread, parents[most], limit, panel.values.shape[1])
-                for most, limit in limits
-            ]
+            size = panel.values.shape[1]
+            yield [fit_edges(*known, spread, parents[most], limit, size) for most, limit in limits]
 
 
 def _siblings(allowed: Bools, can_cycle: bool) -> Iterator["Siblings"]:
@@ -126,9 +114,8 @@ def _siblings(allowed: Bools, can_cycle: bool) -> Iterator["Siblings"]:
     offered[variables, pasts] = False
     # Targets without any source go together too.
     target, source = np.nonzero(np.column_stack([offered, ~offered.any(axis=1) | can_cycle]))
-    graph = csr_array(
-        (target >= 0, (target, len(variables) + source)), [3 * len(variables) + 1] * 2
-    )
+    shape = [3 * len(variables) + 1] * 2
+    graph = csr_array((target >= 0, (target, len(variables) + source)), shape)
     group = connected_components(graph)[1][variables]
     for targets in (np.flatnonzero(group == one) for one in np.unique(group)):
         sources = np.flatnonzero(offered[targets].any(axis=0))

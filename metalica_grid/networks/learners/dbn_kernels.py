@@ -35,11 +35,8 @@ def choose_parents(
     open_edges = siblings.candidates.copy()
     # Per target: Cholesky rows of its parents, and what they leave of it and of every source.
     factor = np.empty((targets, limit, sources))
-    variance, covariance, left = (
-        np.ones((targets, sources)),
-        correlation[siblings.now],
-        np.ones(targets),
-    )
+    variance, left = np.ones((targets, sources)), np.ones(targets)
+    covariance = correlation[siblings.now]
     best, best_fit = np.full(targets, -1, dtype=np.int64), np.zeros(targets)
     # The gain -(n/2) ln(1 - r²) rises with r², so r² is compared with what BIC asks of it.
     needed = -np.expm1(-np.log(rows) / rows)

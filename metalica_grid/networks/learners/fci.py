@@ -65,10 +65,8 @@ class Fci(Learner[FciSettings]):
         for replicate in replicates:
             matrix, _, rows = pairs.correlations(draw_subjects(pairs.subjects, replicate, seed))
             permitted = permitted_arcs(allowed, matrix)
-            yield [
-                edges_into_present(_Run(matrix, rows, permitted, one).ends(), matrix, self.marks)
-                for one in settings
-            ]
+            graphs = (_Run(matrix, rows, permitted, one).ends() for one in settings)
+            yield [edges_into_present(ends, matrix, self.marks) for ends in graphs]
 
 
 def _fisher_z_test(correlation: Floats, rows: int) -> Any:

@@ -48,9 +48,8 @@ def bidirected(axes: Axes, settings: Iterable[Setting], min_support: float) -> p
             | {"explained_by": commonest[0][0] if commonest else ""}
         )
     table = pd.DataFrame(rows, columns=_COLUMNS)
-    return table.sort_values(
-        ["verdict", "score"], ascending=False, kind="stable", ignore_index=True
-    )
+    table = table.sort_values(["verdict", "score"], ascending=False, kind="stable")
+    return table.reset_index(drop=True)
 
 
 def _edges_of(

@@ -46,9 +46,8 @@ def findings_of(
     pairs: Sequence[tuple[int, int]] | None = None,
 ) -> dict[Pair, Findings]:
     """Compare these pairs of a setting's finished networks, or else every nested one."""
-    return {
-        pair: _compare(kind, axes, networks, pair) for pair in compared(kind, axes, networks, pairs)
-    }
+    chosen = compared(kind, axes, networks, pairs)
+    return {pair: _compare(kind, axes, networks, pair) for pair in chosen}
 
 
 def compared(

@@ -142,10 +142,7 @@ def linked_rows(found: Mapping[Pair, Findings], links: Iterable[Link]) -> Ints:
         place = np.array([1 << 40, 1 << 20, 1])
         return offsets[pair] + pd.Index(found[pair].nodes @ place).get_indexer(nodes @ place)
 
-    pairs = [
-        np.column_stack([rows(first, nodes[:, :3]), rows(second, nodes[:, 3:])])
-        for first, second, nodes in links
-    ]
+    pairs = [np.column_stack([rows(a, own[:, :3]), rows(b, own[:, 3:])]) for a, b, own in links]
     return np.concatenate([NO_LINKS, *pairs])
 
 

@@ -129,9 +129,8 @@ def consensus(
         found += own >= min_support
         support += own
         # Learners weigh on scales of their own, so only signs can be averaged.
-        weight += np.where(
-            own >= min_support, np.sign(np.nan_to_num(setting.read("weight", subset))), 0
-        )
+        sign = np.sign(np.nan_to_num(setting.read("weight", subset)))
+        weight += np.where(own >= min_support, sign, 0)
     lag, source, target = at = np.nonzero(found)
     return pd.DataFrame(
         {"source": axes.names[source], "target": axes.names[target], "lag": lag}

@@ -153,8 +153,6 @@ def _rows(findings: Findings, method: Bools, *, counted: bool) -> dict[str, Any]
 
 def _means(kind: Kind, sums: Mapping[str, Any], chances: _Chances) -> Ranked:
     possible = chances.possible(kind, sums["nodes"])
-    means = {
-        "score": sums["score"] / possible,
-        "supports": sums["supports"] / sums["settings"][:, None],
-    }
+    score, supports = sums["score"] / possible, sums["supports"] / sums["settings"][:, None]
+    means = {"score": score, "supports": supports}
     return Ranked(**{**sums, **means}, possible=possible)

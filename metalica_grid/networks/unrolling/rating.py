@@ -34,9 +34,8 @@ def _family(evidence: Evidence, held: Variables, kind: Kind, pair: Pair) -> Fami
 @read_once
 def _graph(evidence: Evidence, held: Variables, subset: str) -> LinkGraph:
     links, place = evidence.links(subset), held.places(evidence.variables.names)
-    links = taken(
-        links, np.flatnonzero((place >= 0)[links["source"]] & (place >= 0)[links["target"]])
-    )
+    inside = place >= 0
+    links = taken(links, np.flatnonzero(inside[links["source"]] & inside[links["target"]]))
     return LinkGraph(links | {end: place[links[end]] for end in ("source", "target")}, len(held))
 
 
@@ -65,9 +64,8 @@ def standing(
         base, richer = networks.values()
         if set(axes.crossed(*pair, richer.allowed)) != set(via):
             continue
-        found = (
-            held & base.present[ends] & ~richer.present[ends] & richer.present[steps].all(axis=1)
-        )
+        gone = held & base.present[ends] & ~richer.present[ends]
+        found = gone & richer.present[steps].all(axis=1)
         by_method[:, methods.index(setting.labels["method"])] |= found
         if (prints := (base.fingerprint, richer.fingerprint)) not in seen:
             seen.add(prints)
@@ -75,12 +73,11 @@ def standing(
             unrolled += found
             if base.allowed is not None and richer.allowed is not None:
                 possible += base.allowed[ends] & richer.allowed[steps].all(axis=1)
+    compared = held & bool(seen)
     return {
         "score": np.where(unrolled > 0, total / possible.clip(1), np.nan).round(DECIMALS),
-        "settings_share": np.where(held & bool(seen), unrolled / possible.clip(1), np.nan),
-        "methods_share": np.where(
-            held & bool(seen), by_method.sum(axis=1) / (len(methods) or 1), np.nan
-        ),
+        "settings_share": np.where(compared, unrolled / possible.clip(1), np.nan),
+        "methods_share": np.where(compared, by_method.sum(axis=1) / (len(methods) or 1), np.nan),
         "found_by": [", ".join(np.array(methods)[row]) for row in by_method],
         "base": axes.subsets[pair[0]] if pair else start,
         "richer": axes.subsets[pair[1]] if pair else subset,
@@ -90,9 +87,6 @@ def standing(
 def _comparison(axes: Axes, start: str, via: set[str]) -> tuple[int, int] | None:
     """Choose the subsets that differ most nearly in the route's layers, with the smallest base."""
     names = axes.subsets
-    fitting = [
-        (base, richer)
-        for base, richer in nested_pairs(names)
-        if start in names[base] and via and via <= set(axes.added(base, richer))
-    ]
+    pairs = (pair for pair in nested_pairs(names) if start in names[pair[0]])
+    fitting = [pair for pair in pairs if via and via <= set(axes.added(*pair))]
     return min(fitting, key=lambda one: (len(axes.added(*one)), len(names[one[0]])), default=None)

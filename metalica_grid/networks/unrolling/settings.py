@@ -132,14 +132,10 @@ class Setting:
 def settings_of(cube: xr.DataTree, wanted: Mapping[str, Any]) -> list[Setting]:
     """List the settings whose labels are among the wanted ones: a value, a list, or None."""
     nodes = {method: child.to_dataset() for method, child in cube.children.items()}
-    choices = {
-        method: {"method": [method]}
-        | {
-            key: np.atleast_1d(node[key].values).tolist()
-            for key in ("alignment", *node.attrs["settings"])
-        }
-        for method, node in nodes.items()
-    }
+    choices = {method: {"method": [method]} for method in nodes}
+    for method, node in nodes.items():
+        keys = ("alignment", *node.attrs["settings"])
+        choices[method] |= {key: np.atleast_1d(node[key].values).tolist() for key in keys}
     accepted = {key: _known(key, value, choices) for key, value in wanted.items()}
     accepted = {key: labels for key, labels in accepted.items() if wanted[key] is not None}
     found = []

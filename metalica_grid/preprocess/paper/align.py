@@ -64,9 +64,8 @@ def _tabulate(curves: Curves, step: float) -> _Tabulated:
 
 
 def _warps_onto(reference: int, tables: Sequence[_Tabulated], settings: PreprocessTable) -> Floats:
-    stretches = (
-        np.arange(1, round(settings.max_stretch / _STRETCH_STEP) + 1, dtype=float) * _STRETCH_STEP
-    )
+    steps = round(settings.max_stretch / _STRETCH_STEP)
+    stretches = np.arange(1, steps + 1, dtype=float) * _STRETCH_STEP
     reach = round(settings.max_shift / _SHIFT_STEP)
     shifts = np.arange(-reach, reach + 1, dtype=float) * _SHIFT_STEP
     ours = tables[reference]

@@ -103,11 +103,8 @@ def _resampled(
 def _with_enough_visits(frames: Mapping[str, pd.DataFrame], audit: Audit) -> list[str]:
     visits = pd.DataFrame({name: frame.groupby(level=0).size() for name, frame in frames.items()})
     enough = (visits >= FEWEST_VISITS).all(axis=1)
-    audit.name(
-        "sheet",
-        visits.index[~enough],
-        f"subjects have under {FEWEST_VISITS} visits in some layer, and are left out",
-    )
+    why = f"subjects have under {FEWEST_VISITS} visits in some layer, and are left out"
+    audit.name("sheet", visits.index[~enough], why)
     if not enough.any():
         raise InputError(
             f"No subject has the {FEWEST_VISITS} visits in every layer that the splines need. "

@@ -59,9 +59,8 @@ def _grid_rows(control: pd.DataFrame) -> Iterator[Contrast]:
 def _contrast(what: str, real: float, swapped: Sequence[float], style: str) -> Contrast:
     mean, low, high = (style.format(one(swapped or [0])) for one in (np.mean, np.min, np.max))
     spread = mean if low == high else f"{mean} ({low} to {high})"
-    return Contrast(
-        what, "none" if pd.isna(real) else style.format(real), spread if swapped else "none"
-    )
+    shown = "none" if pd.isna(real) else style.format(real)
+    return Contrast(what, shown, spread if swapped else "none")
 
 
 def enrichment_lines(results: Results) -> list[str]:

@@ -43,17 +43,12 @@ def is_discounted(results: Results, links: pd.DataFrame) -> pd.Series:
 def with_claims(results: Results, links: pd.DataFrame) -> pd.DataFrame:
     """Add each link's `claim`, and the `claim_effect` and `claim_q` that speak of that claim."""
     grade = links["grade"].astype(object).where(links["grade"].notna(), "")
-    cases = {
-        DISCOUNTED: is_discounted(results, links),
-        NOT_TESTED: (grade == "") & ~is_tested(links),
-        NOT_FOUND: grade == "",
-    }
+    cases = {DISCOUNTED: is_discounted(results, links)}
+    cases |= {NOT_TESTED: (grade == "") & ~is_tested(links), NOT_FOUND: grade == ""}
     code = grade.map(LINK_GRADES.index).to_numpy()
-    return links.assign(
-        claim=np.select(list(cases.values()), list(cases), grade),
-        claim_effect=claimed_effects(links, code),
-        claim_q=claimed_rates(links, code),
-    )
+    claim = np.select(list(cases.values()), list(cases), grade)
+    effect, q = claimed_effects(links, code), claimed_rates(links, code)
+    return links.assign(claim=claim, claim_effect=effect, claim_q=q)
 
 
 def claims_between(results: Results, asked: pd.DataFrame) -> pd.DataFrame:
@@ -64,9 +59,8 @@ def claims_between(results: Results, asked: pd.DataFrame) -> pd.DataFrame:
     found = [pd.DataFrame(columns=LINK_COLUMNS, dtype=float)]
     for subset in sorted(results.subsets, key=len, reverse=True) if results.has_tests else ():
         if len(own := asked[asked["omics"].isin([subset, ""])]):
-            links = links_between(
-                results.evidence, subset, *own[["source", "target", "lag"]].values.T
-            )
+            source, target, lag = own[["source", "target", "lag"]].values.T
+            links = links_between(results.evidence, subset, source, target, lag)
             found += [links.set_index(own.index[links.index])] if len(links) else []
     links = pd.concat(found[1:] or found)
     return with_claims(results, links[~links.index.duplicated()].reindex(asked.index))

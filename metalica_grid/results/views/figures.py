@@ -17,16 +17,6 @@ from metalica_grid.data.trends import less_level, subject_means
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
 _SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square"}
 _SHAPES |= dict.fromkeys([CLINICAL, "events", "outcomes"], "triangle")
-_SHARE_COLUMNS = (
-    "base",
-    "richer",
-    "edges",
-    "unrolled",
-    "share",
-    "unrollings",
-    "mean_score",
-    "best_score",
-)
 
 
 def shape_of(kind: str) -> str:
@@ -86,10 +76,8 @@ def levels(cohort: Series) -> Floats:
 
 def paired_visits(cohort: Series, target: str) -> dict[str, Ints]:
     """For each source layer, each visit's earlier sample if that counts for much, or else -1."""
-    return {
-        layer: np.where(weight > 0.5, visit, -1)
-        for layer, (visit, weight) in cohort.past(target).items()
-    }
+    pasts = cohort.past(target).items()
+    return {layer: np.where(weight > 0.5, visit, -1) for layer, (visit, weight) in pasts}
 
 
 def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
@@ -101,17 +89,15 @@ def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
         return pd.DataFrame()
     base = min(shares["base"], key=lambda subset: (subset != "T", len(subset)))
     shares = shares[shares["base"] == base]
-    settings = [key for key in shares if key not in ("method", "alignment", *_SHARE_COLUMNS)]
+    settings = list(shares.columns[2 : list(shares).index("base")])  # after method and alignment
     settings.sort(key=lambda key: (key != "alpha", key == "constraint"))
 
     def title(row: Mapping[str, Any]) -> str:
         own = [f"{key} {row[key]}" for key in settings if by_setting and pd.notna(row[key])]
         return ", ".join([row["method"], row["alignment"], *own[:1]])
 
-    shares = shares.assign(
-        row=[title(row) for row in shares.to_dict("records")],
-        total=shares["mean_score"] * shares["unrollings"],
-    )
+    titles = [title(row) for row in shares.to_dict("records")]
+    shares = shares.assign(row=titles, total=shares["mean_score"] * shares["unrollings"])
     sums = shares.groupby(["row", "richer"], sort=False)[["unrolled", "edges"]].sum()
     table = (sums["unrolled"] / sums["edges"]).unstack(sort=False)
     table = table.rename(columns=lambda richer: f"{base} in {richer}")
@@ -124,13 +110,9 @@ def visit_table(series: xr.Dataset) -> pd.DataFrame:
     chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
     learned = chosen["value"].isel(variable=Variables.stored_in(series).learned)
     subject, visit = np.nonzero(chosen["time"].notnull().values)
-    return pd.DataFrame(
-        {
-            "subject": series["subject"].values[subject],
-            "time": chosen["time"].values[subject, visit],
-            "complete": learned.notnull().all("variable").values[subject, visit],
-        }
-    )
+    names, time = series["subject"].values[subject], chosen["time"].values[subject, visit]
+    complete = learned.notnull().all("variable").values[subject, visit]
+    return pd.DataFrame({"subject": names, "time": time, "complete": complete})
 
 
 def most_varying(series: xr.Dataset, count: int) -> list[int]:

@@ -32,16 +32,13 @@ def graded_links(results: Results) -> pd.DataFrame:
     homes = judged_in(results.evidence)
     subsets = list(dict.fromkeys([*results.richest, *homes.values()]))
     links = with_claims(results, results.links(omics=subsets, grade=LINK_GRADES[1:]))
-    ends = (
-        results.variables.layer[results.variables.places(links[end])]
-        for end in ("source", "target")
-    )
+    layer, places = results.variables.layer, results.variables.places
+    ends = (layer[places(links[end])] for end in ("source", "target"))
     judged = [homes.get(pair) for pair in zip(*ends, strict=True)]
     links = links[links["omics"].isin(results.richest) | (links["omics"] == judged)]
     strength = links["claim"].map(list(LOOKS).index)
-    return links.iloc[
-        np.lexsort((-links["claim_effect"].abs(), links["set"], links["claim_q"], strength))
-    ]
+    keys = -links["claim_effect"].abs(), links["set"], links["claim_q"], strength
+    return links.iloc[np.lexsort(keys)]
 
 
 def by_layers(results: Results, graded: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]:
@@ -57,9 +54,8 @@ def matrix_of(results: Results, layers: tuple[str, str], graded: pd.DataFrame, t
     kept = graded
     for end in ("source", "target"):
         kept = kept[kept[end].isin(kept[end].unique()[:top])]
-    sources, targets = (
-        results.variables.places(kept[end].unique()) for end in ("source", "target")
-    )
+    sources = results.variables.places(kept["source"].unique())
+    targets = results.variables.places(kept["target"].unique())
     asked = pd.MultiIndex.from_product([sources, targets], names=["source", "target"]).to_frame()
     asked = asked.reset_index(drop=True).assign(lag=-1, omics=(subset := kept["omics"].iloc[0]))
     cells = claims_between(results, asked)

@@ -56,9 +56,8 @@ def differing_links(evidence: Evidence) -> int:
 
 
 def differences_in_words(evidence: Evidence) -> str:
-    tested = (
-        difference_table(evidence).dropna(subset="q").drop_duplicates(["source", "target", "lag"])
-    )
+    tested = difference_table(evidence).dropna(subset="q")
+    tested = tested.drop_duplicates(["source", "target", "lag"])
     if tested.empty:
         return "The groups were not compared: two of them need three subjects with repeated visits."
     found, groups = differing_links(evidence), ", ".join(evidence.facts["groups"])

@@ -115,9 +115,8 @@ def _heeding_controls(
     evidence: Evidence, links: pd.DataFrame
 ) -> tuple[dict[str, int], dict[str, str]]:
     """Count each grade. One of which swapped cohorts give too many counts as none."""
-    counts = (
-        pd.concat(count_table(evidence, one) for one in evidence.richest).groupby(level=0).sum()
-    )
+    counts = pd.concat(count_table(evidence, one) for one in evidence.richest)
+    counts = counts.groupby(level=0).sum()
     found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
     found |= _graded(links[~links["of_design"]])
     doubts = {}
@@ -167,15 +166,12 @@ def _counted(evidence: Evidence, subset: str, *, between: bool) -> pd.DataFrame:
     links, ends = evidence.links(subset), evidence.variables
     own = between_layers(links, ends) if between else ~ends.having(Role.CLINICAL)[links["source"]]
     tested, designed = is_tested(links), of_design(links, ends)
-    needed = {name: links[name] for name in _COUNTED if name in links} | {
-        "grade": shown_grade(links)
-    }
+    needed = {name: links[name] for name in _COUNTED if name in links}
+    needed |= {"grade": shown_grade(links), "tested": tested, "of_design": designed}
     omics = pd.Categorical.from_codes(
         np.zeros(len(own), dtype=np.int8) + evidence.richest.index(subset), evidence.richest
     )
-    frame = pd.DataFrame(
-        needed | {"tested": tested, "omics": omics, "of_design": designed}, copy=False
-    )
+    frame = pd.DataFrame(needed | {"omics": omics}, copy=False)
     return frame if (own | designed).all() else frame[own | designed]
 
 

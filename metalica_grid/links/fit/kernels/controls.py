@@ -20,9 +20,8 @@ def target_columns(targets: Ints, without: Ints, parents: Ints) -> Ints:
         for pasts in range(2):
             for parent in parents[target]:
                 if parent >= 0 and parent != without[row]:
-                    _append(
-                        columns[row], variables + parent % variables if pasts else parent, -1, -1
-                    )
+                    column = variables + parent % variables if pasts else parent
+                    _append(columns[row], column, -1, -1)
     return columns
 
 

@@ -86,11 +86,8 @@ def scores(table: Floats, instruments: Floats, within: Floats, links: Ints, unit
 
     Returns `[link, product, unit]`: the source's instrument with the target, and with the source.
     """
-    found, size, sums = (
-        np.empty((len(links), 2, len(units.sizes))),
-        links.shape[1],
-        room_for_sums(units),
-    )
+    size, sums = links.shape[1], room_for_sums(units)
+    found = np.empty((len(links), 2, len(units.sizes)))
     moments, weights, shares = np.empty((size, size)), np.empty((3, size)), np.empty(size)
     for link, columns in enumerate(links):
         look_up(within, columns, moments)

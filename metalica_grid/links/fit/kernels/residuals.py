@@ -26,9 +26,8 @@ def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> Non
             times = moments[row, at] / moments[at, at]
             for column in range(at + 1, size):
                 moments[row, column] -= times * moments[at, column]
-    if moments[source, source] <= weights[0, source] or (
-        abs(moments[target, target]) <= weights[0, target]
-    ):
+    no_source = moments[source, source] <= weights[0, source]
+    if no_source or abs(moments[target, target]) <= weights[0, target]:
         weights[:], shares[:] = 0, 0
         return
     for at in range(source - 1, -1, -1):

@@ -45,9 +45,8 @@ def costs_for(rows: int, levels: int, weight: float, *, bic: bool) -> Costs:
 
 def _binomial_normaliser(n: Floats) -> Floats:
     large = np.pi * np.maximum(n, 1)
-    approximate = np.sqrt(large / 2) * np.exp(
-        np.sqrt(8 / (9 * large)) + (3 * np.pi - 16) / (36 * large)
-    )
+    correction = np.exp(np.sqrt(8 / (9 * large)) + (3 * np.pi - 16) / (36 * large))
+    approximate = np.sqrt(large / 2) * correction
     exact = _exact_normalisers()[np.minimum(n, _EXACT_UP_TO).astype(int)]
     return np.where(n > _EXACT_UP_TO, approximate, exact)
 

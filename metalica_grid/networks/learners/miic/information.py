@@ -8,14 +8,8 @@ from scipy.stats import rankdata
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.jit import kernel
+from metalica_grid.networks.learners.miic import counting
 from metalica_grid.networks.learners.miic.binning import MOST_BINS, column_of
-from metalica_grid.networks.learners.miic.counting import (
-    Costs,
-    costs_for,
-    crossed,
-    discrete_information,
-    one_cell,
-)
 from metalica_grid.networks.learners.miic.mixed import conditional_information, pair_information
 
 FEWEST_CONTINUOUS_VALUES = 5
@@ -38,7 +32,7 @@ class Information:
         self.continuous = ordered & (self.levels >= FEWEST_CONTINUOUS_VALUES)
         self._gappy = frozenset(np.flatnonzero((self.ranks < 0).any(axis=1)).tolist())
         most = np.where(self.continuous, MOST_BINS, self.levels).max()
-        self._costs = costs_for(len(table), most, n_eff / len(table), bic=bic)
+        self._costs = counting.costs_for(len(table), most, n_eff / len(table), bic=bic)
         self._known: dict[tuple[int, int, Given, int | None], float] = {}
 
     def between(self, x: int, y: int, given: Given = (), beside: int | None = None) -> float:
@@ -121,7 +115,7 @@ def joined(given: Given, z: int) -> Given:
 
 
 @kernel
-def _term(ranks: Ints, levels: Ints, continuous: Bools, costs: Costs) -> float:
+def _term(ranks: Ints, levels: Ints, continuous: Bools, costs: counting.Costs) -> float:
     rows = ranks.shape[1]
     if rows < 3:
         return 0.0
@@ -133,8 +127,8 @@ def _term(ranks: Ints, levels: Ints, continuous: Bools, costs: Costs) -> float:
         if len(columns) == 2:
             return pair_information(columns, costs)
         return conditional_information(columns, costs)
-    given = one_cell(rows)
+    given = counting.one_cell(rows)
     for column in columns[2:]:
-        given = crossed(given, column.values)
-    value = discrete_information(x, y, given, costs)
+        given = counting.crossed(given, column.values)
+    value = counting.discrete_information(x, y, given, costs)
     return value if len(columns) == 2 else max(value, 0.0)

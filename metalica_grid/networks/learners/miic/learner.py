@@ -39,9 +39,8 @@ class Miic(Learner[MiicSettings]):
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[MiicSettings]) -> float:
         # Each candidate is binned once. The more the rows are worth, the more need contributors.
         screening = allowed.sum() * (2e-5 + 1.6e-7 * panel.follows.sum())
-        return float(
-            sum(screening * (1 + self.for_cohort(panel, one).n_eff / 2000) for one in settings)
-        )
+        worth = (self.for_cohort(panel, one).n_eff for one in settings)
+        return float(sum(screening * (1 + n_eff / 2000) for n_eff in worth))
 
     def for_cohort(self, panel: Panel, settings: MiicSettings) -> MiicSettings:
         n_eff = min(settings.n_eff or effective_rows(panel), int(panel.follows.sum()))

@@ -42,9 +42,8 @@ def learn_network(
     random: np.random.Generator,
 ) -> list[Edge]:
     information = Information(table, ordered, n_eff=n_eff, bic=options.complexity == "bic")
-    skeleton = Skeleton(
-        information, layout, anywhere=options.latent == "yes", most=options.max_contributors
-    )
+    anywhere = options.latent == "yes"
+    skeleton = Skeleton(information, layout, anywhere=anywhere, most=options.max_contributors)
     arrows = layout.arrows()
     skeleton.search(sorted({(min(pair), max(pair)) for pair in arrows}))
 
@@ -61,19 +60,10 @@ def learn_network(
     for pair, contributors in skeleton.edges.items():
         x, y = sorted(pair, key=lambda end: odds[end, sum(pair) - end] > log(options.min_odds))
         at_x, at_y = odds[x, y], odds[y, x]
-        edges.append(
-            Edge(
-                x,
-                y,
-                _orientation(at_x, at_y, options),
-                at_x,
-                at_y,
-                skeleton.information(pair),
-                contributors,
-                information.correlation(x, y, skeleton.given(pair)),
-                confidence[pair],
-            )
-        )
+        ends = x, y, _orientation(at_x, at_y, options), at_x, at_y
+        correlation = information.correlation(x, y, skeleton.given(pair))
+        strength = skeleton.information(pair), contributors, correlation, confidence[pair]
+        edges.append(Edge(*ends, *strength))
     return edges
 
 

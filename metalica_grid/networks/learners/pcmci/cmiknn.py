@@ -9,16 +9,7 @@ from scipy.special import digamma
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel
 from metalica_grid.core.lanes import LANES, aligned, distance, larger, load, store
-from metalica_grid.networks.learners.pcmci.shuffles import (
-    PValue,
-    Words,
-    batch_keys,
-    below,
-    counted,
-    is_settled,
-    permuted,
-    scramble,
-)
+from metalica_grid.networks.learners.pcmci import shuffles
 
 NEIGHBOUR_SHARE = 0.2
 SHUFFLE_NEIGHBOURS = 5
@@ -62,17 +53,17 @@ def _block_lengths(ranks: Ints) -> Ints:
 
 @kernel
 def evaluate(
-    test: CmiKnn, x: int, y: int, z: Ints, key: Any, alpha: float, known: PValue
-) -> PValue:
-    if is_settled(known, alpha):
+    test: CmiKnn, x: int, y: int, z: Ints, key: Any, alpha: float, known: shuffles.PValue
+) -> shuffles.PValue:
+    if shuffles.is_settled(known, alpha):
         return known
     # The estimate is symmetric in X and Y. The one that is shuffled takes the part of Y.
     fixed, moving = (x, y) if len(z) else (y, x)
     observed = test.ranks[moving]
     in_z, in_xz = _distances(test.ranks, fixed, z)
     neighbours = _neighbour_values(in_z, observed)
-    while not is_settled(known, alpha):
-        keys = batch_keys(key, known.drawn)
+    while not shuffles.is_settled(known, alpha):
+        keys = shuffles.batch_keys(key, known.drawn)
         if len(z):
             shuffled = _shuffled_locally(neighbours, keys)
         else:
@@ -82,8 +73,8 @@ def evaluate(
                 shuffled[row, 0] = observed[row]
         batch = _estimates(in_xz, in_z, shuffled, test.digamma)
         if known.drawn < 0:
-            known, batch = PValue(batch[0], 1.0, 0, 0), batch[1:]
-        known = counted(known, batch, alpha)
+            known, batch = shuffles.PValue(batch[0], 1.0, 0, 0), batch[1:]
+        known = shuffles.counted(known, batch, alpha)
     return known
 
 
@@ -162,17 +153,20 @@ def _neighbour_values(in_z: Ints, y: Ints) -> Ints:
 
 
 @kernel
-def _shuffled_locally(neighbours: Ints, keys: Words) -> Ints:
+def _shuffled_locally(neighbours: Ints, keys: shuffles.Words) -> Ints:
     """Give each row, in random order, the Y of a neighbour; an unused one while there is any."""
     rows, dtype = len(neighbours), neighbours.dtype
-    order, drawn = permuted(np.arange(rows).astype(np.uint16), keys), np.empty(LANES, np.uint64)
+    order, drawn = (
+        shuffles.permuted(np.arange(rows).astype(np.uint16), keys),
+        np.empty(LANES, np.uint64),
+    )
     out, repeat = np.empty((rows, LANES), dtype), np.empty((rows, LANES), dtype)
     uses, unused = np.zeros((rows, LANES), dtype), np.ones((rows, LANES), np.uint8)
     # Indices are unsigned, which spares numba's check for negative ones.
     near = neighbours.astype(np.uint16).reshape(rows, SHUFFLE_NEIGHBOURS)
     for turn in range(rows):
         for lane in range(LANES):  # on its own, this loop vectorises
-            drawn[lane] = below(scramble(keys[lane], rows + turn), len(_CHOICE))
+            drawn[lane] = shuffles.below(shuffles.scramble(keys[lane], rows + turn), len(_CHOICE))
         for lane in range(LANES):
             row, free = order[turn, lane], 0
             for place in range(SHUFFLE_NEIGHBOURS):
@@ -194,9 +188,9 @@ def _shuffled_locally(neighbours: Ints, keys: Words) -> Ints:
 
 
 @kernel
-def _shuffled_blocks(values: Ints, length: int, keys: Words) -> Ints:
+def _shuffled_blocks(values: Ints, length: int, keys: shuffles.Words) -> Ints:
     rows = len(values)
-    starts = permuted(np.arange(0, rows, length).astype(np.uint16), keys)
+    starts = shuffles.permuted(np.arange(0, rows, length).astype(np.uint16), keys)
     # The last block may be short. What is written beyond its end is overwritten, or cut off.
     out, filled = np.empty((rows + length, LANES), values.dtype), np.zeros(LANES, np.uint16)
     padded = np.concatenate((values, values))

@@ -70,10 +70,8 @@ def _tie_repeats(fitted: Floats, squared_distances: Floats, y: Floats) -> Floats
     """Give identical rows identical residuals, or rounding would decide their ranks."""
     for row in range(len(y)):
         for earlier in range(row):
-            if (
-                y[row] == y[earlier]
-                and squared_distances[earlier // LANES, row, earlier % LANES] == 0
-            ):
+            distance = squared_distances[earlier // LANES, row, earlier % LANES]
+            if y[row] == y[earlier] and distance == 0:
                 fitted[row] = fitted[earlier]
                 break
     return fitted

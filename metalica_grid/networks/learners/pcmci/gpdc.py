@@ -11,18 +11,9 @@ from numba.typed import Dict
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, summing_kernel
 from metalica_grid.core.lanes import LANES, distance, load, store
+from metalica_grid.networks.learners.pcmci import shuffles
 from metalica_grid.networks.learners.pcmci.gaussian_process import residuals
 from metalica_grid.networks.learners.pcmci.likelihood import squared_distances
-from metalica_grid.networks.learners.pcmci.shuffles import (
-    TIE,
-    PValue,
-    Words,
-    batch_keys,
-    counted,
-    is_settled,
-    permuted,
-    scramble,
-)
 
 _MOST_REMEMBERED_RANKS = 4_000_000  # under 100 MB; a forgotten fit is made again
 _KEY, _RANKS = types.uint64, types.float64[::1]
@@ -61,18 +52,20 @@ def _null(rows: int, draws: int, key: Any) -> Floats:
     centred = _centred_distances(ranks)
     scale, null = _covariance(centred, ranks), np.empty(draws + LANES)
     for first in range(0, draws, LANES):
-        batch = _shuffled_correlations(centred, ranks, scale, batch_keys(key, first))
+        batch = _shuffled_correlations(centred, ranks, scale, shuffles.batch_keys(key, first))
         for lane in range(LANES):
             null[first + lane] = batch[lane]
     return null[:draws]
 
 
 @kernel
-def evaluate(test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known: PValue) -> PValue:
+def evaluate(
+    test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known: shuffles.PValue
+) -> shuffles.PValue:
     """Ranks without ties share one null, and keep `drawn` at 0. Others are permuted themselves."""
     if known.drawn == 0:
         return _against_null(known.statistic, test.null)
-    if is_settled(known, alpha):
+    if shuffles.is_settled(known, alpha):
         return known
     of_x, of_y = _residual_ranks(test, x, z), _residual_ranks(test, y, z)
     centred = _centred_distances(of_x)
@@ -82,18 +75,18 @@ def evaluate(test: Gpdc, x: int, y: int, z: Ints, key: Any, alpha: float, known:
     if of_x.sum() + of_y.sum() == rows * (rows + 1):  # a tie raises the sum of the ranks
         return _against_null(statistic, test.null)
 
-    known = PValue(statistic, 1.0, max(known.drawn, 0), known.exceeded)
-    while not is_settled(known, alpha):
-        batch = _shuffled_correlations(centred, of_y, scale, batch_keys(key, known.drawn))
-        known = counted(known, batch, alpha)
+    known = shuffles.PValue(statistic, 1.0, max(known.drawn, 0), known.exceeded)
+    while not shuffles.is_settled(known, alpha):
+        batch = _shuffled_correlations(centred, of_y, scale, shuffles.batch_keys(key, known.drawn))
+        known = shuffles.counted(known, batch, alpha)
     return known
 
 
 @kernel
 def _residual_ranks(test: Gpdc, column: int, z: Ints) -> Floats:
-    key = scramble(np.uint64(0), column)
+    key = shuffles.scramble(np.uint64(0), column)
     for condition in z:
-        key = scramble(key, condition)
+        key = shuffles.scramble(key, condition)
     if key in test.fits:
         return test.fits[key]
     values = test.columns[column]
@@ -104,14 +97,16 @@ def _residual_ranks(test: Gpdc, column: int, z: Ints) -> Floats:
 
 
 @kernel
-def _against_null(statistic: float, null: Floats) -> PValue:
-    exceeded = len(null) - np.searchsorted(null, statistic - TIE)
-    return PValue(statistic, (1 + exceeded) / (1 + len(null)), 0, 0)
+def _against_null(statistic: float, null: Floats) -> shuffles.PValue:
+    exceeded = len(null) - np.searchsorted(null, statistic - shuffles.TIE)
+    return shuffles.PValue(statistic, (1 + exceeded) / (1 + len(null)), 0, 0)
 
 
 @kernel
-def _shuffled_correlations(centred: Floats, values: Floats, scale: float, keys: Words) -> Floats:
-    shuffled, sums = permuted(values, keys), np.zeros((1, LANES))
+def _shuffled_correlations(
+    centred: Floats, values: Floats, scale: float, keys: shuffles.Words
+) -> Floats:
+    shuffled, sums = shuffles.permuted(values, keys), np.zeros((1, LANES))
     total = load(sums, 0)
     for row in range(len(values)):
         own = load(shuffled, row)

@@ -108,11 +108,8 @@ class Pcmci(Learner[PcmciSettings]):
         rows = len(_replicate_panel(panel, first, self.blocks(panel, first)[0].start, 0).values)
         # How many links survive their first tests decides more, but only the search can tell.
         tests = allowed.sum() * (1 + 10 * np.sqrt(alphas).sum())
-        each = {
-            "parcorr": 4e-7,
-            "gpdc": 1e-5 * (rows / 40) ** 2.5,
-            "cmiknn": 2e-5 * (rows / 40) ** 2,
-        }
+        size = rows / 40
+        each = {"parcorr": 4e-7, "gpdc": 1e-5 * size**2.5, "cmiknn": 2e-5 * size**2}
         return float(3e-4 + tests * each.get(first.ci_test, 1e-2))
 
     def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:

@@ -193,12 +193,10 @@ def _interpolate(
     span = new.step - best.step
     cubic = _cubic_minimum(best, new)
     if new.value > best.value:
-        parabola = (
-            best.step + span * best.slope / (best.slope - (new.value - best.value) / span) / 2
-        )
-        return (
-            cubic if abs(cubic - best.step) < abs(parabola - best.step) else (cubic + parabola) / 2
-        )
+        rise = (new.value - best.value) / span
+        parabola = best.step + span * best.slope / (best.slope - rise) / 2
+        is_nearer = abs(cubic - best.step) < abs(parabola - best.step)
+        return cubic if is_nearer else (cubic + parabola) / 2
     secant = new.step - span * new.slope / (new.slope - best.slope)
     if new.slope * best.slope < 0.0:
         return cubic if abs(cubic - new.step) > abs(secant - new.step) else secant

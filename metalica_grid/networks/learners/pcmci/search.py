@@ -43,9 +43,8 @@ def pcmci_plus(tester: Tester, allowed: Bools, most_conditions: int) -> LaggedLi
     variables = len(parents)
     for lag, source, target in np.ndindex(2, variables, variables):
         if lag == 0:
-            links.linked[0, source, target] = (
-                allowed[0, source, target] | allowed[0, target, source]
-            )
+            either = allowed[0, source, target] | allowed[0, target, source]
+            links.linked[0, source, target] = either
         if links.linked[lag, source, target]:
             links.p[lag, source, target] = 0.0
     weakest = np.full((variables, variables), np.inf)  # [target, same-time neighbour]
@@ -56,9 +55,8 @@ def pcmci_plus(tester: Tester, allowed: Bools, most_conditions: int) -> LaggedLi
     for size in range(most_conditions + 1):
         # Neighbours are frozen for the round, so that the order of the links does not matter.
         for target in range(variables):
-            degree[target] = _strongest(
-                links.linked[0, :, target], weakest[target], neighbours[target]
-            )
+            linked = links.linked[0, :, target]
+            degree[target] = _strongest(linked, weakest[target], neighbours[target])
         if degree.max() < size:
             break
         for source, target, lag in np.ndindex(variables, variables, 2):

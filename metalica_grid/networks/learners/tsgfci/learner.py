@@ -10,12 +10,7 @@ from pydantic import Field
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.settings import Settings
 from metalica_grid.data.panel import Panel
-from metalica_grid.networks.learners.bootstrap import (
-    Bootstraps,
-    LaggedPairs,
-    bootstrap_blocks,
-    draw_subjects,
-)
+from metalica_grid.networks.learners import bootstrap
 from metalica_grid.networks.learners.protocol import Alpha, Edges, Learner
 
 
@@ -23,7 +18,7 @@ class TsGfciSettings(Settings):
     alpha: Alpha = 0.01
     search_score: Literal["fisher_z", "bic"] = "fisher_z"
     ci_test: Literal["fisher_z", "positive_corr"] = "fisher_z"
-    bootstraps: Bootstraps = 100
+    bootstraps: bootstrap.Bootstraps = 100
     require_own_lags: bool = False
     max_subsets: Annotated[int, Field(ge=1, le=10**12)] = 4096
 
@@ -40,7 +35,7 @@ class TsGfci(Learner[TsGfciSettings]):
     marks = ("-->", "o->", "<->", "o-o")
 
     def blocks(self, panel: Panel, settings: TsGfciSettings) -> list[range]:
-        return bootstrap_blocks(panel, settings.bootstraps, size=25)
+        return bootstrap.bootstrap_blocks(panel, settings.bootstraps, size=25)
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[TsGfciSettings]) -> float:
         # Fitted to timings on smooth series. Same-time edges cost more than lagged ones, and far
@@ -77,11 +72,11 @@ class TsGfci(Learner[TsGfciSettings]):
         from metalica_grid.networks.learners.tsgfci.search import search
         from metalica_grid.networks.learners.tsgfci.separation import Sample, prune, separator
 
-        pairs = LaggedPairs(panel)
+        pairs = bootstrap.LaggedPairs(panel)
         shared = settings[0]
         bic = shared.search_score == "bic"
         for replicate in replicates:
-            counts = draw_subjects(pairs.subjects, replicate, seed)
+            counts = bootstrap.draw_subjects(pairs.subjects, replicate, seed)
             matrix, _, rows = pairs.correlations(counts)
             permitted = permitted_arcs(allowed, matrix)
             required = own_lags(permitted) & shared.require_own_lags

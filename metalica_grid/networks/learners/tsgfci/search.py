@@ -90,9 +90,8 @@ def _grow(
                 sources[y, x] = now
             if changed:
                 clique[y] = False
-                gain[y], source[y], forgone[y] = best_insertion(
-                    pattern, score, y, sources[y], clique[y]
-                )
+                best = best_insertion(pattern, score, y, sources[y], clique[y])
+                gain[y], source[y], forgone[y] = best
             stale[y] = nearby[y] = False
 
         y = _leader(gain)

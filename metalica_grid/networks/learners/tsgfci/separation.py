@@ -43,12 +43,8 @@ def separator(
         involved[[x, y]] = True
         columns = np.flatnonzero(involved)
         local = np.ix_(columns, columns)
-        matrices, sizes = zip(
-            (correlation[local], rows),
-            _where_positive(positive_in, x, columns),
-            _where_positive(positive_in, y, columns),
-            strict=True,
-        )
+        positive = (_where_positive(positive_in, end, columns) for end in (x, y))
+        matrices, sizes = zip((correlation[local], rows), *positive, strict=True)
         x, y = np.searchsorted(columns, [x, y])
         given, found = _first_separating(
             np.array(matrices), np.array(sizes), adjacent[local], x, y, critical, most_subsets
