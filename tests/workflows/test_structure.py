@@ -3,11 +3,14 @@
 import ast
 import doctest
 import inspect
+import re
 import shutil
+import tomllib
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from places import ROOT
 
 import metalica_grid as mg
 
@@ -54,3 +57,13 @@ def test_a_public_function_explains_each_parameter_and_its_example_runs(
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(text, {"mg": mg, "results": demo[0]}, "", "", 0)
     assert example.examples and not doctest.DocTestRunner().run(example).failed
+
+
+def test_the_architecture_page_matches_the_tree():
+    page, package = (ROOT / "docs/architecture.md").read_text("utf-8"), ROOT / "metalica_grid"
+    table = page.partition("| Package | Job |")[2].partition("\n\n")[0]
+    rows = [re.findall(r"`(\w+)", row.split("|")[1]) for row in table.splitlines()[2:]]
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    assert list(map(" | ".join, rows)) == contracts["contracts"][0]["layers"][1:]
+    for name in set(re.findall(r"`(\w+/[\w/]*/|\w+/[\w/]+\.py)`", page)):
+        assert (package / name).exists() or (ROOT / name).exists(), name
