@@ -13,6 +13,7 @@ from test_tables import saved, table_of
 import metalica_grid as mg
 from metalica_grid.core.audit import Audit
 from metalica_grid.io.knowledge.pairs import read_labels
+from metalica_grid.io.tables.sample_names import SampleMatcher
 from metalica_grid.io.tables.variables import read_variables
 
 IDS = ["M1.d1", "M1.d11", "M2.d1", "M11.d1"]
@@ -270,3 +271,9 @@ def test_a_table_of_variables_loses_its_total_and_its_no_break_spaces(tmp_path):
     text = "who,x,diet\na,1,low fat\nb,2,low\xa0fat\nc,4,high\nTotal,7,\n"
     variables = read_variables(saved(tmp_path, text), ignore=["who"])
     assert variables.values.tolist() == [[1, 1], [2, 1], [4, 0]]
+
+
+@pytest.mark.parametrize("separator", " _.")
+def test_a_day_before_the_start_is_not_the_day_after_it(separator):
+    names = [f"M1{separator}{day}" for day in (-1, 1)]
+    assert SampleMatcher(["m01_1", "m01_-1"])(names) == {0: "m01_-1", 1: "m01_1"}

@@ -96,4 +96,4 @@ class SampleMatcher:
 def _words(name: str) -> Words:
     """Split a name, whatever its letter case, separators and leading zeros. Signs count."""
     unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())
-    return tuple(re.findall(r"(?<=[_.])-(?=\d)|[^\W_]+|[+-]$", unpadded))
+    return tuple(re.findall(r"(?<=[_. ])-(?=\d)|[^\W_]+|[+-]$", unpadded))
