@@ -142,7 +142,8 @@ class Series:
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
         arrays += [self.design.covariates, self.design.group]
         arrays += [one for windows in self.events.values() for one in windows]
-        return [*arrays, self.layer.tolist(), self.predicted, self.chosen_step, self.trend_degree]
+        names = [*self.ends.names, *self.ends.layer, *self.subjects, *self.design.groups]
+        return [*arrays, names, self.predicted, self.chosen_step, self.trend_degree]
 
     def take(self, variables: Ints) -> Self:
         """Keep some variables."""

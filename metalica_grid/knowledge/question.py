@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Ints
-from metalica_grid.core.schema import labels, table_node
+from metalica_grid.core.schema import table_node
 from metalica_grid.data.series import Series
 from metalica_grid.knowledge.mechanisms import mechanisms, shown_links
 from metalica_grid.knowledge.queries import MEASURED_ARRAYS, MECHANISM_ARRAYS, TABLES
@@ -30,7 +30,6 @@ class Mechanisms(Question):
             _suggest,
             [one.blocks[-1] for one in subsets],
             places=[one.problem.variables for one in subsets],
-            names=setup.whole.names.tolist(),
             genes=setup.knowledge.genes,
             exchanges=setup.knowledge.exchanges,
         )
@@ -49,16 +48,11 @@ class Mechanisms(Question):
 
 
 def _suggest(
-    series: Series,
-    _allowed: Bools,
-    *rated: Answer,
-    places: Sequence[Ints],
-    names: Sequence[str],
-    **tables: pd.DataFrame,
+    series: Series, _allowed: Bools, *rated: Answer, places: Sequence[Ints], **tables: pd.DataFrame
 ) -> Answer:
     subsets = [
         one["links"] | {end: own[one["links"][end]] for end in ("source", "target")}
         for one, own in zip(rated, places, strict=True)
     ]
-    table = mechanisms(shown_links(subsets, series.layer), names=labels(names), **tables)
+    table = mechanisms(shown_links(subsets, series.layer), names=series.names, **tables)
     return {name: np.array(own.tolist()) for name, own in table.items()}

@@ -111,7 +111,8 @@ class Work:
         **options: Any,
     ) -> str:
         """Add `compute(series, allowed, *answers that it needs, **options)`, and name its block."""
-        name = digest(compute.__qualname__, self.version, self.problem.digest, needs, options)
+        function = compute.__module__, compute.__qualname__
+        name = digest(function, self.version, self.problem.digest, needs, options)
         job = Step(self.kind.replace("/", "_"), (name,), tuple(needs), partial(compute, **options))
         self.tasks.append(Task(job, self.problem, seconds))
         return name

@@ -7,10 +7,11 @@ from cohorts import write_study
 from dask.utils import key_split
 from distributed import get_task_stream
 from simple_series import simulate_series
-from toy_question import Spreads
+from toy_question import Spreads, spreads
 
 import metalica_grid as mg
 from metalica_grid import registry
+from metalica_grid.question.tasks import Problem, Work
 
 
 @pytest.fixture
@@ -37,7 +38,12 @@ def test_it_runs_on_dask_resumes_is_stored_and_is_exported(registered, client, t
 
     assert (tasks_of_a_run(), tasks_of_a_run()) == (1, 0)
 
+    cohort.table.rename(columns={"taxon_4$taxa": "taxon_5$taxa"}, inplace=True)
+    cohort.write(tmp_path / "series.tsv")
+    assert tasks_of_a_run() == 1
+
     table = mg.open_results(out).spreads()
+    assert "taxon_5" in set(table["target"])
     expected = cohort.table.filter(like="$taxa").std(ddof=0).to_numpy()
     found = table.set_index("target")["spread"].filter(like="taxon")
     assert found.to_numpy() == pytest.approx(expected, rel=1e-5)
@@ -52,3 +58,12 @@ def test_it_runs_on_dask_resumes_is_stored_and_is_exported(registered, client, t
     ):
         pd.testing.assert_frame_equal(written, table, check_dtype=False)
     assert "How much each variable varies" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_steps_of_the_same_name_in_two_files_are_saved_apart():
+    def namesake(series, allowed):
+        return {}
+
+    namesake.__qualname__ = spreads.__qualname__
+    work = Work("spreads", {}, Problem(None, None, None, "the same data"))
+    assert work.step(spreads) != work.step(namesake)

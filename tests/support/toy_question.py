@@ -13,7 +13,7 @@ ARRAYS = {
 
 
 def spreads(series, _allowed):
-    return {"spread": np.nanstd(series.values, axis=0)}
+    return {"target": series.names, "spread": np.nanstd(series.values, axis=0)}
 
 
 class Spreads(Question):
@@ -28,4 +28,4 @@ class Spreads(Question):
     def nodes(self, setup, answered):
         for _, answer in answered:
             if answer:
-                yield "spreads", table_node(ARRAYS, answer | {"target": setup.whole.names})
+                yield "spreads", table_node(ARRAYS, answer)

@@ -60,6 +60,7 @@ class TaskFiles(Mapping[str, Answer]):
         parts = [key for key, own in answer.items() if isinstance(own, dict)]
         arrays = {key: own for key, own in answer.items() if key not in parts}
         arrays |= {f"{part}/{key}": own for part in parts for key, own in answer[part].items()}
+        arrays |= {key: own.astype(str) for key, own in arrays.items() if own.dtype == object}
         with writing_to(self.folder), replacing(self._path(name)) as file:
             if self._token and not self._token.exists():
                 raise ClusterError(f"This task's run no longer holds {self.folder}.")
