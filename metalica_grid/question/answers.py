@@ -125,6 +125,8 @@ class Answers:
         if (variables := self._optional(variable)) is not None:
             ends = frame.filter(["event", "source", "via", "target"])
             frame = frame[ends.isin(self.variables.names[variables]).any(axis=1)]
+        if max_q is not None and "q" not in frame:
+            raise InputError("This table has no q. Leave out max_q.")
         frame = frame if max_q is None else frame[frame["q"] <= max_q]
         return frame[:top].reset_index(drop=True)
 

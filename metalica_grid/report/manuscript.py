@@ -89,10 +89,10 @@ def _data(results: Results) -> Iterator[str]:
         yield f"The {_listed(logged)} were log-transformed."
     if shares := results.evidence.facts.get("relative"):
         yield f"The shares of the {_listed(shares)} were centred on each sample's median change."
+    levels = " For the networks, each subject's mean was removed too." if results.settings else ""
     yield (
         f"The time course that subjects share (a trend of degree {used['trend_degree']})"
-        f"{covariates} was removed. For the networks, each subject's mean was removed too. No "
-        "visit was interpolated."
+        f"{covariates} was removed.{levels} No visit was interpolated."
     )
 
 

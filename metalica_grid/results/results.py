@@ -72,6 +72,9 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
             return super().__getattribute__(name)
         return lambda **filters: self._filtered(self.evidence.table(name, table.arrays), **filters)
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *declared_tables()]
+
     def __repr__(self) -> str:
         if not self.cube.children:
             return f"<Results of mg.test: {', '.join(self.tables)}>"

@@ -1,5 +1,7 @@
 """mg.test gives the answers of mg.run, from files and from DataFrames."""
 
+import pickle
+
 import pandas as pd
 import pytest
 from cohorts import write_study
@@ -87,3 +89,8 @@ def test_a_fault_in_a_dataframe_of_series_is_named():
     series = simulate_series(subjects=3, visits=4, per_layer=4).table
     with pytest.raises(mg.InputError, match=r"the unaligned series, lines 2 and 3 are both"):
         mg.test({"series": {"unaligned": series.iloc[[0, *range(12)]]}})
+
+
+def test_its_results_can_be_pickled_after_a_query(tested):
+    chains = tested.chains()
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(tested)).chains(), chains)

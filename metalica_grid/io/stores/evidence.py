@@ -61,7 +61,7 @@ def read_once(read: Callable[..., Read]) -> Callable[..., Read]:
 
     @wraps(read)
     def kept(evidence: Evidence, *arguments: Hashable) -> Any:
-        if (key := (read, *arguments)) not in evidence._read:
+        if (key := (read.__module__, read.__name__, *arguments)) not in evidence._read:
             evidence._read[key] = read(evidence, *arguments)
         return evidence._read[key]
 
