@@ -94,3 +94,10 @@ def test_a_fault_in_a_dataframe_of_series_is_named():
 def test_its_results_can_be_pickled_after_a_query(tested):
     chains = tested.chains()
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(tested)).chains(), chains)
+
+
+def test_a_sheet_may_be_indexed_by_several_columns():
+    cohort = mg.simulate(subjects=6, taxa=6, genes=5, metabolites=5, chains=1, confounders=0)
+    study = cohort.study()
+    study["samples"]["file"] = cohort.samples.set_index(["sample", "subject", "day"])
+    assert mg.test(study).links().equals(mg.test(cohort.study()).links())

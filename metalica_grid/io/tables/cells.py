@@ -159,6 +159,8 @@ def _label_columns(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
 def _frame_cells(frame: Any, name: str) -> Cells:
     if frame.size > MOST_CELLS:
         raise too_large(name)
+    if frame.index.nlevels > 1:
+        frame = frame.reset_index(allow_duplicates=True)
     # Row numbers are no labels, also after rows have been filtered out.
     first = int(frame.index.name is not None or frame.index.dtype.kind not in "iu")
     header = list(map(as_text, [frame.index.name, *frame.columns][1 - first :]))
