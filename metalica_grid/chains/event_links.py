@@ -23,6 +23,7 @@ def event_links(series: Series, adjusted: Adjusted, whole: Arrays) -> Arrays:
     slopes = {layer: _parents_slopes(adjusted, layer) for layer in series.layers}
     tests = joined(_beyond_parents(one, slopes[one.layer]) for one in comparisons(series))
     direct = most_cautious(tests, families := families_of(tests, series), shown=1)
+    direct["effect"][np.isnan(whole["effect"])] = np.nan  # of what is absent throughout
     links = unanswered(LINK_ARRAYS, count := len(whole["q"])) | direct
     links |= {key: whole[key] for key in ("source", "target", "subjects")}
     links |= {"lag": np.zeros(count, dtype=np.int32), "association_effect": whole["effect"]}

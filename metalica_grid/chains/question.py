@@ -20,7 +20,7 @@ from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, 
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
-_VERSION = 2
+_VERSION = 3
 
 
 class Chains(Question):
