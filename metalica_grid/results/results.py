@@ -72,6 +72,9 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
             return super().__getattribute__(name)
         return lambda **filters: self._filtered(self.evidence.table(name, table.arrays), **filters)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: own for key, own in self.__dict__.items() if key != "tables"}  # they hold code
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *declared_tables()]
 

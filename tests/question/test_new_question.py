@@ -38,7 +38,7 @@ def test_it_runs_on_dask_resumes_is_stored_and_is_exported(registered, client, t
 
     assert (tasks_of_a_run(), tasks_of_a_run()) == (1, 0)
 
-    cohort.table.rename(columns={"taxon_4$taxa": "taxon_5$taxa"}, inplace=True)
+    cohort.table.columns = cohort.table.columns.str.replace("taxon_4", "taxon_5")
     cohort.write(tmp_path / "series.tsv")
     assert tasks_of_a_run() == 1
 

@@ -27,6 +27,9 @@ class Evidence:
         self.richest = richest(self.subsets)
         self._read: dict[Hashable, Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_read": {}}
+
     def links(self, subset: str) -> Arrays:
         """Give a subset's links, sorted by lag, source and target. Their ends are positions."""
         return _links(self, subset)
@@ -61,7 +64,7 @@ def read_once(read: Callable[..., Read]) -> Callable[..., Read]:
 
     @wraps(read)
     def kept(evidence: Evidence, *arguments: Hashable) -> Any:
-        if (key := (read.__module__, read.__name__, *arguments)) not in evidence._read:
+        if (key := (read, *arguments)) not in evidence._read:
             evidence._read[key] = read(evidence, *arguments)
         return evidence._read[key]
 
