@@ -120,8 +120,7 @@ def _relative(file: str | PathLike[str], out: Path) -> str:
 
 
 def _group_columns(sheet: Cells, subject: list[str]) -> list[str]:
-    parts = (sheet.values(sheet.column(name, "[samples] subject")) for name in subject)
-    subjects = list(map(" / ".join, zip(*parts, strict=True)))
+    subjects = sheet.joined([sheet.column(name, "[samples] subject") for name in subject])
     return [
         name
         for at, name in enumerate(sheet.header.cells)

@@ -1,8 +1,11 @@
 """The course in time that subjects share, as terms of a regression."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
+from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
 
@@ -16,7 +19,11 @@ def time_basis(time: Floats, knots: int) -> Floats:
     places = np.unique(time)
     if len(places) > knots:
         places = np.unique(np.quantile(time, np.linspace(0, 1, max(knots, 2))))
-    return np.column_stack([np.interp(time, places, one) for one in np.eye(len(places))])
+    return hats(time, places)
+
+
+def hats(time: Floats, knots: Sequence[float] | Floats) -> Floats:
+    return np.column_stack([np.interp(time, knots, one) for one in np.eye(len(knots))])
 
 
 def knots_for(values: Floats, clock: Floats, subject: Ints) -> int:
@@ -47,5 +54,5 @@ def _move_in_step(values: Floats, clock: Floats, subject: Ints, knots: int) -> b
     weights, _, rank, _ = np.linalg.lstsq(basis, changes)
     left, whole = ((changes - basis @ weights) ** 2).sum(axis=0), (changes**2).sum(axis=0)
     shares = (left[whole > 0] / whole[whole > 0]).clip(max=1)
-    p = np.sort(betainc((len(later) - rank) / 2, (rank - 1) / 2, shares))
-    return bool((p <= _SHARED * np.arange(1, len(p) + 1) / len(p)).any())
+    p = betainc((len(later) - rank) / 2, (rank - 1) / 2, shares)
+    return bool(len(p) and false_discovery_control(np.nan_to_num(p, nan=1)).min() <= _SHARED)

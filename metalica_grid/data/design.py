@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
+from metalica_grid.data.course import hats
 
 # In lengths of the window, since its start. An effect builds up, fades after 1, and may last.
 _DURING, _AFTER = (0, 1 / 3, 1), (1, 1.5, 2.5, 4)
@@ -45,9 +46,7 @@ def is_during(phase: Floats) -> Bools:
 def event_terms(phase: Floats) -> Floats:
     """A linear spline for the course that an event takes in all of its subjects."""
     parts = ((_DURING, is_during(phase)), (_AFTER, phase > 1))
-    return np.column_stack(
-        [rows * np.interp(phase, knots, one) for knots, rows in parts for one in np.eye(len(knots))]
-    )
+    return np.hstack([rows[:, None] * hats(phase, knots) for knots, rows in parts])
 
 
 def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Floats, int]:

@@ -6,6 +6,7 @@ from metalica_grid.core.arrays import Ints
 from metalica_grid.data.autocorrelation import memory_of
 from metalica_grid.data.series import Series
 
+FEWEST_SUBJECTS = 3  # or stretches, from which their spread can be judged
 _ENOUGH_UNITS = 40
 _FEWEST_VISITS = 8  # and one more for each subject, since more subjects have less need of a cut
 _MEMORIES = 3  # autocorrelation times, after which a stretch says next to nothing of the next

@@ -9,9 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.design import is_during
 from metalica_grid.data.series import Series
+from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.data.trends import subject_means
 from metalica_grid.stats.clustered import effective_units, scores_of_mean
-from metalica_grid.stats.moderation import FEWEST_SUBJECTS
 
 _WASHED_OUT = 4 / 3  # the phase from which a visit can be a baseline again
 _FEWEST_CONTROLS = _FEWEST_PLACEBOS = 2

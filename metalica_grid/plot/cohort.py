@@ -29,7 +29,7 @@ def visits(results: Results) -> Figure:
     >>> figure = mg.plot.visits(results)
     """
     check_results(results)
-    table = figures.visit_table(results.series)
+    table = results.visits
     rows, subjects = pd.factorize(table["subject"])
     drawn = figure(9, 1.4 + 0.15 * min(len(subjects), _MOST_NAMED))
     axes = drawn.subplots()

@@ -18,8 +18,7 @@ _ALIGNED_VARIABLES, _ALIGNED_SUBJECTS = 6, 50
 
 def cohort_data(results: Results, wanted: Sequence[int]) -> dict[str, Any]:
     """Give the visits, and the values of as many of the `wanted` variables as fit, in order."""
-    series = results.series
-    visits = figures.visit_table(series)
+    series, visits = results.series, results.visits
     last = visits["subject"].iloc[min(_MOST_VISITS, len(visits)) - 1]
     kept = visits[: np.flatnonzero(visits["subject"] == last)[-1] + 1]
     if "group" in series:

@@ -29,16 +29,16 @@ _STEP_COLUMNS = (
 
 def script_data(contents: Contents) -> dict[str, Any]:
     results, listings = contents.results, contents.listings
-    known = list(contents.place)[len(results.labels) :]
+    known = len(contents.place) - len(results.labels)
     left_out = {name: why for name, why in _left_out(results).items() if name not in contents.place}
-    others = [*["genes"] * len(known), *(layer for layer, _ in left_out.values())]
+    others = [*["genes"] * known, *(layer for layer, _ in left_out.values())]
     layers = [*results.variables.layer, *others]
     kinds = dict(zip(layers, [*results.variables.kind, *others], strict=True))
     remarks = _remarks(contents)
     remarks |= {at: [why] for at, (_, why) in enumerate(left_out.values(), len(contents.place))}
     return {
         "names": [*contents.place, *left_out],
-        "labels": [*results.labels, *known, *readable(list(left_out), {})],
+        "labels": [*contents.labels, *readable(list(left_out), {})],
         "layers": layers,
         "kinds": {
             one: {"name": kind, "shape": figures.shape_of(kind)} for one, kind in kinds.items()

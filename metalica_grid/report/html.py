@@ -110,7 +110,7 @@ def _prose(results: Results, excerpts: Excerpts) -> dict[str, Any]:
 
 def _sizes(results: Results) -> Iterator[str]:
     if results.has_tests:
-        visits = figures.visit_table(results.series)
+        visits = results.visits
         complete = visits["complete"].sum()
         some = f" ({complete:,} with every layer)" if complete < len(visits) else ""
         yield counted(visits["subject"].nunique(), "subject")

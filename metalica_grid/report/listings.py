@@ -49,6 +49,10 @@ class Contents(NamedTuple):
     listings: dict[str, Listing]
     place: dict[str, int]  # of the variables, and after them of the genes that are only known
 
+    @property
+    def labels(self) -> list[str]:
+        return [*self.results.labels, *list(self.place)[len(self.results.labels) :]]
+
 
 def contents_of(results: Results, given: Mapping[str, pd.DataFrame]) -> Contents:
     excerpts = Excerpts(results, given)

@@ -11,7 +11,6 @@ from metalica_grid.data.layers import nested_pairs
 from metalica_grid.io.stores.cube import SKIPPED
 from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.results.results import Results
-from metalica_grid.results.views.figures import visit_table
 
 _TESTS = {
     1: "Allowed links were tested given the other parents by changing the signs of subjects' "
@@ -57,7 +56,7 @@ def _networks(results: Results) -> Iterator[str]:
 
 
 def _data(results: Results) -> Iterator[str]:
-    visits, used = visit_table(results.series), results.series.attrs["preprocess"]
+    visits, used = results.visits, results.series.attrs["preprocess"]
     sizes = zip(*np.unique(results.variables.kind, return_counts=True), strict=True)
     yield (
         f"The series had {len(visits):,} time points of {visits['subject'].nunique():,} subjects, "

@@ -50,8 +50,7 @@ def results_text(contents: Contents) -> str:
 
 
 def _found(contents: Contents) -> Iterator[list[str]]:
-    results = contents.results
-    labels = [*results.labels, *list(contents.place)[len(results.labels) :]]
+    results, labels = contents.results, contents.labels
     for name in (one for one in _LISTS if one in contents.listings):
         (title, figures), listing = _LISTS[name], contents.listings[name]
         # Without error rates, the learners' findings are all that there is to show.

@@ -21,6 +21,7 @@ from metalica_grid.io.folder.finished import Stores, current_run, open_stores
 from metalica_grid.io.folder.layout import CUBE
 from metalica_grid.io.stores.cube import EXPERIMENT_ARRAYS, FAILED, experiment_name
 from metalica_grid.io.stores.evidence import Evidence
+from metalica_grid.io.stores.series import visit_table
 from metalica_grid.knowledge.queries import KnowledgeQueries
 from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.queries import LinkQueries
@@ -197,6 +198,11 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
                 frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), frame.index, object)))
         filled = [frame for frame in frames if len(frame)] or frames[:1]
         return pd.concat(filled).sort_values("q", kind="stable", ignore_index=True)
+
+    @cached_property
+    def visits(self) -> pd.DataFrame:
+        """Each visit's subject and time, and whether it has every layer."""
+        return visit_table(self.series)
 
     def counts(self, subset: str) -> pd.DataFrame:
         """Count a richest subset's tested and found links and chains, by swap. 0 is no swap."""

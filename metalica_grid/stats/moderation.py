@@ -5,10 +5,10 @@ from scipy.optimize import brentq
 from scipy.special import digamma, polygamma
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.stats.estimates import p_value
 
 _MOST_BORROWED = 1.5
-FEWEST_SUBJECTS = 3  # from which their spread can be judged
 # Counting noise and imperfect controls leave a bias that no number of subjects removes. A direct
 # slope's error allows for this much of it, as a partial correlation.
 IMPRECISION = 0.015

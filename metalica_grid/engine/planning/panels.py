@@ -11,11 +11,10 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import TooFewPairsError, counted
 from metalica_grid.data.panel import Panel, Panels, View, learned_values, panel_of
 from metalica_grid.data.series import Series
-from metalica_grid.data.stretches import all_stretches
+from metalica_grid.data.stretches import FEWEST_SUBJECTS, all_stretches
 from metalica_grid.data.swaps import Swap
 from metalica_grid.engine.planning.selection import network_variables
 from metalica_grid.preprocess.visit_audit import audit_visits
-from metalica_grid.stats.moderation import FEWEST_SUBJECTS
 from metalica_grid.study import Study
 
 FEWEST_PAIRS = 10

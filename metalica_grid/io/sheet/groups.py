@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from metalica_grid.core.errors import InputError, some
+from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.text import is_missing
 
 MOST_GROUPS = 8
-_FEWEST_SUBJECTS = 3  # in a group that is worth pointing out
 
 
 def read_groups(cells: Cells, name: str, subjects: Sequence[str]) -> dict[str, str]:
@@ -39,4 +39,4 @@ def is_group(cells: Cells, name: str, subjects: Sequence[str]) -> bool:
         sizes = Counter(read_groups(cells, name, subjects).values())
     except InputError:
         return False
-    return sorted(sizes.values())[-2] >= _FEWEST_SUBJECTS and min(sizes.values()) > 1
+    return sorted(sizes.values())[-2] >= FEWEST_SUBJECTS and min(sizes.values()) > 1

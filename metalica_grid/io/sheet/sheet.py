@@ -109,9 +109,7 @@ def read_sheet(
         keep = [not any(is_missing(row.cells[at]) for at in needs) for row in cells.rows]
         cells = only(cells, keep, f"samples have no {lacking}")
     audit.count("sheet", len(cells.rows), "samples are in use")
-    subjects, everyone = (
-        [" / ".join(row.cells[at] for at in subject) for row in one.rows] for one in (cells, whole)
-    )
+    subjects = cells.joined(subject)
     check_spelling(subjects, lambda row: cells.place(row, subject[-1]))
     time, dated = parse_times(
         cells.values(clock), lambda row: cells.place(row, clock), samples.date_format, samples.times
@@ -132,7 +130,7 @@ def read_sheet(
         cells=cells,
         whole=whole,
         subject=subjects,
-        all_subjects=frozenset(everyone),
+        all_subjects=frozenset(whole.joined(subject)),
         time=time,
         time_cells=cells.values(clock),
         dated=dated,

@@ -90,3 +90,13 @@ def window_table(series: xr.Dataset) -> pd.DataFrame:
     if "window_event" not in series:
         return pd.DataFrame(columns=keys)
     return pd.DataFrame({key: series[f"window_{key}"].values for key in keys})
+
+
+def visit_table(series: xr.Dataset) -> pd.DataFrame:
+    """One row for each visit, on real time if there is any."""
+    chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
+    learned = chosen["value"].isel(variable=Variables.stored_in(series).learned)
+    subject, visit = np.nonzero(chosen["time"].notnull().values)
+    names, time = series["subject"].values[subject], chosen["time"].values[subject, visit]
+    complete = learned.notnull().all("variable").values[subject, visit]
+    return pd.DataFrame({"subject": names, "time": time, "complete": complete})

@@ -58,6 +58,10 @@ class Cells:
             raise InputError(f"{self.name} has {len(found)} columns '{wanted}'. Keep only one.")
         return found[0]
 
+    def joined(self, columns: Sequence[int]) -> list[str]:
+        """Name each row by several columns, as a subject may be."""
+        return [" / ".join(row.cells[at] for at in columns) for row in self.rows]
+
     def values(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.rows]
 

@@ -10,11 +10,11 @@ from pydantic import Field
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.panel import Panel
+from metalica_grid.data.stretches import FEWEST_SUBJECTS
 
 Bootstraps = Annotated[int, Field(ge=0, le=100_000)]
 
 WHOLE_COHORT = -1  # the only replicate when `bootstraps = 0`
-FEWEST_SUBJECTS = 3
 _MOST_STORED_BYTES = 2**28
 # Where a column's scatter is less of its raw squares, as for a taxon that is rare in the drawn
 # subjects, subtracting its mean would cancel digits. The rows themselves are then centred.

@@ -9,7 +9,7 @@ import xarray as xr
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.layers import CLINICAL, Variables
+from metalica_grid.data.layers import CLINICAL
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import less_level, subject_means
 
@@ -103,16 +103,6 @@ def share_table(shares: pd.DataFrame, *, by_setting: bool) -> pd.DataFrame:
     table = table.rename(columns=lambda richer: f"{base} in {richer}")
     scores = shares.groupby("row")[["total", "unrollings"]].sum()
     return table.assign(**{"score": scores["total"] / scores["unrollings"]})
-
-
-def visit_table(series: xr.Dataset) -> pd.DataFrame:
-    """One row for each visit, on real time if there is any."""
-    chosen = series.sel(alignment="unaligned" if "unaligned" in series["alignment"] else "aligned")
-    learned = chosen["value"].isel(variable=Variables.stored_in(series).learned)
-    subject, visit = np.nonzero(chosen["time"].notnull().values)
-    names, time = series["subject"].values[subject], chosen["time"].values[subject, visit]
-    complete = learned.notnull().all("variable").values[subject, visit]
-    return pd.DataFrame({"subject": names, "time": time, "complete": complete})
 
 
 def most_varying(series: xr.Dataset, count: int) -> list[int]:
