@@ -79,16 +79,13 @@ def init(
         given[("layers", layer_named(key[1]), *key[2:]) if key[0] == "layers" else key] = value
     for key, value in given.items():
         # Like the tables, these are typed from where the user stands.
+        is_load_table = key[-1] == "load" and names_a_table(value, Path())
         if key == ("knowledge", "files"):
             given[key] = [
                 _relative(one, out) if isinstance(one, str | PathLike) else one
                 for one in as_list(value)
             ]
-        elif (
-            key in _PATHS
-            or key[-1] == "strata"
-            or (key[-1] == "load" and names_a_table(value, Path()))
-        ):
+        elif key in _PATHS or key[-1] == "strata" or is_load_table:
             given[key] = _relative(value, out)
     tables = {layer_named(name): user_path(path) for name, path in layers.items()}
     path = user_path(samples)

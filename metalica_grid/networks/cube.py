@@ -20,28 +20,16 @@ def cube_parts(
 ) -> dict[str, Callable[[Path], None]]:
     """Give what writes each node, and the root, by its place in the folder."""
     held = setup.whole.variables.take(setup.panels.variables)
-    layer_of = dict(zip(held.names, held.layer, strict=True))
+    layer_of, skipped = dict(zip(held.names, held.layer, strict=True)), setup.panels.skipped
+
+    def write(node: cube.CubeNode, own: Sequence[Experiment], path: Path) -> None:
+        cube.write_node(path, node, (_cell(one, saved, errors) for one in own), layer_of, skipped)
+
     parts: dict[str, Callable[[Path], None]] = {}
     for node in _nodes(setup, {one.kind for one in experiments}):
         own = [one for one in experiments if one.kind == node.name]
-        parts[f"{CUBE}/{node.name}"] = partial(
-            _write, node, own, saved, errors, layer_of, setup.panels.skipped
-        )
+        parts[f"{CUBE}/{node.name}"] = partial(write, node, own)
     return parts | {CUBE: partial(cube.write_root, attributes=_root(setup, experiments))}
-
-
-def _write(
-    node: cube.CubeNode,
-    experiments: Sequence[Experiment],
-    saved: Saved,
-    errors: Mapping[str, str],
-    layer_of: Mapping[str, str],
-    skipped: Mapping[str, str],
-    path: Path,
-) -> None:
-    cube.write_node(
-        path, node, (_cell(one, saved, errors) for one in experiments), layer_of, skipped
-    )
 
 
 def _nodes(setup: Setup, kinds: Collection[str]) -> Iterator[cube.CubeNode]:

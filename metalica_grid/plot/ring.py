@@ -98,10 +98,10 @@ def network(
     for edge in edges.fillna({"weight": 0.0}).itertuples():
         start, end = place[edge.lag, edge.source], place[0, edge.target]
         points = [start, 0.2 * (start + end), end * (1 - 0.05 / radius)]
-        style = {"color": sign_colour(edge.weight), "alpha": np.clip(edge.support, 0.1, 1)}
-        style |= {"lw": 0.5 + 2 * np.fmin(abs(edge.weight) / heavy, 1), "mutation_scale": 8}
+        look = {"color": sign_colour(edge.weight), "alpha": np.clip(edge.support, 0.1, 1)}
+        look |= {"lw": 0.5 + 2 * np.fmin(abs(edge.weight) / heavy, 1), "mutation_scale": 8}
         curve = Path(points, [Path.MOVETO, Path.CURVE3, Path.CURVE3])
-        axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", **style))
+        axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", **look))
     axes.set(xlim=(-half, half), ylim=(-half, half), aspect="equal")
     axes.set_axis_off()
     layers = sorted({nodes[name]["layer"] for _, name in place})

@@ -63,15 +63,12 @@ def choose_features(
         "rows are one organism's part of a community total, and are left out",
         lambda _, name: _STRATUM.search(name) and not is_lineage(name),
     )
-    leave_out(
-        "annotations or unnamed features are left out",
-        lambda at, name: (
-            not name
-            or name in table.ignore
-            or name.lower() in in_use
-            or layout.is_text(at, samples)
-        ),
-    )
+
+    def is_annotation(at: int, name: str) -> bool:
+        unwanted = not name or name in table.ignore or name.lower() in in_use
+        return unwanted or layout.is_text(at, samples)
+
+    leave_out("annotations or unnamed features are left out", is_annotation)
     leave_out(
         "rows are totals, catch-alls or bookkeeping, and are left out",
         lambda _, name: name not in table.columns and _is_bookkeeping(name),

@@ -91,16 +91,10 @@ def _links(evidence: Evidence, subset: str) -> Arrays:
     """Undo `rule_nodes`."""
     rules = [own for own in evidence.tree[subset].children.values() if "lag" in own.coords]
     places, size = evidence.variables.places, len(evidence.variables)
-    cells = (
-        position(
-            own["lag"].item(),
-            places(own["source"].values)[:, None],
-            places(own["target"].values),
-            size,
-        ).ravel()
-        for own in rules
-    )
-    flat = np.concatenate([np.empty(0, dtype=np.int64), *cells])
+    flat = np.empty(0, dtype=np.int64)
+    for own in rules:
+        source, target = places(own["source"].values)[:, None], places(own["target"].values)
+        flat = np.append(flat, position(own["lag"].item(), source, target, size))
     order = np.argsort(flat, kind="stable")
     ends = np.unravel_index(flat[order], (2, size, size))
     apart = ends[1] != ends[2]

@@ -97,13 +97,10 @@ def pages(
             for group, start, (a, b) in zip(groups, starts[:-1], pairwise(cuts), strict=True)
         ]
         ranking = np.argsort(place[page])
-        # Shorter chains leave the last edges' columns blank.
-        columns = {
-            name: np.concatenate([p.get(name, np.full(len(p["base"]), np.nan)) for p in parts])[
-                ranking
-            ]
-            for name in max(parts, key=len)
-        }
+        columns = {}
+        for name in max(parts, key=len):  # shorter chains leave the last edges' columns blank
+            filled = [part.get(name, np.full(len(part["base"]), np.nan)) for part in parts]
+            columns[name] = np.concatenate(filled)[ranking]
         if kind is not UNROLLING:
             columns |= _ids(place[page][ranking], links)
         owner = np.repeat(np.arange(len(groups)), np.diff(cuts))[ranking]

@@ -52,15 +52,11 @@ def paper_series(
         warping["aligned"] = {who: _Warp(a, b, first, last) for who, a, b in pairs}
     columns = [(CLINICAL, clock), *((k, f) for k, one in layers.items() for f in one.features)]
     labelled = pd.MultiIndex.from_tuples(columns)
-    return {
-        alignment: Series.of(
-            _resampled(curves, own, step, alignment, audit).set_axis(labelled, axis=1),
-            clock,
-            float(step),
-            warps=warps,
-        )
-        for alignment, own in warping.items()
-    }
+    series = {}
+    for alignment, own in warping.items():
+        resampled = _resampled(curves, own, step, alignment, audit).set_axis(labelled, axis=1)
+        series[alignment] = Series.of(resampled, clock, float(step), warps=warps)
+    return series
 
 
 def _smoothed(layers: Mapping[str, Layer], mean: float, audit: Audit) -> Smoothed:
