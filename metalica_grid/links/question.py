@@ -27,7 +27,8 @@ class Links(Question):
 
     def check(self, study: Request, variables: Variables, subsets: Mapping[str, list[str]]) -> None:
         layer = variables.layer
-        held = (layer[np.isin(layer, own)] for own in subsets.values())
+        # A poorer subset may have more links, but is then narrowed.
+        held = (layer[np.isin(layer, subsets[one])] for one in richest(list(subsets)))
         links = max(planning.count_links(study, own) for own in held)
         if links > MOST_LINKS:
             raise too_wide(study, f"there are {links:,} links to test", MOST_LINKS)

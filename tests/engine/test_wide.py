@@ -134,6 +134,16 @@ def test_a_narrowed_subset_pays_for_the_links_that_it_leaves_out(cohort, monkeyp
     assert (some["q"] >= among_all[:36] * (1 - 1e-9)).all() and among_all.min() > 0
 
 
+def test_the_limit_on_links_is_for_the_richest_subsets_alone(monkeypatch):
+    monkeypatch.setattr("metalica_grid.links.question.MOST_LINKS", 500)
+    study = mg.simulate(
+        subjects=6, taxa=6, genes=30, metabolites=5, chains=1, confounders=0
+    ).study()
+    assert mg.plan(mg.load_study(study | {"grid": {"omics": ["G", "TGM"]}})).omics == ("G", "TGM")
+    with pytest.raises(mg.InputError, match="870 links"):
+        mg.plan(mg.load_study(study | {"grid": {"omics": "G"}}))
+
+
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
