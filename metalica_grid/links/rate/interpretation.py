@@ -15,16 +15,19 @@ DETAILS = (
     *("within_slope", "within_error", "between_slope", "between_error"),
     *("explained", "raised_by", "lowered_by", "given_factors"),
 )
-_TESTED = ("slope", "se", "df")
+_TESTED, _RATES = ("slope", "se", "df"), ("p", "q", "q_without_prior")
 _LINKS_AT_ONCE = 50_000
 _MODERATE = 0.3  # a link lacks data if an association of this correlation cannot be ruled out
 
 
 def interpreted(links: Arrays, fits: Fits) -> Arrays:
     """Give links their estimates and reasons, some at a time, since each takes many steps."""
-    found, count = Arrays(), len(links["grade"])
+    count = len(links["grade"])
     if not fits.direct:
         return {"why_not_direct": np.full(count, Reason.TOO_LITTLE_DATA)}
+    # There may be millions, so the new figures are written over those that they follow from.
+    found = {"effect": fits.direct["slope"], "se": fits.direct["se"], "df": fits.direct["df"]}
+    found |= {key: links[key] for key in _RATES if key in links}
     for first in range(0, count, _LINKS_AT_ONCE):
         rows = slice(first, first + _LINKS_AT_ONCE)
         own, direct, plain = (taken(one, rows) for one in (links, fits.direct, fits.plain))
@@ -69,7 +72,7 @@ def _estimate(direct: Arrays, links: Arrays) -> Arrays:
     alone = (links["grade"] >= Grade.SET) & (links["rests_on"] != Basis.BOTH)
     alone &= (direct["lag"] == 0) & (np.abs(slope) > half_width(se, df))
     own = with_interval(*np.where(alone, [slope, se, df], [direct[key] for key in _TESTED]))
-    rates = {key: links[key].copy() for key in ("p", "q", "q_without_prior") if key in links}
+    rates = {key: links[key].copy() for key in _RATES if key in links}
     rates["p"][alone] = p_value(slope[alone], se[alone], df[alone])
     for rate in rates.values():  # this changes no grade, since p is below 0.05
         rate[alone] = np.maximum(rate[alone], rates["p"][alone])
