@@ -39,14 +39,14 @@ def shrunk_variances(variance: Floats, freedom: float) -> tuple[Floats, float]:
 
 def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:
     """Test the slopes against 0. Each rule is a family, with its own share of real links."""
-    error, freedom = (np.full(len(fits["slope"]), np.nan) for _ in range(2))
+    se, df, p = (np.full(len(fits["slope"]), np.nan) for _ in range(3))
     valid = (fits["units"] >= FEWEST_SUBJECTS) & (fits["model_error"] > 0)
     valid &= np.isfinite(fits["error"])
     families = [own[valid[own]] for own in families if valid[own].any()]
     for own in families:
         units = fits["units"][own].max()
-        error[own], gained = moderated(fits["error"][own], fits["model_error"][own], units)
-        freedom[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
-    se = np.hypot(error, imprecision * np.where(valid, fits["scale"], 0))
-    p = p_value(fits["slope"], se, freedom)
-    return {"steady_error": error, "se": se, "df": freedom, "p": p}
+        error, gained = moderated(fits["error"][own], fits["model_error"][own], units)
+        se[own] = np.hypot(error, imprecision * fits["scale"][own])
+        df[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
+        p[own] = p_value(fits["slope"][own], se[own], df[own])
+    return {"se": se, "df": df, "p": p}

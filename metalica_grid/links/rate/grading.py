@@ -55,7 +55,7 @@ def _rated(
     for own, imprecision in ((direct, IMPRECISION), (plain, 0.0)):
         own |= tested_slopes(own, families, imprecision)
         del own["error"], own["model_error"]
-    del plain["se"], plain["df"]
+    del plain["df"]
     share = np.broadcast_to(1.0, len(direct["p"]))
     if kept is not None:
         share = kept[ends["source"]] * kept[ends["target"]]
@@ -110,13 +110,15 @@ def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
 
 def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: int) -> Arrays:
     """A link is direct if its effect is real, is too large for a leak, and is no rival's."""
-    size, error = np.abs(fits["slope"]) / fits["scale"], fits["steady_error"] / fits["scale"]
+    size = np.abs(fits["slope"]) / fits["scale"]
+    error = np.sqrt((fits["se"] / fits["scale"]) ** 2 - IMPRECISION**2)  # from sampling alone
     real = np.full(len(size), np.nan)
     families = [own[np.isfinite(fits["p"][own])] for own in families]
     for own in families:
         real[own] = 1 - local_fdr(np.minimum(fits["p"][own] / fits["weight"][own], 1))
-    least = smallest_effects(fits | {"size": size, "error": error, "real": real}, families, layers)
-    large = stdtr(fits["df"], (size - least) / error)
+    size -= smallest_effects(fits | {"size": size, "error": error, "real": real}, families, layers)
+    large = stdtr(fits["df"], size / error, out=size)
+    del error  # there may be millions
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))
     contests = list(rivalries(rivals, fits["slope"] / fits["se"]))
     for one in contests:

@@ -85,7 +85,7 @@ def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
         # A source that a control repeats exactly has no slope of its own.
         left = np.nan_to_num(direct["slope"] / plain["slope"])
         explained = np.nan_to_num(direct["explained"] / plain["slope"])
-        largest = (np.abs(plain["slope"]) + 2 * plain["steady_error"]) / plain["scale"]
+        largest = (np.abs(plain["slope"]) + 2 * plain["se"]) / plain["scale"]
     unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
     factors, lagged = direct["given_factors"] > 0, direct["lag"] > 0
     cases = {
