@@ -13,7 +13,9 @@ from metalica_grid.io.files import replacing
 from metalica_grid.question.tasks import Answer, Job
 
 Errors = dict[str, str]  # by the name of the block that was not saved
-_PARTS = "_parts"  # lists the dictionaries within an answer, which may be empty
+# An archive's own index has no checksum. This entry has one, and lists the arrays, and as "name/"
+# the dictionaries, which may be empty.
+_INDEX = "_index"
 
 
 class TaskFiles(Mapping[str, Answer]):
@@ -34,12 +36,13 @@ class TaskFiles(Mapping[str, Answer]):
         """A file that fails its checksum counts as absent."""
         try:
             with self._path(name).open("rb") as file, np.load(file) as archive:
-                answer: Answer = {str(part): {} for part in archive.get(_PARTS, ())}
-                for key in (key for key in archive if key != _PARTS):
+                answer: Answer = {}
+                for key in archive[_INDEX].tolist():
                     part, _, own = key.rpartition("/")
-                    (answer[part] if part else answer)[own] = archive[key]
+                    within = answer.setdefault(part, {}) if part else answer
+                    within |= {own: archive[key]} if own else {}
                 return answer
-        except (OSError, BadZipFile, EOFError, ValueError, NotImplementedError):
+        except (OSError, BadZipFile, EOFError, ValueError, RuntimeError):
             raise KeyError(name) from None
 
     def intact(self, names: set[str]) -> set[str]:
@@ -61,10 +64,11 @@ class TaskFiles(Mapping[str, Answer]):
         arrays = {key: own for key, own in answer.items() if key not in parts}
         arrays |= {f"{part}/{key}": own for part in parts for key, own in answer[part].items()}
         arrays |= {key: own.astype(str) for key, own in arrays.items() if own.dtype == object}
+        arrays[_INDEX] = np.array([*(f"{part}/" for part in parts), *arrays], dtype=str)
         with writing_to(self.folder), replacing(self._path(name)) as file:
             if self._token and not self._token.exists():
                 raise ClusterError(f"This task's run no longer holds {self.folder}.")
-            np.savez(file, allow_pickle=False, **arrays, **({_PARTS: parts} if parts else {}))
+            np.savez(file, allow_pickle=False, **arrays)
 
     def perform(self, job: Job, data: Any, allowed: Bools) -> Errors:
         """Run a job and save its blocks."""
