@@ -1,12 +1,21 @@
 """Whether an event acts on a feature directly, or only through the feature's parents."""
 
-import numpy as np
+from collections.abc import Iterator
 
-from metalica_grid.core.arrays import Arrays, Floats, joined
+import numpy as np
+import pandas as pd
+
+from metalica_grid.core.arrays import Arrays, Floats, Ints, joined
 from metalica_grid.core.schema import unanswered
 from metalica_grid.data.grades import Basis, Grade, Reason, grade_of
 from metalica_grid.data.series import Series
-from metalica_grid.effects.events import Comparison, comparisons, families_of, most_cautious
+from metalica_grid.data.trends import subject_means
+from metalica_grid.effects.arrays import EFFECT_ARRAYS, as_rows
+from metalica_grid.effects.comparisons import Comparison
+from metalica_grid.effects.model import less_covariates
+from metalica_grid.effects.scale import Measured
+from metalica_grid.effects.targets import Targets, all_targets
+from metalica_grid.effects.totals import most_cautious
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.fit.matrix import model_matrix
@@ -16,16 +25,27 @@ from metalica_grid.stats.fdr import gated_q, local_fdr
 # A noisy parent's slope is too small, so it passes on more than it seems to. A direct effect must
 # exceed what it seems to pass on by this factor.
 _MARGIN = 2
+_ESTIMATE = ("effect", "se", "df", "low", "high", "p")
 
 
-def event_links(series: Series, adjusted: Adjusted, whole: Arrays) -> Arrays:
-    """Grade the pairs of the `whole` effects as links. Such an effect counts as an association."""
-    slopes = {layer: _parents_slopes(adjusted, layer) for layer in series.layers}
-    tests = joined(_beyond_parents(one, slopes[one.layer]) for one in comparisons(series))
-    direct = most_cautious(tests, families := families_of(tests, series), shown=1)
-    direct["effect"][np.isnan(whole["effect"])] = np.nan  # of what is absent throughout
-    links = unanswered(LINK_ARRAYS, count := len(whole["q"])) | direct
-    links |= {key: whole[key] for key in ("source", "target", "subjects")}
+def event_links(series: Series, adjusted: Adjusted, effects: Arrays) -> Arrays:
+    """Grade the events' `effects` as links. A whole effect counts as an association."""
+    layers = [one for one in all_targets(series) if one.names[0] in series.variables.place]
+    slopes = {one.layer: _parents_slopes(adjusted, one.layer) for one in layers}
+    steady = _steady(series, layers)
+    tests = joined(k for one in series.events for k in _tests(series, layers, one, steady, slopes))
+    if not tests:
+        return {}
+    ends = [series.ends.names[tests[end]] for end in ("source", "target")]
+    rows = as_rows(EFFECT_ARRAYS, effects).query("event != ''").set_index(["event", "target"])
+    whole = {key: own.to_numpy() for key, own in rows.loc[pd.MultiIndex.from_arrays(ends)].items()}
+    agreed = np.sign(tests["effect"]) == np.sign(whole["effect"])
+    direct = {key: np.where(np.isnan(whole["effect"]), np.nan, tests[key]) for key in _ESTIMATE}
+    direct["joint_p"] = np.maximum(np.maximum(tests["joint_p"], whole["joint_p"]), ~agreed)
+    keys = [tests["source"], series.layer[tests["target"]]]
+    families = list(pd.Series(agreed).groupby(keys).indices.values())
+    links = unanswered(LINK_ARRAYS, count := len(agreed)) | direct
+    links |= {"source": tests["source"], "target": tests["target"], "subjects": whole["subjects"]}
     links |= {"lag": np.zeros(count, dtype=np.int32), "association_effect": whole["effect"]}
     links["association_q"] = whole["q"]
     links["q"] = np.maximum(gated_q(direct["joint_p"], [families]), whole["q"])
@@ -41,7 +61,7 @@ def event_links(series: Series, adjusted: Adjusted, whole: Arrays) -> Arrays:
     return links | {
         "grade": grade,
         "within_effect": np.where(grade == Grade.DIRECT, direct["effect"], whole["effect"]),
-        "rests_on": np.where(grade == Grade.NONE, Basis.NONE, Basis.WITHIN),
+        "rests_on": np.where(grade == Grade.NONE, Basis.NONE, tests["rests_on"]),
         "why_not_direct": np.select(list(reasons.values()), list(reasons), Reason.TOO_LITTLE_DATA),
         "explained_by": np.where(passed_on, tests["passed_by"], -1),
     }
@@ -60,22 +80,78 @@ def _parents_slopes(adjusted: Adjusted, layer: str) -> Floats:
     return slopes
 
 
-def _beyond_parents(comparison: Comparison, slopes: Floats) -> Arrays:
-    """Test the whole effect, the direct one, and the direct one less its margin."""
-    series, layer, values = comparison.series, comparison.layer, comparison.values
-    targets, moved = comparison.targets, comparison.moved
-    table = np.hstack([values, _earlier(series, layer, values)])[series.has(layer)]
+def _steady(series: Series, layers: list[Targets]) -> tuple[Floats, Floats]:
+    """Give `[visit, variable]` levels of the subjects, and how far each visit is from those."""
+    values = np.full(series.values.shape, np.nan)
+    for one in layers:
+        cells = np.ix_(series.has(one.layer), series.layer == one.layer)
+        is_once = len(one.visits.time) < len(cells[0])
+        own = series.values[cells] if is_once else less_covariates(one.visits, one.measured.values)
+        values[cells] = own - np.ma.masked_invalid(own).mean(axis=0).filled(0)
+    levels = np.nan_to_num(subject_means(values, series.subject))[series.subject]
+    return levels, np.nan_to_num(values - levels)
+
+
+def _tests(
+    series: Series,
+    layers: list[Targets],
+    event: str,
+    steady: tuple[Floats, Floats],
+    slopes: dict[str, Floats],
+) -> Iterator[Arrays]:
+    levels, changes = steady[0], steady[1].copy()
+    compared = [(own, k) for own in layers for k in own.comparisons if k.event == event]
+    moved = np.zeros(len(series.layer))
+    for own, one in compared:
+        members = series.layer == own.layer
+        moved[members] = np.nan_to_num(one.readings(own.measured)[""]["effect"])
+        if own.measured.relative:  # shares are read against the typical feature
+            plain = one.readings(own.measured._replace(relative=False))[""]["effect"]
+            typical = np.nan_to_num(plain) - moved[members]
+            changes[np.ix_(series.has(own.layer), members)] -= np.outer(
+                one.condition.amount, typical
+            )
+    for own, one in compared:
+        earlier = levels + _earlier(series, own.layer, changes)
+        rows = series.has(own.layer)
+        table = np.hstack([levels + changes, earlier])[rows]
+        if len(own.visits.time) < len(table):  # an outcome that describes the subject
+            table = subject_means(table, series.subject[rows])[own.visits.subject]
+        targets = np.flatnonzero(series.layer == own.layer)
+        found = _beyond_parents(own, one, table, targets, slopes[own.layer], moved)
+        basis = Basis.WITHIN if one.within else Basis.BETWEEN
+        labels = {"source": series.ends.place[event], "rests_on": basis}
+        yield found | {key: np.full(len(targets), value) for key, value in labels.items()}
+
+
+def _beyond_parents(
+    layer: Targets,
+    comparison: Comparison,
+    table: Floats,
+    targets: Ints,
+    slopes: Floats,
+    moved: Floats,
+) -> Arrays:
+    """Test the direct effect, and the direct one less its margin."""
     own_past = len(moved) + targets, np.arange(len(targets))
     kept = table[:, own_past[0]] * slopes[own_past]
     passed = table @ slopes - kept
-    direct = table[:, targets] - kept - passed
-    tests = comparison.tests(direct, direct - _MARGIN * passed)
+    left = np.where(np.isnan(layer.measured.values), np.nan, table[:, targets] - kept - passed)
+    detected = comparison.detected(layer.measured)
+    direct, beyond = (
+        most_cautious(
+            [*comparison.readings(Measured(own, layer.measured.seen, False)).values()], detected
+        )
+        for own in (left, left - _MARGIN * passed)
+    )
+    opposed = np.sign(direct["effect"]) != np.sign(beyond["effect"])
+    joint_p = np.maximum(np.maximum(direct["joint_p"], beyond["joint_p"]), opposed)
     shares = slopes * np.tile(moved, 2)[:, None] * np.sign(moved[targets])
     shares[own_past] = 0
     # As for any link, parents explain an effect only if they take at least half of it.
-    explained = shares.sum(axis=0) > tests["slope"][:, 1, 1] * np.sign(moved[targets])
+    explained = shares.sum(axis=0) > direct["effect"] * np.sign(moved[targets])
     passed_by = np.where(explained & shares.any(axis=0), shares.argmax(axis=0) % len(moved), -1)
-    return tests | {"passed_by": passed_by}
+    return direct | {"joint_p": joint_p, "passed_by": passed_by, "target": targets}
 
 
 def _earlier(series: Series, target: str, values: Floats) -> Floats:

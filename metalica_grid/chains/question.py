@@ -13,14 +13,14 @@ from metalica_grid.chains.tables import CHAIN_ARRAYS, COUNT_ARRAYS
 from metalica_grid.core.arrays import Arrays, Names
 from metalica_grid.core.schema import declared
 from metalica_grid.data.layers import richest
-from metalica_grid.effects.question import EVENT_WORK
+from metalica_grid.effects.question import TOTALS
 from metalica_grid.links import planning
 from metalica_grid.links.question import link_nodes
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, Table
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
-_VERSION = 3
+_VERSION = 4
 
 
 class Chains(Question):
@@ -32,8 +32,7 @@ class Chains(Question):
         designed = not whole.ends.learned.all() or whole.design.groups
         for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
             if (several := len(links.cell["omics"]) > 1) or designed:
-                wanted = EVENT_WORK, links.cell
-                events = [one for one in earlier["effects"] if (one.kind, one.cell) == wanted]
+                events = [one for one in earlier["effects"] if one.kind == TOTALS and whole.events]
                 needs = [links.blocks[0], *(one.blocks[-1] for one in (links, *events))]
                 found.append(Work(self.name, links.cell, links.problem, _VERSION))
                 found[-1].step(steps.find_chains, needs, links.tasks[-1].seconds / 2)

@@ -40,7 +40,8 @@ def find_chains(
 ) -> Answer:
     """Add the links from events, rate every route's chains, and see if their effects shrink."""
     own, ends, stored = Adjusted.of(series, adjusted), series.ends, rated.pop("links")
-    from_events = _like(stored, event_links(series, own, effects)) if effects else {}
+    from_events = event_links(series, own, effects) if effects else {}
+    from_events = from_events and _like(stored, from_events)
     both = stored, from_events
     links = joined({key: one[key] for key in _SEARCHED if key in one} for one in both)
     del stored

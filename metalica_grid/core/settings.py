@@ -48,6 +48,8 @@ class SamplesTable(_FileTable):
     replicates: OneOrMany[str] = Field(default_factory=list)
     covariates: OneOrMany[str] = Field(default_factory=list)
     group: str | None = None
+    cluster: str | None = None
+    treatments: dict[str, Any] = Field(default_factory=dict)  # each column's control value
     outcomes: OneOrMany[str] = Field(default_factory=list)
     select: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
     exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
@@ -79,7 +81,7 @@ class LayerTable(_FileTable):
 
 
 class EventsTable(_FileTable):
-    pass
+    control: str | None = None
 
 
 class KnowledgeFile(_FileTable):

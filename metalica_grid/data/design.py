@@ -1,6 +1,7 @@
 """What the experimenter set or recorded, and where visits lie against the windows of events."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from metalica_grid.core.arrays import Bools, Floats, Ints, Names
 from metalica_grid.data.course import hats
 
 # In lengths of the window, since its start. An effect builds up, fades after 1, and may last.
-_DURING, _AFTER = (0, 1 / 3, 1), (1, 1.5, 2.5, 4)
+SETTLED = 4
+_DURING, _AFTER = (0, 1 / 3, 1), (1, 1.5, 2.5, SETTLED)
 _VISITS_FOR_A_RESPONSE = 5  # that a subject needs for each size of its own, during or after
 EVENTS = "event windows"  # stands for a layer in the rules of links that start at an event
 
@@ -45,8 +47,18 @@ def is_during(phase: Floats) -> Bools:
 
 def event_terms(phase: Floats) -> Floats:
     """A linear spline for the course that an event takes in all of its subjects."""
-    parts = ((_DURING, is_during(phase)), (_AFTER, phase > 1))
-    return np.hstack([rows[:, None] * hats(phase, knots) for knots, rows in parts])
+    return np.hstack([is_during(phase)[:, None] * hats(phase, _DURING), recovery_terms(phase)])
+
+
+def recovery_terms(phase: Floats) -> Floats:
+    return np.asarray((phase > 1)[:, None] * hats(phase, _AFTER))
+
+
+def runs(on: Bools, subject: Ints, time: Floats) -> Windows:
+    """Give a window for each unbroken run of visits that are `on`."""
+    follows = np.append(False, on[1:] & on[:-1] & (np.diff(subject) == 0))
+    first, last = on & ~follows, on & ~np.append(follows[1:], False)
+    return Windows(subject[first], time[first], time[last])
 
 
 def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Floats, int]:
@@ -67,17 +79,49 @@ def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Fl
     return values, spent
 
 
+class Treatment(NamedTuple):
+    """A column of the sheet that says what each sample or visit was given."""
+
+    levels: tuple[str, ...]  # the control comes first
+    level: Ints  # -1 where it is not known
+    doses: tuple[float, ...] = ()  # of each level, if they are numbers
+
+    def event_of(self, column: str, level: int) -> str:
+        """Name the windows of a level, at which links start. All doses share theirs."""
+        return column if self.doses or len(self.levels) == 2 else f"{column}: {self.levels[level]}"
+
+
 @dataclass(frozen=True)
 class Design:
     covariates: Floats  # (visit, term); a category is one term
     group: Ints  # (visit,): its subject's position in `groups`, or -1
-    terms: tuple[str, ...] = ()  # the covariates' names
+    cluster: Ints  # (visit,): its subject's cage or household, or else the subject
+    terms: tuple[tuple[str, str], ...] = ()  # each covariate's column and category
     groups: tuple[str, ...] = ()
-    # Rows of `event`, `subject`, `start` and `end`, in that order.
+    grouped_by: str = ""  # the column, as is the next
+    clustered_by: str = ""
+    treatments: Mapping[str, Treatment] = field(default_factory=dict)
+    # Rows of `event`, `subject`, `start`, `end` and `dose`, in that order. A treatment that changes
+    # within subjects has its windows here too.
     windows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    listed: tuple[str, ...] = ()  # the events that come from the table of events
+    control: str = ""  # the event that the others are compared with
+
+    @classmethod
+    def plain(cls, subject: Ints) -> Self:
+        return cls(np.empty((len(subject), 0)), np.full(len(subject), -1), subject)
 
     def of_visits(self, rows: Bools) -> Self:
-        return replace(self, covariates=self.covariates[rows], group=self.group[rows])
+        arrays = {key: getattr(self, key)[rows] for key in ("covariates", "group", "cluster")}
+        given = {name: one._replace(level=one.level[rows]) for name, one in self.treatments.items()}
+        return replace(self, treatments=given, **arrays)
+
+    def with_terms(self, terms: Mapping[tuple[str, str], Floats | Bools]) -> Self:
+        covariates = np.column_stack([self.covariates, *terms.values()]).astype(float)
+        return replace(self, covariates=covariates, terms=(*self.terms, *terms))
+
+    def contents(self) -> list[object]:
+        return [getattr(self, one.name) for one in fields(self)]
 
     def events(self, subjects: Names) -> dict[str, Windows]:
         place = pd.Index(subjects).get_indexer

@@ -18,7 +18,7 @@ from metalica_grid.data.pairs import earlier_visits, pair_weights
 
 _BY_CELL = ("values", "sampled", "detected")
 _BY_VISIT = (*_BY_CELL, "time", "elapsed")
-_BY_VARIABLE = ("names", "layer", "role", "relative")
+_BY_VARIABLE = ("names", "layer", "role", "relative", "logged")
 
 
 class Past(NamedTuple):
@@ -41,6 +41,7 @@ class Series:
     layer: Names  # (variable,)
     role: Names  # (variable,): its layer's
     relative: Bools  # (variable,): measured against its sample's reference
+    logged: Bools  # (variable,): its values are natural logarithms that we took
     subjects: Names
     clock: str  # the name of the time column
     step: float  # of the learners
@@ -48,6 +49,9 @@ class Series:
     predicted: tuple[str, ...] = ()  # layers that were computed from the taxa
     # Each taxon's share of each gene, as the stratified tables name them, before any filter.
     strata: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # By layer, where it has them: each visit's log load, and its least detectable value.
+    loads: Mapping[str, Floats] = field(default_factory=dict)
+    limits: Mapping[str, Floats] = field(default_factory=dict)
     trend_degree: int = 3
     # By layer, the shares of freedom within and between subjects that removing a trend has used.
     spent: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -79,8 +83,8 @@ class Series:
             "sampled": table.notna().T.groupby(level=0).transform("all").T.to_numpy(bool),
             "detected": table.notna().to_numpy(),
             "elapsed": time - time[np.searchsorted(subject, subject)],
-            "design": Design(np.empty((len(time), 0)), np.full(len(time), -1)),
-            "relative": np.zeros(len(layer), dtype=bool),
+            "design": Design.plain(subject),
+            **dict.fromkeys(["relative", "logged"], np.zeros(len(layer), dtype=bool)),
         } | given
         for key in fields.keys() & _BY_CELL & given.keys():
             fields[key] = given[key].reindex_like(table).eq(True).to_numpy()
@@ -139,10 +143,9 @@ class Series:
 
     def contents(self) -> list[Any]:
         """List all that a method's answer can depend on."""
-        arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative")]
-        arrays += [self.design.covariates, self.design.group]
-        arrays += [one for windows in self.events.values() for one in windows]
-        names = [*self.ends.names, *self.ends.layer, *self.subjects, *self.design.groups]
+        arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative", "logged")]
+        arrays += [*self.design.contents(), self.loads, self.limits]
+        names = [*self.ends.names, *self.ends.layer, *self.subjects]
         return [*arrays, names, self.predicted, self.chosen_step, self.trend_degree]
 
     def take(self, variables: Ints) -> Self:
@@ -156,6 +159,8 @@ class Series:
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         arrays = {key: getattr(self, key)[rows] for key in _BY_VISIT}
         arrays["design"] = self.design.of_visits(rows)
+        for key in ("loads", "limits"):
+            arrays[key] = {layer: own[rows] for layer, own in getattr(self, key).items()}
         return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)
 
     def borrowed(self, donors: Ints) -> Self:

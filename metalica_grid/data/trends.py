@@ -11,7 +11,6 @@ from metalica_grid.data.course import knots_for, time_basis
 from metalica_grid.data.design import event_terms, less_own_responses
 from metalica_grid.data.series import Series
 
-_OWN_SHARE = 0.1  # of a covariate's variation, which neither time nor an event must repeat
 _RANK = 1e-7  # terms that add less than this repeat the others
 
 
@@ -52,23 +51,6 @@ def detrended(series: Series) -> Series:
             within, between = _leverage(terms, subject)
             spent[layer] = within + used / max(len(subject) - len(set(subject)), 1), between
     return replace(series, values=values, spent=spent)
-
-
-def less_covariates(series: Series, layer: str) -> Floats:
-    """Give a layer's visits without the covariates' effects, but with their course and events.
-
-    A covariate that only repeats an event takes none of its effect.
-    """
-    rows, every = series.has(layer), series.design.covariates
-    bare = replace(series, design=replace(series.design, covariates=every[:, :0]))
-    values, subject = series.values[np.ix_(rows, series.layer == layer)], series.subject[rows]
-    covariates = less_level(every[rows], subject)
-    if not covariates.any():
-        return values
-    both = _less_terms(np.hstack([covariates, values]), _terms(bare, layer, rows), subject)
-    given, wanted = np.hsplit(less_level(both, subject), [covariates.shape[1]])
-    given *= (given**2).sum(axis=0) > _OWN_SHARE * (covariates**2).sum(axis=0)
-    return np.asarray(values - covariates @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0])
 
 
 def _terms(series: Series, layer: str, rows: Bools) -> Floats:

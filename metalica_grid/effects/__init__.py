@@ -1,1 +1,1 @@
-"""What did each event do, and how do the groups differ?"""
+"""What did each treatment do, when and to whom, and how do the groups differ?"""

@@ -1,75 +1,83 @@
-"""The effects of events, and the differences between groups, as a question."""
+"""What each treatment did, and how links differ between groups, as a question."""
 
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from metalica_grid.core.arrays import Arrays
-from metalica_grid.core.schema import Array, declared, labels
+from metalica_grid.core.arrays import Arrays, Names
+from metalica_grid.core.schema import declared, labels, table_node
 from metalica_grid.data.layers import Role, Variables, richest
+from metalica_grid.effects.arrays import (
+    DIFFERENCE_ARRAYS,
+    EFFECT_ARRAYS,
+    EVENT_ARRAYS,
+    MATRICES,
+    PREDICTOR_ARRAYS,
+    as_rows,
+    matrix_node,
+)
+from metalica_grid.effects.courses import over_time
 from metalica_grid.effects.differences import link_differences
-from metalica_grid.effects.events import event_effects
-from metalica_grid.effects.queries import TABLES
+from metalica_grid.effects.predictors import who_responds
+from metalica_grid.effects.queries import TABLES, with_intervals
+from metalica_grid.effects.totals import total_effects
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
-from metalica_grid.stats.estimates import estimate_arrays
 
-_EVENT = ("event", "target")
-EVENT_ARRAYS = {
-    **estimate_arrays(_EVENT, "the target's change in the windows, beyond its own course"),
-    "q": Array(_EVENT, "the false discovery rate of the claim that the event moves the target"),
-    "subjects": Array(_EVENT, "subjects with visits both before and in a window", 0),
-}
-_PAIR, _GROUP = ("link", "groups"), ("link", "group")
-DIFFERENCE_ARRAYS = {
-    "source": Array(("link",), "the link's source", ""),
-    "target": Array(("link",), "the link's target", ""),
-    "lag": Array(("link",), "the link's lag", -1),
-    **estimate_arrays(_PAIR, "the first group's direct slope, less the second's", "difference"),
-    "q": Array(_PAIR, "the false discovery rate of the claim that the link differs"),
-    "effect": Array(_GROUP, "the direct slope within the group's subjects"),
-    "effect_low": Array(_GROUP, "the lower end of its 95% interval"),
-    "effect_high": Array(_GROUP, "the upper end of its 95% interval"),
-}
-EVENT_WORK = "events"
-_VERSION = 2
+TOTALS = "effects"
+_VERSION = 3
 
 
 class Effects(Question):
     name, needs, tables = "effects", ("links",), TABLES
 
     def work(self, setup: Setup, earlier: Earlier) -> list[Work]:
-        found = []
-        for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
-            if setup.whole.events:
-                problem = setup.problem(links.problem.variables)
-                found.append(Work(EVENT_WORK, links.cell, problem, _VERSION))
-                found[-1].step(event_effects)
-            if len(setup.whole.design.groups) > 1:
-                found.append(Work("differences", links.cell, links.problem, _VERSION))
-                found[-1].step(link_differences, links.blocks[-1:], links.tasks[-1].seconds)
+        design, found = setup.whole.design, []
+        tested = [one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)]
+        if design.listed or design.treatments or design.groups:
+            problem = setup.problem(
+                np.unique(np.concatenate([k.problem.variables for k in tested]))
+            )
+            found = [Work(kind, {}, problem, _VERSION) for kind in (TOTALS, "courses", "responses")]
+            totals = found[0].step(total_effects)
+            found[1].step(over_time)
+            found[2].step(who_responds, [totals])
+        for links in tested if len(design.groups) > 1 else ():
+            found.append(Work("differences", links.cell, links.problem, _VERSION))
+            found[-1].step(link_differences, links.blocks[-1:], links.tasks[-1].seconds)
         return found
 
     def nodes(self, setup: Setup, answered: Answered) -> Nodes:
-        for work, answer in answered:
-            if answer:
+        for work, answer in ((work, answer) for work, answer in answered if answer):
+            if work.kind == "differences":
                 ends = setup.whole.ends.take(setup.ends_of(work.problem))
-                groups = setup.whole.design.groups
-                is_events = work.kind == EVENT_WORK
-                node = _events(answer, ends) if is_events else _differences(answer, ends, groups)
-                yield f"{work.cell['omics']}/{work.kind}", node
+                node = _differences(answer, ends, setup.whole.design.groups)
+                yield f"{work.cell['omics']}/differences", node
+                continue
+            for name, arrays in ({TOTALS: answer} if work.kind == TOTALS else answer).items():
+                if arrays and name in MATRICES:
+                    yield name, matrix_node(MATRICES[name], arrays)
+                elif arrays:
+                    yield name, table_node(PREDICTOR_ARRAYS, arrays)
+            for subset in (
+                richest(setup.omics) if work.kind == TOTALS and setup.whole.events else ()
+            ):
+                own = setup.whole.names[setup.variables_of(subset, Role.OUTCOME)]
+                yield f"{subset}/events", _events(answer, labels(setup.whole.events), own)
 
 
-def _events(effects: Arrays, ends: Variables) -> xr.Dataset:
-    """Lay out every event against every target. A pair that is not among the `effects` has none."""
-    targets, events = np.split(ends.names, [np.argmax(ends.having(Role.EVENT))])
-    arrays = {}
-    for name, array in EVENT_ARRAYS.items():
-        arrays[name] = np.full((len(events), len(targets)), array.no_answer)
-        arrays[name][effects["source"] - len(targets), effects["target"]] = effects[name]
+def _events(effects: Arrays, events: Names, targets: Names) -> xr.Dataset:
+    """Lay out the whole effect behind each link from an event, beside a subset's links."""
+    rows = with_intervals(as_rows(EFFECT_ARRAYS, effects)).query("event != ''")
+    rows = rows.set_index(["event", "target"]).reindex(
+        pd.MultiIndex.from_product([events, targets])
+    )
+    rows["subjects"] = rows["subjects"].fillna(0).astype(int)
+    arrays = {name: rows[name].to_numpy().reshape(len(events), -1) for name in EVENT_ARRAYS}
     return declared(EVENT_ARRAYS, arrays, event=events, target=targets)
 
 

@@ -11,33 +11,30 @@ from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import PreprocessTable
-from metalica_grid.data.design import Design
 from metalica_grid.data.series import Series
 from metalica_grid.io.sheet.sheet import Sheet
-from metalica_grid.preprocess.assigned import outcome_layers, with_events, with_groups
 from metalica_grid.preprocess.visits import Layer, within_cap
 
 _FEWEST_FOR_A_REFERENCE = 5
 
 
 def observed_series(
-    layers: Sequence[Layer],
-    sheet: Sheet,
-    windows: pd.DataFrame | None,
-    settings: PreprocessTable,
-    audit: Audit,
+    layers: Sequence[Layer], sheet: Sheet, settings: PreprocessTable, audit: Audit
 ) -> Series:
-    """Join the layers' visits, with their gaps, their covariates and the study's design."""
+    """Join the layers' visits, with their gaps, their covariates and the outcomes."""
     covariates = _covariates(sheet, audit)
-    values, detected = {}, {}
+    values, detected, limits = {}, {}, {}
     for layer in layers:
         kept = within_cap(layer, audit)
-        values[layer.name] = own = layer.only(kept).frame(_transformed(layer)[:, kept])
+        logs, reference = _transformed(layer)
+        values[layer.name] = own = layer.only(kept).frame(logs[:, kept])
+        if layer.limit is not None:
+            limits[layer.name] = pd.Series(np.log(layer.limit) - reference, layer.visits)
         detected[layer.name] = (layer.only(kept).frame() > 0) * 1.0  # so that gaps keep it numeric
         if imputed := int(own.isna().sum().sum()):
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)
-    values |= (outcomes := outcome_layers(sheet, pd.concat(values, axis=1).index, audit))
+    values |= (outcomes := _outcome_layers(sheet, pd.concat(values, axis=1).index, audit))
     table = pd.concat(values, axis=1).sort_index()
     others = sheet.others.keys() - {name for layer in layers for name in layer.features}
     series = Series.of(
@@ -49,11 +46,12 @@ def observed_series(
             {name: (own.notna() | True) * 1.0 for name, own in values.items()}, axis=1
         ),
         detected=pd.concat(detected, axis=1),
-        design=Design(
-            covariates.reindex(table.index).to_numpy(float),
-            np.full(len(table), -1),
-            terms=tuple(f"{name}: {level}" if level else name for name, level in covariates),
-        ),
+        limits={name: own.reindex(table.index).to_numpy() for name, own in limits.items()},
+        loads={
+            one.name: pd.Series(np.log(one.load), one.visits).reindex(table.index).to_numpy()
+            for one in layers
+            if one.load is not None
+        },
         trend_degree=settings.trend_degree,
         ready=False,
         sheet=pd.DataFrame(sheet.others, [sheet.subject, sheet.time])
@@ -64,27 +62,55 @@ def observed_series(
     )
     enrolled = pd.Series(sheet.time).groupby(sheet.subject).min()[series.subjects].to_numpy()
     relative = np.isin(series.layer, [one.name for one in layers if _has_reference(one)])
-    series = replace(series, elapsed=series.time - enrolled[series.subject], relative=relative)
-    series = with_events(series, windows, audit) if windows is not None and len(windows) else series
-    return with_groups(series, sheet, audit) if sheet.groups else series
+    logged = np.isin(series.layer, [k.name for k in layers if k.table.values != "transformed"])
+    for layer_name, (name,) in outcomes.items():
+        logged[series.layer == layer_name] = _is_positive(sheet.outcomes[name])
+    terms = {term: own.to_numpy(float) for term, own in covariates.reindex(table.index).items()}
+    design, elapsed = series.design.with_terms(terms), series.time - enrolled[series.subject]
+    return replace(series, design=design, elapsed=elapsed, relative=relative, logged=logged)
+
+
+def _outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[str, pd.DataFrame]:
+    """Give each outcome at the visits that have it, also those without any omic sample."""
+    layers = {}
+    for number, (name, values) in enumerate(sorted(sheet.outcomes.items()), start=1):
+        given = pd.DataFrame({name: values}, [sheet.subject, sheet.time]).dropna()
+        logged = _is_positive(values)
+        scale = "on the log scale" if logged else "as it is, since it is not always positive"
+        own = (np.log(given) if logged else given).groupby(level=[0, 1]).mean()
+        own = own[own.index.isin(visits.unique(0), level=0)]
+        if (own.groupby(level=0)[name].nunique() == 1).all():
+            # It then describes the subject, whichever of their rows holds it.
+            own = own.groupby(level=0).first().reindex(visits.get_level_values(0))
+            own = own.set_axis(visits).dropna()
+        layers[f"outcome {number}"] = own  # the space keeps it apart from any layer of a user's
+        audit.count("outcomes", len(own), f"visits have {name}, which is taken {scale}")
+    return layers
+
+
+def _is_positive(values: Floats) -> bool:
+    return not (values <= 0).any()
 
 
 def _has_reference(layer: Layer) -> bool:
     return layer.table.values == "relative" and len(layer.features) >= _FEWEST_FOR_A_REFERENCE
 
 
-def _transformed(layer: Layer) -> Floats:
+def _transformed(layer: Layer) -> tuple[Floats, Floats]:
+    """Give the values on the scale of the analysis, and the reference that each visit's lost."""
+    reference = np.zeros(len(layer.values))
     if layer.table.values == "transformed":
-        return layer.values
+        return layer.values, reference
     logs = np.log(np.where(layer.values > 0, layer.values, np.nan))
     if _has_reference(layer):
         # The reference is the median feature's change, which one blooming taxon cannot move.
         changes = logs - layer.frame(logs).groupby(level=0).transform("mean").to_numpy()
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            logs -= np.nan_to_num(np.nanmedian(changes, axis=1, keepdims=True))
+            reference = np.nan_to_num(np.nanmedian(changes, axis=1))
+        logs -= reference[:, None]
     # A zero is below the limit of detection, and takes no part of the reference, which absent
     # features would otherwise share. A missing value is unknown, and stays so.
-    return np.where(layer.values == 0, np.nanmin(logs, axis=0) - np.log(2), logs)
+    return np.where(layer.values == 0, np.nanmin(logs, axis=0) - np.log(2), logs), reference
 
 
 def _covariates(sheet: Sheet, audit: Audit) -> pd.DataFrame:

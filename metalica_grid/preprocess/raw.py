@@ -9,6 +9,7 @@ from metalica_grid.core.settings import Inputs, SamplesTable
 from metalica_grid.data.series import Series
 from metalica_grid.io.sheet.events import read_windows
 from metalica_grid.io.sheet.sheet import read_sheet
+from metalica_grid.preprocess.assigned import arms_and_periods, with_design
 from metalica_grid.preprocess.observed import observed_series
 from metalica_grid.preprocess.visits import read_layer, usable_features
 
@@ -23,12 +24,14 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     if paper and sheet.dated:  # warps start from each subject's own first day
         enrolled = pd.Series(sheet.time).groupby(sheet.subject).transform("min").to_numpy()
         sheet = replace(sheet, time=sheet.time - enrolled)
+    windows = read_windows(inputs.events, samples, sheet) if inputs.events else pd.DataFrame()
     layers = []
     for name, table in inputs.tables.items():
         # Metabolites are measured on scales of their own, so their total means little.
         closed = paper or name != "metabolites" or table.load is not None
         shares = table.values == "relative" and closed
-        layers.append(usable_features(read_layer(name, table, sheet, audit, shares=shares), audit))
+        layer = read_layer(name, table, sheet, audit, shares=shares)
+        layers.append(usable_features(layer, arms_and_periods(layer.visits, sheet, windows), audit))
     whole = frozenset.intersection(*(layer.sheet_rows for layer in layers))
     audit.count("sheet", len(whole), "samples have every layer")
     if paper:
@@ -37,8 +40,9 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
         aligned = "aligned" in inputs.alignments
         series = paper_series(layers, sheet.clock, inputs.preprocess, audit, aligned=aligned)
     else:
-        windows = read_windows(inputs.events, samples, sheet) if inputs.events else None
-        series = {"unaligned": observed_series(layers, sheet, windows, inputs.preprocess, audit)}
+        observed = observed_series(layers, sheet, inputs.preprocess, audit)
+        control = inputs.events.control if inputs.events else None
+        series = {"unaligned": with_design(observed, sheet, windows, control, audit)}
     kept = {subject for one in series.values() for subject in one.subjects}
     audit.name("sheet", set(sheet.subject) - kept, "subjects have no data left")
     predicted = tuple(layer.name for layer in layers if layer.predicted and "taxa" in inputs.tables)

@@ -1,5 +1,6 @@
 """From a layer's samples to its visits, and the features that are worth keeping."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from metalica_grid.io.sheet.loads import read_loads
 from metalica_grid.io.sheet.sheet import Sheet
 
 MOST_MISSING = 0.2
+_RICH = 20  # features in a sample, from which on its rarest is likely to be near the limit
+_FEWEST_SIGHTINGS = 5  # in one arm or period, for a feature that is rare elsewhere
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Layer:
     sheet_rows: frozenset[int]  # of the samples behind them
     strata: pd.DataFrame
     predicted: bool
+    load: Floats | None  # (visit,)
+    limit: Floats | None  # (visit,): the least value that it could show, if that is the sample's
 
     def only(self, features: Bools) -> "Layer":
         names = [name for name, kept in zip(self.features, features, strict=True) if kept]
@@ -81,10 +86,13 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     audit.count(name, used.sum(), "samples are kept")
     rows = [row_of[sample] for sample, kept in zip(read.samples, used, strict=True) if kept]
     values = np.ascontiguousarray(read.values[used])  # so that sums round alike either way round
+    limit = _limits(name, table, values, shares=shares)
+    load = loads[used] if table.load is not None else np.ones(len(values))
     if shares:
-        values /= np.nansum(values, axis=1, keepdims=True)
+        total = np.nansum(values, axis=1)
+        values, limit = values / total[:, None], limit * load / total
     if table.load is not None:
-        values *= loads[used, None]
+        values *= load[:, None]
         table = table.model_copy(update={"values": "absolute"})
     index = pd.MultiIndex.from_arrays([[sheet.subject[row] for row in rows], sheet.time[rows]])
     repeated = index[index.duplicated()].unique()
@@ -94,7 +102,30 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     audit.name(name, twice, "repeated visits are averaged")
     means = pd.DataFrame(values, index, copy=False).groupby(level=[0, 1]).mean()
     visits = means.index, read.features, means.to_numpy()
-    return Layer(name, table, *visits, frozenset(rows), read.strata, read.predicted)
+    own = pd.DataFrame({"load": load, "limit": limit}, index).groupby(level=[0, 1])
+    return Layer(
+        *(name, table, *visits, frozenset(rows), read.strata, read.predicted),
+        load=own["load"].mean().to_numpy() if table.load is not None else None,
+        limit=(own["limit"].mean() / own.size()).to_numpy() if np.isfinite(limit).all() else None,
+    )
+
+
+def _limits(name: str, table: LayerTable, values: Floats, *, shares: bool) -> Floats:
+    """Give what one read amounts to in each sample. It is NaN if the values do not come from reads.
+
+    In a rich profile that has lost its counts, the sample's least value stands for one read.
+    """
+    if shares and _is_counted(values):
+        return np.ones(len(values))
+    sequenced = shares or (table.values == "absolute" and name in ("taxa", "genes"))
+    detected, absent = (np.median(one.sum(axis=1)) for one in (values > 0, values == 0))
+    if sequenced and detected >= _RICH and absent:
+        return np.asarray(np.min(values, axis=1, where=values > 0, initial=np.inf))
+    return np.full(len(values), np.nan)
+
+
+def _is_counted(values: Floats) -> bool:
+    return not any((row % 1 > 0).any() for row in values)
 
 
 def _least_reads(name: str, table: LayerTable, values: Floats) -> int:
@@ -107,8 +138,8 @@ def _least_reads(name: str, table: LayerTable, values: Floats) -> int:
         )
     if table.min_reads is not None:
         return table.min_reads
-    counted = not any((row % 1 > 0).any() for row in values)
-    return int(min(np.median(np.nansum(values, axis=1)) / 100, 1000)) if counted else 0
+    usual = np.median(np.nansum(values, axis=1))
+    return int(min(usual / 100, 1000)) if _is_counted(values) else 0
 
 
 def _check_replicates(sheet: Sheet, rows: list[int], visits: pd.MultiIndex) -> None:
@@ -125,8 +156,11 @@ def _check_replicates(sheet: Sheet, rows: list[int], visits: pd.MultiIndex) -> N
             )
 
 
-def usable_features(layer: Layer, audit: Audit) -> Layer:
-    """Drop features that are often missing, constant or rare, unless the user keeps them."""
+def usable_features(layer: Layer, parts: Iterable[Bools], audit: Audit) -> Layer:
+    """Drop features that are often missing, constant or rare, unless the user keeps them.
+
+    A feature is not rare if it is common in one of the `parts`, which mark an arm or a period.
+    """
     table, values, names = layer.table, layer.values, np.array(layer.features, dtype=object)
     for name in table.keep:
         if name not in layer.features:
@@ -137,11 +171,14 @@ def usable_features(layer: Layer, audit: Audit) -> Layer:
     if missing.any():
         audit.count(layer.name, (~missing.any(axis=1)).sum(), "visits have no missing value")
     optional, kept = ~np.isin(names, table.keep), np.ones(len(names), dtype=bool)
+    common = _prevalence(layer) >= table.min_prevalence
+    for part in parts:
+        seen = (~missing[part] & (values[part] != 0)).sum(axis=0)
+        common |= seen >= max(table.min_prevalence * part.sum(), _FEWEST_SIGHTINGS)
     faults = {
         f"more than {MOST_MISSING:.0%} missing": optional & (missing.mean(axis=0) > MOST_MISSING),
         "constant": ~(np.fmax.reduce(values) > np.fmin.reduce(values)),
-        f"present at under {table.min_prevalence:.0%} of visits": optional
-        & (_prevalence(layer) < table.min_prevalence),
+        f"present at under {table.min_prevalence:.0%} of visits": optional & ~common,
     }
     for fault, has_it in faults.items():
         audit.name(layer.name, names[kept & has_it], f"features are {fault}, and are left out")

@@ -28,6 +28,7 @@ _PARAMETERS = {
     "base": (_NAMES, "The smaller of the two subsets that are compared."),
     "richer": (_NAMES, "The larger of the two."),
     "variable": (_NAMES, "Keep the rows that involve any of these, by name or label, in any case."),
+    "cause": (_NAMES, "Keep the rows of these events, columns of treatments, or levels."),
     "grade": (_NAMES, "Keep the rows that have any of these grades."),
     "max_q": ("float, ", "Keep the rows whose q is at most this."),
     "min_score": ("float, ", "Keep the rows with at least this score."),
@@ -123,7 +124,7 @@ class Answers:
     ) -> pd.DataFrame:
         check_limits(top, max_q=max_q)
         if (variables := self._optional(variable)) is not None:
-            ends = frame.filter(["event", "source", "via", "target"])
+            ends = frame.filter(["source", "via", "target"])
             frame = frame[ends.isin(self.variables.names[variables]).any(axis=1)]
         if max_q is not None and "q" not in frame:
             raise InputError("This table has no q. Leave out max_q.")

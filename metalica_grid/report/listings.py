@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.data.grades import LEVEL
+from metalica_grid.effects.arrays import KEY
+from metalica_grid.effects.queries import comparison_names
 from metalica_grid.knowledge.mechanisms import STRATIFIED
 from metalica_grid.networks.finding_queries import BEST_FINDINGS, BEST_OF_A_PAIR
 from metalica_grid.results.results import Results
@@ -47,24 +49,37 @@ class Contents(NamedTuple):
     excerpts: Excerpts
     graded: pd.DataFrame | None  # every link with a grade
     listings: dict[str, Listing]
-    place: dict[str, int]  # of the variables, and after them of the genes that are only known
+    place: dict[str, int]  # of the variables, and after them of the others
+    others: dict[str, str]  # the kinds of genes that are only known, of causes, and of loads
 
     @property
     def labels(self) -> list[str]:
-        return [*self.results.labels, *list(self.place)[len(self.results.labels) :]]
+        return [*self.results.labels, *self.others]
 
 
 def contents_of(results: Results, given: Mapping[str, pd.DataFrame]) -> Contents:
     excerpts = Excerpts(results, given)
     graded = graded_links(results) if results.has_tests else None
-    genes = results.mechanisms()["via"] if results.has_tests else []
-    place = {name: at for at, name in enumerate(dict.fromkeys([*results.variables.names, *genes]))}
+    others: dict[str, str] = {}
+    if results.has_tests:
+        effects = results.effects()
+        others |= dict.fromkeys(results.mechanisms()["via"], "genes")
+        others |= dict.fromkeys(_causes(results, effects.drop_duplicates(KEY)), "events")
+        others |= dict.fromkeys(effects["target"].unique(), "loads")
+    others = {name: kind for name, kind in others.items() if name not in results.variables.place}
+    place = {name: at for at, name in enumerate([*results.variables.names, *others])}
     tables = [] if graded is None else [*_tested(results, excerpts["chains"], graded)]
     listings = {name: _listing(results, place, file, rows) for name, file, rows in tables}
     for name in _RANKED:
         if (best := excerpts[name]) is not None:
             listings[name] = _ranked(results, place, name, best)
-    return Contents(results, excerpts, graded, listings, place)
+    return Contents(results, excerpts, graded, listings, place, others)
+
+
+def _causes(results: Results, effects: pd.DataFrame) -> pd.Series:
+    """A level that has links of its own is a variable."""
+    names = comparison_names(effects)
+    return names.where(names.isin(results.variables.names), effects["cause"])
 
 
 def _tested(
@@ -73,10 +88,10 @@ def _tested(
     """Give each listing's name, its file, and its rows, best first."""
     leads = chains["grade"] == "lead"
     yield "chains", "chains", _by_q(chains[~leads]).assign(found=lambda own: own["grade"] != "")
-    events = _by_q(results.events().dropna(subset="q"))
-    claims = np.where(events["found"], "associated", NOT_FOUND)  # a whole effect may be indirect
-    events = events.assign(claim=claims, claim_effect=events["effect"], claim_q=events["q"])
-    yield "events", "events", events
+    effects = _by_q(results.effects().dropna(subset="q"))
+    claims = np.where(effects["found"], "associated", NOT_FOUND)  # a whole effect may be indirect
+    effects = effects.assign(claim=claims, claim_effect=effects["effect"], claim_q=effects["q"])
+    yield "effects", "effects", effects.assign(comparison=comparison_names(effects))
     richest, grade = graded["omics"].isin(results.richest), graded["grade"]
     graded = graded.assign(found=graded["claim"].isin(GRADED))
     best = results.links(omics=results.richest, top=MOST_FOUND + MOST_OTHERS + 1).dropna(subset="q")
@@ -117,7 +132,8 @@ def _listing(
     rows = pd.concat([every[found][:MOST_FOUND], every[~found][:most_others]], ignore_index=True)
     limits = f"{file}.csv", len(rows) == len(every), bool(found.sum() <= MOST_FOUND)
     if "claim" in rows:
-        ends = rows[["event" if "event" in rows else "source", "target"]].map(place.get)
+        sources = _causes(results, rows) if "cause" in rows else rows["source"]
+        ends = pd.concat([sources, rows["target"]], axis=1).map(place.get)
         return Listing(rows.assign(nodes=ends.to_numpy().tolist()), None, *limits)
     records = rows.to_dict("records")
     nodes = [figures.nodes_of(place, record) for record in records]

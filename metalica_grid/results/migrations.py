@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from metalica_grid.chains.question import chains_node, counts_node
@@ -13,6 +14,13 @@ from metalica_grid.core.schema import labels
 from metalica_grid.data.design import EVENTS
 from metalica_grid.data.grades import RATES, Grade, grade_of
 from metalica_grid.data.layers import CLINICAL, Role, Variables, layers_in, richest
+from metalica_grid.effects.arrays import (
+    EFFECT_ARRAYS,
+    INTERVAL_ARRAYS,
+    LOG_FOLD,
+    as_matrices,
+    matrix_node,
+)
 from metalica_grid.io.folder.finished import Stores
 from metalica_grid.io.stores.evidence import rule_nodes
 from metalica_grid.links.arrays import KNOWLEDGE_ARRAYS, LINK_ARRAYS
@@ -31,6 +39,8 @@ def current(stores: Stores) -> Stores:
         # Version 2 wrote "measured" over the grade of the tests.
         grade = grade_of({key: node[key].values for key in RATES.values()})
         node["grade"] = node.dataset["grade"].copy(data=grade)
+    if effects := _effects_of_version_2(tree, series):
+        tree["effects"] = effects
     tree.dataset = tree.to_dataset().assign_coords(ends.coords())
     return replace(stores, evidence=tree, series=series.assign_coords(_with_roles(series).coords()))
 
@@ -42,6 +52,25 @@ def _with_roles(node: Any) -> Variables:
     named |= {one: Role.OUTCOME for one in layer if one.startswith("outcome ")}
     roles = (named.get(one, Role.OMIC) for one in layer)
     return Variables(names, layer, labels(role.value for role in roles))
+
+
+def _effects_of_version_2(tree: Any, series: xr.Dataset) -> xr.Dataset | None:
+    """It has events alone, in each richest subset, and does not say what they were set against."""
+    paths = (f"/{subset}/events" for subset in richest(tree.attrs["omics"]))
+    nodes = [tree[one].to_dataset(inherit=False) for one in paths if one in tree.groups]
+    if not nodes:
+        return None
+    rows = pd.concat(one.to_dataframe().reset_index() for one in nodes).sort_values(
+        "q", kind="stable"
+    )
+    rows = rows.drop_duplicates(["event", "target"]).sort_values(["event", "target"])
+    blank = {name: array.no_answer for name, array in EFFECT_ARRAYS.items() if name not in rows}
+    layer = series["layer"].to_series()[rows["target"]]
+    values = {name: one["values"] for name, one in series.attrs["preprocess"]["layers"].items()}
+    unit = np.where(layer.map(values).isin(["relative", "absolute"]), LOG_FOLD, "")
+    named = {"cause": rows["event"], "level": rows["event"], "in_events": True, "unit": unit}
+    schema = EFFECT_ARRAYS | INTERVAL_ARRAYS
+    return matrix_node(schema, as_matrices(schema, [rows.assign(**blank | named)]))
 
 
 def _facts_of_version_1(tree: Any) -> dict[str, Any]:

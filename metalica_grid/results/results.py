@@ -95,6 +95,8 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
         elif self.verdict.state in ("chains", "links"):
             query = self.chains if self.verdict.state == "chains" else self.links
             table = query(omics=self.richest, max_q=LEVEL, top=5).filter(_NOTEBOOK_COLUMNS)
+        elif self.verdict.state == "effects":
+            table = self.effects(max_q=LEVEL, top=5).drop(columns=["se", "df"]).loc[:, :"basis"]
         elif self.verdict.state == "differences":
             table = self.differences(max_q=LEVEL, top=5).loc[:, "source":"q"]
         else:
@@ -109,8 +111,9 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
     def verdict(self) -> Verdict:
         """Whether anything beats chance: a `headline` sentence, further `notes`, and a `state`.
 
-        The state is the strongest kind of finding: "chains", "links", "associations" or
-        "differences". Otherwise it is "nothing", or "withheld" if no valid test was possible.
+        The state is the first of these that was found: "chains", "links", "effects",
+        "associations" or "differences". Otherwise it is "nothing", or "withheld" if no valid test
+        was possible.
         """
         return verdict_on(self._evidence) if self._evidence else without_tests(self.lacking)
 

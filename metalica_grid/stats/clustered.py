@@ -52,12 +52,6 @@ def effective_units(noise: Any, squared_noise: Any) -> Any:
     return noise**2 / squared_noise
 
 
-def scores_of_mean(values: Floats, units: int, axis: int = 0) -> Floats:
-    """Give what each value adds to their mean's error. Summed by unit, these add in squares."""
-    spread = values - values.mean(axis=axis, keepdims=True)
-    return np.asarray(spread * np.sqrt(units / max(units - 1, 1)) / values.shape[axis])
-
-
 @summing_kernel
 def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
     """Fill in a slope's FIGURES. Each unit's level counts by its `weight`.

@@ -8,7 +8,7 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.stats.estimates import p_value
 
-_MOST_BORROWED = 1.5
+_MOST_BORROWED = 1.5  # other links never count for much more than a link's own data
 # Counting noise and imperfect controls leave a bias that no number of subjects removes. A direct
 # slope's error allows for this much of it, as a partial correlation.
 IMPRECISION = 0.015
@@ -19,22 +19,26 @@ def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, f
 
     What is shrunk is the design effect, the ratio of the two variances, and it is at least 1.
     """
-    shrunk, prior = shrunk_variances((error / model_error) ** 2, units - 1)
-    return model_error * np.sqrt(shrunk.clip(1)), prior
+    ratio, freedom = (error / model_error) ** 2, units - 1
+    usual, prior = usual_variance(ratio, freedom, _MOST_BORROWED * freedom)
+    return model_error * np.sqrt(shrunk(ratio, freedom, usual, prior).clip(1)), prior
 
 
-def shrunk_variances(variance: Floats, freedom: float) -> tuple[Floats, float]:
-    """Draw variances towards the usual one, as limma does (Smyth 2004). Give the freedom gained.
+def usual_variance(variance: Floats, freedom: float, most: float) -> tuple[float, float]:
+    """Give the variance that these scatter around, and the freedom that it is worth, up to `most`.
 
-    The others never count for much more than a variance's own data.
+    This is limma's prior (Smyth 2004).
     """
     logs = np.log(variance.clip(1e-12)) - digamma(freedom / 2) + np.log(freedom / 2)
     spread = logs.var() - polygamma(1, freedom / 2)
-    prior = min(_MOST_BORROWED * freedom, len(variance) - 1)
+    prior = min(most, len(variance) - 1)
     if prior and spread > polygamma(1, prior / 2):
         prior = 2 * brentq(lambda half: polygamma(1, half) - spread, 1e-6, prior / 2)
-    usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0
-    return (prior * usual + freedom * variance) / (prior + freedom), prior
+    return np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2)) if prior else 1.0, prior
+
+
+def shrunk(variance: Floats, freedom: Floats | float, usual: float, prior: float) -> Floats:
+    return np.asarray((prior * usual + freedom * variance) / (prior + freedom))
 
 
 def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arrays:

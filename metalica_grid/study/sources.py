@@ -78,8 +78,8 @@ def sources(
         if other != preprocess.recipe:
             _refuse(preprocess.model_fields_set & keys, "preprocess", recipe)
     if preprocess.recipe == "paper":
-        asked = {key for key in ("covariates", "group", "outcomes") if getattr(samples, key)}
-        _refuse(asked, "samples", recipe)
+        design = ("covariates", "group", "outcomes", "cluster", "treatments")
+        _refuse({key for key in design if getattr(samples, key)}, "samples", recipe)
         for layer, table in tables.items():
             _refuse({"values"} if table.values != "relative" else set(), f"layers.{layer}", recipe)
             _refuse(table.model_fields_set & {"load"}, f"layers.{layer}", recipe)

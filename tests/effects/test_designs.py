@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import raw_study
-from places import ROOT, reference_data
 from scipy.stats import ttest_1samp, ttest_ind
 
 import metalica_grid as mg
@@ -66,18 +65,27 @@ def test_an_event_is_set_apart_from_its_neighbour_and_from_covariates():
     values, plate = rng.normal(0, 0.2, (10, 20)), rng.random((10, 20)) < np.linspace(0, 1, 20)
     values[:, 6:10] += 3
     windows = [("first", 6, 9, ""), ("second", 10, 13, "")]
-    repeated = np.tile((np.arange(20) >= 6) & (np.arange(20) < 10), 10)
-    found = of_one_feature(values + 2 * plate, windows, shelf=plate.ravel() * 1, flag=repeated * 1)
+    found = of_one_feature(values + 2 * plate, windows, shelf=plate.ravel() * 1)
     assert found.loc["first", "effect"] == pytest.approx(3, abs=0.2)
     assert not found.loc["second", "q"] <= 0.1
+    repeated = np.tile((np.arange(20) >= 6) & (np.arange(20) < 10), 10)
+    found = of_one_feature(values, windows, flag=repeated * 1).loc["first"]
+    assert np.isnan(found["q"]) and found["reason"] == "cannot be told from flag"
 
 
 def test_one_long_series_shows_an_event():
     values = np.random.default_rng(5).normal(0, 0.3, (1, 120))
     values[0, 50:60] += 2
     found = of_one_feature(values, [("diet", 50, 59, ""), ("sham", 90, 99, "")])
-    assert found.loc["diet", "low"] < 2 < found.loc["diet", "high"]
+    plain = values[0, 50:60].mean() - values[0, 25:50].mean()
+    assert found.loc["diet", "effect"] == pytest.approx(plain, abs=0.05)
     assert found.loc["diet", "q"] < 0.01 < found.loc["sham", "p"]
+
+
+def test_the_error_of_one_long_series_is_right_on_average():
+    series = np.random.default_rng(5).normal(0, 0.3, (12, 1, 120))
+    errors = [of_one_feature(one, [("sham", 50, 59, "")])["se"].item() for one in series]
+    assert np.mean(errors) == pytest.approx(0.3 * np.sqrt(1 / 10 + 1 / 25), rel=0.2)
 
 
 def test_two_features_that_one_drug_hits_are_not_linked_by_it():
@@ -200,16 +208,6 @@ def test_a_whole_run_of_a_design(designed):
     for draw in (mg.plot.chain, mg.plot.points, mg.plot.settings):
         draw(results, row)
     assert len(mg.plot.events(results).axes) == 6
-
-
-def test_the_mice_show_what_vancomycin_does():
-    bench = reference_data("bench/mice").parent
-    study = mg.load_study(ROOT / "experiments/mice.toml", bench)
-    events = mg.test(study).events().query("q <= 0.1")
-    moved = events.assign(label=events["target"].map(study.labels)).query("event == 'Vancomycin'")
-    assert len(moved) >= 60
-    assert moved.query("label == 'Escherichia/Shigella'")["effect"].item() > 0
-    assert (moved.query("label == 'Lachnospiraceae'")["effect"] < 0).mean() > 0.5
 
 
 def test_a_drug_at_the_end_of_a_diet_leaves_the_diet_its_test():

@@ -168,7 +168,7 @@ def test_a_forest_plot_draws_each_interval_and_greys_what_was_not_found(demo, de
     for table, column in ((designed.events(), "effect"), (designed.differences(), "difference")):
         dots = mg.plot.forest(designed, table, top=3).axes[0].lines[1::2]
         assert [one.get_xdata()[0] for one in dots] == list(table[column][:3])
-    with pytest.raises(mg.InputError, match="table of links, events or differences"):
+    with pytest.raises(mg.InputError, match="table of effects, links or differences"):
         mg.plot.forest(demo[0], demo[0].chains())
 
 

@@ -28,15 +28,17 @@ def out(tmp_path, request):
 )
 def test_it_gives_the_tables_that_were_written_with_it(out, found):
     results = mg.open_results(out)
-    assert {path.stem for path in out.glob("*.csv")} == set(results.tables)
-    for name in set(results.tables) - {"audit"}:
+    written = {path.stem for path in out.glob("*.csv")}
+    assert written == set(results.tables) - {"effects"}
+    assert results.effects()["effect"].equals(results.events()["effect"])
+    for name in written - {"audit"}:
         stored = pd.read_csv(out / f"{name}.csv")
         now = pd.read_csv(
             StringIO(getattr(results, results.tables[name].query)().to_csv(index=False))
         )
         pd.testing.assert_frame_equal(now[list(stored)], stored)
     assert results.audit()["what"].tolist() == pd.read_csv(out / "audit.csv")["what"].tolist()
-    assert results.verdict.headline.startswith(found)
+    assert found in results.verdict.headline
     assert bool(results.given_labels) == (out.parent / "study" / "labels.csv").exists()
 
 

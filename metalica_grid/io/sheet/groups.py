@@ -1,4 +1,4 @@
-"""The groups of subjects, such as diagnoses or arms, whose links are compared."""
+"""What each subject has one of: a group, such as a diagnosis, and a cluster, such as a cage."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,25 +6,29 @@ from collections.abc import Sequence
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.io.tables.cells import Cells
-from metalica_grid.io.tables.text import is_missing
+from metalica_grid.io.tables.text import folded, is_missing
 
 MOST_GROUPS = 8
 
 
-def read_groups(cells: Cells, name: str, subjects: Sequence[str]) -> dict[str, str]:
-    """Give the group of each subject that has one. One row of a subject may name it for all."""
-    column = cells.column(name, "[samples] group")
+def by_subject(cells: Cells, column: int, subjects: Sequence[str], kind: str) -> dict[str, str]:
+    """Give the value of each subject that has one. One row of a subject may name it for all."""
     spelled: dict[str, str] = {}
     first: dict[str, int] = {}
-    values = [spelled.setdefault(one.casefold(), one) for one in cells.values(column)]
+    values = [spelled.setdefault(folded(one), one) for one in cells.values(column)]
     for row, (subject, value) in enumerate(zip(subjects, values, strict=True)):
         if not is_missing(value) and value != values[earlier := first.setdefault(subject, row)]:
             raise InputError(
-                f"{cells.place(row, column)}: subject '{subject}' is in the group '{value}' here, "
+                f"{cells.place(row, column)}: subject '{subject}' is in the {kind} '{value}' here, "
                 f"and in '{values[earlier]}' on line {cells.rows[earlier].line}. A subject has one "
-                "group. Give what changes in time as [events], or as a covariate."
+                f"{kind}. Give what changes in time as a treatment, or as a covariate."
             )
-    groups = {subject: values[row] for subject, row in first.items()}
+    return {subject: values[row] for subject, row in first.items()}
+
+
+def read_groups(cells: Cells, name: str, subjects: Sequence[str]) -> dict[str, str]:
+    column = cells.column(name, "[samples] group")
+    groups = by_subject(cells, column, subjects, "group")
     if not 1 < len(found := sorted(set(groups.values()))) <= MOST_GROUPS:
         raise InputError(
             f"{cells.name}, column '{cells.header.cells[column]}' must name 2 to {MOST_GROUPS} "

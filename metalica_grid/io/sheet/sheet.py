@@ -13,14 +13,17 @@ from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import SamplesTable
-from metalica_grid.io.sheet.groups import read_groups
+from metalica_grid.data.design import Treatment
+from metalica_grid.io.sheet.groups import by_subject, read_groups
 from metalica_grid.io.sheet.times import parse_times
+from metalica_grid.io.sheet.treatments import read_treatment
 from metalica_grid.io.tables.cells import Cells, read_cells
 from metalica_grid.io.tables.numbers import is_number, parse_numbers
-from metalica_grid.io.tables.text import Row, check_spelling, is_missing
+from metalica_grid.io.tables.text import Row, check_spelling, folded, is_missing
 
 _BATCH_WORDS = frozenset({"batch", "plate", "run", "lane", "flowcell", "kit", "lot"})
 _REPLICATE_WORDS = frozenset({"replicate", "rep", "duplicate", "aliquot"})
+_is_a_no = re.compile(r"(n|no|none|false|neg|negative|absent|-)$|no[nt]?[ _-]|non").match
 _SAMPLES_IN_A_BATCH, _MOST_CATEGORIES = 8, 200
 
 
@@ -40,6 +43,10 @@ class Sheet:
     known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
     covariates: Mapping[str, Floats | list[str]]
     groups: Mapping[str, str]  # by subject
+    grouped_by: str
+    clusters: Mapping[str, str]  # by subject
+    clustered_by: str
+    treatments: Mapping[str, Treatment]
     outcomes: Mapping[str, Floats]
     others: Mapping[str, Floats | list[str]]  # columns that a hidden factor might resemble
     columns: frozenset[str]  # in lower case
@@ -114,16 +121,19 @@ def read_sheet(
     time, dated = parse_times(
         cells.values(clock), lambda row: cells.place(row, clock), samples.date_format, samples.times
     )
-    adjusted = [*samples.covariates, *filter(None, [samples.group])]
-    for name in samples.outcomes:
-        if name.lower() in map(str.lower, [*needed, *adjusted]):
-            raise InputError(f"[samples] outcomes: '{name}' has another role too. Give it one.")
-    in_use = frozenset(map(str.lower, [*needed, *adjusted, *samples.outcomes, *loads, *id_names]))
-    asked = [name for name in samples.covariates if name.lower() != (samples.group or "").lower()]
+    roles = _check_roles(samples, needed)
+    in_use = frozenset(map(str.lower, [*roles, *loads, *id_names]))
+    causes = {name.lower() for name in (samples.group or "", *samples.treatments)}
+    asked = [name for name in samples.covariates if name.lower() not in causes]
     covariates = {name: _covariate(cells, name, audit) for name in asked}
     groups = read_groups(cells, samples.group, subjects) if samples.group else {}
     if samples.group:  # so that a difference in level is not taken for a link
         covariates[samples.group] = [groups.get(one, "") for one in subjects]
+    clusters = {}
+    if samples.cluster:
+        column = cells.column(samples.cluster, "[samples] cluster")
+        clusters = by_subject(cells, column, subjects, "cluster")
+    visits = list(zip(subjects, time, strict=True))
     others = dict(_others(cells, in_use))
     technical = {whole.header.cells[at].lower() for at in replicates}
     return Sheet(
@@ -139,7 +149,11 @@ def read_sheet(
         known_ids=known,
         covariates=covariates,
         groups=groups,
-        outcomes=dict(_outcome(cells, name) for name in samples.outcomes),
+        grouped_by=samples.group or "",
+        clusters=clusters,
+        clustered_by=samples.cluster or "",
+        treatments=dict(read_treatment(cells, *one, visits) for one in samples.treatments.items()),
+        outcomes=dict(_outcome(cells, name, audit) for name in samples.outcomes),
         others=others,
         columns=frozenset(map(str.lower, whole.header.cells)),
         in_use=in_use,
@@ -154,6 +168,16 @@ def read_sheet(
     )
 
 
+def _check_roles(samples: SamplesTable, needed: set[str]) -> list[str]:
+    """List the columns that have a role. What is measured cannot also be what was set."""
+    given = [*needed, *samples.covariates, *samples.treatments]
+    given += filter(None, [samples.group, samples.cluster])
+    for name in samples.outcomes:
+        if name.lower() in map(str.lower, given):
+            raise InputError(f"[samples] outcomes: '{name}' has another role too. Give it one.")
+    return [*given, *samples.outcomes]
+
+
 def _distinct_ids(cells: Cells, column: int, ids: list[str]) -> set[str]:
     seen: dict[str, int] = {}
     for sample, row in zip(ids, cells.rows, strict=True):
@@ -164,10 +188,6 @@ def _distinct_ids(cells: Cells, column: int, ids: list[str]) -> set[str]:
                 "or name the column of sample IDs with id."
             )
     return set(seen)
-
-
-def folded(value: Any) -> str:
-    return str(value).strip().lower().removesuffix(".0")
 
 
 def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str) -> Any:
@@ -206,9 +226,16 @@ def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats 
                     yield name, parse_numbers([[one] for one in values], lambda *_: "")[:, 0]
 
 
-def _outcome(cells: Cells, name: str) -> tuple[str, Floats]:
+def _outcome(cells: Cells, name: str, audit: Audit) -> tuple[str, Floats]:
+    """Two words, such as yes and no, are read as 1 and 0."""
     column = cells.column(name, "[samples] outcomes")
-    values = cells.numbers(range(len(cells.rows)), [column], non_detects=False)[:, 0]
+    words = ["" if is_missing(one) else folded(one) for one in cells.values(column)]
+    kinds = sorted(set(words) - {""}, key=lambda word: (not _is_a_no(word), word))
+    if len(kinds) == 2 and not any(map(is_number, kinds)):
+        values = np.array([kinds.index(one) if one else np.nan for one in words], dtype=float)
+        audit.count("outcomes", np.nansum(values), f"samples have {name} '{kinds[1]}', read as 1")
+    else:
+        values = cells.numbers(range(len(cells.rows)), [column], non_detects=False)[:, 0]
     if not np.fmax.reduce(values) > np.fmin.reduce(values):
         raise InputError(f"{cells.name}, column '{name}' never varies, and so is no outcome.")
     return cells.header.cells[column], values

@@ -24,10 +24,12 @@ SERIES_ARRAYS = {
     "covariate": Array((*_VISIT, "term"), "a covariate's value, or 1 for the visit's category"),
     "time": Array(_VISIT, "the time of the visit"),
     "group": Array(("subject",), "the subject's group; empty if it has none", ""),
+    "cluster": Array(("subject",), "a number that the subjects of one cluster share", -1),
     "window_event": Array(("window",), "the event that the window is of", ""),
     "window_subject": Array(("window",), "the subject that it is for", ""),
     "window_start": Array(("window",), "its first time"),
     "window_end": Array(("window",), "its last time"),
+    "window_dose": Array(("window",), "its dose, if the table of events gives one"),
     "step": Array(("alignment",), "the time between the two visits of a lagged pair"),
     "time_name": Array(("alignment",), "the name of the time column"),
     "warp_stretch": Array(("subject",), "a, where t becomes a * t + b on the reference's clock"),
@@ -52,13 +54,16 @@ def series_dataset(aligned: Mapping[str, Series]) -> xr.Dataset:
         arrays |= {f"warp_{key}": own.values for key, own in series.warps.reindex(subjects).items()}
     for key, own in design.windows.items():
         arrays[f"window_{key}"] = labels(own) if key in ("event", "subject") else own.to_numpy()
+    starts = np.unique(first.subject, return_index=True)[1]
+    if design.clustered_by:
+        arrays["cluster"] = design.cluster[starts]
     if design.groups:
-        starts = np.unique(first.subject, return_index=True)[1]
         arrays["group"] = labels([*design.groups, ""])[design.group[starts]]
     arrays["step"] = np.array([series.step for series in every], dtype=float)
     arrays["time_name"] = labels(series.clock for series in every)
+    terms = [f"{name}: {level}" if level else name for name, level in design.terms]
     coords = {"alignment": labels(aligned), "subject": subjects} | first.variables.coords()
-    coords |= {"term": labels(design.terms)} if design.terms else {}
+    coords |= {"term": labels(terms)} if terms else {}
     return declared(SERIES_ARRAYS, arrays, **coords)
 
 

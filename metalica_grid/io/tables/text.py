@@ -158,3 +158,8 @@ def check_spelling(subjects: Sequence[str], place: Callable[[int], str]) -> None
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
+
+
+def folded(value: Any) -> str:
+    """Spell a category so that its case, and a spreadsheet's ".0", make no difference."""
+    return str(value).strip().casefold().removesuffix(".0")

@@ -8,9 +8,10 @@ import pandas as pd
 from metalica_grid.core.errors import counted
 from metalica_grid.data.grades import LEVEL, MEASURED, Grade
 from metalica_grid.data.layers import Role
-from metalica_grid.effects.queries import difference_table, event_table
+from metalica_grid.effects.queries import difference_table
 from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.knowledge.mechanisms import CROSS_FEEDING, GENE
+from metalica_grid.results.wording.effects import effect_notes
 
 
 def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
@@ -21,19 +22,7 @@ def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
             f"The evidence for links comes from {evidence.facts['stretches']} stretches of time, "
             f"so the claims concern {whom}, and need not hold in others."
         )
-    for event in names[evidence.variables.having(Role.EVENT)]:
-        q = event_table(evidence).query("event == @event")["q"].dropna()
-        yield (
-            f"{event} moves {(q <= LEVEL).sum():,} of {counted(len(q), 'feature')}."
-            if len(q)
-            else f"{event} was not tested. That needs visits before and during it, under the same "
-            "other events, in three subjects or else in one long series."
-        )
-    if len(event_table(evidence)) and (relative := evidence.facts["relative"]):
-        yield (
-            f"The {' and '.join(relative)} are shares, so an event's effect is against the typical "
-            "feature's. If it lowers most, the rest seem to rise; a load would tell."
-        )
+    yield from effect_notes(evidence)
     for at in np.flatnonzero(evidence.variables.having(Role.OUTCOME)):
         own = links[links["target"] == at]
         direct = counted((own["q"] <= LEVEL).sum(), "direct link")

@@ -13,8 +13,10 @@ from metalica_grid.core.errors import counted
 from metalica_grid.data.constraints import between_layers, of_design, rules_of
 from metalica_grid.data.grades import LEVEL, LINK_GRADES, Grade, Reason, is_tested, shown_grade
 from metalica_grid.data.layers import Role, layers_in
+from metalica_grid.effects.queries import effect_table
 from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.links.tables import factor_table
+from metalica_grid.results.wording.effects import effects_in_words
 from metalica_grid.results.wording.notes import design_notes, differing_links, knowledge_notes
 from metalica_grid.stats.joint import LinkGraph
 
@@ -45,21 +47,35 @@ _COVERED_BY_VERSION_1 = (
 
 
 class Verdict(NamedTuple):
-    state: str  # "chains", "links", "associations", "differences", "nothing" or "withheld"
+    state: str  # chains, links, effects, associations, differences, nothing or withheld
     headline: str
     notes: list[str]
     untested_chains: str = "Chains were not tested, because their links were not."
     discounted: tuple[str, ...] = ()  # the grades of links that swapped layers give too
+    untested_links: str = ""  # why, if none was tested
 
     def __str__(self) -> str:
         return "\n".join([*self.notes, self.headline])
 
 
 def without_tests(reason: str) -> Verdict:
-    return Verdict("withheld", f"No error rates, because {reason}. Noise scores highly too.", [])
+    headline = f"No error rates, because {reason}. Noise scores highly too."
+    return Verdict("withheld", headline, [], untested_links=headline)
 
 
 def verdict_on(evidence: Evidence) -> Verdict:
+    """What the treatments did comes first, since that is what a trial was done for."""
+    verdict = _on_links(evidence)
+    if not (effects := effects_in_words(evidence)):
+        return verdict
+    state, headline = verdict.state, verdict.untested_links or verdict.headline
+    if (effect_table(evidence)["q"] <= LEVEL).any() and state not in ("chains", "links"):
+        state, headline = "effects", headline.replace("Nothing beats", "Nothing else beats")
+    state = "nothing" if state == "withheld" else state
+    return verdict._replace(state=state, headline=f"{effects} {headline}")
+
+
+def _on_links(evidence: Evidence) -> Verdict:
     between = any(len(subset) > 1 for subset in evidence.richest)
     kind = "link between layers" if between else "link"
     links = pd.concat(_counted(evidence, one, between=between) for one in evidence.richest)
@@ -70,7 +86,8 @@ def verdict_on(evidence: Evidence) -> Verdict:
     ]
     notes += [*design_notes(evidence, links), *knowledge_notes(evidence, links)]
     if reason := _why_untested(evidence, links, kind):
-        return Verdict("withheld", f"Not tested, because {reason}", notes)
+        untested = f"Links were not tested, because {reason}"
+        return Verdict("withheld", f"Not tested, because {reason}", notes, untested_links=untested)
     found, doubts = _heeding_controls(evidence, links)
     notes += [*_gaps(evidence, links[~links["of_design"]]), *_factors(evidence), *doubts.values()]
     untested = _untested_chains(evidence)

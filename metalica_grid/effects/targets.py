@@ -1,0 +1,49 @@
+"""What effects are sought on: each layer's features, its total load, and each outcome."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from metalica_grid.core.arrays import Names
+from metalica_grid.data.layers import Role
+from metalica_grid.data.series import Series
+from metalica_grid.effects.arrays import LOG_FOLD
+from metalica_grid.effects.comparisons import Comparison, comparisons
+from metalica_grid.effects.conditions import Visits
+from metalica_grid.effects.scale import Measured, measured
+
+TOTAL_LOAD = "total load"
+
+
+class Targets(NamedTuple):
+    """What was measured at the same visits: a layer, its load, or an outcome."""
+
+    names: Names
+    layer: str
+    family: str  # within which the false discovery rate is held
+    unit: str
+    visits: Visits
+    measured: Measured
+    comparisons: list[Comparison]
+
+
+def all_targets(series: Series) -> Iterator[Targets]:
+    loaded = [layer for layer in series.layers if layer in series.loads]
+    for layer in (one for one in series.layers if series.has(one).any()):
+        columns, visits = series.layer == layer, Visits.of(series, layer)
+        own, family = measured(series, layer, visits), layer
+        unit = LOG_FOLD if series.logged[columns].all() else "difference"
+        if series.role[columns][0] == Role.OUTCOME:
+            own, family = own._replace(seen=np.ones(own.values.shape)), ""
+            unit = "difference in probability" if np.isin(own.values, (0, 1)).all() else unit
+            first = np.diff(visits.subject, prepend=-1) != 0
+            if not np.diff(own.values[:, 0])[~first[1:]].any():  # it describes the subject
+                visits, own = visits.once(), Measured(own.values[first], own.seen[first], False)
+        found = Targets(series.names[columns], layer, family, unit, visits, own, [])
+        yield (found := found._replace(comparisons=list(comparisons(visits))))
+        if layer in loaded:
+            load = series.loads[layer][series.has(layer), None]
+            name = TOTAL_LOAD if layer == loaded[-1] else f"{TOTAL_LOAD} of {layer}"
+            own = Measured(load, np.ones(load.shape), relative=False)
+            yield found._replace(names=np.array([name], dtype=object), measured=own)

@@ -1,0 +1,64 @@
+"""What each treatment did, in plain words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metalica_grid.core.errors import counted
+from metalica_grid.data.grades import LEVEL
+from metalica_grid.effects.arrays import KEY
+from metalica_grid.effects.comparisons import BEFORE, CROSSOVER, INTERACTION, OBSERVED
+from metalica_grid.effects.conditions import PER_UNIT
+from metalica_grid.effects.queries import comparison_names, effect_table, response_table
+from metalica_grid.io.stores.evidence import Evidence
+
+_MOST_WORDED = 12  # comparisons
+_CAVEATS = {
+    BEFORE: "Without controls, anything else that changed at the same time looks like an effect.",
+    CROSSOVER: "A crossover takes each effect to have faded by the next period.",
+    OBSERVED: "Nobody assigned the groups, so whatever else sets them apart may be the cause.",
+}
+
+
+def effects_in_words(evidence: Evidence) -> str:
+    """Count the effects in one sentence, if any was tested."""
+    if not len(q := effect_table(evidence)["q"].dropna()):
+        return ""
+    if found := (q <= LEVEL).sum():
+        return f"{counted(found, 'effect')} {'beats' if found == 1 else 'beat'} chance."
+    return f"No effect beats chance, of {len(q):,} tested."
+
+
+def effect_notes(evidence: Evidence) -> Iterator[str]:
+    table = effect_table(evidence)
+    each = [own for _, own in table.groupby(KEY)]
+    each.sort(key=lambda own: -(own["q"] <= LEVEL).sum() if len(each) > _MOST_WORDED else 0)
+    yield from map(_comparison, each[:_MOST_WORDED])
+    if more := len(each[_MOST_WORDED:]):
+        yield f"The table of effects has {counted(more, 'more comparison')}."
+    found = table[table["q"] <= LEVEL]
+    yield from (_CAVEATS[one] for one in _CAVEATS if (found["basis"] == one).any())
+    if len(uneven := response_table(evidence).query("q <= @LEVEL")):
+        for name, count in comparison_names(uneven).value_counts(sort=False).items():
+            yield f"Subjects differ in their response to {name}, in {counted(count, 'feature')}."
+    if table["q"].notna().any() and (relative := evidence.facts["relative"]):
+        yield (
+            f"The {' and '.join(relative)} are shares, so an effect is against the typical "
+            "feature's. If a treatment lowers most, the rest seem to rise; a load would tell."
+        )
+
+
+def _comparison(rows: pd.DataFrame) -> str:
+    name, first, q = comparison_names(rows[:1]).item(), rows.iloc[0], rows["q"].dropna()
+    if not len(q):
+        reasons = rows["reason"][rows["reason"] != ""].mode()
+        return f"{name} was not tested" + (f": {reasons.iloc[0]}." if len(reasons) else ".")
+    count = f"{(q <= LEVEL).sum():,} of {counted(len(q), 'feature')}"
+    if first["level"] == INTERACTION:
+        return f"Under {first['cause']}, {count} depart from the sum of the two effects."
+    if first["basis"] == OBSERVED:
+        return f"{name} differs from {first['versus']} in {count}."
+    if first["basis"] == BEFORE:
+        return f"{name} moves {count}, against the visits before it."
+    against = "" if first["level"] == PER_UNIT or not first["versus"] else ", against "
+    return f"{name} moves {count}{against and against + first['versus']}."
