@@ -5,13 +5,16 @@ from metalica_grid.plot.effects import forest, heat_map
 from metalica_grid.plot.finding import chain, points, settings
 from metalica_grid.plot.grid import negative_control, unrolled_share
 from metalica_grid.plot.ring import network
+from metalica_grid.plot.trial import courses, means
 
 __all__ = [
     "alignment",
     "chain",
+    "courses",
     "events",
     "forest",
     "heat_map",
+    "means",
     "negative_control",
     "network",
     "points",

@@ -8,11 +8,10 @@ import pandas as pd
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.io.stores.series import window_table
-from metalica_grid.plot.style import INK, Figure, check_results, figure, plain
+from metalica_grid.plot.style import HUES, Figure, check_results, figure, plain
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 
-_HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
 _SHADES = ("#d9d9d9", "#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6")
 _MOST_NAMED, _MOST_PANELS = 70, 48
 
@@ -68,7 +67,7 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
     panels = drawn.subplots(1, 2, sharey=True)
     for axes, name in zip(panels, ("unaligned", "aligned"), strict=True):
         own = series.sel(alignment=name).isel(variable=at)
-        axes.set_prop_cycle(color=_HUES)
+        axes.set_prop_cycle(color=HUES)
         axes.plot(own["time"].values.T, own["value"].values.T, lw=1)
         axes.set(title=name, xlabel=_clock(results))
     panels[0].set_ylabel(plain(results.labels[at], 34))
@@ -93,8 +92,10 @@ def events(results: Results, variable: Any = None) -> Figure:
     check_results(results)
     if (windows := window_table(results.series)).empty:
         raise InputError(f"{results.title} has no events. Name their table under [events].")
-    surest = results.events().drop_duplicates("event")["target"].unique().tolist()
-    chosen = results.positions(surest if variable is None else variable)[: len(_HUES)]
+    effects = results.effects()
+    effects = effects[effects["target"].isin(results.variables.names)]
+    surest = effects.drop_duplicates("cause")["target"].unique().tolist()
+    chosen = results.positions(surest if variable is None else variable)[: len(HUES)]
     courses = {at: figures.time_courses(results.series, at) for at in chosen}
     treated, shades = set(windows["subject"]), dict(zip(windows["event"].unique(), cycle(_SHADES)))
     everyone = sorted(results.series["subject"].values, key=lambda one: one not in treated)
@@ -108,7 +109,7 @@ def events(results: Results, variable: Any = None) -> Figure:
         for one in windows[windows["subject"] == subject].itertuples():
             shaded = axes.axvspan(one.start, one.end, color=shades[one.event], alpha=0.6)
             legend[False, results.variables.place[one.event]] = shaded
-        for at, hue in zip(chosen, _HUES, strict=False):
+        for at, hue in zip(chosen, HUES, strict=False):
             if subject in courses[at]:
                 time, value = courses[at][subject].T
                 (legend[True, at],) = axes.plot(time, value, ".-", color=hue, lw=1, ms=3)

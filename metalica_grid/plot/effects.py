@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.data.grades import LEVEL
+from metalica_grid.effects.queries import comparison_names
 from metalica_grid.plot import style
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
@@ -27,8 +28,8 @@ def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25
     ----------
     results : Results
     table : pandas.DataFrame, optional
-        Rows of their links, events or differences. By default, the richest subsets' direct links.
-        For links, the plot shows the direct effect, whatever the grade.
+        Rows of their effects, links, events or differences. By default, the richest subsets'
+        direct links. For links, the plot shows the direct effect, whatever the grade.
     top : int
         Draw only this many rows, the first. At most 500.
 
@@ -59,23 +60,29 @@ def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25
 
 def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
     rows = table if isinstance(table, pd.DataFrame) else pd.DataFrame()
-    quantity = (
-        "effect" if "event" in rows else "difference" if "groups" in rows else "direct effect"
-    )
-    rows = rows.rename(columns={"event": "source", "difference": "effect"})
+    quantity = "difference" if "groups" in rows else "direct effect"
+    rows = rows.rename(columns={"event": "cause", "difference": "effect"})
+    if "cause" in rows:
+        units = set(rows.get("unit", ()))
+        quantity = units.pop() if len(units) == 1 and "" not in units else "effect"
+        rows = rows.assign(source=comparison_names(rows) if "level" in rows else rows["cause"])
     if not {"source", "target", "effect", "low", "high", "q"} <= {*rows}:
-        raise InputError("Give a table of links, events or differences, like results.links().")
+        raise InputError("Give a table of effects, links or differences, like results.links().")
     if (rows := rows.dropna(subset=["low", "q"])).empty:
         raise InputError("There is nothing to draw: no direct link, or no row with an interval.")
     found = rows["q"] <= LEVEL
     if "grade" in rows:
         found &= ~is_discounted(results, rows)
+    label = dict(zip(results.variables.names, results.labels, strict=True))
     several = "omics" in rows and rows["omics"].nunique() > 1
 
     def name(row: dict[str, Any]) -> str:
-        ends = (results.labels[at] for at in figures.nodes_of(results.variables.place, row))
+        ends = [label.get(row[end], row[end]) for end in ("source", "target")]
+        if "cause" not in row:
+            figures.nodes_of(results.variables.place, row)  # it must be of these results
+        against = row.get("versus") and f"against {row['versus']}"
         when = row.get("lag") and "a step later"
-        more: list[Any] = [when, row.get("groups"), several and row["omics"]]
+        more: list[Any] = [when, row.get("groups"), against, several and row["omics"]]
         words = [style.plain(one, 60) for one in (*ends, ", ".join(filter(None, more)))]
         joint = " →\n" if sum(map(len, words)) > 60 else " → "
         return joint.join(words[:2]) + (f" ({words[2]})" if words[2] else "")

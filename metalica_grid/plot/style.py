@@ -16,6 +16,7 @@ from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 
 INK = "#39454f"
+HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
 MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
 
 

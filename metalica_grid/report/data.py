@@ -15,6 +15,7 @@ from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.report import packing
 from metalica_grid.report.cohort import cohort_data
 from metalica_grid.report.listings import Contents, Listing
+from metalica_grid.report.trial import trial_data
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import LOOKS, base_support
@@ -29,9 +30,8 @@ _STEP_COLUMNS = (
 
 def script_data(contents: Contents) -> dict[str, Any]:
     results, listings = contents.results, contents.listings
-    known = len(contents.place) - len(results.labels)
     left_out = {name: why for name, why in _left_out(results).items() if name not in contents.place}
-    others = [*["genes"] * known, *(layer for layer, _ in left_out.values())]
+    others = [*contents.others.values(), *(layer for layer, _ in left_out.values())]
     layers = [*results.variables.layer, *others]
     kinds = dict(zip(layers, [*results.variables.kind, *others], strict=True))
     remarks = _remarks(contents)
@@ -70,7 +70,7 @@ def _tests(contents: Contents, graded: pd.DataFrame) -> dict[str, Any]:
     wanted = chain(chain.from_iterable(chain.from_iterable(turns)), range(len(results.labels)))
     measured = [at for at in dict.fromkeys(wanted) if at < results.series.sizes["variable"]]
     tested = tests_by_variable(results.evidence).tolist()
-    return {"maps": maps, "tested": tested, **cohort_data(results, measured)}
+    return {"maps": maps, "tested": tested} | cohort_data(results, measured) | trial_data(contents)
 
 
 def _table(results: Results, listing: Listing) -> dict[str, Any]:
@@ -105,7 +105,7 @@ def _remarks(contents: Contents) -> dict[int, list[str]]:
     """Word what no listing says of each variable."""
     results, place = contents.results, contents.place
     remarks: dict[int, list[str]] = defaultdict(list)
-    for at in range(len(results.labels), len(place)):
+    for at in (place[name] for name, kind in contents.others.items() if kind == "genes"):
         remarks[at].append("It is not in the analysis, and comes from the tables of knowledge.")
     for name in set(results.variables.names) - set(results.held.names) if results.settings else ():
         remarks[place[name]].append("It is in the link tests, but in no learner's network.")

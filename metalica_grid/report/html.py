@@ -19,13 +19,14 @@ from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.data import script_data
 from metalica_grid.report.listings import Contents, Excerpts, contents_of
 from metalica_grid.report.manuscript import methods_paragraph
+from metalica_grid.report.trial import who_responds
 from metalica_grid.results.results import Results, as_results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.beside_swaps import comparison, enrichment_lines
 
 _SCRIPTS = (
     *("data", "dom", "search", "save", "draw", "effects", "cohort", "columns", "tables"),
-    *("points", "finding", "variable", "network", "views", "start"),
+    *("trial", "points", "finding", "variable", "network", "views", "start"),
 )
 _MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
 
@@ -72,6 +73,7 @@ def report_page(contents: Contents) -> str:
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         found={name: len(one.found) for name, one in contents.listings.items() if len(one.found)},
+        responding=who_responds(contents),
         **_prose(contents.results, contents.excerpts),
     )
 

@@ -7,11 +7,19 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.data.grades import LEVEL
-from metalica_grid.data.layers import nested_pairs
+from metalica_grid.data.layers import Role, nested_pairs
 from metalica_grid.io.stores.cube import SKIPPED
 from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.results.results import Results
 
+_BASES = {
+    "controls": "Treated subjects were compared with controls at the same times, and where they "
+    "had a baseline, by their changes from it.",
+    "crossover": "Periods of a crossover were compared within subjects, allowing for the time.",
+    "before": "Without controls, each window was compared with the visits just before it, and had "
+    "to stand out from any drift, and from the recovery from an earlier event.",
+    "observed": "Groups that were not assigned were compared between subjects.",
+}
 _TESTS = {
     1: "Allowed links were tested given the other parents by changing the signs of subjects' "
     "scores, with the Benjamini-Hochberg correction within each subset.",
@@ -114,8 +122,9 @@ def _learning(results: Results, experiments: pd.DataFrame) -> Iterator[str]:
 
 
 def _testing(results: Results) -> Iterator[str]:
-    if results.verdict.state == "withheld":
-        yield results.verdict.headline
+    yield from _effects(results) if "effects" in results.tables else ()
+    if results.verdict.untested_links:
+        yield results.verdict.untested_links
         return
     yield _TESTS[min(results.evidence.facts["method_version"], max(_TESTS))]
     yield from _design(results)
@@ -125,15 +134,32 @@ def _testing(results: Results) -> Iterator[str]:
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
 
 
+def _effects(results: Results) -> Iterator[str]:
+    bases = set(results.effects().dropna(subset="q")["basis"])
+    if bases == {""}:  # stored in format version 2
+        yield (
+            "Each event's windows were compared with the visits before them, less the change in "
+            "subjects who were spared or else the subject's drift, by a moderated t test."
+        )
+    elif bases:
+        yield (
+            "Effects were estimated for each feature by least squares, together with any "
+            "covariates, after all samples had been brought to one detection limit."
+        )
+        yield from (sentence for basis, sentence in _BASES.items() if basis in bases)
+        unit = "cluster of subjects" if "cluster" in results.series else "subject"
+        yield (
+            f"Each {unit} was one replicate (CR2 errors, Bell and McCaffrey 2002), and the "
+            "false discovery rate (q) was controlled by the Benjamini-Hochberg procedure within "
+            "each comparison and layer."
+        )
+
+
 def _design(results: Results) -> Iterator[str]:
     if results.audit()["what"].str.startswith("stretches of time").any():
         yield "Since subjects were few, stretches of their series were the units of evidence."
-    if "events" in results.tables:
-        yield (
-            "Each event's windows were compared with the visits before them, less the change in "
-            "subjects who were spared or else the subject's drift, by a moderated t test. Links "
-            "were tested given the events."
-        )
+    if results.variables.having(Role.EVENT).any():
+        yield "Links were tested given the events."
     if "measured" in results.tables:
         yield "Links from taxa to genes were also read from the stratified table."
     if "mechanisms" in results.tables:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from metalica_grid.core.errors import counted, some
 from metalica_grid.data.layers import CLINICAL
+from metalica_grid.effects.arrays import KEY
 from metalica_grid.io.folder.layout import CUBE, REPORT
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.listings import Contents
@@ -15,8 +16,8 @@ from metalica_grid.results.views.beside_swaps import comparison, enrichment_line
 _SHOWN = 5
 _SCORED = "{error}{score:.2f}  {base:>3} in {richer:<4}"
 _LISTS = {  # each listing's title, and what its rows show before their names
+    "effects": ("effects of each cause (q, effect)", "{error}{effect:+.2f}"),
     "chains": ("chains (q, signs of the links)", "{error}{signs}"),
-    "events": ("effects of each event (q, effect)", "{error}{effect:+.2f}"),
     "links": ("direct links (q, effect)", "{error}{effect:+.2f}"),
     "differences": (
         "differences between groups (q, effect in each)",
@@ -56,11 +57,13 @@ def _found(contents: Contents) -> Iterator[list[str]]:
         # Without error rates, the learners' findings are all that there is to show.
         rows = listing.rows if results.verdict.state == "withheld" else listing.found
         rows = rows[~rows["own_lag"]] if "own_lag" in rows else rows
-        if name == "events":
-            rows = rows.groupby("event").head(_SHOWN).sort_values("event", kind="stable")
+        if name == "effects":
+            each = rows.groupby(KEY, sort=False)
+            rows = rows[(each.cumcount() < _SHOWN) & (each.ngroup() < _SHOWN)]
+            rows = rows.sort_values(KEY, kind="stable")
         lines = [
             f"  {figures.format(**row, error=_q(row['rate']))}  {_finding(labels, row)}"
-            for row in (rows if name == "events" else rows[:_SHOWN]).to_dict("records")
+            for row in (rows if name == "effects" else rows[:_SHOWN]).to_dict("records")
         ]
         if lines:
             yield [f"Top {title}:", *lines]
@@ -86,4 +89,7 @@ def _q(q: float) -> str:
 
 def _finding(labels: list[str], row: Mapping[str, Any]) -> str:
     names = [labels[at] for at in row["nodes"]]
+    if "cause" in row:
+        fold = "" if pd.isna(row["fold"]) else f"{row['fold']:.3g}-fold "
+        return f"{row['comparison']} > {names[1]} ({fold}against {row['versus'] or 'untreated'})"
     return "{1} explains {0} > {2}".format(*names) if "confounder" in row else " > ".join(names)

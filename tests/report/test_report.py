@@ -167,12 +167,23 @@ def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, comm
         )
 
 
-def test_events_and_differences_have_tables_and_figures(browser, designed):
-    best = designed.events().iloc[0]
+def test_effects_and_differences_have_tables_and_figures(browser, designed):
+    best = designed.effects().iloc[0]
     with opened(browser, designed.path) as page:
-        assert column(page, "events", 1)[0] == f"{best.event} → {best.target}".replace("_", " ")
-        assert page.locator("#courses .course").count() == 6
-        assert page.locator("#courses .window").count() == 6
+        assert column(page, "effects", 1)[0] == f"{best.cause} → {best.target.replace('_', ' ')}"
+        assert float(column(page, "effects", 4)[0]) == pytest.approx(best.fold, rel=0.05)
+        assert page.locator("#courses .arm").count() == 3  # two groups, and the effect itself
+        page.locator("#effects tbody tr").first.click()
+        assert "against the visits before it" in page.inner_text("#finding")
+        assert page.locator("#finding .window").count() == 6
+        page.click("#finding .close")
+        page.locator("#effects").get_by_label("Show").select_option("")
+        for words, title in (("total load", "total load"), ("group", "group: G1")):
+            page.fill("#effects input", words)
+            page.locator("#effects tbody tr").first.click()
+            assert title in page.inner_text("#finding h2")
+            page.locator("#finding .about a").last.click()
+            page.click("#finding .close")
         unfold(page)
         page.locator("#differences tbody tr").first.click()
         assert "in G1 vs G2" in page.inner_text("#finding")

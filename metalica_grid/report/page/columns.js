@@ -42,7 +42,16 @@ const COLUMNS = {
     worded("Found by", "found_by"),
     numeric("Known links", "known_links", String),
   ],
-  events: [rate(), EFFECT, INTERVAL, SUBJECTS],
+  effects: [
+    rate(),
+    worded("Against", "versus"),
+    numeric("Fold change", "fold"),
+    EFFECT,
+    INTERVAL,
+    worded("Basis", "basis"),
+    SUBJECTS,
+    worded("Doubt", "reason", "prose"),
+  ],
   links: [rate(), EFFECT, INTERVAL, WHEN, GRADE, RESTS_ON, SUBJECTS, column("Known", (row) => row.known, yesNo)],
   differences: [
     rate(),
@@ -76,7 +85,8 @@ const COLUMNS = {
 
 // Each gives a row's values. One that would offer no choice is not shown.
 const FILTERS = {
-  Event: (row) => [row.event],
+  Cause: (row) => [row.comparison],
+  Against: (row) => [row.versus],
   Layers: (row) => [row.claim && row.nodes.map((node) => kindOf(node).name).join(" → ")],
   Grade: (row) => [row.table !== "links" && row.grade],
   Groups: (row) => [row.groups],
@@ -86,4 +96,4 @@ const FILTERS = {
 };
 
 // Those that the page adds to the columns of the run's own CSV file.
-const ADDED = ["nodes", "steps", "found", "rate", "claim", "claim_effect", "claim_q", "base_best"];
+const ADDED = ["nodes", "steps", "found", "rate", "claim", "claim_effect", "claim_q", "base_best", "comparison"];

@@ -27,7 +27,7 @@ const windows = records(data.windows);
 const subjects = distinct(visits.map((visit) => visit.subject));
 
 function describe(row) {
-  const names = row.nodes.map(label);
+  const names = row.nodes.map((node, at) => (!at && row.comparison) || label(node));
   return row.confounder ? `${names[1]} explains ${names[0]} → ${names[2]}` : names.join(" → ");
 }
 

@@ -39,9 +39,10 @@ function forest(estimates, quantity, width) {
 }
 
 function forestOf(name, rows, which) {
-  const quantity = { events: "effect", differences: "difference" }[name] ?? "direct effect";
+  const units = distinct(rows.map((row) => row.unit));
+  const quantity = { effects: units.length === 1 && units[0] ? units[0] : "effect", differences: "difference" }[name] ?? "direct effect";
   const estimates = rows.map((row) => {
-    const more = [row.lag && when(row.lag), row.groups].filter(Boolean).join(", ");
+    const more = [row.lag && when(row.lag), row.groups, row.versus && `against ${row.versus}`].filter(Boolean).join(", ");
     return { ...row, name: describe(row) + (more && ` (${more})`), effect: row.difference ?? row.effect };
   });
   const hollow = rows.some((row) => !row.found) && " A hollow grey one was not found.";

@@ -1,9 +1,9 @@
 // One finding, opened: its drawing, the points behind each link, and the settings that found it.
 
-function claimInWords({ claim, claim_effect: effect, claim_q: q, event }) {
+function claimInWords({ claim, claim_effect: effect, claim_q: q, cause }) {
   const said = { known: "only known", measured: `measured, ${percent(effect)} of the gene` }[claim];
   const size = isGraded({ claim }) && `effect ${brief(effect)}`;
-  return said ?? [!(event && size) && claim, size, q != null && `q ${brief(q)}`].filter(Boolean).join(", ");
+  return said ?? [!(cause && size) && claim, size, q != null && `q ${brief(q)}`].filter(Boolean).join(", ");
 }
 
 // Across the page, or down it where there is no room.
@@ -116,6 +116,7 @@ function remarks(row) {
   };
   const mates = row.set ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
   const said = [
+    row.cause && effectInWords(row),
     row.groups &&
       `The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}, a difference of ${brief(row.difference)}.`,
     row.kind
@@ -142,12 +143,12 @@ function remarks(row) {
 function findingView(row) {
   const [variables, networked] = [distinct(row.nodes), row.nodes.every(isLearned)];
   const renamed = variables.filter((node) => wordsOf(label(node)).join() !== wordsOf(data.names[node]).join());
-  const timed = events.includes(row.nodes[0]) && row.links.length === 1;
+  const timed = (row.cause || events.includes(row.nodes[0])) && row.links.length === 1;
   return [
     html("h2", {}, describe(row)),
     html("p", {}, remarks(row)),
-    row.groups ? groupsPlot(row) : figure(describe(row), (width) => drawing(row, width)),
-    data.points && [
+    row.cause ? effectOverTime(row) : row.groups ? groupsPlot(row) : figure(describe(row), (width) => drawing(row, width)),
+    data.points && !(row.cause && row.nodes[1] >= data.tested.length) && [
       html("h3", {}, "The data behind it"),
       !timed &&
         help(
@@ -160,7 +161,7 @@ function findingView(row) {
         row.links.map((link) => scatter(link, groupsOf(row))),
       ),
     ],
-    networked && !row.kind && !row.groups && settingsMap(row),
+    networked && !row.cause && !row.kind && !row.groups && settingsMap(row),
     html("p", { class: "about" }, "Everything about ", separated(variables.map(variableLink), "; "), "."),
     renamed.length > 0 && help(`In the data: ${renamed.map((node) => data.names[node]).join("; ")}`),
   ];

@@ -3,7 +3,7 @@
 // Given two groups, it shows their subjects only, each group in its own colour.
 function scatter(link, groups) {
   const [source, target] = link.nodes;
-  if (events.includes(source)) return html("div", { class: "wide" }, timeCourses(target, source));
+  if (link.cause || events.includes(source)) return html("div", { class: "wide" }, timeCourses(target, source));
   if (Math.max(source, target) >= data.tested.length) return null;
   const between = link.rests_on === "between subjects" && !groups;
   const lagged = link.lag && !between;

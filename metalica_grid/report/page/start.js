@@ -11,7 +11,7 @@ const fillers = {
   },
   "look-up": (input) => buildLookUp(input, document.getElementById("looked-up")),
   "heat-map": buildHeatMap,
-  courses: (holder) => holder.append(timeCourses(...data.tables.events.rows[0].nodes.toReversed())),
+  courses: (holder) => holder.append(effectOverTime(data.tables.effects.rows[0])),
   network: buildNetwork,
   visits: (holder) =>
     holder.append(

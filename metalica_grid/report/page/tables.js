@@ -86,7 +86,7 @@ function tableOf(name, rows, { searchable = true } = {}) {
       drawn.length < state.kept.length
         ? `The table's first ${counted(drawn.length, "row")}. Search, filter or sort it to choose others.`
         : "The table's rows.";
-    refill(plot, ["links", "events", "differences"].includes(name) && drawn.length > 0 && forestOf(name, drawn, which));
+    refill(plot, ["links", "effects", "differences"].includes(name) && drawn.length > 0 && forestOf(name, drawn, which));
     redraw();
   }
 

@@ -78,6 +78,7 @@ function variableView(variable) {
       ),
     ),
     found.map((one) => [html("h3", {}, one.title), table(one)]),
+    meansOf(variable),
     tests != null && data.points && !events.includes(variable) && [html("h3", {}, "Over time"), timeCourses(variable)],
     others.map((one) =>
       folded(
