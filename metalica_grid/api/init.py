@@ -1,5 +1,6 @@
 """Writing a study file for the tables that a user has."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -8,14 +9,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, writing_to
-from metalica_grid.core.settings import LayerTable, as_list
+from metalica_grid.core.settings import LayerTable, SamplesTable, as_list
 from metalica_grid.data.layers import LETTERS, layer_named
 from metalica_grid.engine.planning.plan import Plan, plan
 from metalica_grid.io.files import replacing, user_path
 from metalica_grid.io.sheet.groups import is_group
+from metalica_grid.io.sheet.proposals import cluster_columns, treatment_columns
 from metalica_grid.io.sheet.roles import id_column, subject_column, time_column
-from metalica_grid.io.sheet.sheet import is_batch
+from metalica_grid.io.sheet.sheet import is_batch, read_sheet
 from metalica_grid.io.tables.cells import Cells, read_cells
 from metalica_grid.study.draft import Key, parse_key, study_text
 from metalica_grid.study.load import study_from
@@ -44,7 +49,9 @@ def init(
 ) -> Plan:
     """Write a commented study file for a sample sheet and its tables.
 
-    Raises InputError, and writes nothing, if the study could not run or if `out` exists.
+    It proposes the columns that look like batches, treatments or a cluster, and says so in the
+    plan's remarks. Raises InputError, and writes nothing, if the study could not run or if `out`
+    exists.
 
     Parameters
     ----------
@@ -92,7 +99,8 @@ def init(
     try:
         sheet = read_cells(path, str(path), worksheet=given.get(("samples", "worksheet")))
         proposed = _proposed(sheet, path, tables, out, given)
-        text = study_text(proposed | _REST | given)
+        design, remarks = _design(path, proposed | given)
+        text = study_text(proposed | design | _REST | given)
         planned = plan(study_from(tomllib.loads(text), out, out.parent))
     except (InputError, tomllib.TOMLDecodeError) as error:
         kind = type(error) if isinstance(error, InputError) else InputError
@@ -103,13 +111,40 @@ def init(
     with writing_to(out.absolute().parent), replacing(out) as file:
         file.write(text.encode())
     batches = [] if ("samples", "covariates") in given else proposed["samples", "covariates"]
-    remarks = [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
+    remarks += [f"{name} looks like a batch, and is proposed as a covariate" for name in batches]
     if ("samples", "group") not in given:
         remarks += [
             f'{name} looks like a group; to compare links, add group = "{name}" under [samples]'
             for name in _group_columns(sheet, as_list(proposed["samples", "subject"]))
+            if not any(name in (key[-1], value) for key, value in (design | given).items())
         ]
     return replace(planned, remarks=(*planned.remarks, *remarks))
+
+
+def _design(path: Path, settings: Mapping[Key, Any]) -> tuple[dict[Key, Any], list[str]]:
+    """Propose the treatments and the cluster, and say so."""
+    keys = tomllib.loads(study_text(settings))["samples"] | {"file": path}
+    sheet = read_sheet(samples := validated(SamplesTable, keys, "samples"), {}, Audit())
+    design: dict[Key, Any] = {}
+    remarks = []
+    for name, obstacle in () if samples.cluster else cluster_columns(sheet):
+        if obstacle:
+            remarks.append(f"{name} looks like a cluster, but {obstacle}; give each its first")
+        elif design.setdefault(("samples", "cluster"), name) == name:
+            remarks.append(f"{name} is proposed as the cluster, whose subjects count as one")
+    if samples.treatments or ("events", "file") in settings:  # which say what was given
+        return design, remarks
+    for name, found in treatment_columns(sheet, sheet.in_use).items():
+        if not found:
+            line = f'treatments.{json.dumps(name, ensure_ascii=False)} = "CONTROL VALUE"'
+            remarks.append(f"{name} looks like a treatment; if so, add {line} under [samples]")
+            continue
+        control, treatment = found
+        design["samples", "treatments", name] = 0 if treatment.doses else control
+        remarks.append(f"{name} is proposed as a treatment, with '{control}' as its control")
+        if pd.Series(treatment.level).groupby(sheet.subject).nunique().max() == 1:
+            remarks[-1] += "; if it began after the first visit, give its window under [events]"
+    return design, remarks
 
 
 def _relative(file: str | PathLike[str], out: Path) -> str:

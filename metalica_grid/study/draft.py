@@ -13,8 +13,10 @@ Key = tuple[str, ...]
 
 _COMMENTS = {
     "time": "numbers, dates, or labels such as Week 4",
-    "covariates": "columns whose effects are removed, such as batches or antibiotics",
+    "covariates": "columns whose effects are removed, such as batches or age",
     "group": "each subject's group; links are compared between groups",
+    "cluster": "subjects that are not independent, such as those of one cage",
+    "treatments": "a column that says what was given, and its control value",
     "outcomes": "measured on the host; links and chains may end there",
     "load": "qPCR or cell counts, which make the values absolute",
     "letter": "give it rules under [constraints.NAME]",
@@ -41,6 +43,7 @@ _TEXT_KEYS = {
     "columns",
     "non_detects",
     "reference",
+    "control",
 } | {
     name
     for table in (SamplesTable, LayerTable)
