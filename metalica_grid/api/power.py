@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+import networkx as nx
 import pandas as pd
 
 from metalica_grid.api.in_process import test
 from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError, TooFewPairsError
 from metalica_grid.data.grades import LEVEL
+from metalica_grid.effects.conditions import PER_UNIT
+from metalica_grid.effects.targets import TOTAL_LOAD
 from metalica_grid.results.results import Results
 from metalica_grid.simulation.cohort import Cohort
 from metalica_grid.simulation.raw_cohorts import simulate
@@ -49,7 +52,7 @@ def power(
         The seed of the simulations.
     **options
         Other keywords of `simulate`, such as `mechanism`, `water` or `batch`. Giving `events`,
-        `outcomes`, or `groups` with `differences`, adds rows for those kinds of finding.
+        a `design`, `outcomes`, or `groups` with `differences`, adds rows for such findings.
 
     Examples
     --------
@@ -99,7 +102,7 @@ def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
     events = cohort.events["name"].unique() if len(cohort.events) else []
     links = with_truth(results.links(), cohort.links)
     chains = with_truth(results.chains(), pd.concat([cohort.chains, cohort.one_way_chains]))
-    marked = {}
+    marked = {"effects": _marked_effects(cohort, results)} if len(events) else {}
     for noun, table in (("links", links), ("chains", chains)):
         started, ended = table["source"].isin(events), table["target"].isin(outcomes)
         marked[noun] = table[~(started | ended)]
@@ -110,6 +113,18 @@ def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
         true = with_first[with_first["groups"].str.startswith("G1 ")]
         marked["differences"] = with_truth(results.differences(), true)
     return marked
+
+
+def _marked_effects(cohort: Cohort, results: Results) -> pd.DataFrame:
+    """The pushed taxa are to be found. What lies downstream of them is neither true nor false."""
+    found = results.events().rename(columns={"event": "source"})
+    found = found[found["level"].isin([*found["source"], PER_UNIT])]
+    pushed = cohort.links[cohort.links["source"].isin(cohort.events["name"])]
+    graph = nx.DiGraph(cohort.links[["source", "target"]].to_numpy().tolist())
+    reached = {(one, end) for one in set(pushed["source"]) for end in nx.descendants(graph, one)}
+    marked = with_truth(found, pushed[["source", "target"]])
+    follows = pd.MultiIndex.from_frame(marked[["source", "target"]]).isin(reached)
+    return marked[marked["true"] | ~(follows | (marked["target"] == TOTAL_LOAD))]
 
 
 def _scores(cohort: Cohort) -> list[dict[str, Any]]:

@@ -245,6 +245,8 @@ def power(
     ] = 0,
     event_effect: Annotated[float, typer.Option(help="Their push on the log scale.")] = 1.5,
     staggered: Annotated[bool, typer.Option(help="Subjects have windows of their own.")] = False,
+    design: Annotated[str, typer.Option(help="Or arms, placebo, crossover or doses.")] = "before",
+    cages: Annotated[int, typer.Option(help="That share a noise, and are treated whole.")] = 0,
     groups: Annotated[int, typer.Option(help="That the subjects are dealt into.")] = 1,
     differences: Annotated[int, typer.Option(help="Links that only the first group has.")] = 0,
     outcomes: Annotated[int, typer.Option(help="Host measurements at the end of a chain.")] = 0,

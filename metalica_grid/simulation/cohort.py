@@ -28,7 +28,8 @@ class Cohort:
     Attributes
     ----------
     samples : pandas.DataFrame
-        The sample sheet, with `sample`, `subject` and `day`, and any groups, outcomes and loads.
+        The sample sheet, with `sample`, `subject` and `day`, and any groups, cages, outcomes and
+        loads.
     layers : dict of pandas.DataFrame
         Each layer's table, with samples in rows.
     links : pandas.DataFrame
@@ -39,7 +40,7 @@ class Cohort:
     confounded : pandas.DataFrame
         The pairs of taxa with a common cause: `confounder`, `first`, `second` and `hidden`.
     events : pandas.DataFrame
-        The events' windows, with `name`, `start`, `end` and `subject`.
+        The events' windows, with `name`, `start`, `end` and `subject`, and any `dose`.
     differences : pandas.DataFrame
         The links that exist only in the first group.
     one_way_chains : pandas.DataFrame
@@ -59,6 +60,7 @@ class Cohort:
         """Describe a study of this cohort as a dictionary, which `load_study` accepts."""
         samples = {"file": self.samples, "subject": "subject", "time": "day"}
         samples |= {"group": "group"} if "group" in self.samples else {}
+        samples |= {"cluster": "cage"} if "cage" in self.samples else {}
         if outcomes := list(self.samples.filter(like="outcome_")):
             samples["outcomes"] = outcomes
         layers = {name: {"file": table} for name, table in self.layers.items()}

@@ -14,6 +14,7 @@ from metalica_grid.simulation.dynamics import Kinds
 
 _OUTCOME_NOISE, _OUTCOME_LEVELS, _LOAD_NOISE = 0.4, 0.5, 0.2  # on the log scale
 _REPLICATES = 3
+DESIGNS, PLACEBO = ("before", "arms", "placebo", "crossover", "doses"), "placebo"
 
 Logs = dict[str, Floats]  # by kind, `[subject, time, variable]`
 
@@ -33,6 +34,21 @@ def planned_windows(
             "subject": np.tile(subjects, events),
         }
     )
+
+
+def as_designed(windows: pd.DataFrame, design: str, cluster: Ints) -> pd.DataFrame:
+    """Deal the clusters into arms, in turn. Each event cuts across those of the ones before it."""
+    arms = 3 if design == "doses" else 2
+    event = np.arange(len(windows)) // len(cluster)
+    arm = np.resize(cluster, len(windows)) // arms**event % arms
+    if design == "placebo":
+        return windows.assign(name=windows["name"].where(arm == 0, PLACEBO))
+    if design == "crossover":  # the periods lie a window's length apart, for a washout
+        shift = ((windows["end"] - windows["start"]).min() * (2 * arm - 1)).round()
+        return windows.assign(start=windows["start"] + shift, end=windows["end"] + shift)
+    if design == "doses":
+        return windows.assign(dose=arm / 2)
+    return windows[arm == 0] if design == "arms" else windows
 
 
 def planted_hits(
@@ -66,7 +82,8 @@ class Interventions:
         for hit in self.hits.itertuples():
             for one in self.windows[self.windows["name"] == hit.source].itertuples():
                 during = (days >= one.start) & (days <= one.end)
-                push[self.subjects.index(one.subject), during, taxa.index(hit.target)] += hit.effect
+                size = hit.effect * getattr(one, "dose", 1)
+                push[self.subjects.index(one.subject), during, taxa.index(hit.target)] += size
         return push
 
     def in_groups(self, grow: Callable[..., Logs], rng: Generator, links: pd.DataFrame) -> Logs:

@@ -10,10 +10,16 @@ from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.simulation import dynamics
 from metalica_grid.simulation.cohort import Cohort, chains_of
-from metalica_grid.simulation.interventions import Interventions, planned_windows, planted_hits
+from metalica_grid.simulation.interventions import (
+    DESIGNS,
+    Interventions,
+    as_designed,
+    planned_windows,
+    planted_hits,
+)
 
 MECHANISMS = ("log-linear", "consumer-resource")
-_BATCHES, _FLARE_DAYS = 6, 25
+_BATCHES, _FLARE_DAYS, _CAGE_NOISE = 6, 25, 0.3
 
 
 def simulate(
@@ -44,6 +50,8 @@ def simulate(
     events: int = 0,
     event_effect: float = 1.5,
     staggered: bool = False,
+    design: str = "before",
+    cages: int = 0,
     groups: int = 1,
     differences: int = 0,
     outcomes: int = 0,
@@ -111,6 +119,13 @@ def simulate(
         The size of that push on the log scale. With 0, the events are shams.
     staggered : bool
         Whether each subject has its own window for an event, instead of all sharing one.
+    design : str
+        Who has the events. With "before", all do. With "arms", half do, and with "placebo", the
+        others have a placebo. In a "crossover", half have it early and half late. With "doses",
+        thirds have none, half or all of it. Any but "before" implies one event or more.
+    cages : int
+        The number of cages that the subjects are dealt into. Those of one cage are in one arm, and
+        at each visit share a noise with a spread of 0.3 on the log scale.
     groups : int
         The number of groups that the subjects are divided into.
     differences : int
@@ -142,6 +157,13 @@ def simulate(
             )
     if mechanism not in MECHANISMS:
         raise InputError(f"There is no mechanism '{mechanism}'. {suggest(mechanism, MECHANISMS)}")
+    if design not in DESIGNS:
+        raise InputError(f"There is no design '{design}'. {suggest(design, DESIGNS)}")
+    events = events or int(design != "before")
+    if cages > subjects or cages < 0 or (staggered and design == "crossover"):
+        raise InputError("Each cage needs a subject, and a crossover cannot be staggered.")
+    if design != "before" and (cages or subjects) < (3 if design == "doses" else 2) ** events:
+        raise InputError("Each arm needs a subject, or a cage. Add some, or ask for fewer events.")
     linear = mechanism == MECHANISMS[0]
     of_linear = saturating or heavy_tails or memory != 0.4
     if (flare or irregular or every != 7) if linear else of_linear:
@@ -173,16 +195,17 @@ def simulate(
     differing = visible.sample(differences, random_state=plan).sort_index()
     windows = planned_windows(plan, events, everyone, every * visits, staggered=staggered)
     hits = planted_hits(plan, windows, names["taxon"], drivers.tolist(), event_effect)
-    felt = products[:outcomes].tolist()
-    design = Interventions(names, everyone, windows, hits, groups, differing, felt, effect, loads)
+    felt, cage = products[:outcomes].tolist(), np.arange(subjects) % (cages or subjects)
+    windows = as_designed(windows, design, cage)
+    trial = Interventions(names, everyone, windows, hits, groups, differing, felt, effect, loads)
     if linear:
         shape = (dynamics.BURN_IN + visits, subjects, sum(stems.values()))
         noise = rng.standard_t(3, shape) / np.sqrt(3) if heavy_tails else rng.normal(size=shape)
-        push = design.push(7.0 * np.arange(visits) + 1)
+        push = trial.push(7.0 * np.arange(visits) + 1)
         grow = partial(
             dynamics.log_linear, noise=noise, memory=memory, saturating=saturating, push=push
         )
-        logs = design.in_groups(grow, rng, links)
+        logs = trial.in_groups(grow, rng, links)
     who, week = np.nonzero(rng.random((subjects, visits)) >= missed)
     day = every * week + rng.integers(0, 3, len(week)) * every // 7
     if irregular:
@@ -191,14 +214,16 @@ def simulate(
         days = np.arange(day.max(initial=0) + 1.0)
         since = days - lab.uniform(0, every * visits, (subjects, 1))
         flaring = flare & (since >= 0) & (since < _FLARE_DAYS)
-        grow = partial(dynamics.consumer_resource, flaring=flaring, push=design.push(days))
-        logs = design.in_groups(grow, rng, links)
+        grow = partial(dynamics.consumer_resource, flaring=flaring, push=trial.push(days))
+        logs = trial.in_groups(grow, rng, links)
     people, visited = [everyone[k] for k in who], (who, week if linear else day)
     ids = pd.Index([f"{p}.D{d}" for p, d in zip(people, day, strict=True)], name="sample")
     layers, wetness, plate = {}, lab.normal(size=len(ids)), lab.integers(_BATCHES, size=len(ids))
     for (layer, size), stem, share in zip(sizes.items(), names, measured, strict=False):
         amounts = logs[stem][visited] + lab.normal(0, batch, (_BATCHES, size))[plate]
         amounts += np.outer(wetness, lab.normal(0, water, size))
+        if cages:
+            amounts += plan.normal(0, _CAGE_NOISE, (cages, visits, size))[cage[who], week]
         seen = _measure(rng, amounts, depth if layer != "metabolites" else None)
         kept = (rng.random(len(ids)) >= missed / 3) & (lab.random(len(ids)) < share)
         layers[layer] = pd.DataFrame(seen, ids, names[stem])[kept]
@@ -206,9 +231,11 @@ def simulate(
     samples = pd.DataFrame({"sample": ids, "subject": people, "day": day})
     if batch:
         samples["batch"] = [f"B{one + 1}" for one in plate]
+    if cages:
+        samples["cage"] = [f"C{one + 1}" for one in cage[who]]
     true = visible.reset_index(drop=True)
     cohort = Cohort(samples, layers, true, chains_of(true, names["taxon"]), confounded)
-    return design.added_to(cohort, plan, logs, visited)
+    return trial.added_to(cohort, plan, logs, visited)
 
 
 def _measure(rng: np.random.Generator, logs: Floats, depth: int | None) -> Floats | Ints:
