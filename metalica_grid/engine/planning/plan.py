@@ -15,6 +15,7 @@ from metalica_grid.data.layers import CLINICAL, every_subset, layers_in, subset_
 from metalica_grid.data.stretches import all_stretches
 from metalica_grid.data.trends import detrended
 from metalica_grid.engine.planning.panels import learners_panels
+from metalica_grid.io.files import UserPath
 from metalica_grid.knowledge.enrichment import known_pairs
 from metalica_grid.knowledge.joining import knowledge_for
 from metalica_grid.preprocess.inputs import load_series, provenance
@@ -22,6 +23,7 @@ from metalica_grid.question.protocol import Earlier, Question
 from metalica_grid.question.setup import Setup, too_wide
 from metalica_grid.question.tasks import Task, Work
 from metalica_grid.registry import QUESTIONS
+from metalica_grid.study.load import as_study
 from metalica_grid.study.model import Study
 
 MOST_VARIABLES = 12_000
@@ -85,22 +87,22 @@ class Plan(Setup):
         return replace(self, questions=[named[name] for name in work], work=work)
 
 
-def plan(study: Study) -> Plan:
+def plan(study: Study | UserPath | Mapping[str, Any]) -> Plan:
     """Read a study's data and list its experiments, without running or writing anything.
 
     Raises InputError if the data cannot be read, or cannot support the study's settings.
 
     Parameters
     ----------
-    study : Study
-        The study, from `load_study`.
+    study : Study, path or dict
+        The study from `load_study`, its file, or a dictionary of its sections.
 
     Examples
     --------
     >>> len(mg.plan(mg.load_study("study.toml")).experiments)
     16
     """
-    return plan_for(study, QUESTIONS)
+    return plan_for(as_study(study), QUESTIONS)
 
 
 @threadpool_limits.wrap(1)  # on a busy machine, BLAS's threads make small fits 20 times as slow
