@@ -1,7 +1,7 @@
 """Measure speed and accuracy: `python experiments/benchmarks --data data/metalica [PART ...]`.
 
 It needs the package's test extra, and `metalica-grid fetch all --out data`. Some parts also read
-the folders `inputs`, `cohorts` and `miic` beside that of `--data`, and `simulators` one level up.
+the folders `inputs`, `cohorts`, `designs` and `miic` beside `--data`, and `simulators` a level up.
 What needs a file that cannot be fetched is left out without it, as docs/public-data.md explains.
 It exits with 1 if two sides disagree, or an error rate is too high.
 """
@@ -18,6 +18,7 @@ PARTS = (
     "scale",
     "reading",
     "evidence",
+    "effects",
     "designs",
     "knowledge",
     "calibration",

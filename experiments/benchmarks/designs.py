@@ -36,7 +36,6 @@ SHAMS = {
     "6 subjects daily, with loads": RESOURCES
     | {"subjects": 6, "visits": 60, "every": 1, "loads": True},
 }
-MICE = {"High Fat Diet": 50, "Vancomycin": 60, "Gentamicin": 15}
 SHAM_DAYS = ((14.5, 21.0), (62.0, 64.5))
 GROUPED = {"subjects": 80, "groups": 2, "differences": 8}
 ONE_WAY = {"events": 1, "outcomes": 2}
@@ -103,25 +102,13 @@ def mice(data: Path, sham: tuple[float, float] | None = None) -> pd.DataFrame:
         study = replace(
             study, events=study.events.model_copy(update={"file": pd.concat([real, added])})
         )
-    events = mg.test(study).events()
-    return events.assign(label=events["target"].map(study.labels))
+    return mg.test(study).events()
 
 
-def mice_rows(data: Path, run: Run, held: list[bool]) -> Iterator[list[object]]:
+def mice_rows(data: Path, run: Run) -> Iterator[list[object]]:
     real, *shams = run(partial(mice, data), [None, *SHAM_DAYS])
-    for event, goal in MICE.items():
-        q = real.query("event == @event")["q"]
-        held.append(met := (q <= LEVEL).sum() >= goal)
-        yield [
-            f"{event} moves {goal} taxa",
-            f"{(q <= LEVEL).sum()} of {q.count()}{'' if met else ' (missed)'}",
-        ]
-    bloom = real.query("event == 'Vancomycin' and label == 'Escherichia/Shigella'").iloc[0]
-    held.append(bloom["effect"] > 0 and bloom["q"] <= LEVEL)
-    yield [
-        "*Escherichia/Shigella* rises under vancomycin",
-        f"{bloom['effect']:+.1f}, q = {bloom['q']:.0e}",
-    ]
+    for event, q in real.groupby("event")["q"]:
+        yield [event, f"{(q <= LEVEL).sum()} of {q.count()}"]
     for days, events in zip(SHAM_DAYS, shams, strict=True):
         q = events.query("event == 'Sham'")["q"]
         yield [
@@ -218,7 +205,7 @@ def main(data: Path) -> bool:
     with ProcessPoolExecutor(2) as pool:
         if has_gut := present(data, GUT_SIMULATOR):
             few_subjects(pool.map, held)
-        print_table("The mice", ["Goal", "Found"], mice_rows(data, pool.map, held))
+        print_table("The mice", ["Window", "Taxa that change"], mice_rows(data, pool.map))
         rows = (
             runs_with(name, pool.map(partial(sham_has_finding, options), RUNS), held)
             for name, options in SHAMS.items()
