@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,10 +52,11 @@ def scores(q: pd.Series, true: set[str]) -> dict[str, float]:
 def ours(case: str, seed: int) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         study, true = written(case, seed, folder)
-        effects = trials.effects_of(mg.load_study(study))
-    if case == "bloom":
-        true.add("total load")
-    return scores(effects.groupby("target")["q"].min(), true)
+        results = mg.test(replace(mg.load_study(study), swaps=0))
+    true |= {"total load"} if case == "bloom" else set()
+    uneven = results.responses(max_q=LEVEL).query("target != 'total load'")  # blooms do differ
+    who = {"uneven": len(uneven) > 0, "predicted": len(results.predictors(max_q=LEVEL)) > 0}
+    return scores(results.effects().groupby("target")["q"].min(), true) | who
 
 
 def as_maaslin_takes_it(case: str, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -110,14 +112,15 @@ def both(case: str, seed: int) -> dict[str, Any]:
 def planted_rows(run: Callable[..., Any], held: list[bool]) -> Iterator[list[str]]:
     for case in CASES:
         found = pd.DataFrame(run(partial(ours, case), RUNS))
+        who = found[["uneven", "predicted"]].sum().tolist()
         if case in WITH_EFFECTS:
-            yield [case, *beside_goals(found[["false", "recall"]].mean(), GOALS, held)]
+            yield [case, *beside_goals(found[["false", "recall"]].mean(), GOALS, held), *who]
         elif case == "cages":
             held.append(found["any"].mean() <= 0.2)
-            yield [case, f"a finding in {found['any'].sum()} of {len(RUNS)} runs", ""]
+            yield [case, f"a finding in {found['any'].sum()} of {len(RUNS)} runs", "", *who]
         else:
             held.append(not found["tested"].any())
-            yield [case, f"{found['tested'].sum()} effects have a q", ""]
+            yield [case, f"{found['tested'].sum()} effects have a q", "", *who]
 
 
 def peer_rows(run: Callable[..., Any], held: list[bool]) -> Iterator[list[str]]:
@@ -146,7 +149,7 @@ def main(data: Path) -> bool:
     held: list[bool] = []
     with ProcessPoolExecutor(2) as pool:
         if present(data, "../simulators/planted.py", "bench/johnson2019"):
-            header = ["Case", "False share", "Recall"]
+            header = ["Case", "False share", "Recall", "Runs with responders", "With predictors"]
             print_table("Planted trials (and the goals)", header, planted_rows(pool.map, held))
             header = ["Case", "False share", "Recall", "CPU time", "Ratio"]
             print_table("Ours / a mixed model's", header, peer_rows(pool.map, held))

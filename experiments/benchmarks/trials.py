@@ -190,5 +190,5 @@ def sheet_rows(data: Path, held: list[bool]) -> Iterator[list[str]]:
         sheet_results(data.parent / "designs" / (name := "events-unknown-column"))
         said = "nothing"
     except mg.InputError as error:
-        said = str(error).partition(". ")[0]
+        said = str(error).partition(". ")[0].rpartition("/")[2]
     yield from as_rows(name, iter([("the column is named", "'group'" in said, said)]), held)

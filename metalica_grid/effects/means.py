@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Names
+from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.effects.arrays import by_point
 from metalica_grid.effects.conditions import MOST_PAIRED, Cause, Condition, Visits, shown_times
 from metalica_grid.effects.targets import Targets
@@ -35,7 +36,9 @@ def arm_means(targets: Targets, unit: str) -> pd.DataFrame:
     rows = by_point(
         points, targets.names, {key: own.to_numpy(float) for key, own in arrays.items()}
     )
-    return rows[rows["mean"].notna()]
+    # One stray visit would pass for the mean of a whole arm.
+    is_stray = (rows["subjects"] == 1) & (rows["arm"].map(sizes) >= FEWEST_SUBJECTS)
+    return rows[rows["mean"].notna() & ~is_stray]
 
 
 def arms(visits: Visits) -> Names:

@@ -26,11 +26,12 @@ from metalica_grid.stats.fdr import gated_q
 from metalica_grid.stats.least_squares import simple_slopes
 
 MOST_PREDICTED = 50  # targets of one layer, for one treatment
+_SELDOM_MISSED = 0.05
 _KEPT = 10  # of each target's predictors, beside those that were found
 
 
 def who_responds(series: Series, _allowed: Bools, effects: Answer) -> Answer:
-    targets, totals = list(all_targets(series)), as_rows(EFFECT_ARRAYS, effects)
+    targets, totals = list(all_targets(series, drawn=True)), as_rows(EFFECT_ARRAYS, effects)
     moved = totals.groupby([*KEY, "target"])["q"].min()
     asked, frames = [], []
     for own in targets:
@@ -76,6 +77,9 @@ def _predicted(
     """
     moved = changes.of(values[:, chosen], "baseline" if changes.controlled else "earlier", "later")
     moved -= moved.groupby(changes.cell).transform("mean")
+    # What is often not detected can fall only as far as its baseline is above the limit.
+    used = np.concatenate([np.append(one.baseline, one.later) for one in changes.each])
+    floored = targets.names[(targets.measured.seen[used] == 0).mean(axis=0) > _SELDOM_MISSED]
     frames, keys = [], [changes.treated, changes.cluster]
     moved = moved.groupby(keys).mean()
     for layer in (one for one in every if np.ptp(one.visits.time)):
@@ -90,9 +94,8 @@ def _predicted(
         ends = pd.MultiIndex.from_product(
             [layer.names, targets.names[chosen]], names=["predictor", "target"]
         )
-        frames.append(
-            pd.DataFrame({key: own.ravel() for key, own in found.items()}, ends).reset_index()
-        )
+        rows = pd.DataFrame({key: own.ravel() for key, own in found.items()}, ends).reset_index()
+        frames.append(rows[(rows["predictor"] != rows["target"]) | ~rows["target"].isin(floored)])
     return frames
 
 

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
-from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.effects.comparisons import CONTROLS, Comparison
 from metalica_grid.effects.conditions import Visits, patterns_of
 from metalica_grid.stats.least_squares import Regression, least_squares
+
+_FEWEST = 8  # clusters. Fewer can lie equally far from their median by luck, and so show no error.
 
 
 class Change(NamedTuple):
@@ -74,12 +75,14 @@ def changes_under(comparison: Comparison) -> Changes | None:
         each = treated = list(filter(None, (_with_own_past(visits, one, state) for one in treated)))
     if not _are_enough(visits, treated):
         return None
-    marks = [(one.treated, state[one.baseline[-1]], state[one.later[-1]]) for one in each]
+    period = visits.period(comparison.condition)
+    ends = [(one.treated, one.baseline[-1], one.later[-1]) for one in each]
+    marks = [(arm, state[first], state[last], period[last]) for arm, first, last in ends]
     return Changes(visits, each, np.unique(marks, axis=0, return_inverse=True)[1])
 
 
 def _are_enough(visits: Visits, found: list[Change]) -> bool:
-    return len({visits.cluster[one.later[0]] for one in found}) >= FEWEST_SUBJECTS
+    return len({visits.cluster[one.later[0]] for one in found}) >= _FEWEST
 
 
 def _by_subject(visits: Visits) -> list[Ints]:

@@ -23,8 +23,11 @@ class Measured(NamedTuple):
     relative: bool
 
 
-def measured(series: Series, layer: str, visits: Visits) -> Measured:
-    """Thin every sample to the detection limit of the coarsest arm or period."""
+def measured(series: Series, layer: str, visits: Visits, *, drawn: bool = False) -> Measured:
+    """Thin every sample to the detection limit of the coarsest arm or period.
+
+    The expectation evens out the samples' means. Only `drawn` reads even out their noise too.
+    """
     rows, columns = series.has(layer), series.layer == layer
     values, detected = (one[np.ix_(rows, columns)] for one in (series.values, series.detected))
     relative, unknown = bool(series.relative[columns].any()), np.isnan(values)
@@ -32,8 +35,11 @@ def measured(series: Series, layer: str, visits: Visits) -> Measured:
         return Measured(np.asarray(values), np.where(unknown, np.nan, detected), relative)
     limit = series.limits[layer][rows]
     common = max(np.quantile(limit[one], _COARSE, method="lower") for one in _parts(visits))
-    reads = np.exp(values - limit[:, None]) * detected
-    logs, seen = thinned(np.nan_to_num(reads), np.exp(limit - common))
+    reads, kept = np.nan_to_num(np.exp(values - limit[:, None]) * detected), np.exp(limit - common)
+    if drawn:
+        whole = np.rint(reads).clip(max=2**62).astype(np.int64)
+        reads = np.random.default_rng(0).binomial(whole, kept.clip(max=1)[:, None]).astype(float)
+    logs, seen = thinned(reads, kept.clip(1) if drawn else kept)
     logs[unknown] = seen[unknown] = np.nan
     return Measured(logs + common, seen, relative)
 

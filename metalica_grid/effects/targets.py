@@ -28,11 +28,11 @@ class Targets(NamedTuple):
     comparisons: list[Comparison]
 
 
-def all_targets(series: Series) -> Iterator[Targets]:
+def all_targets(series: Series, *, drawn: bool = False) -> Iterator[Targets]:
     loaded = [layer for layer in series.layers if layer in series.loads]
     for layer in (one for one in series.layers if series.has(one).any()):
         columns, visits = series.layer == layer, Visits.of(series, layer)
-        own, family = measured(series, layer, visits), layer
+        own, family = measured(series, layer, visits, drawn=drawn), layer
         unit = LOG_FOLD if series.logged[columns].all() else "difference"
         if series.role[columns][0] == Role.OUTCOME:
             own, family = own._replace(seen=np.ones(own.values.shape)), ""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binom, ttest_ind
-from small_trials import answers, noise_for, study_of, visits_of
+from small_trials import answers, counted_study, noise_for, visits_of
 from statsmodels.formula.api import ols
 
 import metalica_grid as mg
@@ -136,21 +136,6 @@ def test_thinning_is_the_expectation_under_the_binomial(kept):
         chances = binom.pmf(left := np.arange(count + 1), count, kept)
         assert logs[0, at] == pytest.approx(chances @ np.log(left + 0.5), abs=1e-4)
         assert seen[0, at] == pytest.approx(1 - chances[0])
-
-
-def counted_study(seed, depth, change, **taxa):
-    """Give 24 subjects' counts of 60 taxa. In the window, `change` multiplies their amounts."""
-    rng, sheet = np.random.default_rng(seed), visits_of(24, 6)
-    window = (sheet["day"] >= 3).to_numpy()
-    amounts = np.exp(noise_for(sheet, seed, 60) - np.linspace(0, 9, 60))
-    amounts[window] *= change
-    total = amounts.sum(axis=1, keepdims=True)
-    counts = rng.multinomial(np.where(window, depth, 40_000), amounts / total)
-    study = study_of(
-        sheet.assign(load=1e9 * total), counts, {"name": ["drug"], "start": 3, "end": 5}
-    )
-    study["layers"]["taxa"] |= {"values": "relative", **taxa}
-    return study
 
 
 def test_a_change_of_depth_is_no_effect():

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from small_trials import answers, noise_for, visits_of
+from small_trials import answers, counted_study, noise_for, visits_of
+
+import metalica_grid as mg
 
 
 def trial(seed, *, controlled, uneven):
@@ -32,3 +34,8 @@ def test_an_even_response_has_no_responders_and_no_regression_to_the_mean(contro
         assert sum(len(getattr(one, table)(max_q=0.1)) > 0 for one in runs) <= 3
     own = [one.predictors().query("predictor == target == 'x0'")["effect"].item() for one in runs]
     assert abs(np.mean(own)) < 0.07
+
+
+def test_shallow_samples_make_no_responders():
+    found = [len(mg.test(counted_study(seed, 1500, 1)).responses(max_q=0.1)) for seed in range(8)]
+    assert np.count_nonzero(found) <= 2

@@ -28,3 +28,18 @@ def study_of(sheet, values, events=None, **samples):
 
 def answers(*arguments, **samples):
     return mg.test(study_of(*arguments, **samples))
+
+
+def counted_study(seed, depth, change, **taxa):
+    """Give 24 subjects' counts of 60 taxa. In the window, `change` multiplies their amounts."""
+    rng, sheet = np.random.default_rng(seed), visits_of(24, 6)
+    window = (sheet["day"] >= 3).to_numpy()
+    amounts = np.exp(noise_for(sheet, seed, 60) - np.linspace(0, 9, 60))
+    amounts[window] *= change
+    total = amounts.sum(axis=1, keepdims=True)
+    counts = rng.multinomial(np.where(window, depth, 40_000), amounts / total)
+    study = study_of(
+        sheet.assign(load=1e9 * total), counts, {"name": ["drug"], "start": 3, "end": 5}
+    )
+    study["layers"]["taxa"] |= {"values": "relative", **taxa}
+    return study
