@@ -32,14 +32,15 @@ def measured(series: Series, layer: str, visits: Visits, *, drawn: bool = False)
     values, detected = (one[np.ix_(rows, columns)] for one in (series.values, series.detected))
     relative, unknown = bool(series.relative[columns].any()), np.isnan(values)
     if layer not in series.limits:
-        return Measured(np.asarray(values), np.where(unknown, np.nan, detected), relative)
+        seen = np.where(unknown, np.nan, detected | ~series.logged[columns])
+        return Measured(np.asarray(values), seen, relative)
     limit = series.limits[layer][rows]
     common = max(np.quantile(limit[one], _COARSE, method="lower") for one in _parts(visits))
     reads, kept = np.nan_to_num(np.exp(values - limit[:, None]) * detected), np.exp(limit - common)
     if drawn:
         whole = np.rint(reads).clip(max=2**62).astype(np.int64)
         reads = np.random.default_rng(0).binomial(whole, kept.clip(max=1)[:, None]).astype(float)
-    logs, seen = thinned(reads, kept.clip(1) if drawn else kept)
+    logs, seen = thinned(np.asarray(reads), kept.clip(1) if drawn else kept)
     logs[unknown] = seen[unknown] = np.nan
     return Measured(logs + common, seen, relative)
 

@@ -48,5 +48,6 @@ def test_what_appears_only_after_a_challenge_does_not_fall():
 def test_escherichia_blooms_under_vancomycin_as_lachnospiraceae_fall():
     results = results_of("mice")
     assert any("Escherichia/Shigella" in one for one in risen(results, "Vancomycin"))
-    family = results.effects(cause="Vancomycin", variable="Lachnospiraceae", max_q=0.1)
+    found = results.effects(cause="Vancomycin", max_q=0.1)
+    family = found[found["target"].map(results.given_labels) == "Lachnospiraceae"]
     assert (family["effect"] < 0).mean() > 0.5
