@@ -27,7 +27,7 @@ class Regression(NamedTuple):
     def centred(self, table: Floats) -> Floats:
         """Remove the strata's levels, and weigh the rows."""
         _, stratum = np.unique(self.stratum, return_inverse=True)
-        adding = csr_array((self.weight, (stratum, np.arange(len(stratum)))))
+        adding = _adding(stratum, self.weight)
         left = table - (adding @ table / adding.sum(axis=1)[:, None])[stratum]
         left[:, np.abs(left).max(axis=0) <= 1e-12 * np.abs(table).max(axis=0)] = 0
         left *= np.sqrt(self.weight)[:, None]
@@ -84,26 +84,65 @@ def _fitted(regression: Regression, contrasts: Floats, values: Floats) -> Floats
     residuals = regression.centred(values)
     effect = turned @ (fitted := basis.T @ residuals)
     residuals -= basis @ fitted
-    basis = np.hstack([basis, levels := regression.shared_levels()])
-    turned = np.pad(turned, [(0, 0), (0, levels.shape[1])])
-    order = np.argsort(regression.cluster, kind="stable")
-    clusters = np.split(order, np.flatnonzero(np.diff(regression.cluster[order])) + 1)
-    variance, alone = np.zeros(effect.shape), np.zeros(len(turned))
-    sizes, overlaps = [], []
-    for rows in clusters:
-        left, singular, turn = np.linalg.svd(basis[rows], full_matrices=False)
-        share, spare = turn @ turned.T, 1 - singular**2
-        # The fit follows a cluster's own noise by its leverage, which this makes up for.
-        stretch = singular / np.sqrt(np.where(spare > _ROUNDING, spare, np.inf))
-        weights = left @ (stretch[:, None] * share)
-        variance += (weights.T @ residuals[rows]) ** 2
+    whole = np.hstack([basis, regression.shared_levels()])
+    weights = _stretched(whole, regression.cluster, basis @ turned.T)
+    variance, freedom = np.empty(effect.shape), np.empty((len(effect), 1))
+    for at, own in enumerate(weights.T):
+        adding = _adding(regression.cluster, own)
+        variance[at] = ((adding @ residuals) ** 2).sum(axis=0)
+        freedom[at] = _freedom((adding @ own)[None], (adding @ whole)[None])
+    return np.array([effect, np.sqrt(variance), np.where(variance >= 0, freedom, np.nan)])
+
+
+def _adding(group: Ints, weight: Floats) -> csr_array:
+    """Give the matrix that sums each group's weighted rows."""
+    return csr_array((weight, (np.unique(group, return_inverse=True)[1], np.arange(len(group)))))
+
+
+def _stretched(basis: Floats, cluster: Ints, weights: Floats) -> Floats:
+    """A fit follows a cluster's own noise by its leverage. Make some rows' weights up for that.
+
+    A column that rests on what one cluster alone decides becomes NaN.
+    """
+    order = np.argsort(cluster, kind="stable")
+    _, starts, sizes = np.unique(cluster[order], return_index=True, return_counts=True)
+    stretched, alone = np.empty(weights.shape), np.zeros(weights.shape[1])
+    for size in np.unique(sizes):
+        rows = order[starts[sizes == size, None] + np.arange(size)]
+        left, singular, _ = np.linalg.svd(basis[rows], full_matrices=False)
+        share, spare = left.swapaxes(1, 2) @ weights[rows], 1 - singular**2
+        stretch = 1 / np.sqrt(np.where(spare > _ROUNDING, spare, np.inf))
+        stretched[rows] = weights[rows] + left @ ((stretch - 1)[..., None] * share)
         alone += (share[spare <= _ROUNDING] ** 2).sum(axis=0)
-        sizes.append((weights**2).sum(axis=0))
-        overlaps.append(weights.T @ basis[rows])
-    variance[alone > _ROUNDING * (turned**2).sum(axis=1)] = np.nan
-    freedom = _freedom(np.transpose(sizes), np.stack(overlaps, axis=1))
-    freedom = np.where(variance >= 0, freedom[:, None], np.nan)
-    return np.array([effect, np.sqrt(variance), freedom])
+    return np.where(alone > _ROUNDING * (weights**2).sum(axis=0), np.nan, stretched)
+
+
+def added_slopes(regression: Regression, sources: Floats, target: Floats) -> Arrays:
+    """Estimate the target's slope on each source, when that one alone is added to the regression.
+
+    Each also gets its `partial` correlation. A source's own leverage is taken cluster by cluster,
+    which is exact for clusters of one row.
+    """
+    found = np.full((4, sources.shape[1]), np.nan)
+    for rows, own in patterns(np.isfinite(sources) & np.isfinite(target)[:, None]):
+        part = regression.of_rows(rows)
+        basis = part.solved(np.empty((0, part.terms.shape[1])))[0]
+        centred = part.centred(np.column_stack([sources[rows][:, own], target[rows]]))
+        left = centred - basis @ (basis.T @ centred)
+        size = np.linalg.norm(left, axis=0)
+        size[size <= _ROUNDING * np.linalg.norm(centred, axis=0)] = np.nan
+        x, y = np.split(left / size, [-1], axis=1)
+        partial, adding = (x * y).sum(axis=0), _adding(part.cluster, np.ones(len(x)))
+        whole = np.hstack([basis, part.shared_levels()])
+        weights = _stretched(whole, part.cluster, x)
+        spare = adding.T @ (1 - adding @ weights**2)
+        weights /= np.sqrt(np.where(spare > _ROUNDING, spare, np.nan))
+        se = np.linalg.norm(adding @ (weights * (y - x * partial)), axis=0)
+        pairs = zip(weights.T, x.T, strict=True)
+        overlaps = np.array([adding @ (k[:, None] * np.c_[whole, j]) for k, j in pairs])
+        freedom = _freedom((adding @ weights**2).T, overlaps)
+        found[:, own] = *(np.array([partial, se]) * size[-1] / size[:-1]), freedom, partial
+    return dict(zip(("effect", "se", "df", "partial"), found, strict=True))
 
 
 def simple_slopes(sources: Floats, targets: Floats) -> Arrays:

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from scipy.linalg import fractional_matrix_power
 from statsmodels.stats.meta_analysis import combine_effects
 
-from metalica_grid.stats.least_squares import Regression, least_squares, simple_slopes
+from metalica_grid.stats.least_squares import Regression, added_slopes, least_squares, simple_slopes
 from metalica_grid.stats.pooling import pooled
 
 
@@ -58,3 +58,19 @@ def test_pooling_is_that_of_statsmodels():
     expected = {"effect": fit.mean_effect_re, "se": fit.sd_eff_w_re, "tau": fit.tau2**0.5}
     expected |= {"i2": fit.i2, "heterogeneity_p": fit.test_homogeneity().pvalue, "studies": 3}
     assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+def test_added_slopes_are_those_of_one_regression_each():
+    rng = np.random.default_rng(2)
+    terms, sources, y = rng.normal(size=(40, 4)), rng.normal(size=(40, 3)), rng.normal(size=40)
+    sources[:5, 2] = np.nan
+    found = added_slopes(
+        Regression(terms, np.zeros(40, int), np.arange(40), np.ones(40)), sources, y
+    )
+    for at in range(3):
+        model = sm.OLS(y, np.column_stack([sources[:, at], terms, np.ones(40)]), missing="drop")
+        fit, plain = model.fit(cov_type="HC2"), model.fit()
+        partial = plain.tvalues[0] / np.sqrt(plain.tvalues[0] ** 2 + plain.df_resid)
+        freedom = plain_cr2(model.exog, model.endog, np.arange(len(model.endog)))[1]
+        expected = fit.params[0], fit.bse[0], freedom, partial
+        assert [own[at] for own in found.values()] == pytest.approx(expected)
