@@ -85,10 +85,25 @@ class Treatment(NamedTuple):
     levels: tuple[str, ...]  # the control comes first
     level: Ints  # -1 where it is not known
     doses: tuple[float, ...] = ()  # of each level, if they are numbers
+    idle: tuple[int, ...] = ()  # the levels that only name a time without any, such as a washout
 
     def event_of(self, column: str, level: int) -> str:
         """Name the windows of a level, at which links start. All doses share theirs."""
         return column if self.doses or len(self.levels) == 2 else f"{column}: {self.levels[level]}"
+
+
+class Inoculum(NamedTuple):
+    """Which species were put into each visit's subject."""
+
+    layer: str
+    species: Names
+    present: Bools  # (visit, species)
+    grown: Bools  # (visit,): it comes after a first sample that says what was put in
+    varied: Bools  # (species,): it is a cause, since it is not in all wells of each treatment alike
+    by_condition: bool  # the clusters are the conditions, since the study names none
+
+    def of_visits(self, rows: Bools | Ints) -> "Inoculum":
+        return self._replace(present=self.present[rows], grown=self.grown[rows])
 
 
 @dataclass(frozen=True)
@@ -106,6 +121,7 @@ class Design:
     windows: pd.DataFrame = field(default_factory=pd.DataFrame)
     listed: tuple[str, ...] = ()  # the events that come from the table of events
     control: str = ""  # the event that the others are compared with
+    inoculum: Inoculum | None = None
 
     @classmethod
     def plain(cls, subject: Ints) -> Self:
@@ -114,11 +130,16 @@ class Design:
     def of_visits(self, rows: Bools) -> Self:
         arrays = {key: getattr(self, key)[rows] for key in ("covariates", "group", "cluster")}
         given = {name: one._replace(level=one.level[rows]) for name, one in self.treatments.items()}
+        arrays["inoculum"] = self.inoculum and self.inoculum.of_visits(rows)
         return replace(self, treatments=given, **arrays)
 
     def with_terms(self, terms: Mapping[tuple[str, str], Floats | Bools]) -> Self:
         covariates = np.column_stack([self.covariates, *terms.values()]).astype(float)
         return replace(self, covariates=covariates, terms=(*self.terms, *terms))
+
+    @property
+    def has_causes(self) -> bool:
+        return bool(self.listed or self.treatments or self.groups or self.inoculum)
 
     def contents(self) -> list[object]:
         return [getattr(self, one.name) for one in fields(self)]

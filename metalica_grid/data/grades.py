@@ -39,7 +39,9 @@ class Reason(IntEnum):
 
 
 LINK_GRADES = ("", "associated", "one of a set", "direct", "measured")
-CHAIN_GRADES = ("", "lead", "one of a set", "direct")
+CHAIN_GRADES = ("", "lead", "one of a set", "direct", "mediated")
+# The steps of a chain behind a total effect: the first, and the last as a finding or as a lead.
+CAUSED, PREDICTS, SUGGESTED = "caused", "predicts", "suggested"
 BASES = ("", "within subjects", "between subjects", "both")
 REASONS = (
     "",

@@ -130,6 +130,22 @@ class Series:
     def events(self) -> dict[str, Windows]:
         return self.design.events(self.subjects)
 
+    def sampled_first(self, event: str) -> Windows:
+        """Start a window just after a subject's first visit, which is its baseline in any case.
+
+        That lab samples before it doses, and so it does in its other windows of that length.
+        """
+        began = self.time[np.searchsorted(self.subject, np.arange(len(self.subjects)))]
+        several, windows = np.bincount(self.subject) > 1, self.events[event]
+
+        def at_once(own: Windows) -> Bools:
+            return np.asarray((own.start == began[own.subject]) & several[own.subject])
+
+        lengths = np.concatenate([(k.end - k.start)[at_once(k)] for k in self.events.values()])
+        first = at_once(windows) | np.isin(windows.end - windows.start, lengths[lengths > 0])
+        later = np.nextafter(windows.start, np.inf)
+        return windows._replace(start=np.where(first, later, windows.start))
+
     def phases(self, layer: str) -> Floats:
         """Place a layer's visits against the windows, as `[visit, event]`."""
         rows, step = self.has(layer), self.step_of(layer)

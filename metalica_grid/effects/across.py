@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from metalica_grid.core.errors import InputError, some, suggest
+from metalica_grid.effects.comparisons import OBSERVED
 from metalica_grid.effects.queries import comparison_names, with_folds
 from metalica_grid.stats.fdr import q_values
 from metalica_grid.stats.pooling import pooled
@@ -22,7 +23,10 @@ def pooled_effects(tables: Sequence[pd.DataFrame], names: Mapping[str, str]) -> 
     known = {one for table in tables for one in (*comparison_names(table), *table["target"])}
     for name in names.keys() - known:
         raise InputError(f"names: no result has '{name}'. {suggest(name, sorted(known))}")
-    numbered = [_keyed(table, names).assign(study=at + 1) for at, table in enumerate(tables)]
+    levels = {one.casefold() for table in tables for one in table["level"].unique()}
+    numbered = [
+        _keyed(table, names, levels).assign(study=at + 1) for at, table in enumerate(tables)
+    ]
     rows = pd.concat(numbered, ignore_index=True)
     for row in rows[rows.duplicated([*_MATCHED, "study"])].itertuples():
         raise InputError(f"Result {row.study} has {row.comparison} > {row.target} under two names.")
@@ -45,10 +49,13 @@ def pooled_effects(tables: Sequence[pd.DataFrame], names: Mapping[str, str]) -> 
     return table.reset_index(drop=True).sort_values(["q", "p"], ignore_index=True)
 
 
-def _keyed(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-    """Controls match whatever they are called. Another treatment as the reference must be alike."""
+def _keyed(table: pd.DataFrame, names: Mapping[str, str], levels: set[str]) -> pd.DataFrame:
+    """Controls match whatever they are called. A treatment or a group must have one name."""
     rows = table.dropna(subset=["q", "se"])
-    against = rows["versus"].where(rows["versus"].isin(rows["level"]), "")
+    is_named = rows["versus"].astype(object).str.casefold().isin(levels) | (
+        rows["basis"] == OBSERVED
+    )
+    against = rows["versus"].where(is_named, "")
     keys = {"comparison": comparison_names(rows), "against": against, "target": rows["target"]}
     keys = {key: own.astype(object).replace(names) for key, own in keys.items()}
     return rows.assign(shown=keys["target"], **{k: own.str.casefold() for k, own in keys.items()})

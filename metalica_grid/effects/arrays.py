@@ -105,7 +105,7 @@ DIFFERENCE_ARRAYS = {
 
 def as_matrices(schema: Schema, frames: Sequence[pd.DataFrame]) -> Arrays:
     """Lay out tables that have a `target`, and a column for each array. There may be none."""
-    if not frames:
+    if not (frames := [one for one in frames if len(one)]):
         return {}
     table = pd.concat(frames, ignore_index=True)
     keys = [name for name, one in schema.items() if "target" not in one.dims]

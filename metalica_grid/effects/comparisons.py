@@ -19,11 +19,12 @@ from metalica_grid.effects.before import (
     sham_error,
 )
 from metalica_grid.effects.conditions import MOST_PAIRED, Cause, Condition, Visits, patterns_of
-from metalica_grid.effects.model import TIME, Model, design_model
+from metalica_grid.effects.model import TIME, Model, as_it_lasts, design_model
 from metalica_grid.effects.scale import Measured, against_the_typical, counting_error
 
 CONTROLS, CROSSOVER, BEFORE, OBSERVED = "controls", "crossover", "before", "observed"
-INTERACTION = "interaction"
+INTERACTION, THEIR_SUM = "interaction", "their sum"
+ROUNDING = 1e-9  # the error of what never changes, such as a feature that is absent throughout
 _FEWEST_IN_AN_ARM = 2  # clusters
 
 
@@ -79,6 +80,7 @@ class Comparison:
         names = self.model.confounders() if self.model and self.sides[1].any() else []
         if not names or (names == [TIME] and self.cause.kind == "event"):
             return "no controls, and no samples from before it"
+        names = ["its other levels" if one == self.cause.name else one for one in names]
         return f"cannot be told from {' and '.join(names)}"
 
     def readings(self, layer: Measured) -> dict[str, Arrays]:
@@ -87,7 +89,7 @@ class Comparison:
         if self.obstacle or not self.model:
             return {"": dict.fromkeys(("effect", "se", "df"), np.full(values.shape[1], np.nan))}
         own = values[self.model.rows]
-        found = {"": self.model.fit(own)}
+        found = {"": as_it_lasts(self.model, own)}
         if self.episodes and (drifted := drift(self.visits, self.episodes, values)) is not None:
             found["may be drift"] = self.model.fit(own - drifted)
         if (owed := recovery(self.visits, self.episodes, layer)) is not None:
@@ -102,6 +104,12 @@ class Comparison:
             found = {name: one | errors for name, one in found.items()}
         least = counting_error(layer.seen, self.sides) / size
         found = {name: one | {"se": np.maximum(one["se"], least)} for name, one in found.items()}
+        for one in found.values():
+            # If all on one side are cured and none on the other, only the null has any variance.
+            exact = np.flatnonzero((one["se"] <= ROUNDING) & (np.abs(one["effect"]) > ROUNDING))
+            spread = pd.DataFrame(values[:, exact][self.sides[0] | self.sides[1]]).std().to_numpy()
+            units = np.array([len(set(self.visits.cluster[side])) for side in self.sides])
+            one["se"][0, exact] = spread * np.sqrt((1 / units.clip(1)).sum()) / size
         if layer.relative:
             seen = np.mean(self.detected(layer), axis=0)
             found = {name: against_the_typical(one, seen) for name, one in found.items()}
@@ -143,7 +151,7 @@ def _best(visits: Visits, cause: Cause, condition: Condition) -> Comparison:
         if found := _controlled(visits, cause, condition, versus):
             return found
     if not _has_baselines(visits, condition):  # there is then an obstacle to name
-        return Comparison(visits, cause, condition, None, _between(cause), within=False)
+        return Comparison(visits, cause, condition, control, _between(cause), within=False)
     own = list(episodes(visits, cause, condition))
     return Comparison(visits, cause, condition, None, BEFORE, episodes=own)
 
@@ -156,7 +164,9 @@ def _controlled(
     visits: Visits, cause: Cause, condition: Condition, versus: Condition | None
 ) -> Comparison | None:
     crossed = (visits.period(condition) >= 0).any() and condition in visits.changing
-    if not crossed and not _has_baselines(visits, condition):
+    # If the only controls were taken off it, their time under it is their baseline.
+    withdrawn = cause.spared.any() and visits.recovering(condition)[cause.spared].all()
+    if not crossed and not withdrawn and not _has_baselines(visits, condition):
         found = Comparison(visits, cause, condition, versus, _between(cause), within=False)
         is_apart = versus is None or (versus.on & ~condition.on).any()
         return found if is_apart and (cause.kind != "event" or not found.obstacle) else None
@@ -181,14 +191,14 @@ def _has_controls(
     others = [one.on for one in visits.changing if one.cause not in apart]
     counted = condition.on | (versus.on if versus else cause.spared)
     table = pd.DataFrame({"size": np.abs(condition.amount), "cluster": visits.cluster})[counted]
-    met = condition.on.copy()
+    met, spared = condition.on.copy(), []
     for slot in visits.slots:
         cell = (patterns_of(others, len(slot)) * (slot.max() + 1) + slot)[counted]
         lesser = table["size"] < table["size"].groupby(cell).transform("max")
-        controls = table["cluster"].where(lesser).groupby(cell).transform("nunique")
-        met[counted] &= (controls >= _FEWEST_IN_AN_ARM).to_numpy()
+        spared.append(table["cluster"][lesser].nunique())
+        met[counted] &= lesser.groupby(cell).transform("any").to_numpy()
     treated = set(visits.subject[condition.on])
-    enough = len(set(visits.cluster[met])) >= _FEWEST_IN_AN_ARM
+    enough = min(len(set(visits.cluster[met])), *spared) >= _FEWEST_IN_AN_ARM
     return enough and 2 * len(set(visits.subject[met])) >= len(treated)
 
 
@@ -204,6 +214,6 @@ def _interactions(visits: Visits) -> Iterator[Comparison]:
         if min(len(set(visits.cluster[own])) for own in cells) >= _FEWEST_IN_AN_ARM:
             name, kind = f"{first.name} × {second.name}", second.kind
             product = Condition(name, INTERACTION, both.astype(float), one.windows, one.phase)
-            cause = Cause(name, kind, "their sum", (product,), first.unknown | second.unknown)
+            cause = Cause(name, kind, THEIR_SUM, (product,), np.c_[first.pauses, second.pauses])
             within = _has_baselines(visits, product)
             yield Comparison(visits, cause, product, None, _between(cause), within)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.data.design import Treatment, Windows, is_during, phases, runs
+from metalica_grid.data.design import Inoculum, Treatment, Windows, is_during, phases, runs
 from metalica_grid.data.series import Series
 
 MOST_PAIRED = 8  # levels, up to which each dose has a row, and treatments meet each other
-PER_UNIT = "per unit"
+PER_UNIT, INOCULUM, PRESENT = "per unit", "the inoculum", "present"
 _MOST_TIMES = 100
 _AT_ONE_TIME = 4  # visits, on average, for each time to have an effect of its own
 
@@ -27,6 +27,7 @@ class Condition:
     amount: Floats  # (visit,): 0 or 1, or a dose
     windows: Windows
     phase: Floats  # (visit,), against those
+    late: bool = False  # its visits all come after those
 
     @cached_property
     def on(self) -> Bools:
@@ -41,7 +42,7 @@ class Cause:
     kind: str  # "event", "treatment" or "group"
     control: str  # the name of the level that has no condition
     levels: tuple[Condition, ...]
-    unknown: Bools  # (visit,)
+    pauses: Bools  # (visit, kind): at no level, since that is not known, or in a washout
     trend: Condition | None = None  # of doses
     events: tuple[str, ...] = ()  # at which links start: one for the trend, or else for each level
 
@@ -49,6 +50,10 @@ class Cause:
     def terms(self) -> tuple[Condition, ...]:
         """What stands for it while another cause is estimated."""
         return self.levels if self.levels or not self.trend else (self.trend,)
+
+    @cached_property
+    def unknown(self) -> Bools:
+        return np.asarray(self.pauses.any(axis=1))
 
     @cached_property
     def spared(self) -> Bools:
@@ -68,6 +73,7 @@ class Visits:
     causes: tuple[Cause, ...]
     control: Cause | None  # the event that the others are compared with
     in_clusters: bool
+    inoculum: Inoculum | None = None
 
     @classmethod
     def of(cls, series: Series, layer: str) -> Self:
@@ -82,17 +88,21 @@ class Visits:
             enrolled[series.subject] = series.time - series.elapsed
         bare = cls(subject, design.cluster, time, enrolled, step, {}, (), None, False)
         causes = [bare._event(series, name) for name in design.listed]
-        causes += [bare._treatment(name, one) for name, one in design.treatments.items()]
+        causes += [bare._treatment(series, name, one) for name, one in design.treatments.items()]
         if design.groups:  # the last is the control, so that pairs are in the order of their names
             order = (design.groups[-1], *design.groups[-2::-1])
             level = np.where(design.group < 0, -1, len(order) - 1 - design.group)
-            grouping = bare._treatment(design.grouped_by, Treatment(order, level))
+            grouping = bare._treatment(series, design.grouped_by, Treatment(order, level))
             causes.append(replace(grouping, kind="group", events=()))
         columns = np.array([name for name, _ in design.terms], dtype=object)
         adjusted = [one for one in dict.fromkeys(columns) if one not in {k.name for k in causes}]
+        covariates = {name: design.covariates[:, columns == name] for name in adjusted}
+        if design.inoculum:
+            covariates[INOCULUM] = design.inoculum.present[:, design.inoculum.varied].astype(float)
         return replace(
             bare,
-            covariates={name: design.covariates[:, columns == name] for name in adjusted},
+            covariates=covariates,
+            inoculum=design.inoculum,
             causes=tuple(one for one in causes if one.terms),
             control=next((one for one in causes if one.name == design.control), None),
             in_clusters=bool(design.clustered_by),
@@ -100,12 +110,10 @@ class Visits:
 
     def _event(self, series: Series, name: str) -> Cause:
         windows, table = series.events[name], series.design.windows
-        phase = phases(windows, self.subject, self.time, self.step)
-        # A first visit is the baseline, even if the window starts on its day.
-        first = (np.diff(self.subject, prepend=-1) != 0) & (np.diff(self.subject, append=-1) == 0)
-        phase[first & (self.since(windows) == 0)] = -1
-        whole = Condition(name, name, is_during(phase).astype(float), windows, phase)
-        unknown = np.zeros(len(phase), dtype=bool)
+        whole = self._condition(name, name, series.sampled_first(name))
+        whole = replace(whole, windows=windows)
+        phase = whole.phase
+        unknown = np.zeros((len(phase), 1), dtype=bool)
         doses = table.loc[table["event"] == name, "dose"].to_numpy()
         if not np.ptp(doses) > 0:
             return Cause(name, "event", "untreated", (whole,), unknown, events=(name,))
@@ -120,18 +128,35 @@ class Visits:
         trend = replace(whole, level=PER_UNIT, amount=given)
         return Cause(name, "event", "0", levels, unknown, trend, (name,))
 
-    def _treatment(self, name: str, treatment: Treatment) -> Cause:
-        names, level, doses = treatment
+    def _condition(self, cause: str, level: str, windows: Windows) -> Condition:
+        """A layer that was sampled only after all windows shows what is left at the next visit."""
+        phase = phases(windows, self.subject, self.time, self.step)
+        late = not is_during(phase).any() and (phase > 1).any()
+        if late:
+            waited = (
+                pd.Series(self.since(windows)[phase > 1]).groupby(self.subject[phase > 1]).min()
+            )
+            phase = phases(windows, self.subject, self.time, waited.max())
+        return Condition(cause, level, is_during(phase).astype(float), windows, phase, bool(late))
+
+    def _treatment(self, series: Series, name: str, treatment: Treatment) -> Cause:
+        names, level, doses, idle = treatment
         known = level >= 0
 
         def condition(label: str, amount: Floats) -> Condition:
+            if not amount.any() and not doses[2:] and label in names:
+                elsewhere = series.events.get(treatment.event_of(name, names.index(label)))
+                if elsewhere:
+                    return self._condition(name, label, elsewhere)
             windows = runs(amount[known] != 0, self.subject[known], self.time[known])
             phase = phases(windows, self.subject, self.time, self.step)
             return Condition(name, label, amount, windows, phase)
 
-        given = range(1, len(names)) if not doses or len(names) <= MOST_PAIRED else range(0)
+        listed = range(1, len(names)) if not doses or len(names) <= MOST_PAIRED else range(0)
+        given = [at for at in listed if at not in idle]
         levels = tuple(condition(names[at], (level == at) * 1.0) for at in given)
-        cause = Cause(name, "treatment", names[0], levels, ~known)
+        pauses = np.column_stack([~known, *(level == at for at in idle)])
+        cause = Cause(name, "treatment", names[0], levels, pauses)
         if len(doses) > 2:
             trend = condition(PER_UNIT, known * (np.take(doses, level) - doses[0]))
             return replace(cause, trend=trend, events=(name,))
@@ -161,7 +186,7 @@ class Visits:
             one: replace(
                 one,
                 levels=tuple(map(ever, one.levels)),
-                unknown=np.logical_and.reduceat(one.unknown, first),
+                pauses=np.logical_and.reduceat(one.pauses, first),
                 trend=one.trend and ever(one.trend),
             )
             for one in self.causes
@@ -178,6 +203,7 @@ class Visits:
             },
             causes=tuple(causes.values()),
             control=self.control and causes[self.control],
+            inoculum=self.inoculum and self.inoculum.of_visits(first),
         )
 
     @cached_property
@@ -203,22 +229,31 @@ class Visits:
         """Number the times that subjects share: on the calendar, and since they were enrolled."""
         clocks = [np.zeros(len(self.enrolled)), *([self.enrolled] if self.enrolled.any() else [])]
         return [
-            time_slots(time := self.time - zero[self.subject], list(self._periods(time, zero)))
+            time_slots(
+                time := self.time - zero[self.subject],
+                self.subject,
+                list(self._periods(time, zero)),
+            )
             for zero in clocks
         ]
 
     def _periods(self, time: Floats, zero: Floats) -> Iterator[Bools]:
         """Mark the times before and in each window that many share. No slot may straddle those."""
-        for who, start, end in (one.windows for one in self.changing):
+        listed = {one.name for one in self.causes if one.kind == "event"}
+        for one in self.changing:
+            who, start, end = one.windows
+            # A column's windows are its visits' own days, which a few subjects share by chance.
+            least = len(who) / (MOST_PAIRED if one.cause in listed else 2)
             edges = np.column_stack([start, end]) - zero[who, None]
             edges, sharing = np.unique(edges, axis=0, return_counts=True)
-            for first, last in edges[sharing >= max(len(who) / MOST_PAIRED, 2)]:
+            for first, last in edges[sharing >= max(least, 2)]:
                 yield from (time >= first, time > last)
 
     def period(self, condition: Condition) -> Ints:
         """Number the periods of a crossover. It is -1 between them, and in any other design.
 
-        There are several apart, and most of those treated in one are seen untreated in another.
+        There are several apart, but no more than one for each condition and the control, unless
+        those repeat. Most of those treated in one are seen untreated in another.
         """
         who, start, end = condition.windows
         period, zero = np.full(len(self.time), -1), self.enrolled[who]
@@ -230,7 +265,8 @@ class Visits:
         for at, (first, last) in enumerate(zip(start[opens], end[closes], strict=True)):
             period[(time >= first) & (time <= last)] = at
         crossed = np.intersect1d(who, self.subject[(period >= 0) & ~condition.on])
-        if opens.sum() < 2 or 2 * len(crossed) < len(set(who)):
+        most = (len(self.changing) + 1) * max(round(len(who) / len(set(who))), 1)
+        if not 2 <= opens.sum() <= most or 2 * len(crossed) < len(set(who)):
             period[:] = -1
         return period
 
@@ -245,18 +281,38 @@ class Visits:
         return np.asarray(after & (self.period(condition) < 0))
 
 
-def time_slots(time: Floats, apart: list[Bools], together: float = _AT_ONE_TIME) -> Ints:
+def time_slots(
+    time: Floats, subject: Ints, apart: list[Bools], together: float = _AT_ONE_TIME
+) -> Ints:
     """Number times in their order. Irregular ones are binned, within what is to stay `apart`."""
-    distinct, slot = np.unique(time.round(9), return_inverse=True)
-    if len(distinct) > min(len(time) / together, _MOST_TIMES):
+    slot = _as_scheduled(time, subject)
+    if slot.max() >= min(len(time) / together, _MOST_TIMES):
         bins = max(min(len(time) // (2 * _AT_ONE_TIME), _MOST_TIMES), 1)
         slot = np.searchsorted(np.quantile(time, np.arange(1, bins) / bins), time)
     return np.asarray(np.unique(np.sum([slot, *apart], axis=0), return_inverse=True)[1])
 
 
-def shown_times(time: Floats, apart: list[Bools], subjects: int) -> Ints:
+def _as_scheduled(time: Floats, subject: Ints) -> Ints:
+    """Join the days on which subjects came for the same visit, the closest first.
+
+    Those lie within less than a subject's usual gap, and nobody came on two of them.
+    """
+    distinct, day = np.unique(time.round(9), return_inverse=True)
+    gaps = np.abs(np.diff(time)[np.diff(subject) == 0])
+    usual = np.median(gaps) if len(gaps) else 0.0
+    came = [set(own) for _, own in pd.Series(subject).groupby(day)]
+    other_end, opens = list(range(len(distinct))), np.ones(len(distinct), dtype=bool)
+    for at in np.argsort(np.diff(distinct), kind="stable").tolist():
+        first, last = other_end[at], other_end[at + 1]
+        if distinct[last] - distinct[first] < usual and came[first].isdisjoint(came[at + 1]):
+            came[first] |= came[at + 1]
+            other_end[first], other_end[last], opens[at + 1] = last, first, False
+    return np.asarray((np.cumsum(opens) - 1)[day])
+
+
+def shown_times(time: Floats, subject: Ints, apart: list[Bools]) -> Ints:
     """Number times for a figure, in which even two subjects that come together make a point."""
-    return time_slots(time, apart, min(_AT_ONE_TIME, (subjects + 1) / 2))
+    return time_slots(time, subject, apart, min(_AT_ONE_TIME, (len(set(subject)) + 1) / 2))
 
 
 def patterns_of(marks: list[Bools], size: int) -> Ints:

@@ -17,7 +17,7 @@ def arm_means(targets: Targets, unit: str) -> pd.DataFrame:
     kept = np.isin(arm, sizes.index)
     slot = visits.slots[-1]
     if sizes.sum() < MOST_PAIRED:
-        slot = shown_times(visits.elapsed, [], sizes.sum())
+        slot = shown_times(visits.elapsed, visits.subject, [])
     keys = [arm[kept], slot[kept]]
     clusters = pd.DataFrame(targets.measured.values[kept]).groupby([*keys, visits.cluster[kept]])
     cells = clusters.mean().groupby(level=[0, 1])

@@ -16,10 +16,10 @@ from metalica_grid.effects.arrays import (
     as_matrices,
     as_rows,
 )
+from metalica_grid.effects.comparisons import ROUNDING
 from metalica_grid.effects.model import less_covariates
 from metalica_grid.effects.responses import Changes, changes_under, differing
 from metalica_grid.effects.targets import Targets, all_targets
-from metalica_grid.effects.totals import ROUNDING
 from metalica_grid.question.tasks import Answer
 from metalica_grid.stats.estimates import difference, p_value, with_interval
 from metalica_grid.stats.fdr import gated_q

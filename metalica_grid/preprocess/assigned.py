@@ -76,6 +76,11 @@ def _with_events(
         prepared = own.subject[begun <= own.start]
         lacking = series.subjects[np.setdiff1d(own.subject, prepared)]
         audit.name("events", lacking, f"of them have no visit before {name}, and so no baseline")
+        days = pd.MultiIndex.from_arrays([series.subject, series.time])
+        starts = pd.MultiIndex.from_arrays(series.sampled_first(name)[:2])
+        if same_day := days.isin(starts).sum():
+            advice = "and count as treated; if they came before the dose, start it later"
+            audit.count("events", same_day, f"visits are at the very start of {name}, {advice}")
         doses = design.windows.loc[design.windows["event"] == name, "dose"].to_numpy()
         if np.ptp(doses) > 0:  # or two features that follow the dose would be linked by it
             given = np.zeros(len(during))
@@ -108,7 +113,10 @@ def _with_treatment(series: Series, name: str, treatment: Treatment, audit: Audi
     level, known = treatment.level, treatment.level >= 0
     if not known.all():
         audit.count("treatments", (~known).sum(), f"visits lack {name}, and count for no level")
-    audit.count("treatments", len(set(series.subject[level > 0])), f"subjects have {name}")
+    sizes = [f"{one}: {(level == at).sum():,}" for at, one in enumerate(treatment.levels)]
+    audit.name("treatments", sizes, f"levels of {name}, with their visits")
+    idle = [treatment.levels[at] for at in treatment.idle]
+    audit.name("treatments", idle, "of them are times without a treatment, and get no effect")
     if treatment.doses:
         terms = {(name, ""): np.where(known, np.take(treatment.doses, level), treatment.doses[0])}
     else:
@@ -117,7 +125,7 @@ def _with_treatment(series: Series, name: str, treatment: Treatment, audit: Audi
     series = replace(series, design=replace(series.design.with_terms(terms), treatments=treatments))
     if pd.Series(level[known]).groupby(series.subject[known]).nunique().max() > 1:
         events = np.array([treatment.event_of(name, at) for at in range(len(treatment.levels))])
-        for event in dict.fromkeys(events[1:]):
+        for event in dict.fromkeys(np.delete(events, [0, *treatment.idle])):
             on = (level > 0) & (events[level] == event)
             who, start, end = runs(on[known], series.subject[known], series.time[known])
             own = {"event": str(event), "subject": series.subjects[who], "start": start, "end": end}

@@ -51,3 +51,13 @@ def test_escherichia_blooms_under_vancomycin_as_lachnospiraceae_fall():
     found = results.effects(cause="Vancomycin", max_q=0.1)
     family = found[found["target"].map(results.given_labels) == "Lachnospiraceae"]
     assert (family["effect"] < 0).mean() > 0.5
+
+
+def test_inducing_the_arginine_pathway_raises_the_ph():
+    (row,) = (
+        results_of("arc")
+        .effects(variable="pH")
+        .query("versus == 'parc-' and q <= 0.1")
+        .itertuples()
+    )
+    assert row.level == "parc+" and row.unit == "difference" and 0.5 < row.effect < 1.2

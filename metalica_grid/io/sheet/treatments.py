@@ -1,7 +1,9 @@
 """The columns of the sheet that say what each sample's subject was given."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,10 @@ from metalica_grid.io.tables.numbers import is_number
 from metalica_grid.io.tables.text import folded, is_missing
 
 MOST_LEVELS = 50
+_is_idle = re.compile(
+    r"(none|no|untreated|off|base.?line|screening|run.?in|wash.?out|follow.?up|recovery|before|after"
+    r"|(pre|post).?(treatment|dose|intervention)?)\W?\d?"
+).fullmatch
 
 
 def read_treatment(
@@ -23,8 +29,13 @@ def read_treatment(
     if not isinstance(control, str | int | float):
         raise InputError(f'{key} must be the one value that means untreated, like "none" or 0.')
     column = cells.column(name, key)
-    values = ["" if is_missing(one) else one for one in cells.values(column)]
-    wanted = "" if is_missing(str(control)) else folded(control)
+    values = [
+        "" if is_missing(one) else normalize("NFKC", one).rstrip(".,;")
+        for one in cells.values(column)
+    ]
+    wanted = (
+        "" if is_missing(str(control)) else folded(normalize("NFKC", str(control)).rstrip(".,;"))
+    )
     given = list(filter(None, values))
     numeric = 2 * sum(map(is_number, given)) > len(given) and column not in cells.categorical
     if numeric := numeric and is_number(wanted):
@@ -49,7 +60,14 @@ def read_treatment(
     level = _for_all_of_a_subject(level, [subject for subject, _ in visits])
     levels = tuple(spelled[one] or "untreated" for one in order)
     doses = tuple(map(float, order)) if numeric else ()
-    return cells.header.cells[column], Treatment(levels, level, doses)
+    passing = pd.Series(level).groupby([who for who, _ in visits]).transform("nunique") > 1
+    idle = [
+        at
+        for at, one in enumerate(order)
+        if at and _is_idle(one) and passing[level == at].mean() > 0.5
+    ]
+    idle = idle if len(idle) < len(order) - 1 else []
+    return cells.header.cells[column], Treatment(levels, level, doses, tuple(idle))
 
 
 def dose_name(dose: float) -> str:
