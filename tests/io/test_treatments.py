@@ -5,7 +5,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
-from small_trials import answers, noise_for, visits_of
+from small_trials import answers, noise_for, study_of, visits_of
 
 import metalica_grid as mg
 
@@ -20,7 +20,7 @@ def given(treated, control):
 @pytest.mark.parametrize(
     ("cells", "control"),
     [
-        (given("Drug", np.resize(["none", "None ", "NONE"], 48)), "none"),
+        (given("Drug", np.resize(["none", "None.", "NONE"], 48)), "none"),
         (given("drug", ""), ""),
         (given("TRUE", "FALSE"), False),
         (given("1.0", "0.0"), 0),
@@ -74,3 +74,17 @@ def test_init_proposes_treatments_and_a_cluster(tmp_path):
 def test_init_leaves_a_cage_that_changes_to_the_user(tmp_path):
     samples, remarks = proposed(tmp_path, cage=SHEET["day"] // 2)
     assert "cluster" not in samples and "changes within subjects" in remarks
+
+
+def test_values_that_a_blank_left_slightly_negative_are_not_detected():
+    def effects(low):
+        study = study_of(SHEET, np.exp(VALUES), treatments={"on": 0})
+        study["layers"]["taxa"]["values"], study["layers"]["taxa"]["file"].iloc[3, 0] = (
+            "absolute",
+            low,
+        )
+        return mg.test(study).effects()
+
+    pd.testing.assert_frame_equal(effects(-0.01), effects(0))
+    with pytest.raises(mg.InputError, match="-999 is negative"):
+        effects(-999)

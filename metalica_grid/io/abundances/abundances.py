@@ -26,6 +26,7 @@ from metalica_grid.io.tables.numbers import is_number
 from metalica_grid.io.tables.sample_names import SampleMatcher
 from metalica_grid.io.tables.text import MOST_CELLS, too_large
 
+_BLANK = 0.1  # of a feature's largest value: how far below 0 taking off a blank may leave one
 _PICRUST_FILE = re.compile("picrust|pred_metagenome|path_abun_", re.IGNORECASE)
 
 
@@ -86,6 +87,10 @@ def read_abundances(
     if len(features) * len(samples) > MOST_CELLS:
         raise too_large(source)
     values = layout.read(samples, features)
+    if table.values == "absolute" and (below := values < 0).any():
+        slight = below & (-values <= _BLANK * np.fmax.reduce(values))
+        audit.count(layer, slight.sum(), "values are slightly below 0, and count as not detected")
+        values[slight] = 0
     if table.values != "transformed" and (values < 0).any():
         row, column = np.argwhere(values < 0)[0]
         raise InputError(
