@@ -22,6 +22,7 @@ from metalica_grid.io.sheet.proposals import cluster_columns, treatment_columns
 from metalica_grid.io.sheet.roles import id_column, subject_column, time_column
 from metalica_grid.io.sheet.sheet import is_batch, read_sheet
 from metalica_grid.io.tables.cells import Cells, read_cells
+from metalica_grid.preprocess.inocula import looks_inoculated
 from metalica_grid.study.draft import Key, parse_key, study_text
 from metalica_grid.study.load import study_from
 from metalica_grid.study.schema import validated
@@ -49,9 +50,9 @@ def init(
 ) -> Plan:
     """Write a commented study file for a sample sheet and its tables.
 
-    It proposes the columns that look like batches, treatments or a cluster, and says so in the
-    plan's remarks. Raises InputError, and writes nothing, if the study could not run or if `out`
-    exists.
+    It proposes the columns that look like batches, treatments or a cluster, notices inocula,
+    and says so in the plan's remarks. Raises InputError, and writes nothing, if the study could not
+    run or if `out` exists.
 
     Parameters
     ----------
@@ -102,6 +103,11 @@ def init(
         design, remarks = _design(path, proposed | given)
         text = study_text(proposed | design | _REST | given)
         planned = plan(study_from(tomllib.loads(text), out, out.parent))
+        inoculum = "layers", "taxa", "inoculum"
+        if "taxa" in tables and inoculum not in given and looks_inoculated(planned.whole, "taxa"):
+            text = study_text(proposed | design | {inoculum: True} | _REST | given)
+            planned = plan(study_from(tomllib.loads(text), out, out.parent))
+            remarks.append("the first samples look like inocula, so each species is a treatment")
     except (InputError, tomllib.TOMLDecodeError) as error:
         kind = type(error) if isinstance(error, InputError) else InputError
         raise kind(

@@ -65,6 +65,7 @@ class LayerTable(_FileTable):
     ignore: OneOrMany[str] = Field(default_factory=list)
     rank: Rank | None = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
+    inoculum: bool = False  # a subject's first sample says what was put in
     load: Any = None  # a table like `file`, or a list of the sheet's columns
     strata: Any = None  # a stratified table, if `file` is not
     predicted: bool | None = None  # from the taxa; by default, if it is PICRUSt2's

@@ -10,9 +10,10 @@ from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.series import Series
 from metalica_grid.effects.arrays import COURSE_ARRAYS, KEY, MEAN_ARRAYS, as_matrices, by_point
 from metalica_grid.effects.before import before_model, followed_up
-from metalica_grid.effects.comparisons import BEFORE, CROSSOVER, INTERACTION, Comparison
-from metalica_grid.effects.conditions import Condition, Visits, shown_times
+from metalica_grid.effects.comparisons import BEFORE, CROSSOVER, ROUNDING, THEIR_SUM, Comparison
+from metalica_grid.effects.conditions import PRESENT, Condition, Visits, shown_times
 from metalica_grid.effects.means import arm_means
+from metalica_grid.effects.members import ABSENT
 from metalica_grid.effects.model import Model, design_model
 from metalica_grid.effects.scale import against_the_typical
 from metalica_grid.effects.targets import Targets, all_targets
@@ -26,10 +27,11 @@ def over_time(series: Series, _allowed: Bools) -> Answer:
         frame
         for own in targets
         for one in own.comparisons
-        if np.ptp(own.visits.time) and not one.obstacle and one.condition.level != INTERACTION
+        if np.ptp(own.visits.time) and not one.obstacle and one.cause.control != THEIR_SUM
         for frame in course(own, one, series.clock)
     ]
-    means = [arm_means(own, series.clock) for own in targets]
+    courses += [frame for own in targets for frame in _of_members(own, series.clock)]
+    means = [arm_means(own, series.clock) for own in targets if own.visits.causes]
     return {
         "courses": as_matrices(COURSE_ARRAYS, courses),
         "means": as_matrices(MEAN_ARRAYS, means),
@@ -55,7 +57,9 @@ def course(targets: Targets, comparison: Comparison, unit: str) -> Iterator[pd.D
             continue
         ended = [time[marked] > time[on].max()]
         slot = np.full(marked.shape, -1)
-        slot[marked] = shown_times(time[marked], ended, len(set(subject[marked[0]])))
+        slot[marked] = shown_times(
+            time[marked], np.broadcast_to(subject, marked.shape)[marked], ended
+        )
         slots = np.unique(slot[0, marked[0]])
         at = slot[:, :, None] == np.arange(slot.max() + 1)  # [condition, row, slot]
         contrasts = np.eye(at.shape[2])[slots]
@@ -80,6 +84,20 @@ def course(targets: Targets, comparison: Comparison, unit: str) -> Iterator[pd.D
         )
         rows = by_point(points, targets.names, _estimates(targets, comparison, timed))
         yield rows[rows["effect"].notna()]
+
+
+def _of_members(targets: Targets, unit: str) -> Iterator[pd.DataFrame]:
+    """Each time of a designed community is a regression of its own."""
+    if not (members := targets.members) or not np.ptp((visits := targets.visits).time):
+        return
+    clock = f"{unit} since the start" if visits.enrolled.any() else unit
+    for rows in (visits.slots[-1] == one for one in np.unique(visits.slots[-1])):
+        time = visits.elapsed[rows].mean().round(6)
+        wells = [len(set(visits.subject[rows & (one > 0)])) for one in members.model.tested.T]
+        points = pd.DataFrame({"cause": members.names, "level": PRESENT, "versus": ABSENT})
+        points = points.assign(clock=clock, time=time, phase="during", subjects=wells)
+        found = by_point(points, targets.names, members.fit(targets.measured, rows))
+        yield found[found["se"] > ROUNDING]
 
 
 def _model(comparison: Comparison) -> Model:

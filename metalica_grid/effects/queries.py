@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from metalica_grid.core.arguments import listed
+from metalica_grid.core.arrays import Names
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.names import Finder
 from metalica_grid.data.grades import LEVEL
@@ -21,7 +22,7 @@ from metalica_grid.effects.arrays import (
     PREDICTOR_ARRAYS,
     as_rows,
 )
-from metalica_grid.effects.conditions import PER_UNIT
+from metalica_grid.effects.conditions import PER_UNIT, PRESENT
 from metalica_grid.io.stores.evidence import Evidence, read_once
 from metalica_grid.question.answers import Answers, with_parameters
 from metalica_grid.question.protocol import Rows, Table, found_and_best
@@ -43,6 +44,10 @@ _COLUMNS = {
     ),
     "means": ("arm", "target", "time", "mean", "low", "high", "se", "df", "clock", "subjects"),
     "responses": (*KEY, "target", "spread", *_WHOLE, "q", "subjects"),
+}
+_ENDS = {
+    "cause": ["cause", "level"],
+    "variable": ["cause", "event", "level", "target", "via", "predictor"],
 }
 _SERIES_OF = {"courses": [*KEY, "target"], "means": ["target"]}
 _DIFFERENCE_COLUMNS = (
@@ -148,23 +153,25 @@ class EffectQueries(Answers):
         max_q: float | None = None,
         top: int | None = None,
     ) -> pd.DataFrame:
+        for asked, kind in ((cause, "cause"), (variable, "variable")):
+            if asked is not None:
+                ends = table.filter(_ENDS[kind])
+                table = table[ends.isin(self._names(asked, kind)).any(axis=1)]
+        return self._filtered(table, None, max_q, top)
+
+    def _names(self, asked: Any, kind: str) -> list[str]:
         """Causes, their levels and the loads can be named too, although they are no variables."""
         effects = effect_table(self.evidence)
-        causes = [*dict.fromkeys([*effects["cause"], *effects["level"]])]
-        others = [*dict.fromkeys([*self.variables.names, *causes, *effects["target"]])]
-        labels = dict(zip(self.variables.names, self.labels, strict=True))
-        ends = ["cause", "event", "level", "target", "predictor"]
-        for asked, kind, names in ((cause, "cause", causes), (variable, "variable", others)):
-            if asked is not None:
-                find, wanted = Finder(names, labels), []
-                for word in listed(asked):
-                    if not (found := find(str(word))):
-                        raise InputError(
-                            f"These results have no {kind} {word!r}. {suggest(word, names)}"
-                        )
-                    wanted += [names[at] for at in found]
-                table = table[table.filter(ends).isin(wanted).any(axis=1)]
-        return self._filtered(table, None, max_q, top)
+        names = [*effects["cause"].unique(), *effects["level"].unique()]
+        if kind == "variable":
+            names = [*self.variables.names, *names, *effects["target"].unique()]
+        names, found = list(dict.fromkeys(names)), []
+        find = Finder(names, dict(zip(self.variables.names, self.labels, strict=True)))
+        for word in listed(asked):
+            if not (matches := find(str(word))):
+                raise InputError(f"These results have no {kind} {word!r}. {suggest(word, names)}")
+            found += [names[at] for at in matches]
+        return found
 
     @with_parameters
     def differences(
@@ -237,8 +244,14 @@ def _timed_table(evidence: Evidence, name: str) -> pd.DataFrame:
 def comparison_names(rows: pd.DataFrame) -> pd.Series:
     """Name what each row is the effect of, as in "inulin" or "diet: high fibre"."""
     cause, level = (rows[key].astype(object) for key in ("cause", "level"))
-    names = cause.where(level == cause, cause + ": " + level)
+    names = cause.where((level == cause) | (level == PRESENT), cause + ": " + level)
     return names.mask(level == PER_UNIT, cause + f" ({PER_UNIT})")
+
+
+def source_names(rows: pd.DataFrame, variables: Names) -> pd.Series:
+    """Name each row's cause as links and chains do. All levels of some share one variable."""
+    names = comparison_names(rows)
+    return names.mask(~names.isin(variables) & rows["cause"].isin(variables), rows["cause"])
 
 
 def _timed_rows(name: str, results: EffectQueries) -> Rows:

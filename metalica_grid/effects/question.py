@@ -38,7 +38,7 @@ class Effects(Question):
     def work(self, setup: Setup, earlier: Earlier) -> list[Work]:
         design, found = setup.whole.design, []
         tested = [one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)]
-        if design.listed or design.treatments or design.groups:
+        if design.has_causes:
             problem = setup.problem(
                 np.unique(np.concatenate([k.problem.variables for k in tested]))
             )

@@ -1,15 +1,16 @@
 """Each comparison's effect on each target, with its error rate."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arrays import Arrays, Bools, Floats
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.series import Series
 from metalica_grid.effects.arrays import EFFECT_ARRAYS, KEY, as_matrices
-from metalica_grid.effects.comparisons import Comparison
-from metalica_grid.effects.conditions import PER_UNIT
+from metalica_grid.effects.comparisons import ROUNDING, Comparison
+from metalica_grid.effects.conditions import INOCULUM, PER_UNIT
 from metalica_grid.effects.targets import Targets, all_targets
 from metalica_grid.question.tasks import Answer
 from metalica_grid.stats.estimates import p_value, with_interval
@@ -17,14 +18,15 @@ from metalica_grid.stats.fdr import gated_q, q_values
 from metalica_grid.stats.moderation import shrunk, usual_variance
 
 _COMPARISON = [*KEY, "basis"]
+_MISSING = "too many missing values"
+_TOO_FEW_COMMUNITIES = "cannot be told from the other members, where the target was put in"
 _ESTIMATE = ("effect", "se", "df")
-ROUNDING = 1e-9  # the error of what never changes, such as a feature that is absent throughout
 _SELDOM = 0.1  # a feature that is detected less often has an error unlike the others'
 _ENOUGH_FREEDOM = 10  # up to which an error borrows from those of the other features
 
 
 def total_effects(series: Series, _allowed: Bools) -> Answer:
-    frames = [_rows(own, one) for own in all_targets(series) for one in own.comparisons]
+    frames = [rows for own in all_targets(series) for rows in _each_comparison(own)]
     if not frames:
         return {}
     table = pd.concat(frames, ignore_index=True)
@@ -34,17 +36,30 @@ def total_effects(series: Series, _allowed: Bools) -> Answer:
     return as_matrices(EFFECT_ARRAYS, [table])
 
 
-def _rows(targets: Targets, comparison: Comparison) -> pd.DataFrame:
-    readings = comparison.readings(targets.measured)
+def _each_comparison(targets: Targets) -> Iterator[pd.DataFrame]:
+    for one in targets.comparisons:
+        yield _rows(targets, one, one.readings(targets.measured), one.obstacle)
+    if members := targets.members:
+        found = members.fit(targets.measured)
+        for at, one in enumerate(members.comparisons()):
+            rows = _rows(targets, one, {"": {key: own[at] for key, own in found.items()}}, "")
+            rows["reason"] = rows["reason"].replace(_MISSING, _TOO_FEW_COMMUNITIES)
+            yield rows[~rows["target"].isin(members.sets[at])].assign(asked=INOCULUM)
+
+
+def _rows(
+    targets: Targets, comparison: Comparison, readings: dict[str, Arrays], obstacle: str
+) -> pd.DataFrame:
     detected = comparison.detected(targets.measured)
     found = most_cautious(list(readings.values()), detected)
     unchanged = (readings[""]["se"] <= ROUNDING) & (np.abs(readings[""]["effect"]) <= ROUNDING)
     found["effect"][unchanged] = np.nan
     reasons = {
-        comparison.obstacle: np.full(len(unchanged), bool(comparison.obstacle)),
+        obstacle: np.full(len(unchanged), bool(obstacle)),
         "absent or constant throughout": unchanged,
-        "too many missing values": np.isnan(found["effect"]),
+        _MISSING: np.isnan(found["effect"]),
         "too few independent replicates": np.isnan(found["p"]),
+        "was measured only after it ended": np.full(len(unchanged), comparison.condition.late),
     }
     visits, sides = targets.visits, comparison.sides
     columns: dict[str, Any] = dict(zip(_COMPARISON, comparison.key, strict=True))
@@ -56,11 +71,19 @@ def _rows(targets: Targets, comparison: Comparison) -> pd.DataFrame:
         unit=targets.unit,
         doubt=np.array(list(readings))[found["doubt"]],
         reason=np.select(list(reasons.values()), list(reasons), ""),
-        subjects=len(set(visits.subject[sides[0]])),
-        clusters=len(set(visits.cluster[sides[0] | sides[1]])),
+        subjects=_distinct(visits.subject, sides[0], targets.measured.values),
+        clusters=_distinct(visits.cluster, sides[0] | sides[1], targets.measured.values),
+        asked=repr(comparison.key),
         detected=detected[0],
         detected_versus=detected[1],
     )
+
+
+def _distinct(unit: Ints, rows: Bools, values: Floats) -> Ints:
+    """Count the units in which each target is known, at some rows."""
+    order = np.flatnonzero(rows)[np.argsort(unit[rows], kind="stable")]
+    starts = np.flatnonzero(np.diff(unit[order], prepend=-1))
+    return np.asarray(np.logical_or.reduceat(np.isfinite(values)[order], starts).sum(axis=0))
 
 
 def most_cautious(readings: list[Arrays], detected: Floats) -> Arrays:
@@ -91,12 +114,12 @@ def steadied(estimate: Arrays, detected: Floats) -> Arrays:
 
 
 def rates(table: pd.DataFrame, p: Floats) -> Floats:
-    """Give q within each comparison and family.
+    """Give q within each comparison and family. All inoculated species count as one comparison.
 
     The rows of single doses ask again what the trend asks. So their q is not below that of the
     claim that the cause moves the target at all (Simes 1986; Heller et al. 2009).
     """
-    q = gated_q(p, [list(table.groupby([*_COMPARISON, "family"]).indices.values())])
+    q = gated_q(p, [list(table.groupby(["asked", "family"]).indices.values())])
     is_trend, keys = table["level"] == PER_UNIT, ["cause", "family", "target"]
     if (dosed := table["cause"].isin(table["cause"][is_trend]) & np.isfinite(p)).any():
         each = pd.Series(p[dosed]).groupby(by := [table[key][dosed].to_numpy() for key in keys])

@@ -10,6 +10,7 @@ from metalica_grid.data.series import Series
 from metalica_grid.io.sheet.events import read_windows
 from metalica_grid.io.sheet.sheet import read_sheet
 from metalica_grid.preprocess.assigned import arms_and_periods, with_design
+from metalica_grid.preprocess.inocula import with_inocula, with_members_kept
 from metalica_grid.preprocess.observed import observed_series
 from metalica_grid.preprocess.visits import read_layer, usable_features
 
@@ -31,6 +32,7 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
         closed = paper or name != "metabolites" or table.load is not None
         shares = table.values == "relative" and closed
         layer = read_layer(name, table, sheet, audit, shares=shares)
+        layer = with_members_kept(layer) if table.inoculum else layer
         layers.append(usable_features(layer, arms_and_periods(layer.visits, sheet, windows), audit))
     whole = frozenset.intersection(*(layer.sheet_rows for layer in layers))
     audit.count("sheet", len(whole), "samples have every layer")
@@ -42,7 +44,10 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     else:
         observed = observed_series(layers, sheet, inputs.preprocess, audit)
         control = inputs.events.control if inputs.events else None
-        series = {"unaligned": with_design(observed, sheet, windows, control, audit)}
+        observed = with_design(observed, sheet, windows, control, audit)
+        for layer in (one for one in layers if one.table.inoculum):
+            observed = with_inocula(observed, layer, audit)
+        series = {"unaligned": observed}
     kept = {subject for one in series.values() for subject in one.subjects}
     audit.name("sheet", set(sheet.subject) - kept, "subjects have no data left")
     predicted = tuple(layer.name for layer in layers if layer.predicted and "taxa" in inputs.tables)

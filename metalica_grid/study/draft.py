@@ -19,6 +19,7 @@ _COMMENTS = {
     "treatments": "a column that says what was given, and its control value",
     "outcomes": "measured on the host; links and chains may end there",
     "load": "qPCR or cell counts, which make the values absolute",
+    "inoculum": "a subject's first sample says which species were put in",
     "letter": "give it rules under [constraints.NAME]",
     "id": "the sheet's column with these sample IDs",
     "values": '"relative", "absolute", or "transformed" if they are already logs',

@@ -82,7 +82,10 @@ def sources(
         _refuse({key for key in design if getattr(samples, key)}, "samples", recipe)
         for layer, table in tables.items():
             _refuse({"values"} if table.values != "relative" else set(), f"layers.{layer}", recipe)
-            _refuse(table.model_fields_set & {"load"}, f"layers.{layer}", recipe)
+            _refuse(table.model_fields_set & {"load", "inoculum"}, f"layers.{layer}", recipe)
+    inocula = [name for name, one in tables.items() if one.inoculum]
+    if inocula[1:] or any(tables[name].values == "transformed" for name in inocula):
+        raise InputError("Set inoculum for one layer only, in which what is absent has a 0.")
     if preprocess.align_on not in (None, *tables):
         raise InputError(
             f"[preprocess] align_on is no layer. {suggest(preprocess.align_on, tables)}"
