@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.chains import steps
+from metalica_grid.chains.mediated import MEDIATED_ARRAYS, ROUTE_ARRAYS
 from metalica_grid.chains.search import routes
 from metalica_grid.chains.tables import CHAIN_ARRAYS, COUNT_ARRAYS
 from metalica_grid.core.arrays import Arrays, Names
-from metalica_grid.core.schema import declared
+from metalica_grid.core.schema import declared, table_node
 from metalica_grid.data.layers import richest
 from metalica_grid.effects.question import TOTALS
 from metalica_grid.links import planning
@@ -20,20 +21,20 @@ from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, 
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
-_VERSION = 4
+_VERSION = 5
 
 
 class Chains(Question):
     name, needs = "chains", ("links", "effects")
-    tables = (Table("chains", exists=lambda results: results.has_tests),)
+    tables = (Table("chains", exists=lambda results: results.has_tests), Table("routes"))
 
     def work(self, setup: Setup, earlier: Earlier) -> list[Work]:
         whole, found = setup.whole, []
-        designed = not whole.ends.learned.all() or whole.design.groups
+        designed = not whole.ends.learned.all() or whole.design.has_causes
         for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
             if (several := len(links.cell["omics"]) > 1) or designed:
-                events = [one for one in earlier["effects"] if one.kind == TOTALS and whole.events]
-                needs = [links.blocks[0], *(one.blocks[-1] for one in (links, *events))]
+                totals = [one for one in earlier["effects"] if one.kind == TOTALS]
+                needs = [links.blocks[0], *(one.blocks[-1] for one in (links, *totals))]
                 found.append(Work(self.name, links.cell, links.problem, _VERSION))
                 found[-1].step(steps.find_chains, needs, links.tasks[-1].seconds / 2)
             found += _controls(setup, links) if several else ()
@@ -52,6 +53,9 @@ class Chains(Question):
             if chains := answer.get("chains"):
                 names = setup.whole.ends.names[setup.ends_of(work.problem)]
                 yield f"{subset}/chains", chains_node(chains, names)
+            for name, arrays in (("mediated", MEDIATED_ARRAYS), ("routes", ROUTE_ARRAYS)):
+                if table := answer.get(name):
+                    yield f"{subset}/{name}", table_node(arrays, table)
         yield from ((subset, counts_node(own)) for subset, own in counts.items())
 
 

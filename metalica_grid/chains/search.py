@@ -78,7 +78,8 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     q = np.where(rests_on_knowledge, np.nan, q)
     doubt = np.where(grade == Grade.ASSOCIATED, doubt, family.local_fdr(nodes))
     order = np.lexsort((doubt, -grade, q))
-    return {"link": rows[order], "q": q[order], "grade": grade[order]}
+    chance = np.where(rests_on_knowledge, np.nan, 1 - family.local_fdr(nodes))
+    return taken({"link": rows, "q": q, "grade": grade, "chance": chance}, order)
 
 
 def only_known(links: Arrays) -> Bools:

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.chains.event_links import event_links
-from metalica_grid.chains.mediation import mediation
+from metalica_grid.chains.mediated import behind_effects
 from metalica_grid.chains.search import (
     best_listed,
     one_list,
     one_way_routes,
+    only_known,
     paths_along,
     rated_chains,
     routes,
 )
-from metalica_grid.core.arrays import Arrays, Bools, joined, taken
+from metalica_grid.chains.shrinking import shrinking
+from metalica_grid.chains.totals import assigned_effects, beside_totals
+from metalica_grid.core.arrays import Arrays, Bools, Floats, joined, taken
 from metalica_grid.core.schema import unanswered
 from metalica_grid.data.constraints import between_layers, rules_of
 from metalica_grid.data.grades import Grade, claimed_effects, is_tested, shown_grade
@@ -38,19 +41,29 @@ _SEARCHED = (
 def find_chains(
     series: Series, allowed: Bools, adjusted: Answer, rated: Answer, effects: Answer | None = None
 ) -> Answer:
-    """Add the links from events, rate every route's chains, and see if their effects shrink."""
+    """Add the links from events, seek each effect's routes, and rate the chains of links."""
     own, ends, stored = Adjusted.of(series, adjusted), series.ends, rated.pop("links")
-    from_events = event_links(series, own, effects) if effects else {}
+    from_events = event_links(series, own, effects) if effects and series.events else {}
     from_events = from_events and _like(stored, from_events)
+    totals = assigned_effects(series, effects or {})
+    behind = behind_effects(series, totals, stored)
     both = stored, from_events
     links = joined({key: one[key] for key in _SEARCHED if key in one} for one in both)
-    del stored
+    del stored, both
     rules = rules_of(links, ends.layer)
-    found = [rated_chains(links, ends.layer, one) for one in routes(rules)]
+
+    def offered(*route: Any) -> Arrays:
+        chains = rated_chains(links, ends.layer, *route)
+        names = ends.names[paths_along(links, chains["link"])["node"]]
+        chains, kept = beside_totals(chains, names[:, [0, -1]], _sign(links, chains), totals)
+        return taken(chains, kept)
+
+    found = [offered(one) for one in routes(rules)]
     counts = _counts(links, ends, found)
-    found += [rated_chains(links, ends.layer, *one) for one in one_way_routes(rules, ends)]
-    found = [_with_mediation(own, links, best_listed(one)) for one in found]
-    return {"counts": counts, "chains": one_list(found) if found else {}, "links": from_events}
+    found += [offered(*one) for one in one_way_routes(rules, ends)]
+    found = [_with_shrinking(own, links, best_listed(one)) for one in found]
+    chains = one_list(found) if found else {}
+    return {"counts": counts, "chains": chains, "links": from_events, **behind}
 
 
 def fit_to_count(series: Series, allowed: Bools, adjusted: Answer, **block: Any) -> Answer:
@@ -78,10 +91,17 @@ def _like(stored: Arrays, links: Arrays) -> Arrays:
     return {name: links[name].astype(own.dtype) for name, own in stored.items()}
 
 
-def _with_mediation(adjusted: Adjusted, links: Arrays, chains: Arrays) -> Arrays:
-    along, paths = taken(links, rows := chains.pop("link")), paths_along(links, rows)
-    sign = np.sign(claimed_effects(along, shown_grade(along))).prod(axis=1)
-    return chains | paths | mediation(adjusted, paths["node"], paths["lag"], sign)
+def _sign(links: Arrays, chains: Arrays) -> Floats:
+    """Multiply the signs of each chain's links. What is only known is known to raise."""
+    along = taken(links, chains["link"])
+    signs = np.sign(claimed_effects(along, shown_grade(along)))
+    is_known = only_known(along) & (chains["grade"] == Grade.ASSOCIATED)[:, None]
+    return np.asarray(np.where(is_known, 1, signs).prod(axis=1))
+
+
+def _with_shrinking(adjusted: Adjusted, links: Arrays, chains: Arrays) -> Arrays:
+    sign, paths = _sign(links, chains), paths_along(links, chains.pop("link"))
+    return chains | paths | shrinking(adjusted, paths["node"], paths["lag"], sign)
 
 
 def _counts(links: Arrays, ends: Variables, chains: Sequence[Arrays]) -> Arrays:

@@ -5,17 +5,46 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from metalica_grid.chains.mediated import (
+    MEDIATED,
+    MEDIATED_ARRAYS,
+    ROUTE_ARRAYS,
+    RULED_OUT,
+    TOO_FEW,
+    UNTESTED,
+)
 from metalica_grid.chains.search import only_known, paths_along
-from metalica_grid.core.arrays import Arrays, Ints, Names, taken
+from metalica_grid.core.arrays import Arrays, Floats, Ints, Names, taken
 from metalica_grid.core.schema import Array, coded, unanswered
-from metalica_grid.data.grades import CHAIN_GRADES, LINK_GRADES, Grade, claimed_effects, shown_grade
+from metalica_grid.data.grades import (
+    CAUSED,
+    CHAIN_GRADES,
+    LEVEL,
+    LINK_GRADES,
+    MEASURED,
+    PREDICTS,
+    SUGGESTED,
+    Grade,
+    claimed_effects,
+    shown_grade,
+)
 from metalica_grid.io.stores.evidence import Evidence, read_once
 
+_AGREE = "effect found"
+_ROUTE_COLUMNS = (
+    *("cause", "level", "versus", "target", "total_effect", "total_q", "answer", "via", "q"),
+    *("share", "share_low", "share_high", "mediators", "source"),
+)
 CHAIN_ARRAYS = {
     "node": Array(("chain", "position"), "its variables, from source to target", ""),
     "lag": Array(("chain", "step"), "the lag of each link", -1),
     "q": Array(("chain",), "the false discovery rate of the claim that all its links are direct"),
-    "grade": Array(("chain",), coded("the strongest claim that holds", CHAIN_GRADES), 0),
+    "grade": Array(("chain",), coded("the strongest claim that holds", CHAIN_GRADES[:-1]), 0),
+    "chance": Array(("chain",), "a cautious estimate of the chance that the whole claim is true"),
+    "total_effect": Array(
+        ("chain",), "the source's whole effect on the target, if it was assigned"
+    ),
+    "total_q": Array(("chain",), "the false discovery rate of that effect"),
     "direct_effect": Array(("chain",), "the source's effect on the target"),
     "direct_given_via": Array(("chain",), "the same, given the intermediaries"),
     "shrink_p": Array(("chain",), "one-sided, that it moves against the chain's net sign"),
@@ -45,7 +74,43 @@ def stored_chains(evidence: Evidence, subset: str) -> Arrays:
         return unanswered(CHAIN_ARRAYS, 0) | codes
     nodes = evidence.variables.places(chains["node"].ravel()).reshape(chains["node"].shape)
     rows = evidence.rows(subset, chains["lag"], nodes[:, :-1], nodes[:, 1:])
+    chains = unanswered(CHAIN_ARRAYS, len(rows)) | chains
     return chains | {"link": np.where(chains["lag"] < 0, -1, rows)}
+
+
+@read_once
+def mediated_chains(evidence: Evidence, subset: str) -> pd.DataFrame:
+    """List the chains behind total effects, with the columns that the others have."""
+    rows = evidence.table(f"{subset}/mediated", MEDIATED_ARRAYS)
+    found, signs = rows["q"] <= LEVEL, np.where(rows[["effect_1", "effect_2"]] > 0, "(+)", "(-)")
+    names, q = rows[["source", "via", "target"]].to_numpy(), rows[["q_1", "q_2"]].to_numpy(float)
+    return rows.assign(
+        grade=np.where(found, MEDIATED, "lead"),
+        signs=["".join(row) for row in signs],
+        effect=rows["effect_1"] * rows["effect_2"],
+        omics=subset,
+        ends=_AGREE,
+        weakest=_weakest(names, np.where(rows[["q"]].isna(), [0, 1], q)),
+        grade_1=CAUSED,
+        grade_2=np.where(found, PREDICTS, SUGGESTED),
+        lag_1="",
+        lag_2=rows["lag_2"].astype(str),
+    )
+
+
+@read_once
+def route_table(evidence: Evidence) -> pd.DataFrame:
+    """An effect that several richest subsets ask about gets the best of their answers."""
+    frames = [evidence.table(f"{one}/routes", ROUTE_ARRAYS) for one in evidence.richest]
+    rows = pd.concat([one for one in frames if len(one)] or frames[:1], ignore_index=True)
+    rank = rows["answer"].map([MEDIATED, TOO_FEW, RULED_OUT, UNTESTED].index)
+    rows = rows.iloc[np.lexsort((rows["total_q"], rows["q"].where(rank == 0), rank))]
+    return rows.drop_duplicates(["source", "target"], ignore_index=True)[list(_ROUTE_COLUMNS)]
+
+
+def _weakest(names: Names, q: Floats) -> list[str]:
+    steps = np.nan_to_num(q, nan=np.inf).argmax(axis=1)
+    return [" > ".join(own[at : at + 2]) for own, at in zip(names, steps, strict=True)]
 
 
 def chains_by_route(evidence: Evidence, subset: str) -> Iterator[tuple[Ints, pd.DataFrame]]:
@@ -72,6 +137,7 @@ def _labelled(subset: str, chains: Arrays, links: Arrays, names: Names) -> pd.Da
     shrinks = pd.Series(smaller & (direct["shrink_p"] <= 0.05), dtype="boolean")
     # In brackets, since a spreadsheet takes a leading sign for a formula.
     signs = np.select([known, effects > 0], ["(?)", "(+)"], "(-)")
+    agreed = chains["total_q"] <= LEVEL
     columns = {
         "source": names[:, 0],
         "via": np.array([" > ".join(row) for row in names[:, 1:-1]], dtype=object),
@@ -80,6 +146,14 @@ def _labelled(subset: str, chains: Arrays, links: Arrays, names: Names) -> pd.Da
         "grade": np.array(CHAIN_GRADES, dtype=object)[chains["grade"]],
         "signs": ["".join(row) for row in signs],
         "effect": effects.prod(axis=1),
+        **{key: chains[key] for key in ("total_effect", "total_q", "chance")},
+        "ends": np.select(
+            [np.isnan(chains["total_q"]), agreed], ["never tested", _AGREE], "unclear"
+        ),
+        "weakest": _weakest(
+            names, np.where(grade == MEASURED, 0, np.where(known, np.nan, links["q"]))
+        ),
+        **dict.fromkeys(["share", "share_low", "share_high", "robustness"], np.nan),
         "shrinks": shrinks.mask(np.isnan(direct["shrink_p"])),
         **direct,
         "omics": subset,
@@ -96,3 +170,17 @@ def _labelled(subset: str, chains: Arrays, links: Arrays, names: Names) -> pd.Da
     for step in range(effects.shape[1]):
         columns |= {f"{name}_{step + 1}": own[:, step] for name, own in of_steps.items()}
     return pd.DataFrame(columns)
+
+
+def one_table(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """List each chain once, with its strongest grade: the surest first, and leads by chance."""
+    columns = dict.fromkeys(name for frame in frames for name in frame)
+    rows = pd.concat([one for one in frames if len(one)] or frames[:1], ignore_index=True)
+    rank = 2 * rows["grade"].map(CHAIN_GRADES.index) + (rows["grade_1"] == CAUSED)
+    strongest = rank.groupby([rows[key] for key in ("source", "via", "target", "omics")]).transform(
+        "max"
+    )
+    rows = rows[rank == strongest].reindex(columns=columns).sort_values("q", kind="stable")
+    order, leads = np.arange(len(rows)), np.flatnonzero(rows["grade"] == "lead")
+    order[leads] = leads[np.argsort(-rows["chance"].to_numpy(float)[leads], kind="stable")]
+    return rows.iloc[order].reset_index(drop=True)

@@ -44,33 +44,20 @@ class LinkQueries(Answers):
         wanted = LinkFilter(grade_codes(grade, LINK_GRADES), self._optional(variable), max_q, top)
         return next(link_pages(self.evidence, self._subsets(omics), wanted))
 
-    def explain(self, source: str, target: str, *, omics: Any = None) -> str:
-        """Say in words what is known of a link, and why it is not direct if it is not.
-
-        A line for each lag at which the link was tested.
-
-        Parameters
-        ----------
-        source, target : str
-            Names and labels match in any case.
-        omics : str, optional
-            The subset of layers. By default, the richest.
-
-        Examples
-        --------
-        >>> source, target = results.links().loc[0, ["source", "target"]]
-        >>> "is direct" in results.explain(source, target)
-        True
-        """
+    def _link_lines(self, starts: list[str], ends: list[str], omics: Any) -> list[str]:
         subsets = self.richest if omics is None else self._subsets(omics)
-        links = self.links(omics=subsets, variable=target)
-        starts, ends = (self.variables.names[self.positions(name)] for name in (source, target))
+        if not (ends := [name for name in ends if name in self.variables.place]):
+            return []
+        links = self.links(omics=subsets, variable=ends)
         rows = links[links["source"].isin(starts) & links["target"].isin(ends)]
-        lines = [explanation(row, links) for row in rows.itertuples()]
+        return [explanation(row, links) for row in rows.itertuples()]
+
+    def _why_no_link(self, source: str, target: str, omics: Any) -> str:
+        subsets = self.richest if omics is None else self._subsets(omics)
         reason = "the constraint does not allow it"
         if set(subsets) & set(self.evidence.facts.get("narrowed", ())):
             reason += ", or because this subset was tested on the networks' features alone"
-        return "\n".join(lines) or f"{source} > {target} was not tested, because {reason}."
+        return f"{source} > {target} was not tested, because {reason}."
 
     def factors(self) -> pd.DataFrame:
         """List the hidden factors that were removed before links were tested for being direct.

@@ -5,6 +5,7 @@ from metalica_grid.plot.effects import forest, heat_map
 from metalica_grid.plot.finding import chain, points, settings
 from metalica_grid.plot.grid import negative_control, unrolled_share
 from metalica_grid.plot.ring import network
+from metalica_grid.plot.species import species_map
 from metalica_grid.plot.trial import courses, means
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "network",
     "points",
     "settings",
+    "species_map",
     "unrolled_share",
     "visits",
 ]

@@ -7,23 +7,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metalica_grid.chains.mediated import MEDIATED
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.design import is_during, phases
+from metalica_grid.data.grades import CAUSED
 from metalica_grid.data.layers import Role
+from metalica_grid.effects.arrays import KEY
+from metalica_grid.effects.queries import source_names
 from metalica_grid.io.stores.series import stored_series
 from metalica_grid.plot import style
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import GRADED, LOOKS, Look, base_support, steps_of, supports
+from metalica_grid.results.views.names import named
 
 
 class _Finding:
     def __init__(self, results: Results, row: Mapping[str, Any]) -> None:
-        self.nodes = figures.nodes_of(results.variables.place, row)
+        place, self.labels, others = named(results)
+        self.nodes, self.kinds = (
+            figures.nodes_of(place, row),
+            [*results.variables.kind, *others.values()],
+        )
+        self.names = list(place)
         self.steps = steps_of(results, [row], [self.nodes]).to_dict("records")
         self.ends = np.array(self.nodes[:1]), np.array(self.nodes[-1:])
-        self.base = row.get("base", "")
-        self.richer = row.get("richer") or row.get("omics") or results.richest[0]
+        self.base = row["base"] if isinstance(row.get("base"), str) else ""
+        subsets = row.get("richer"), row.get("omics"), results.richest[0]
+        self.richer = next(one for one in subsets if isinstance(one, str) and one)
 
 
 def chain(results: Results, row: Mapping[str, Any]) -> style.Figure:
@@ -45,7 +56,7 @@ def chain(results: Results, row: Mapping[str, Any]) -> style.Figure:
     found = _Finding(results, row)
     last, (support,) = len(found.nodes) - 1, base_support(results, found.base, *found.ends)
     names, has_base = (
-        [style.plain(results.labels[at], 22) for at in found.nodes],
+        [style.plain(found.labels[at], 22) for at in found.nodes],
         not np.isnan(support),
     )
     low, high = -0.4 - 0.2 * max(name.count("\n") + 1 for name in names), 0.6 + 0.8 * has_base
@@ -65,7 +76,7 @@ def chain(results: Results, row: Mapping[str, Any]) -> style.Figure:
         join(*ends, 0, f"{when}\n{_claimed(step)}".strip(), LOOKS[step["claim"]], _colour(step))
     for x, (node, name) in enumerate(zip(found.nodes, names, strict=True)):
         heights = [0, 1] if has_base and x in (0, last) else [0]
-        shape = style.marker(results.variables.kind[node])
+        shape = style.marker(found.kinds[node])
         axes.plot([x] * len(heights), heights, shape, color=style.INK, ms=14)
         axes.text(x, -0.2, name, ha="center", va="top")
     if has_base:
@@ -73,7 +84,11 @@ def chain(results: Results, row: Mapping[str, Any]) -> style.Figure:
         join(0, last, 1, words, Look(1.5, ()), figures.NEUTRAL)
         for y, subset in enumerate((found.richer, found.base)):
             axes.text(-0.5, y, subset, weight="bold", va="center")
-    if row.get("grade") in ("lead", "one of a set", "associated"):
+    if row.get("grade") == MEDIATED:
+        carried = f"{row['share']:.0%} ({row['share_low']:.0%} to {row['share_high']:.0%})"
+        words = f"carries {carried} of the total effect, {row['total_effect']:+.2g}"
+        drawn.suptitle(f"mediated, q = {row['q']:.2g}: {words}", size=10)
+    elif row.get("grade") in ("lead", "one of a set", "associated"):
         drawn.suptitle(f"{row['grade']}: not shown to be direct", size=10)
     elif pd.notna(row.get("q")):
         drawn.suptitle(f"q = {row['q']:.2g}", size=10)
@@ -121,6 +136,11 @@ def points(results: Results, row: Mapping[str, Any]) -> style.Figure:
     panels = drawn.subplots(1, len(found.steps), squeeze=False)[0]
     for axes, step in zip(panels, found.steps, strict=True):
         (source, target), lag = step["nodes"], step["lag"] != 0
+        if step["claim"] == CAUSED:
+            _caused(axes, results, *(found.names[end] for end in (source, target)))
+            axes.set_ylabel(f"effect on {style.plain(found.labels[target], 30)}")
+            axes.set_title(f"{style.plain(found.labels[source], 30)}\n{_claimed(step)}", size=10)
+            continue
         if results.variables.role[source] == Role.EVENT:  # whose effect the other values have lost
             seen = figures.measured_values(results.series, [target])
             y = figures.deviations(replace(cohort, values=seen))[:, 0]
@@ -143,10 +163,23 @@ def points(results: Results, row: Mapping[str, Any]) -> style.Figure:
         if np.isfinite(x + y)[zero].any():
             axes.plot(x[zero], y[zero], ".", color="#c9d0d6", mfc="none", label="not detected")
             axes.legend(fontsize=8, handletextpad=0)
-        axes.set_xlabel(f"{style.plain(results.labels[source], 30)}\n{unit}")
-        axes.set_ylabel(style.plain(results.labels[target], 30) + "\n(SD)")
+        axes.set_xlabel(f"{style.plain(found.labels[source], 30)}\n{unit}")
+        axes.set_ylabel(style.plain(found.labels[target], 30) + "\n(SD)")
         axes.set_title(_claimed(step), size=10)
     return drawn
+
+
+def _caused(axes: Any, results: Results, source: str, target: str) -> None:
+    """What was assigned has no scatter. Its effect at each time is what the step rests on."""
+    rows = results.courses(variable=target)
+    rows = rows[
+        (source_names(rows, results.variables.names) == source) & (rows["target"] == target)
+    ]
+    for _, own in list(rows.groupby(KEY, sort=False))[:1]:
+        axes.vlines(own["time"], own["low"], own["high"], color=style.INK, lw=1)
+        axes.plot(own["time"], own["effect"], "o-", color=style.INK, ms=4, lw=1)
+        axes.set_xlabel(style.plain(own["clock"].iloc[0]))
+    axes.axhline(0, color=style.INK, lw=0.8)
 
 
 def settings(results: Results, row: Mapping[str, Any]) -> style.Figure:
@@ -172,7 +205,7 @@ def settings(results: Results, row: Mapping[str, Any]) -> style.Figure:
     if found.base in results.grid.subsets:
         table.insert(0, f"direct in {found.base}", supports(results, found.base, *found.ends))
     key = [
-        f"{link}: {style.plain(results.labels[a], 70)} → {style.plain(results.labels[b], 70)}"
+        f"{link}: {style.plain(found.labels[a], 70)} → {style.plain(found.labels[b], 70)}"
         for link, a, b in zip(links, source, target, strict=True)
     ]
     return style.shaded_table(table, "\n".join(["Support", *key]))

@@ -8,13 +8,14 @@ import pandas as pd
 
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.effects.arrays import KEY
-from metalica_grid.effects.queries import comparison_names
+from metalica_grid.effects.queries import comparison_names, source_names
 from metalica_grid.knowledge.mechanisms import STRATIFIED
 from metalica_grid.networks.finding_queries import BEST_FINDINGS, BEST_OF_A_PAIR
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import DISCOUNTED, GRADED, NOT_FOUND, steps_of, with_claims
 from metalica_grid.results.views.matrix import graded_links
+from metalica_grid.results.views.names import named
 
 MOST_FOUND, MOST_OTHERS = 15_000, 1_000  # of each table
 _RANKED = ("unrollings", "deconfoundings")
@@ -60,26 +61,13 @@ class Contents(NamedTuple):
 def contents_of(results: Results, given: Mapping[str, pd.DataFrame]) -> Contents:
     excerpts = Excerpts(results, given)
     graded = graded_links(results) if results.has_tests else None
-    others: dict[str, str] = {}
-    if results.has_tests:
-        effects = results.effects()
-        others |= dict.fromkeys(results.mechanisms()["via"], "genes")
-        others |= dict.fromkeys(_causes(results, effects.drop_duplicates(KEY)), "events")
-        others |= dict.fromkeys(effects["target"].unique(), "loads")
-    others = {name: kind for name, kind in others.items() if name not in results.variables.place}
-    place = {name: at for at, name in enumerate([*results.variables.names, *others])}
+    place, _, others = named(results)
     tables = [] if graded is None else [*_tested(results, excerpts["chains"], graded)]
     listings = {name: _listing(results, place, file, rows) for name, file, rows in tables}
     for name in _RANKED:
         if (best := excerpts[name]) is not None:
             listings[name] = _ranked(results, place, name, best)
     return Contents(results, excerpts, graded, listings, place, others)
-
-
-def _causes(results: Results, effects: pd.DataFrame) -> pd.Series:
-    """A level that has links of its own is a variable."""
-    names = comparison_names(effects)
-    return names.where(names.isin(results.variables.names), effects["cause"])
 
 
 def _tested(
@@ -89,9 +77,11 @@ def _tested(
     leads = chains["grade"] == "lead"
     yield "chains", "chains", _by_q(chains[~leads]).assign(found=lambda own: own["grade"] != "")
     effects = _by_q(results.effects().dropna(subset="q"))
+    answers = results.routes().set_index([*KEY, "target"])["answer"].rename("route")
+    effects = effects.join(answers, [*KEY, "target"]) if len(answers) else effects
     claims = np.where(effects["found"], "associated", NOT_FOUND)  # a whole effect may be indirect
     effects = effects.assign(claim=claims, claim_effect=effects["effect"], claim_q=effects["q"])
-    yield "effects", "effects", effects.assign(comparison=comparison_names(effects))
+    yield "effects", "effects", effects.assign(comparison=_comparisons(results, effects))
     richest, grade = graded["omics"].isin(results.richest), graded["grade"]
     graded = graded.assign(found=graded["claim"].isin(GRADED))
     best = results.links(omics=results.richest, top=MOST_FOUND + MOST_OTHERS + 1).dropna(subset="q")
@@ -107,6 +97,11 @@ def _tested(
         yield name, "links", graded[own].assign(rate=graded["claim_q"][own])
     mechanisms = results.mechanisms()
     yield "mechanisms", "mechanisms", mechanisms.assign(found=True, rate=mechanisms["link_q"])
+
+
+def _comparisons(results: Results, effects: pd.DataFrame) -> pd.Series:
+    names = comparison_names(effects)
+    return names.map(dict(zip(results.variables.names, results.labels, strict=True))).fillna(names)
 
 
 def _ranked(results: Results, place: Mapping[str, int], file: str, best: pd.DataFrame) -> Listing:
@@ -132,7 +127,7 @@ def _listing(
     rows = pd.concat([every[found][:MOST_FOUND], every[~found][:most_others]], ignore_index=True)
     limits = f"{file}.csv", len(rows) == len(every), bool(found.sum() <= MOST_FOUND)
     if "claim" in rows:
-        sources = _causes(results, rows) if "cause" in rows else rows["source"]
+        sources = source_names(rows, results.variables.names) if "cause" in rows else rows["source"]
         ends = pd.concat([sources, rows["target"]], axis=1).map(place.get)
         return Listing(rows.assign(nodes=ends.to_numpy().tolist()), None, *limits)
     records = rows.to_dict("records")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.layers import Role, nested_pairs
+from metalica_grid.effects.conditions import PRESENT
 from metalica_grid.io.stores.cube import SKIPPED
 from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.results.results import Results
@@ -128,6 +129,11 @@ def _testing(results: Results) -> Iterator[str]:
         return
     yield _TESTS[min(results.evidence.facts["method_version"], max(_TESTS))]
     yield from _design(results)
+    if "routes" in results.tables:
+        yield (
+            "Mediators of each total effect were sought by the test of joint significance, with "
+            "the sign of the last step given by the other two."
+        )
     yield "A chain's q combined its links' local false discovery rates."
     yield f"Findings with q ≤ {LEVEL} were considered significant."
     if swaps := len(results.counts(results.richest[0]).loc[1:]):
@@ -147,6 +153,8 @@ def _effects(results: Results) -> Iterator[str]:
             "covariates, after all samples had been brought to one detection limit."
         )
         yield from (sentence for basis, sentence in _BASES.items() if basis in bases)
+        if (results.effects()["level"] == PRESENT).any():
+            yield "All inoculated species were fitted together, in the wells that got the target."
         unit = "cluster of subjects" if "cluster" in results.series else "subject"
         yield (
             f"Each {unit} was one replicate (CR2 errors, Bell and McCaffrey 2002), and the "

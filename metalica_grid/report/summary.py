@@ -7,7 +7,8 @@ import pandas as pd
 
 from metalica_grid.core.errors import counted, some
 from metalica_grid.data.layers import CLINICAL
-from metalica_grid.effects.arrays import KEY
+from metalica_grid.effects.conditions import PRESENT
+from metalica_grid.effects.members import ABSENT
 from metalica_grid.io.folder.layout import CUBE, REPORT
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
 from metalica_grid.report.listings import Contents
@@ -23,7 +24,7 @@ _LISTS = {  # each listing's title, and what its rows show before their names
         "differences between groups (q, effect in each)",
         "{error}{first_effect:+.2f} vs {second_effect:+.2f} in {groups}",
     ),
-    "leads": ("leads, in which one link is only associated or known (signs)", "{signs}"),
+    "leads": ("leads, in which one step is not shown (signs)", "{signs}"),
     "associations": (
         "sets and associations, which are not shown to be direct (q, effect, grade)",
         "{error}{association_effect:+.2f}  {grade:<12}",
@@ -58,9 +59,9 @@ def _found(contents: Contents) -> Iterator[list[str]]:
         rows = listing.rows if results.verdict.state == "withheld" else listing.found
         rows = rows[~rows["own_lag"]] if "own_lag" in rows else rows
         if name == "effects":
-            each = rows.groupby(KEY, sort=False)
-            rows = rows[(each.cumcount() < _SHOWN) & (each.ngroup() < _SHOWN)]
-            rows = rows.sort_values(KEY, kind="stable")
+            cause = pd.factorize(rows["comparison"].mask(rows["level"] == PRESENT, ""))[0]
+            rows = rows.assign(order=cause)[cause < _SHOWN].groupby("order").head(_SHOWN)
+            rows = rows.sort_values("order", kind="stable")
         lines = [
             f"  {figures.format(**row, error=_q(row['rate']))}  {_finding(labels, row)}"
             for row in (rows if name == "effects" else rows[:_SHOWN]).to_dict("records")
@@ -90,6 +91,8 @@ def _q(q: float) -> str:
 def _finding(labels: list[str], row: Mapping[str, Any]) -> str:
     names = [labels[at] for at in row["nodes"]]
     if "cause" in row:
-        fold = "" if pd.isna(row["fold"]) else f"{row['fold']:.3g}-fold "
-        return f"{row['comparison']} > {names[1]} ({fold}against {row['versus'] or 'untreated'})"
+        fold = "" if pd.isna(row["fold"]) else f"{row['fold']:.3g}-fold"
+        against = "" if row["versus"] in ("", ABSENT) else f"against {row['versus']}"
+        more = f"{fold} {against}".strip()
+        return f"{row['comparison']} > {names[1]}" + f" ({more})" * bool(more)
     return "{1} explains {0} > {2}".format(*names) if "confounder" in row else " > ".join(names)

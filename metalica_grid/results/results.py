@@ -10,12 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.chains.tables import chains_by_route, count_table
+from metalica_grid.chains.tables import (
+    chains_by_route,
+    count_table,
+    mediated_chains,
+    one_table,
+    route_table,
+)
 from metalica_grid.core.arguments import check_limits, grade_codes
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.grades import CHAIN_GRADES, LEVEL, LINK_GRADES
-from metalica_grid.effects.queries import EffectQueries
+from metalica_grid.effects.queries import EffectQueries, source_names
 from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.folder.finished import Stores, current_run, open_stores
 from metalica_grid.io.folder.layout import CUBE
@@ -33,10 +39,11 @@ from metalica_grid.question.answers import with_parameters
 from metalica_grid.question.protocol import Rows, Table, whole
 from metalica_grid.registry import QUESTIONS
 from metalica_grid.results.migrations import current
+from metalica_grid.results.wording.story import story_of
 from metalica_grid.results.wording.verdict import Verdict, verdict_on, without_tests
 
 _LOSS = re.compile(r"(samples|subjects).* (left out|no data left)")
-_NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "signs", "lag", "effect", "score"]
+_NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "grade", "signs", "lag", "effect", "score"]
 
 
 _AUDIT = Table("audit", exists=lambda _: True, paged=lambda results: _audit_rows(results.audit()))
@@ -162,11 +169,11 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
         alignment: Any = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """List the chains, best first: from taxon to taxon, from an event, or to an outcome.
+        """List the chains, best first: behind an effect, from taxon to taxon, or to an outcome.
 
-        The grades are "direct", "one of a set" and "lead". Given a method or settings, it keeps the
-        chains that those unrolled, and scores by them. There is a row for each chain, as in
-        chains.csv.
+        The grades are "mediated", "direct", "one of a set" and "lead". Given a method or settings,
+        it keeps the chains that those unrolled, and scores by them. There is a row for each chain,
+        as in chains.csv.
 
         Examples
         --------
@@ -199,8 +206,59 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
                 for name, values in standing(*grid, subset, place[nodes], letters).items():
                     frame.insert(frame.columns.get_loc("shrinks"), name, values)
                 frames.append(frame.assign(nodes=pd.Series(nodes.tolist(), frame.index, object)))
-        filled = [frame for frame in frames if len(frame)] or frames[:1]
-        return pd.concat(filled).sort_values("q", kind="stable", ignore_index=True)
+            if len(behind := mediated_chains(self.evidence, subset)):
+                names = behind[["source", "via", "target"]].to_numpy()
+                nodes = self.variables.places(names.ravel()).reshape(names.shape)
+                frames.append(behind.assign(nodes=nodes.tolist()))
+        return one_table(frames)
+
+    @with_parameters
+    def routes(
+        self, *, cause: Any = None, variable: Any = None, top: int | None = None
+    ) -> pd.DataFrame:
+        """Say of each effect that was found whether anything measured explains it.
+
+        The columns are those of routes.csv. The `answer` is "mediated", "ruled out", "too few data"
+        or "not tested".
+
+        Examples
+        --------
+        >>> unexplained = results.routes().query("answer != 'mediated'")
+        """
+        return self._asked(route_table(self.evidence), cause, variable, None, top)
+
+    def explain(self, source: str, target: str, *, omics: Any = None) -> str:
+        """Say in words what is known of how one thing affects another.
+
+        It gives the total effect if the source was assigned, then the routes and what they leave,
+        and then a line for each lag at which the link itself was tested.
+
+        Parameters
+        ----------
+        source, target : str
+            Names and labels match in any case. The source may be a treatment.
+        omics : str, optional
+            The subset of layers for the link. By default, the richest.
+
+        Examples
+        --------
+        >>> source, target = results.links().loc[0, ["source", "target"]]
+        >>> "is direct" in results.explain(source, target)
+        True
+        """
+        starts, ends = (self._names(one, "variable") for one in (source, target))
+        effects = self.effects()
+        effects = effects[
+            effects[["cause", "level"]].isin(starts).any(axis=1) & effects["target"].isin(ends)
+        ]
+        starts += source_names(effects, self.variables.names).tolist()
+        chains, routes = (
+            table[table["source"].isin(starts) & table["target"].isin(ends)]
+            for table in (self.chains().query("grade != ''"), self.routes())
+        )
+        story = list(story_of(effects, chains, routes))
+        links = self._link_lines(starts, ends, omics)
+        return "\n".join([*story, *links]) or self._why_no_link(source, target, omics)
 
     @cached_property
     def visits(self) -> pd.DataFrame:

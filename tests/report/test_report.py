@@ -170,7 +170,7 @@ def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, comm
 def test_effects_and_differences_have_tables_and_figures(browser, designed):
     best = designed.effects().iloc[0]
     with opened(browser, designed.path) as page:
-        assert column(page, "effects", 1)[0] == f"{best.cause} → {best.target.replace('_', ' ')}"
+        assert column(page, "effects", 1)[0] == f"{best.cause} → {best.target}".replace("_", " ")
         assert float(column(page, "effects", 4)[0]) == pytest.approx(best.fold, rel=0.05)
         assert page.locator("#courses .arm").count() == 3  # two groups, and the effect itself
         page.locator("#effects tbody tr").first.click()

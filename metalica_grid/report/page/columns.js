@@ -27,13 +27,15 @@ const GRID = [
   worded("Found by", "found_by"),
   worded("Direct edge", "direct_edge"),
 ];
-const weakLink = (row) => row.links.find((link) => link.claim === "associated" || link.claim === "known");
+const weakLink = (row) => row.links.find((link) => ["associated", "known", "suggested"].includes(link.claim));
 
 const COLUMNS = {
   chains: [
     rate(),
     GRADE,
     SIGNS,
+    numeric("Total effect", "total_effect"),
+    numeric("Share carried", "share", percent),
     // Chains that were chosen from noise tend to shrink too.
     column("Shrinks", (row) => (row.found && row.grade === "direct" ? row.shrinks : null), yesNo),
     SUBJECTS,
@@ -50,6 +52,7 @@ const COLUMNS = {
     INTERVAL,
     worded("Basis", "basis"),
     SUBJECTS,
+    worded("Route", "route"),
     worded("Doubt", "reason", "prose"),
   ],
   links: [rate(), EFFECT, INTERVAL, WHEN, GRADE, RESTS_ON, SUBJECTS, column("Known", (row) => row.known, yesNo)],
@@ -63,9 +66,11 @@ const COLUMNS = {
     WHEN,
   ],
   leads: [
-    column("Weak link", (row) => weakLink(row)?.claim),
+    numeric("Chance", "chance", percent),
+    column("Weakest step", (row) => weakLink(row) && `${describe(weakLink(row))} (${weakLink(row).claim})`, undefined, "prose"),
     column("Its q", (row) => weakLink(row)?.claim_q, brief, "number"),
     SIGNS,
+    worded("Its ends", "ends"),
     SUBJECTS,
   ],
   associations: [rate(), GRADE, worded("Set", "set"), CLAIMED, WHEN, RESTS_ON, WHY],
@@ -96,4 +101,4 @@ const FILTERS = {
 };
 
 // Those that the page adds to the columns of the run's own CSV file.
-const ADDED = ["nodes", "steps", "found", "rate", "claim", "claim_effect", "claim_q", "base_best", "comparison"];
+const ADDED = ["nodes", "steps", "found", "rate", "claim", "claim_effect", "claim_q", "base_best", "comparison", "route"];

@@ -109,7 +109,7 @@ function againstChance(row) {
 
 function remarks(row) {
   const weaker = {
-    lead: "This is a lead: one of its links is only associated, or only known, so it is not a finding yet.",
+    lead: "This is a lead: one of its steps is not shown, so it is not a finding yet.",
     "one of a set": "It rests on a set of correlated sources. One of them is direct, and the data cannot say which.",
     associated: `The two are associated, at q = ${brief(row.association_q)}, but the link may be indirect.`,
     measured: "A stratified table shows that the taxon carries this gene.",
@@ -117,6 +117,10 @@ function remarks(row) {
   const mates = row.set ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
   const said = [
     row.cause && effectInWords(row),
+    row.total_effect != null && `The total effect is ${brief(row.total_effect)}, at q = ${brief(row.total_q)}.`,
+    row.ends === "never tested" && "Whether its ends affect each other at all was never tested.",
+    row.grade === "mediated" &&
+      `This route carries ${percent(row.share)} of it (${percent(row.share_low)} to ${percent(row.share_high)}). To undo its last step, a hidden cause would have to explain ${percent(row.robustness)} of the variation left in both ends of that step.`,
     row.groups &&
       `The effect is ${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}, a difference of ${brief(row.difference)}.`,
     row.kind
@@ -161,7 +165,7 @@ function findingView(row) {
         row.links.map((link) => scatter(link, groupsOf(row))),
       ),
     ],
-    networked && !row.cause && !row.kind && !row.groups && settingsMap(row),
+    networked && !row.cause && row.grade_1 !== "caused" && !row.kind && !row.groups && settingsMap(row),
     html("p", { class: "about" }, "Everything about ", separated(variables.map(variableLink), "; "), "."),
     renamed.length > 0 && help(`In the data: ${renamed.map((node) => data.names[node]).join("; ")}`),
   ];

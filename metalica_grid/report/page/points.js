@@ -3,6 +3,10 @@
 // Given two groups, it shows their subjects only, each group in its own colour.
 function scatter(link, groups) {
   const [source, target] = link.nodes;
+  if (link.claim === "caused") {
+    const effect = data.tables.effects?.rows.find((row) => row.found && row.nodes.join() === link.nodes.join());
+    return effect && html("div", { class: "wide" }, courseOf(effect));
+  }
   if (link.cause || events.includes(source)) return html("div", { class: "wide" }, timeCourses(target, source));
   if (Math.max(source, target) >= data.tested.length) return null;
   const between = link.rests_on === "between subjects" && !groups;

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.data.grades import LINK_GRADES, claimed_effects, claimed_rates, is_tested
+from metalica_grid.data.grades import (
+    CAUSED,
+    LINK_GRADES,
+    PREDICTS,
+    SUGGESTED,
+    claimed_effects,
+    claimed_rates,
+    is_tested,
+)
 from metalica_grid.knowledge.mechanisms import KNOWN, STRATIFIED
 from metalica_grid.links.tables import LINK_COLUMNS, links_between
 from metalica_grid.results.results import Results
@@ -27,6 +35,8 @@ LOOKS = {
     "direct": Look(3, (), "circle"),
     "one of a set": Look(2, (10, 3), "diamond"),
     "associated": Look(2, (5, 5), "circle", filled=False),
+    **dict.fromkeys([CAUSED, PREDICTS], Look(3, (), "circle")),
+    SUGGESTED: Look(2, (5, 5), "circle", filled=False),
     STRATIFIED: Look(3, (), "square"),
     **dict.fromkeys([KNOWN, DISCOUNTED, NOT_FOUND, NOT_TESTED], Look(1, (2, 4))),
 }
@@ -85,7 +95,14 @@ def steps_of(
             listed.append((at, *edge, row.get("lag", -1), subset, stated, row.get("share", np.nan)))
     columns = ["row", "source", "target", "lag", "omics", "stated", "share"]
     asked = pd.DataFrame(listed, columns=columns)
-    steps = claims_between(results, asked)
+    own = asked[asked["stated"].isin([CAUSED, PREDICTS, SUGGESTED])]
+    steps = claims_between(results, asked.drop(own.index)).reindex(asked.index)
+    steps = steps.astype({"claim": object, "lag": float}) if len(own) else steps
+    # The steps behind a total effect are no links, and their row says all about them.
+    for at, row, claim in zip(own.index, own["row"], own["stated"], strict=True):
+        step, told = 1 + (claim != CAUSED), rows[row]
+        said = claim, told[f"effect_{step}"], told[f"q_{step}"], float(told[f"lag_{step}"] or "nan")
+        steps.loc[at, ["claim", "claim_effect", "claim_q", "lag"]] = said
     # A row may rest on a step that is only known, or on a gene that the study filtered out.
     stated = (asked["stated"] == KNOWN) | ((asked["stated"] == STRATIFIED) & steps["lag"].isna())
     return steps.assign(
@@ -99,9 +116,11 @@ def steps_of(
 
 def supports(results: Results, subset: str, source: Ints, target: Ints) -> Floats:
     """Give some edges' support by `[setting, edge]`. It is NaN where none could be learned."""
-    settings, names = results.settings, results.variables.names
+    settings, names = results.settings, np.append(results.variables.names, "")  # for any cause
     found = np.full((len(settings), len(source)), np.nan)
-    source, target = (results.held.places(names[ends]) for ends in (source, target))
+    source, target = (
+        results.held.places(names[ends.clip(max=len(names) - 1)]) for ends in (source, target)
+    )
     held = np.minimum(source, target) >= 0
     if subset in results.grid.subsets and held.any():
         for own, setting in zip(found, settings, strict=True):

@@ -1,5 +1,6 @@
 """What a run found, and how far to believe it, in plain words."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.chains.search import is_open, one_way_routes
-from metalica_grid.chains.tables import count_table, stored_chains
+from metalica_grid.chains.tables import (
+    chains_by_route,
+    count_table,
+    mediated_chains,
+    one_table,
+    stored_chains,
+)
 from metalica_grid.core.errors import counted
 from metalica_grid.data.constraints import between_layers, of_design, rules_of
 from metalica_grid.data.grades import LEVEL, LINK_GRADES, Grade, Reason, is_tested, shown_grade
@@ -24,12 +31,18 @@ _WEAKER = {
     "n_sets": ("set", " of correlated sources, of which one is direct"),
     "n_set_chains": ("chain", " through such a set"),
     "n_associated": ("associated link", ", which may be indirect"),
-    "n_leads": ("lead", " (a lead is a chain with one link that is only associated or known)"),
+    "n_leads": ("lead", " (a lead is a chain in which one step is not shown)"),
 }
 _CONTROLLED = {  # each with its grade, and with what rests on it
     "n_links": ("direct link", Grade.DIRECT, ("n_chains", "n_set_chains", "n_leads")),
     "n_sets": ("set", Grade.SET, ("n_set_chains",)),
     "n_associated": ("associated link", Grade.ASSOCIATED, ("n_leads",)),
+}
+_COUNTED_AS = {
+    "mediated": "n_chains",
+    "direct": "n_chains",
+    "one of a set": "n_set_chains",
+    "lead": "n_leads",
 }
 _COUNTED = (
     *("target", "lag", "q", "set", "subjects", "why_not_direct"),
@@ -147,7 +160,22 @@ def _heeding_controls(
             found |= dict.fromkeys([key, *resting], 0)
     # No swap speaks of events or outcomes.
     designed = _graded(links[links["of_design"]]) | _one_way_chains(evidence)
-    return {key: found[key] + designed[key] for key in found}, doubts
+    found = {key: found[key] + designed[key] for key in found}
+    for key, number in _behind_effects(evidence).items():
+        found[key] = max(found[key] + number, 0)
+    return found, doubts
+
+
+def _behind_effects(evidence: Evidence) -> Counter[str]:
+    """Count the chains behind effects, less the chains of links that they take the place of."""
+    counts: Counter[str] = Counter()
+    for subset in (one for one in evidence.richest if len(mediated_chains(evidence, one))):
+        frames = [frame for _, frame in chains_by_route(evidence, subset)]
+        counts.update(
+            one_table([*frames, mediated_chains(evidence, subset)])["grade"].map(_COUNTED_AS)
+        )
+        counts.subtract(pd.concat(frames)["grade"].map(_COUNTED_AS))
+    return Counter({key: counts[key] for key in _COUNTED_AS.values()})
 
 
 def _graded(links: pd.DataFrame) -> dict[str, int]:

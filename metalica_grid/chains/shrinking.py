@@ -12,7 +12,7 @@ from metalica_grid.stats.clustered import jackknife_error, shift
 _CHAINS_AT_ONCE = 500
 
 
-def mediation(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arrays:
+def shrinking(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arrays:
     """Fit source to target with and without the intermediaries, within subjects.
 
     `lags` has a column for each link. A chain from an event, or one that spans more than one step,
