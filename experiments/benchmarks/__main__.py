@@ -19,6 +19,7 @@ PARTS = (
     "reading",
     "evidence",
     "effects",
+    "communities",
     "designs",
     "knowledge",
     "calibration",

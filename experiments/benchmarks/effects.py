@@ -134,14 +134,11 @@ def peer_rows(run: Callable[..., Any], held: list[bool]) -> Iterator[list[str]]:
         means[case] = pd.DataFrame(run(partial(both, case), BESIDE_THE_PEER)).mean()
         yield row(case, means[case])
     table = pd.DataFrame(means).T
-    every, holding = table.mean(), table[table["their false"] <= GOALS[0]].mean()
-    held += [
-        every["false"] <= every["their false"] / 2,
-        holding["recall"] >= holding["their recall"],
-    ]
+    every, holding = table.mean(), table[table["their false"] <= GOALS[0]]
+    held.append(every["false"] <= every["their false"] / 2)
+    held.append(not (holding["recall"] < holding["their recall"]).any())
     held.append(every["their seconds"] >= 100 * every["seconds"])
     yield row("all", every)
-    yield row("where it holds its rate", holding)
 
 
 def main(data: Path) -> bool:

@@ -1,13 +1,15 @@
 """What a planned study can expect to find, from cohorts with a known mechanism."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from metalica_grid.api.in_process import test
+from metalica_grid.chains.mediated import MEDIATED
 from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError, TooFewPairsError
 from metalica_grid.data.grades import LEVEL
@@ -80,7 +82,8 @@ def power(
 
 def results_of(cohort: Cohort) -> Results:
     """Test a cohort's richest subset as a run with default settings would."""
-    return test(cohort.study() | {"grid": {"omics": "TGM"}, "evidence": {"swaps": 0}})
+    omics = "TM" if cohort.inoculated else "TGM"
+    return test(cohort.study() | {"grid": {"omics": omics}, "evidence": {"swaps": 0}})
 
 
 def with_truth(found: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
@@ -99,9 +102,13 @@ def recall_and_false_share(marked: pd.DataFrame) -> dict[str, float]:
 def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
     """Test a cohort, and set each kind of finding that it can have beside its truth."""
     results, outcomes = results_of(cohort), list(cohort.samples.filter(like="outcome_"))
+    if cohort.inoculated:
+        return _of_communities(cohort, results)
     events = cohort.events["name"].unique() if len(cohort.events) else []
     links = with_truth(results.links(), cohort.links)
     chains = with_truth(results.chains(), pd.concat([cohort.chains, cohort.one_way_chains]))
+    # A mediated chain may skip steps, and is judged as that.
+    chains = chains[(chains["grade"] != MEDIATED) | chains["true"]]
     marked = {"effects": _marked_effects(cohort, results)} if len(events) else {}
     for noun, table in (("links", links), ("chains", chains)):
         started, ended = table["source"].isin(events), table["target"].isin(outcomes)
@@ -118,13 +125,48 @@ def marked_findings(cohort: Cohort) -> dict[str, pd.DataFrame]:
 def _marked_effects(cohort: Cohort, results: Results) -> pd.DataFrame:
     """The pushed taxa are to be found. What lies downstream of them is neither true nor false."""
     found = results.events().rename(columns={"event": "source"})
-    found = found[found["level"].isin([*found["source"], PER_UNIT])]
+    found = found[
+        found["level"].isin([*found["source"], PER_UNIT]) & (found["target"] != TOTAL_LOAD)
+    ]
     pushed = cohort.links[cohort.links["source"].isin(cohort.events["name"])]
+    return _beside_paths(cohort, with_truth(found, pushed[["source", "target"]]))
+
+
+def _of_communities(cohort: Cohort, results: Results) -> dict[str, pd.DataFrame]:
+    """To be found are the routes, and the effects between species of one step or two."""
+    rivals = cohort.links[
+        cohort.links[["source", "target"]].isin([*cohort.layers["taxa"]]).all(axis=1)
+    ]
+    true = pd.concat([cohort.chains, rivals])[["source", "target"]].drop_duplicates()
+    effects = results.effects().rename(columns={"cause": "source"})
+    effects = effects[effects["target"].isin(cohort.layers["taxa"])]
+    return {
+        "effects": _beside_paths(cohort, with_truth(effects, true)),
+        "mediated chains": marked_routes(cohort, results, cohort.chains),
+    }
+
+
+def marked_routes(cohort: Cohort, results: Results, true: pd.DataFrame) -> pd.DataFrame:
+    return _beside_paths(cohort, with_truth(results.chains(grade=MEDIATED), true))
+
+
+def _beside_paths(cohort: Cohort, marked: pd.DataFrame) -> pd.DataFrame:
+    """Leave out what was not to be found, but is true through longer paths."""
     graph = nx.DiGraph(cohort.links[["source", "target"]].to_numpy().tolist())
-    reached = {(one, end) for one in set(pushed["source"]) for end in nx.descendants(graph, one)}
-    marked = with_truth(found, pushed[["source", "target"]])
-    follows = pd.MultiIndex.from_frame(marked[["source", "target"]]).isin(reached)
-    return marked[marked["true"] | ~(follows | (marked["target"] == TOTAL_LOAD))]
+
+    def follows(path: Any) -> bool:
+        return all(
+            {start, end} <= set(graph)
+            and nx.has_path(graph.subgraph({*graph} - {*path} | {start, end}), start, end)
+            for start, end in pairwise(path)
+        )
+
+    paths = marked.filter(["source", "via", "target"]).to_numpy()
+    found = (marked["q"] <= LEVEL) & ~marked["true"]
+    longer = np.array(
+        [is_found and follows(one) for is_found, one in zip(found, paths, strict=True)], dtype=bool
+    )
+    return marked[~longer]
 
 
 def _scores(cohort: Cohort) -> list[dict[str, Any]]:
@@ -140,6 +182,10 @@ def _scores(cohort: Cohort) -> list[dict[str, Any]]:
     # A chain that is too unlikely to be listed has no q either, so its links tell.
     return [
         {"finding": finding, **recall_and_false_share(table)}
-        | {"withheld": is_withheld(marked[finding.replace("chains", "links")])}
+        | {
+            "withheld": is_withheld(
+                marked[finding.replace("mediated chains", "effects").replace("chains", "links")]
+            )
+        }
         for finding, table in marked.items()
     ]

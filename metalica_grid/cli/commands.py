@@ -245,8 +245,12 @@ def power(
     ] = 0,
     event_effect: Annotated[float, typer.Option(help="Their push on the log scale.")] = 1.5,
     staggered: Annotated[bool, typer.Option(help="Subjects have windows of their own.")] = False,
-    design: Annotated[str, typer.Option(help="Or arms, placebo, crossover or doses.")] = "before",
+    design: Annotated[
+        str, typer.Option(help="Or arms, placebo, crossover, doses or communities.")
+    ] = "before",
     cages: Annotated[int, typer.Option(help="That share a noise, and are treated whole.")] = 0,
+    wells: Annotated[int, typer.Option(help="Replicates of each designed community.")] = 1,
+    hidden: Annotated[int, typer.Option(help="Unmeasured things that two taxa feed on.")] = 0,
     groups: Annotated[int, typer.Option(help="That the subjects are dealt into.")] = 1,
     differences: Annotated[int, typer.Option(help="Links that only the first group has.")] = 0,
     outcomes: Annotated[int, typer.Option(help="Host measurements at the end of a chain.")] = 0,
@@ -257,7 +261,11 @@ def power(
     from metalica_grid.cli.text import power_text
 
     context.params["every"] = every or 7
-    _say(power_text(mg.power(**context.params), effect, mechanism))
+    _say(
+        power_text(
+            mg.power(**context.params), effect, design if design == "communities" else mechanism
+        )
+    )
 
 
 @app.command()

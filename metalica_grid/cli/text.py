@@ -82,13 +82,15 @@ def _projected(projection: Projection) -> list[str]:
 def power_text(table: pd.DataFrame, effect: float, mechanism: str) -> str:
     shown = table.round(2).to_string(index=False, na_rep="-")
     model = f"Each link gives a share of up to {effect:g} of its target's supply."
+    if mechanism == "communities":
+        model = f"What one maker yields changes its target by {effect:g} on the log scale."
     if mechanism == "log-linear":
         model = (
             f"Each link has a slope of {effect:g} on the log scale, and takes just one visit's "
             "time,\nso real studies will find less. --mechanism consumer-resource is less kind."
         )
     return (
-        f"{shown}\n\nMeans of direct findings at q ≤ {LEVEL}; recall_error is the standard error.\n"
+        f"{shown}\n\nMeans of the findings at q ≤ {LEVEL}; recall_error is the standard error.\n"
         f"withheld is the share of cohorts in which some true ones could not be tested.\n{model}"
     )
 

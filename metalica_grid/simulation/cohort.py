@@ -45,6 +45,8 @@ class Cohort:
         The links that exist only in the first group.
     one_way_chains : pandas.DataFrame
         The true chains that start at an event or end at an outcome.
+    inoculated : bool
+        Whether these are designed communities. Their chains lead from taxon to metabolite to taxon.
     """
 
     samples: pd.DataFrame
@@ -55,6 +57,7 @@ class Cohort:
     events: pd.DataFrame = field(default_factory=pd.DataFrame)
     differences: pd.DataFrame = field(default_factory=pd.DataFrame)
     one_way_chains: pd.DataFrame = field(default_factory=pd.DataFrame)
+    inoculated: bool = False
 
     def study(self) -> dict[str, Any]:
         """Describe a study of this cohort as a dictionary, which `load_study` accepts."""
@@ -64,6 +67,9 @@ class Cohort:
         if outcomes := list(self.samples.filter(like="outcome_")):
             samples["outcomes"] = outcomes
         layers = {name: {"file": table} for name, table in self.layers.items()}
+        if self.inoculated:
+            layers = {name: own | {"values": "absolute"} for name, own in layers.items()}
+            layers["taxa"]["inoculum"] = True
         if loads := list(self.samples.filter(like="load_")):
             layers["taxa"]["load"] = loads
         events = {"events": {"file": self.events}} if len(self.events) else {}
@@ -96,7 +102,8 @@ class Cohort:
             for name in ("links", "chains", "confounded", "differences", "one_way_chains"):
                 if len((truth := getattr(self, name)).columns):
                     truth.to_csv(folder / f"{name}.csv", index=False)
-            (folder / "study.toml").write_text("\n".join([*lines, _GRID]), encoding="utf-8")
+            lines += [""] if self.inoculated else [_GRID]
+            (folder / "study.toml").write_text("\n".join(lines), encoding="utf-8")
         return folder / "study.toml"
 
 

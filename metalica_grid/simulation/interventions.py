@@ -118,5 +118,6 @@ class Interventions:
             true = pd.concat([one for one in links if len(one)] or links, ignore_index=True)
             events = self.windows["name"].unique()
             chains = one_way_chains_of(true, self.names["taxon"], events, outcomes)
-            cohort = replace(cohort, links=true, events=self.windows, one_way_chains=chains)
+            windows = self.windows[self.windows["subject"].isin(sheet["subject"])]
+            cohort = replace(cohort, links=true, events=windows, one_way_chains=chains)
         return replace(cohort, samples=sheet)

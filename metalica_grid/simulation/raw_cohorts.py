@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.simulation import dynamics
 from metalica_grid.simulation.cohort import Cohort, chains_of
+from metalica_grid.simulation.communities import COMMUNITIES, communities
 from metalica_grid.simulation.interventions import (
     DESIGNS,
     Interventions,
@@ -52,6 +54,7 @@ def simulate(
     staggered: bool = False,
     design: str = "before",
     cages: int = 0,
+    wells: int = 1,
     groups: int = 1,
     differences: int = 0,
     outcomes: int = 0,
@@ -123,9 +126,16 @@ def simulate(
         Who has the events. With "before", all do. With "arms", half do, and with "placebo", the
         others have a placebo. In a "crossover", half have it early and half late. With "doses",
         thirds have none, half or all of it. Any but "before" implies one event or more.
+
+        "communities" are batch cultures of 48 hours, each `subject` with a random half of the taxa.
+        Each of their `chains` is a metabolite that two taxa make, and that changes a third by
+        `effect`. Each `hidden` resource has two taxa compete, of which one makes a metabolite that
+        only marks its growth. Of the other options, only the sizes and `wells` apply.
     cages : int
         The number of cages that the subjects are dealt into. Those of one cage are in one arm, and
         at each visit share a noise with a spread of 0.3 on the log scale.
+    wells : int
+        The number of replicate wells of each designed community.
     groups : int
         The number of groups that the subjects are divided into.
     differences : int
@@ -145,11 +155,27 @@ def simulate(
     sizes = {"taxa": taxa, "genes": genes, "metabolites": metabolites}
     needed = (2 * (chains + confounders + hidden), chains, chains + confounders)
     if (
-        min(subjects, visits, depth, every, groups, *sizes.values()) < 1
+        min(subjects, visits, wells, depth, every, groups, *sizes.values()) < 1
         or min(chains, confounders, hidden, extra, events, differences, outcomes) < 0
         or not (0 <= missed < 1 and 0 <= memory < 1)
     ):
         raise InputError("Sizes must be positive, and missed and memory shares below 1.")
+    if design == COMMUNITIES:
+        if events or outcomes or cages or loads or groups > 1:
+            raise InputError("Communities take no events, outcomes, cages, loads or groups.")
+        planted: dict[str, Any] = {
+            "chains": chains,
+            "hidden": hidden,
+            "effect": effect,
+            "wells": wells,
+        }
+        planted |= {
+            "subjects": subjects,
+            "visits": visits,
+            "taxa": taxa,
+            "metabolites": metabolites,
+        }
+        return communities(np.random.default_rng(seed), **planted)
     for (layer, size), least in zip(sizes.items(), needed, strict=True):
         if size < least:
             raise InputError(
@@ -158,10 +184,14 @@ def simulate(
     if mechanism not in MECHANISMS:
         raise InputError(f"There is no mechanism '{mechanism}'. {suggest(mechanism, MECHANISMS)}")
     if design not in DESIGNS:
-        raise InputError(f"There is no design '{design}'. {suggest(design, DESIGNS)}")
+        raise InputError(
+            f"There is no design '{design}'. {suggest(design, [*DESIGNS, COMMUNITIES])}"
+        )
     events = events or int(design != "before")
-    if cages > subjects or cages < 0 or (staggered and design == "crossover"):
-        raise InputError("Each cage needs a subject, and a crossover cannot be staggered.")
+    if not 0 <= cages <= subjects:
+        raise InputError("Each cage needs a subject. Add some, or ask for fewer cages.")
+    if staggered and design == "crossover":
+        raise InputError("A crossover cannot be staggered.")
     if design != "before" and (cages or subjects) < (3 if design == "doses" else 2) ** events:
         raise InputError("Each arm needs a subject, or a cage. Add some, or ask for fewer events.")
     linear = mechanism == MECHANISMS[0]
