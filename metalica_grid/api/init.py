@@ -108,6 +108,10 @@ def init(
             text = study_text(proposed | design | {inoculum: True} | _REST | given)
             planned = plan(study_from(tomllib.loads(text), out, out.parent))
             remarks.append("the first samples look like inocula, so each species is a treatment")
+            if planned.study.tables["taxa"].values == "relative":
+                remarks.append(
+                    'if the taxa are optical densities, set values = "absolute" for them'
+                )
     except (InputError, tomllib.TOMLDecodeError) as error:
         kind = type(error) if isinstance(error, InputError) else InputError
         raise kind(

@@ -141,7 +141,11 @@ def _slopes(layer: Targets, terms: Floats, sources: Floats, y: Floats) -> pd.Dat
     cluster = (layer.members.model if layer.members else layer.visits).cluster[rows]
     weight = 1 / np.bincount(cluster)[cluster].astype(float)
     regression = Regression(terms[rows], np.zeros(len(cluster), dtype=np.int64), cluster, weight)
-    return pd.DataFrame(added_slopes(regression, sources[rows], y[rows]))
+    found = pd.DataFrame(added_slopes(regression, sources[rows], y[rows]))
+    if layer.members and layer.members.may_use_wells and found["se"].isna().all():
+        wells = regression._replace(cluster=layer.visits.subject[rows])
+        return pd.DataFrame(added_slopes(wells, sources[rows], y[rows]))
+    return found
 
 
 def _at(table: Floats, visits: Ints) -> Floats:

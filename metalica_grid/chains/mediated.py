@@ -120,9 +120,8 @@ def _rated(routes: pd.DataFrame) -> pd.DataFrame:
     """
     t = np.sign(routes["effect_1"] * routes["total_effect"]) * routes["effect_2"] / routes["se_2"]
     in_one_step = routes["effect_1"] * routes["effect_2"] / routes["total_effect"]
-    p = pd.Series(stdtr(routes["df_2"], -t), routes.index).where(
-        np.minimum(routes["share"], in_one_step) >= _LEAST, 1.0
-    )
+    leans = pd.Series(stdtr(routes["df_2"], -t), routes.index).where(routes["q_1"] <= LEVEL)
+    p = leans.where(np.minimum(routes["share"], in_one_step) >= _LEAST, 1.0)
     p = p.where(routes["q_1"] <= LEVEL)
     moved = (routes["effect_1"] / routes["se_1"]).abs().where(p.notna())
     families = moved.groupby([routes["shown"], routes["layer"]])
@@ -133,7 +132,7 @@ def _rated(routes: pd.DataFrame) -> pd.DataFrame:
         doubt[own] = local_fdr(np.minimum(p.to_numpy()[own] / weight[own], 1))
     sure = (1 - routes["total_doubt"]) * (1 - routes["doubt_1"])
     routes = routes.assign(
-        p=p, q_2=np.where(p > 0.5, 1.0, q), chance=sure * (1 - doubt), doubt=1 - sure
+        p=p, leans=leans, q_2=np.where(p > 0.5, 1.0, q), chance=sure * (1 - doubt), doubt=1 - sure
     )
     own = routes[routes["shown"] & p.notna()]
     own = own.iloc[np.argsort((own["q_2"] + own["doubt"]).to_numpy(), kind="stable")]
@@ -143,13 +142,18 @@ def _rated(routes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _answers(found: pd.DataFrame, routes: pd.DataFrame) -> pd.DataFrame:
-    """Show each effect with its surest route, or else with the one that could carry the most."""
+    """Show each effect with its surest route, or else with the likeliest that is still open."""
     ends = ["source", "target"]
+    # Noise in a mediator shrinks its slope, so any that leans the right way may carry much.
+    leaning = routes[routes["leans"] < 0.5].sort_values("leans").assign(is_open=True)
     widest = routes.sort_values("share_high", ascending=False)
-    best = pd.concat([routes[routes["q"] <= LEVEL], widest]).drop_duplicates(ends).set_index(ends)
+    widest["is_open"] = ~(widest["share_high"] < _MUCH)
+    best = pd.concat([routes[routes["q"] <= LEVEL], leaning, widest]).drop_duplicates(ends)
     table = found[[*KEY, *ends]].assign(total_effect=found["effect"], total_q=found["q"])
-    table = table.join(best[["via", "q", "share", "share_low", "share_high"]], ends)
+    table = table.join(
+        best.set_index(ends)[["via", "q", "share", "share_low", "share_high", "is_open"]], ends
+    )
     tried = routes.value_counts(ends).reindex(pd.MultiIndex.from_frame(table[ends]), fill_value=0)
-    cases = table["q"] <= LEVEL, table["share_high"] < _MUCH, tried.to_numpy() > 0
+    cases = table["q"] <= LEVEL, table["is_open"].eq(False), tried.to_numpy() > 0
     answer = np.select(cases, [MEDIATED, RULED_OUT, TOO_FEW], UNTESTED)
     return table.assign(answer=answer, mediators=tried.to_numpy(), via=table["via"].fillna(""))

@@ -13,7 +13,6 @@ from metalica_grid.data.course import hats
 # In lengths of the window, since its start. An effect builds up, fades after 1, and may last.
 SETTLED = 4
 _DURING, _AFTER = (0, 1 / 3, 1), (1, 1.5, 2.5, SETTLED)
-_VISITS_FOR_A_RESPONSE = 5  # that a subject needs for each size of its own, during or after
 EVENTS = "event windows"  # stands for a layer in the rules of links that start at an event
 
 
@@ -71,10 +70,10 @@ def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Fl
     responses = np.hstack([is_during(phase), np.where(phase > 1, (2.5 - phase).clip(0), 0)])
     for rows in np.split(np.arange(len(subject)), np.flatnonzero(np.diff(subject)) + 1):
         own = responses[rows] - responses[rows].mean(axis=0)
-        if 0 < own.any(axis=0).sum() <= len(rows) / _VISITS_FOR_A_RESPONSE:
+        if own.any():
             changes = np.nan_to_num(values[rows] - values[rows[0]])
             weights, _, rank, _ = np.linalg.lstsq(own, changes)
-            values[rows] -= own @ weights
+            values[rows] -= responses[rows] @ weights  # from the subject's level too
             spent += int(rank)
     return values, spent
 
@@ -101,6 +100,7 @@ class Inoculum(NamedTuple):
     grown: Bools  # (visit,): it comes after a first sample that says what was put in
     varied: Bools  # (species,): it is a cause, since it is not in all wells of each treatment alike
     by_condition: bool  # the clusters are the conditions, since the study names none
+    shares: bool  # the species are measured as shares of a sample
 
     def of_visits(self, rows: Bools | Ints) -> "Inoculum":
         return self._replace(present=self.present[rows], grown=self.grown[rows])

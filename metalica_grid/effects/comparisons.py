@@ -178,6 +178,7 @@ def _controlled(
 def _has_baselines(visits: Visits, condition: Condition) -> bool:
     """Whether most of those who had it were seen before they did, or at another dose."""
     begins = (np.diff(condition.amount) != 0) & (np.diff(visits.subject) == 0) & condition.on[1:]
+    begins &= visits.inoculum.grown[:-1] if visits.inoculum else True  # an inoculum is no baseline
     prepared, treated = set(visits.subject[1:][begins]), set(visits.subject[condition.on])
     return 2 * len(prepared) >= max(len(treated), 1)
 

@@ -1,7 +1,7 @@
 """What each inoculated species did: one regression on the presence of them all."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from metalica_grid.effects.scale import Measured, against_the_typical
 from metalica_grid.stats.least_squares import patterns
 
 ABSENT, TOGETHER = "absent", " + "
+_FEWEST_SHARES = 3  # of which the median can be the typical one
 _ENOUGH = 4  # communities for each species: half have the target, and half of those the species
 
 
@@ -71,10 +72,25 @@ class Members:
             yield Comparison(self.visits, cause, present, None, CONTROLS, within=False, main=True)
 
     def fit(self, layer: Measured, rows: Bools | None = None) -> Arrays:
-        """Estimate `[set, target]` arrays, from some visits or from all."""
+        """Estimate `[set, target]` arrays, from some visits or from all.
+
+        If the communities are too few for any error, as when one species is left out at a time, it
+        comes from their replicate wells. That is marked as `by_wells`.
+        """
         model = self.model if rows is None else self.model.of_rows(rows)
-        found = model.fit(layer.values[model.rows])
+        found = model.fit(values := layer.values[model.rows])
+        by_wells = np.isfinite(found["effect"]) & np.isnan(found["se"]) & self.may_use_wells
+        if by_wells.any():
+            wells = replace(model, cluster=self.visits.subject[model.rows]).fit(values)
+            found = {key: np.where(by_wells, wells[key], own) for key, own in found.items()}
         if layer.relative:
+            # Putting a species in takes a share from all others, whatever it does to them.
             seen = np.ma.masked_invalid(layer.seen).mean(axis=0).filled(0)
-            return against_the_typical(found, seen)
-        return found
+            found = against_the_typical(found, seen, _FEWEST_SHARES)
+            others = (np.isfinite(found["effect"]) & (seen >= 0.5)).sum(axis=1)
+            found["se"][others < _FEWEST_SHARES] = np.nan
+        return found | {"by_wells": by_wells}
+
+    @property
+    def may_use_wells(self) -> bool:
+        return bool(self.visits.inoculum and self.visits.inoculum.by_condition)

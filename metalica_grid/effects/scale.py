@@ -80,7 +80,9 @@ def counting_error(seen: Floats, sides: tuple[Bools, Bools]) -> Floats:
     return np.asarray(np.log1p(1 / _HALF_A_READ) * np.sqrt(variance))
 
 
-def against_the_typical(estimate: Arrays, seen: Floats) -> Arrays:
+def against_the_typical(
+    estimate: Arrays, seen: Floats, fewest: int = _FEWEST_FOR_THE_TYPICAL
+) -> Arrays:
     """Read shares against the median feature's effect, as LinDA does (Zhou et al. 2022).
 
     A feature follows the total only as far as it is `seen`. The arrays are `[contrast, target]`.
@@ -88,7 +90,7 @@ def against_the_typical(estimate: Arrays, seen: Floats) -> Arrays:
     effect, se = estimate["effect"].copy(), estimate["se"].copy()
     for at, own in enumerate(np.broadcast_to(seen, effect.shape)):
         common = (own >= 0.5) & np.isfinite(effect[at])
-        if common.sum() >= _FEWEST_FOR_THE_TYPICAL:
+        if common.sum() >= fewest:
             effect[at] -= own * np.median(effect[at, common] / own[common])
             error = np.sqrt(np.pi / 2 / common.sum()) * np.median(se[at, common] / own[common])
             se[at] = np.hypot(se[at], own * error)

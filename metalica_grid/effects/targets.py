@@ -47,6 +47,7 @@ def all_targets(series: Series, *, drawn: bool = False) -> Iterator[Targets]:
                 visits, own = visits.once(), Measured(own.values[first], own.seen[first], False)
         if inoculum and np.ptp(visits.time):
             own = where_grown(own, series.names[columns], inoculum)
+            own = own._replace(relative=inoculum.shares) if layer == inoculum.layer else own
         asked = list(comparisons(visits)), Members.of(visits)
         yield (found := Targets(series.names[columns], layer, family, unit, visits, own, *asked))
         if layer in loaded:

@@ -18,7 +18,9 @@ from metalica_grid.stats.fdr import gated_q, q_values
 from metalica_grid.stats.moderation import shrunk, usual_variance
 
 _COMPARISON = [*KEY, "basis"]
-_MISSING = "too many missing values"
+_MISSING, _TOO_FEW = "too many missing values", "too few independent replicates"
+_TOO_FEW_SHARES = "too few replicates, or too few other species to read a share against; give loads"
+_BY_WELLS = "rests on replicate wells, and so holds only for these very communities"
 _TOO_FEW_COMMUNITIES = "cannot be told from the other members, where the target was put in"
 _ESTIMATE = ("effect", "se", "df")
 _SELDOM = 0.1  # a feature that is detected less often has an error unlike the others'
@@ -41,9 +43,13 @@ def _each_comparison(targets: Targets) -> Iterator[pd.DataFrame]:
         yield _rows(targets, one, one.readings(targets.measured), one.obstacle)
     if members := targets.members:
         found = members.fit(targets.measured)
+        by_wells = found.pop("by_wells") & np.isfinite(found["se"])
         for at, one in enumerate(members.comparisons()):
             rows = _rows(targets, one, {"": {key: own[at] for key, own in found.items()}}, "")
             rows["reason"] = rows["reason"].replace(_MISSING, _TOO_FEW_COMMUNITIES)
+            rows["reason"] = rows["reason"].mask(by_wells[at], _BY_WELLS)
+            if targets.measured.relative:
+                rows["reason"] = rows["reason"].replace(_TOO_FEW, _TOO_FEW_SHARES)
             yield rows[~rows["target"].isin(members.sets[at])].assign(asked=INOCULUM)
 
 
@@ -58,7 +64,7 @@ def _rows(
         obstacle: np.full(len(unchanged), bool(obstacle)),
         "absent or constant throughout": unchanged,
         _MISSING: np.isnan(found["effect"]),
-        "too few independent replicates": np.isnan(found["p"]),
+        _TOO_FEW: np.isnan(found["p"]),
         "was measured only after it ended": np.full(len(unchanged), comparison.condition.late),
     }
     visits, sides = targets.visits, comparison.sides

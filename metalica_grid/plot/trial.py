@@ -57,8 +57,8 @@ def courses(results: Results, variable: Any = None, *, cause: Any = None) -> sty
 def _panels(results: Results, rows: pd.DataFrame, value: str, by_default: bool) -> style.Figure:
     if rows.empty:
         raise InputError(
-            f"There is nothing to draw: {results.title} has no such series. They need [events], "
-            "or treatments or a group under [samples]."
+            "There is nothing to draw: arms need [events], or treatments or a group under "
+            "[samples]. The effects of inoculated species have only courses."
         )
     targets = rows["target"].unique()[: _PANELS_BY_DEFAULT if by_default else _MOST_PANELS]
     rows, effects = rows[rows["target"].isin(targets)], results.effects()

@@ -16,16 +16,20 @@ MOST_SPECIES = 200
 CONDITION = "inoculum and treatments"
 # Less is taken for stray reads: of what other wells got of that species, and of a whole inoculum.
 _OF_THE_OTHERS, _OF_THE_WHOLE = 0.01, 0.001
-_IN_STEP = 0.8  # if this share of the wells starts at one time, the later ones lack their inoculum
+_IN_STEP = (
+    0.8  # if this share of the wells starts at one time, later ones that end with them lack it
+)
 
 
 def put_in(layer: Layer) -> pd.DataFrame:
-    """Mark each `[subject, species]`. A subject that lacks its first sample has no row."""
-    first = layer.frame().groupby(level=0).head(1).fillna(0)
-    start = first.index.get_level_values(1).to_series()
-    if (start == (usual := start.mode().iloc[0])).mean() >= _IN_STEP:
-        first = first[start.to_numpy() <= usual]
-    shares = first.div(first.sum(axis=1), axis=0).droplevel(1)
+    """Mark each `[subject, species]`. One that lacks its first sample, or is blank, has no row."""
+    first = layer.frame().groupby(level=0).head(1).fillna(0).droplevel(1)
+    time = layer.visits.to_frame(index=False, name=["subject", "time"]).groupby("subject")["time"]
+    start, end, total = time.min(), time.max(), first.sum(axis=1)
+    in_step = start == (usual := start.mode().iloc[0])
+    late = (in_step.mean() >= _IN_STEP) & (start > usual) & (end <= end[in_step].max())
+    first = first[~late & (total >= _OF_THE_OTHERS * total.median())]
+    shares = first.div(first.sum(axis=1), axis=0)
     shares = shares.loc[:, shares.max() >= _OF_THE_WHOLE]
     if shares.shape[1] > MOST_SPECIES:
         raise InputError(
@@ -48,7 +52,9 @@ def with_inocula(series: Series, layer: Layer, audit: Audit) -> Series:
     members = members.rename(columns=names).filter(series.names)
     known = np.isin(series.subjects, members.index)
     lacking = series.subjects[~known]
-    audit.name("inocula", lacking, "subjects lack their first sample, and count for no effect")
+    audit.name(
+        "inocula", lacking, "subjects are blank or lack a first sample, and are in no effect"
+    )
     present = members.reindex(series.subjects, fill_value=False).to_numpy(bool)[series.subject]
     sampled = series.has(layer.name)
     start = (
@@ -60,6 +66,8 @@ def with_inocula(series: Series, layer: Layer, audit: Audit) -> Series:
             f"[layers.{layer.name}] inoculum: no subject has a second sample. The first must say "
             "what was put in, so add a row for the start, with 0 for each species left out."
         )
+    if blanks := int(layer.frame().groupby(level=0).head(1).isna().sum(axis=None)):
+        audit.count("inocula", blanks, "cells of first samples are empty, and count as left out")
     audit.count("inocula", members.shape[1], "species were put in")
     audit.count("inocula", len(members.drop_duplicates()), "different communities were made")
     # What a well was given at the start is what it grew under.
@@ -71,6 +79,7 @@ def with_inocula(series: Series, layer: Layer, audit: Audit) -> Series:
     # A strain that a column of treatments names is left to that column.
     kinds = (pd.DataFrame(present[grown]).groupby(one[grown]) for one in (grown, *levels))
     varied = np.all([one.nunique().max() > 1 for one in kinds], axis=0)
+    shares = layer.table.values == "relative"
     inoculum = Inoculum(
         layer.name,
         members.columns.to_numpy(object),
@@ -78,13 +87,14 @@ def with_inocula(series: Series, layer: Layer, audit: Audit) -> Series:
         grown,
         varied,
         not design.clustered_by,
+        shares,
     )
     design = replace(design, inoculum=inoculum, treatments=treatments)
     if not design.clustered_by and varied.any():
         windowed = (np.isin(series.subject, one.subject) for one in series.events.values())
         given = pd.DataFrame(np.column_stack([present, *levels, *windowed]))[grown]
         given = given.groupby(series.subject[grown]).max().reindex(range(len(known))).fillna(-1)
-        cluster = np.unique(given, axis=0, return_inverse=True)[1][series.subject]
+        cluster = np.unique(given.astype(float), axis=0, return_inverse=True)[1][series.subject]
         audit.count("clusters", len(set(cluster[grown])), "conditions are the effects' replicates")
         design = replace(design, cluster=cluster, clustered_by=CONDITION)
     return replace(series, design=design)

@@ -1,5 +1,6 @@
 """The default recipe: log-ratios of the visits that happened."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -64,7 +65,7 @@ def observed_series(
     relative = np.isin(series.layer, [one.name for one in layers if _has_reference(one)])
     logged = np.isin(series.layer, [k.name for k in layers if k.table.values != "transformed"])
     for layer_name, (name,) in outcomes.items():
-        logged[series.layer == layer_name] = _is_positive(sheet.outcomes[name])
+        logged[series.layer == layer_name] = _is_logged(name, sheet.outcomes[name])
     terms = {term: own.to_numpy(float) for term, own in covariates.reindex(table.index).items()}
     design, elapsed = series.design.with_terms(terms), series.time - enrolled[series.subject]
     return replace(series, design=design, elapsed=elapsed, relative=relative, logged=logged)
@@ -75,8 +76,8 @@ def _outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[s
     layers = {}
     for number, (name, values) in enumerate(sorted(sheet.outcomes.items()), start=1):
         given = pd.DataFrame({name: values}, [sheet.subject, sheet.time]).dropna()
-        logged = _is_positive(values)
-        scale = "on the log scale" if logged else "as it is, since it is not always positive"
+        logged = _is_logged(name, values)
+        scale = "on the log scale" if logged else "as it is"
         own = (np.log(given) if logged else given).groupby(level=[0, 1]).mean()
         own = own[own.index.isin(visits.unique(0), level=0)]
         if (own.groupby(level=0)[name].nunique() == 1).all():
@@ -88,8 +89,9 @@ def _outcome_layers(sheet: Sheet, visits: pd.MultiIndex, audit: Audit) -> dict[s
     return layers
 
 
-def _is_positive(values: Floats) -> bool:
-    return not (values <= 0).any()
+def _is_logged(name: str, values: Floats) -> bool:
+    """What is always positive changes by factors, but a pH is a logarithm already."""
+    return not (values <= 0).any() and not re.search(r"(?<![a-z])(pH|ph|PH)(?![A-Za-z])", name)
 
 
 def _has_reference(layer: Layer) -> bool:

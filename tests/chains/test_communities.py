@@ -1,12 +1,14 @@
 """Inocula as treatments, and the routes behind their effects."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from pages import column, opened
 from places import ROOT, reference_data
+from small_trials import study_of, visits_of
 from statsmodels.formula.api import ols
 
 import metalica_grid as mg
@@ -183,3 +185,59 @@ def test_in_real_communities_no_lead_runs_against_its_total_effect():
     )
     assert ((chains["signs"].str.count("-") % 2 == 1) == (chains["total_effect"] < 0)).all()
     assert chains.query("grade == 'lead'")["chance"].is_monotonic_decreasing
+
+
+def plate(members, wells, seed=1):
+    """Nobody changes anybody, but that A triples B."""
+    rng, present = np.random.default_rng(seed), np.repeat(members, wells, axis=0)
+    grown = rng.lognormal(0, 0.15, (len(present), 3, present.shape[1])) * present[:, None]
+    grown[:, :, 1] *= 1 + 2 * present[:, :1]
+    grown[:, 0] = 0.01 * present
+    sheet = visits_of(len(present), 3)
+    study = study_of(sheet, grown.reshape(len(sheet), -1))
+    study["layers"]["taxa"] |= {"values": "absolute", "inoculum": True}
+    return study
+
+
+def found_in(study):
+    effects = mg.test(study).effects(max_q=0.02)
+    return set(effects["cause"] + effects["target"]), effects
+
+
+FACTORIAL = np.array(list(product([0, 1], repeat=5)))[1:]
+
+
+def test_shares_of_a_few_species_do_not_all_lower_each_other():
+    study = plate(FACTORIAL, 2)
+    study["layers"]["taxa"]["values"] = "relative"
+    assert found_in(study)[0] == {"x0x1"}
+
+
+def test_leaving_one_out_rests_on_the_replicate_wells():
+    pairs, effects = found_in(plate(np.vstack([np.ones(6), 1 - np.eye(6)]), 4))
+    assert pairs == {"x0x1"} and "replicate wells" in effects["reason"].item()
+
+
+def test_blanks_and_wells_without_a_first_sample_are_named_and_change_nothing():
+    study = plate(np.vstack([FACTORIAL, np.ones((2, 5))]), 1)
+    study["layers"]["taxa"]["file"].iloc[-6:-3] *= 1e-4
+    study["samples"]["file"] = study["samples"]["file"].drop(index=96)
+    results, clean = mg.test(study), mg.test(plate(np.vstack([FACTORIAL, np.ones((2, 5))]), 1))
+    assert results.audit().query("what.str.contains('blank or')")["names"].item() == ["31", "32"]
+    assert results.effects()["effect"][0] == pytest.approx(clean.effects()["effect"][0], abs=0.05)
+
+
+def test_an_invader_before_the_first_reading_is_compared_between_wells():
+    study = plate(np.ones((1, 4)), 16)
+    study["layers"]["taxa"]["file"].iloc[np.r_[1:24:3, 2:24:3], 2] /= 3
+    study["events"] = {
+        "file": pd.DataFrame({"name": "invader", "start": 0.5, "end": 2, "subject": range(8)})
+    }
+    assert found_in(study)[0] == {"invaderx2"}
+
+
+def test_a_noisy_mediator_is_not_ruled_out(cohort):
+    made = cohort.layers["metabolites"]
+    noisy = made * np.random.default_rng(1).lognormal(0, 0.5, made.shape)
+    routes = results_of(replace(cohort, layers={**cohort.layers, "metabolites": noisy})).routes()
+    assert "ruled out" not in set(routes.merge(cohort.chains[["source", "target"]])["answer"])

@@ -16,6 +16,7 @@ _SUBJECT = (
     "participant",
     "patient",
     "individual|person|donor|mouse|host|infant|studyid|animal|volunteer|reactor",
+    "^(well|vessel|flask|culture|community)(.?id)?$",
 )
 _TIME = ("^(time|day|week|date)s?$", "^(day|week|time.?point)", "day|week|time|month|visit", "date")
 _is_another_time = re.compile(

@@ -18,7 +18,7 @@ from metalica_grid.io.stores.evidence import Evidence
 _MOST_WORDED = 12  # comparisons
 _ANSWERS = {
     MEDIATED: "shown for {:,}",
-    RULED_OUT: "ruled out for {:,}, of which nothing measured can carry half",
+    RULED_OUT: "none for {:,}, which are direct or pass through something unmeasured",
     TOO_FEW: "too few data to tell for {:,}",
 }
 _CAVEATS = {
@@ -40,7 +40,7 @@ def effects_in_words(evidence: Evidence) -> str:
 def effect_notes(evidence: Evidence) -> Iterator[str]:
     table = effect_table(evidence)
     members = (table["level"] == PRESENT) & (table["versus"] == ABSENT)
-    yield from _inocula(evidence, table[members].dropna(subset="q"))
+    yield from _inocula(evidence, table[members])
     is_trend = table["level"] == PER_UNIT
     doses = table["cause"].isin(table["cause"][is_trend]) & ~is_trend
     each = [own for _, own in table[~members & ~doses].groupby(KEY)]
@@ -65,10 +65,13 @@ def effect_notes(evidence: Evidence) -> Iterator[str]:
 
 def _inocula(evidence: Evidence, rows: pd.DataFrame) -> Iterator[str]:
     kinds = dict(zip(evidence.variables.names, evidence.variables.kind, strict=True))
-    for kind, q in rows["q"].groupby(rows["target"].map(kinds).fillna("loads")):
+    for kind, own in rows.groupby(rows["target"].map(kinds).fillna("loads")):
+        q = own["q"].dropna()
         yield (
             f"Putting a species in changes the {kind} in {(q <= LEVEL).sum():,} of "
             f"{counted(len(q), 'pair')} tested."
+            if len(q)
+            else f"The species' effects on the {kind} were not tested: {own['reason'].mode()[0]}."
         )
 
 
