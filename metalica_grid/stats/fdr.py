@@ -20,9 +20,9 @@ def q_values(p: Floats) -> Floats:
     return false_discovery_control(p) if len(p) else p
 
 
-def null_share(p: Floats) -> float:
-    """Estimate the share of true nulls from the p-values above a half (Storey 2002)."""
-    return min(2 * (np.count_nonzero(p > 0.5) + 1) / len(p), 1.0)
+def null_share(p: Floats, weights: Floats) -> float:
+    """Estimate the true nulls' share of the weight from the p-values above a half (Storey 2002)."""
+    return min(2 * float(weights[p > 0.5].sum() + weights.max()) / len(p), 1.0)
 
 
 def gates(q: Floats, families: Sequence[Ints]) -> Floats:
@@ -55,7 +55,7 @@ def gated_q(
         for own in families:
             q[own] = q_values(np.minimum(p[own] / weights[own], 1))
         for own, least in zip(families, gates(q, families), strict=True):
-            q[own] = (q[own] * (null_share(p[own]) if adaptive else 1)).clip(least)
+            q[own] = (q[own] * (null_share(p[own], weights[own]) if adaptive else 1)).clip(least)
     return q
 
 
@@ -99,8 +99,8 @@ def prior_weights(
             held, rest = own[fold == one], own[fold != one]
             if len(rest):
                 real = _shares_real(p[rest], prior[rest], other[rest])
-                odds, usual = real / (1 - real), np.mean(real[[prior[held], other[held]]])
-                scaled = odds[prior[held]] / (usual / (1 - usual))
+                odds = real / (1 - real)
+                scaled = odds[prior[held]] / np.mean(odds[[prior[held], other[held]]])
                 weights[held] = _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * scaled
     return weights
 

@@ -133,6 +133,13 @@ def test_weights_keep_the_false_discovery_rate(listing):
     assert gain >= (0.03 if listing == "true" else -0.02)
 
 
+def test_prior_weights_average_one_even_where_a_class_is_nearly_all_real():
+    rng, prior = np.random.default_rng(1), np.resize([Prior.LISTED, *[Prior.UNLISTED] * 3], 900)
+    p = np.where((prior == Prior.LISTED) & (rng.random(900) < 0.9), 1e-6, rng.random(900))
+    weights = prior_weights(p, prior, prior, np.arange(900) % 45, [np.arange(900)])
+    assert weights.mean() == pytest.approx(1) and weights.max() > 2
+
+
 def stratified():
     """The genes, of which the first chain's is nine tenths its source's."""
     totals = COHORT.layers["genes"].astype(float)
