@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import real_cohorts
+import real_nulls
 from calibration import DENSE, means, simulated
 from inputs import GUT_SIMULATOR, present
 from measure import print_table
@@ -143,6 +144,8 @@ def main(data: Path) -> bool:
     held: list[bool] = []
     with ProcessPoolExecutor(2) as pool:
         real_cohorts.report(data, pool.map, held)
+        if present(data, "../simulators/planted.py", "bench/johnson2019"):
+            print_table("Real nulls", ["Finding", "Runs"], real_nulls.rows(data, pool.map, held))
         if present(data, GUT_SIMULATOR, "cohorts"):
             simulations(data, pool.map, held)
     return all(held)

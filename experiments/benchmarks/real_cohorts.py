@@ -46,7 +46,7 @@ def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) ->
         taxa: Any = data.parent / folder / "taxa.tsv"
         taxa = pd.read_table(taxa, index_col=0).drop(columns=without) if without else taxa
         layers = {
-            "taxa": {"file": taxa, **values},
+            "taxa": {"file": taxa, **values, "inoculum": name == COMMUNITIES},
             second.split(".")[0]: {"file": second, **values},
         }
         samples = {"file": "samples.tsv", "subject": "subject", "time": "day"}
@@ -77,7 +77,7 @@ def monocultures(data: Path, links: pd.DataFrame) -> Check:
     )
 
 
-def communities(data: Path, links: pd.DataFrame, counts: pd.Series, run: Any) -> Iterator[Check]:
+def communities(data: Path, links: pd.DataFrame, run: Any) -> Iterator[Check]:
     first = f"{links['source'][0]} → {links['target'][0]}"
     met = first == f"{CACCAE} → Butyrate" and links["q"][0] <= LEVEL
     yield "*A. caccae* → butyrate is direct, and first", f"{first}, q = {links['q'][0]:.0e}", met
@@ -85,7 +85,7 @@ def communities(data: Path, links: pd.DataFrame, counts: pd.Series, run: Any) ->
     yield "Only known makers raise butyrate", ", ".join(sorted(raisers)), raisers <= BUTYRATE_MAKERS
     if present(data, MONOCULTURES):
         yield monocultures(data, links)
-    found = counts["n_chains"] + counts["n_leads"]
+    found = len(tested(data, COMMUNITIES).chains(grade=["mediated", "direct", "lead"]))
     yield "10 chains or leads", found, found >= 10
     others = sorted(set(links.query("lag == 0")["source"]) - {CACCAE})
     kept = sum(run(partial(stays_direct, data), others))
@@ -120,11 +120,9 @@ def alistipes(data: Path) -> Check:
     return "*Alistipes* → urobilin is associated", f"q = {q:.0e}", q <= LEVEL
 
 
-def checks(
-    data: Path, name: str, links: pd.DataFrame, counts: pd.Series, run: Any
-) -> Iterator[Check]:
+def checks(data: Path, name: str, links: pd.DataFrame, run: Any) -> Iterator[Check]:
     if name == COMMUNITIES:
-        yield from communities(data, links, counts, run)
+        yield from communities(data, links, run)
     elif name == BURSTS:
         yield "No link of any grade", (graded := (links["grade"] != "").sum()), not graded
     elif "DNA" in name:
@@ -144,8 +142,8 @@ def report(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
     names = [*(name for name in FOLDERS if present(data, "/".join(FOLDERS[name]))), *STUDIES]
     found = dict(zip(names, run(partial(answers, data), names), strict=True))
     rows = []
-    for name, (links, counts) in found.items():
-        for goal, figure, met in checks(data, name, links, counts.loc[0], run):
+    for name, (links, _) in found.items():
+        for goal, figure, met in checks(data, name, links, run):
             held.append(met)
             rows.append([name, goal, f"{figure}{'' if met else ' (missed)'}"])
     goal, figure, met = alistipes(data)

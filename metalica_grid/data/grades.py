@@ -34,7 +34,7 @@ class Reason(IntEnum):
     VARIABLE = 2
     HIDDEN_FACTOR = 3
     TOO_LITTLE_DATA = 4
-    LEVELS = 5
+    LEVELS = 5  # only in results of format version 2
     PREDICTED = 6
 
 

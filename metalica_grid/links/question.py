@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 
 from metalica_grid.core.arrays import Arrays
+from metalica_grid.core.errors import some
 from metalica_grid.core.schema import declared, unanswered
 from metalica_grid.data.layers import Variables, richest
+from metalica_grid.data.series import Series
 from metalica_grid.io.stores.evidence import rule_nodes
 from metalica_grid.links import planning, steps
 from metalica_grid.links.adjust.resemblance import described
@@ -45,6 +47,11 @@ class Links(Question):
         return found
 
     def remarks(self, setup: Setup, work: Sequence[Work]) -> Iterator[str]:
+        if copies := [" = ".join(own) for own in _copies(setup.whole)]:
+            yield (
+                f"some subjects have the very same values ({some(copies, most=3)}), and count "
+                "twice; if they are copies, exclude all but one under [samples]"
+            )
         for subset in _narrowed(setup, work):
             yield (
                 f"{subset} has too many links, and is tested on the networks' features alone; "
@@ -82,3 +89,16 @@ def link_nodes(setup: Setup, work: Work, links: Arrays) -> Nodes:
 
 def _narrowed(setup: Setup, work: Sequence[Work]) -> list[str]:
     return [one.cell["omics"] for one in work if planning.is_narrowed(setup, one)]
+
+
+def _copies(series: Series) -> list[list[str]]:
+    """Group the subjects whose whole series are alike."""
+    alike: dict[int, list[str]] = {}
+    for name, own in zip(
+        series.subjects,
+        np.split(series.values, np.flatnonzero(np.diff(series.subject)) + 1),
+        strict=True,
+    ):
+        if len(own) > 1:
+            alike.setdefault(hash(own.round(9).tobytes()), []).append(name)
+    return [own for own in alike.values() if len(own) > 1]

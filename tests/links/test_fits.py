@@ -159,11 +159,11 @@ def test_an_interval_is_the_estimates_own_and_covers_a_null_effect():
     assert not np.isclose(np.minimum(abs(found.low), abs(found.high)), 0, atol=1e-9).any()
 
 
-def test_two_visits_show_that_a_source_predicts_but_not_that_it_is_direct():
+def test_two_visits_cannot_tell_an_order_in_time_from_subjects_levels():
     values = process(np.random.default_rng(1), 100, 2, 2, [(1, 0, 1, 0.8)], 0.3, 0)
     found = assessed(values, [(1, 0, 1)])
-    assert (found.grade[0], found.why_not_direct[0]) == (Grade.ASSOCIATED, Reason.TOO_LITTLE_DATA)
-    assert found.association_effect[0] == pytest.approx(0.8, abs=0.2) and np.isnan(found.q[0])
+    assert (found.grade[0], found.why_not_direct[0]) == (Grade.NONE, Reason.TOO_LITTLE_DATA)
+    assert np.isnan(found.q[0]) and np.isnan(found.association_q[0])
 
 
 def test_a_sparse_layer_and_irregular_gaps_leave_the_lagged_link():

@@ -186,13 +186,6 @@ def test_relative_values_of_one_layer_are_not_linked_by_their_reference():
         assert not (results.links(omics="TM")["grade"] == "direct").any()
 
 
-def test_a_lagged_association_of_levels_alone_is_called_that():
-    cohort = mg.simulate(subjects=60, visits=15, effect=0.8, lagged=False, **SMALL)
-    links = results_of(cohort).links(omics="TGM").query("lag == 1 and grade == 'associated'")
-    assert len(links) and not links["why_not_direct"].str.contains("hidden factor").any()
-    assert (links["rests_on"] != "within subjects").mean() > 0.6
-
-
 def test_associations_are_sorted_by_their_own_q_even_if_a_set_failed(communities):
     results = mg.open_results(communities.path)
     links = results.evidence.links("TM")

@@ -45,7 +45,7 @@ def fitted(
 
     if (alone := matrix()) is None:
         return _joined([])
-    variables, past, found = len(parents), series.past(end), []
+    variables, found = len(parents), []
     loadings = loadings[: 0 if lag else factors.within.shape[2]]
     # Relative values of one sample are measured against each other, and so are correlated.
     closed = not lag and start == end and series.relative[links[0, 1]]
@@ -56,12 +56,10 @@ def fitted(
     for layers, fed_back, rows in _by_matrix(series, links, parents):
         if (own := matrix(*layers, fed_back=fed_back) if layers or fed_back else alone) is None:
             continue
-        own, (sources, targets) = own.given(factors, series, end), links[rows, 1:].T.copy()
-        if lag:
-            plain = predicts(series, alone, (past[start], past[end]), sources, targets)
-        else:
-            plain = together(alone, sources, targets)
+        sources, targets = links[rows, 1:].T.copy()
         columns = lag * variables + sources
+        plain = predicts(own, columns, targets) if lag else together(alone, sources, targets)
+        own = own.given(factors, series, end)
         fits, by_group = direct(own, columns, targets, parents, series.design.group, groups)
         fits["position"] = position(lag, sources, targets, variables).astype(np.int32)
         fits["by_factors"] = sum((one[targets] * one[sources] for one in loadings), 0.0 * rows)

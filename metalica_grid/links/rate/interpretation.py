@@ -39,9 +39,6 @@ def interpreted(links: Arrays, fits: Fits) -> Arrays:
 
 def _basis(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
     """Say whether each finding rests on changes within subjects, on their levels, or on both."""
-    # A lagged association pools all subjects, which blurs its part within them.
-    inside = ("within_slope", "within_error")
-    plain = plain | {key: np.where(direct["lag"], direct[key], plain[key]) for key in inside}
     weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
     own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
     parts = _part(own, False), _part(own, True)
@@ -87,15 +84,13 @@ def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
         explained = np.nan_to_num(direct["explained"] / plain["slope"])
         largest = (np.abs(plain["slope"]) + 2 * plain["se"]) / plain["scale"]
     unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
-    factors, lagged = direct["given_factors"] > 0, direct["lag"] > 0
     cases = {
         Reason.NONE: grade == Grade.DIRECT,
         Reason.NO_ASSOCIATION: (grade == Grade.NONE) & (largest < _MODERATE),
         Reason.TOO_LITTLE_DATA: (grade == Grade.NONE) | unsure,
-        Reason.VARIABLE: (explained >= (1 - left) / 2) | ~(factors | lagged),
-        Reason.HIDDEN_FACTOR: factors,
+        Reason.VARIABLE: (explained >= (1 - left) / 2) | (direct["given_factors"] == 0),
     }
-    reason = np.select(list(cases.values()), list(cases), Reason.LEVELS)
+    reason = np.select(list(cases.values()), list(cases), Reason.HIDDEN_FACTOR)
     culprit = np.where(plain["slope"] > 0, direct["raised_by"], direct["lowered_by"])
     culprit = np.where(reason == Reason.VARIABLE, culprit, -1)
     return {"why_not_direct": reason.astype(np.int8), "explained_by": culprit}

@@ -290,6 +290,5 @@ def _gaps(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         yield (
             f"{counted(untested, 'link')} could not be tested for being direct{either}, because "
             "too few subjects have both ends, or because another variable repeats the source. A "
-            "same-time link needs both layers at one visit. A lagged link needs two visits for an "
-            "association, and three to be shown direct."
+            "same-time link needs both layers at one visit. A lagged link needs three visits."
         )
