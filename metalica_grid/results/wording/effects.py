@@ -58,8 +58,8 @@ def effect_notes(evidence: Evidence) -> Iterator[str]:
             yield f"Subjects differ in their response to {name}, in {counted(count, 'feature')}."
     if table["q"].notna().any() and (relative := evidence.facts["relative"]):
         yield (
-            f"The {' and '.join(relative)} are shares, so an effect is against the typical "
-            "feature's. If a treatment lowers most, the rest seem to rise; a load would tell."
+            f"Among shares ({', '.join(relative)}), an effect is against the typical feature's. If "
+            "a treatment lowers most, the rest seem to rise; a load would tell."
         )
 
 
