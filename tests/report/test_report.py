@@ -190,7 +190,8 @@ def test_effects_and_differences_have_tables_and_figures(browser, designed):
         page.click("#finding .close")
         page.fill("#chains input", "event")
         page.locator("#chains tbody tr").first.click()
-        assert page.locator("#finding .course").count() == 6
+        assert "This route carries" in page.inner_text("#finding")
+        assert page.locator("#finding .arm").count() == 1  # the event's effect on the mediator
 
 
 def test_search_finds_the_variable_that_was_meant_and_no_other(browser, demo, named):
