@@ -17,8 +17,8 @@ from metalica_grid.data.layers import Role
 from metalica_grid.data.series import Series
 from metalica_grid.effects.arrays import KEY
 from metalica_grid.effects.comparisons import Comparison
-from metalica_grid.effects.conditions import time_slots
 from metalica_grid.effects.model import other_terms
+from metalica_grid.effects.slots import time_slots
 from metalica_grid.effects.targets import Targets
 from metalica_grid.stats.joint import LinkGraph
 from metalica_grid.stats.least_squares import Regression, added_slopes

@@ -11,11 +11,12 @@ from metalica_grid.data.series import Series
 from metalica_grid.effects.arrays import COURSE_ARRAYS, KEY, MEAN_ARRAYS, as_matrices, by_point
 from metalica_grid.effects.before import before_model, followed_up
 from metalica_grid.effects.comparisons import BEFORE, CROSSOVER, ROUNDING, THEIR_SUM, Comparison
-from metalica_grid.effects.conditions import PRESENT, Condition, Visits, shown_times
+from metalica_grid.effects.conditions import PRESENT, Condition, Visits
 from metalica_grid.effects.means import arm_means
 from metalica_grid.effects.members import ABSENT
 from metalica_grid.effects.model import Model, design_model
 from metalica_grid.effects.scale import against_the_typical
+from metalica_grid.effects.slots import shown_times
 from metalica_grid.effects.targets import Targets, all_targets
 from metalica_grid.effects.totals import steadied
 from metalica_grid.question.tasks import Answer

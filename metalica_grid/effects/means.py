@@ -6,7 +6,8 @@ import pandas as pd
 from metalica_grid.core.arrays import Names
 from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.effects.arrays import by_point
-from metalica_grid.effects.conditions import MOST_PAIRED, Cause, Condition, Visits, shown_times
+from metalica_grid.effects.conditions import MOST_PAIRED, Cause, Condition, Visits
+from metalica_grid.effects.slots import shown_times
 from metalica_grid.effects.targets import Targets
 
 
