@@ -134,14 +134,10 @@ def planted_rows(run: Callable[..., Any], held: list[bool]) -> Iterator[list[str
     for name, options in SIMULATED.items():
         means = np.mean(list(run(partial(planted, options), RUNS)), axis=0)
         goals = 0.15, 0.0, 0.15, 0.6 * (name in list(SIMULATED)[:2])
-        yield [
-            name,
-            *(
-                one.replace("nan", "")
-                for one in beside_goals(means, goals, [] if np.isnan(means[1]) else held)
-            ),
-        ]
-        held.append(means[2] <= goals[2])
+        if options.get("chains") == 0:  # there is no route to recall
+            yield [name, *beside_goals(means[:3], goals[:3], held), ""]
+        else:
+            yield [name, *beside_goals(means, goals, held)]
     for name, options in {
         "log-linear": {},
         "consumer-resource": {"mechanism": "consumer-resource", "water": 0.3},
