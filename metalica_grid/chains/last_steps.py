@@ -49,19 +49,12 @@ def each_effect(series: Series, layers: list[Targets], found: pd.DataFrame) -> I
 def from_links(series: Series, effects: list[Effect], links: Arrays) -> Iterator[pd.DataFrame]:
     """In subjects that nobody put together, it is the direct link, given the hidden factors."""
     names, row = series.names, LinkGraph(links, len(series.ends)).row[: len(series.names)]
-    for source, at, layer, comparison, _ in effects:
+    for source, at, layer, *_ in effects:
         via = np.flatnonzero((row[:, at] >= 0) & (series.role == Role.OMIC))
         step = {key: links[key][row[via, at]] for key in ("effect", "se", "df", "lag")}
-        t, memory = (
-            step["effect"] / step["se"],
-            links["effect"][row[at, at]] if row[at, at] >= 0 else 0,
-        )
+        t = step["effect"] / step["se"]
         step["partial"] = t / np.sqrt(t**2 + len(layer.visits.time))
-        # A target keeps some of each push, which so adds up over a subject's visits.
-        subject = layer.visits.subject[comparison.condition.on]
-        visits = np.arange(round(len(subject) / len(set(subject))))
-        gain = np.cumsum(np.clip(np.nan_to_num(memory), 0, 1) ** visits).mean()
-        step |= {"whole": gain * step["effect"], "whole_se": gain * step["se"]}
+        step |= {"whole": step["effect"], "whole_se": step["se"]}
         yield pd.DataFrame(step).assign(source=source, via=names[via], target=names[at], shown=True)
 
 
