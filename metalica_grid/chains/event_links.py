@@ -14,7 +14,7 @@ from metalica_grid.effects.arrays import EFFECT_ARRAYS, as_rows
 from metalica_grid.effects.comparisons import Comparison
 from metalica_grid.effects.model import less_covariates
 from metalica_grid.effects.scale import Measured
-from metalica_grid.effects.targets import Targets, all_targets
+from metalica_grid.effects.targets import Targets
 from metalica_grid.effects.totals import most_cautious
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.arrays import LINK_ARRAYS
@@ -28,9 +28,10 @@ _MARGIN = 2
 _ESTIMATE = ("effect", "se", "df", "low", "high", "p")
 
 
-def event_links(series: Series, adjusted: Adjusted, effects: Arrays) -> Arrays:
+def event_links(
+    series: Series, layers: list[Targets], adjusted: Adjusted, effects: Arrays
+) -> Arrays:
     """Grade the events' `effects` as links. A whole effect counts as an association."""
-    layers = [one for one in all_targets(series) if one.names[0] in series.variables.place]
     slopes = {one.layer: _parents_slopes(adjusted, one.layer) for one in layers}
     steady = _steady(series, layers)
     tests = joined(k for one in series.events for k in _tests(series, layers, one, steady, slopes))

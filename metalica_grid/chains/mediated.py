@@ -15,7 +15,7 @@ from metalica_grid.core.schema import Array
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.series import Series
 from metalica_grid.effects.arrays import KEY
-from metalica_grid.effects.targets import all_targets
+from metalica_grid.effects.targets import Targets
 from metalica_grid.stats.estimates import half_width
 from metalica_grid.stats.fdr import gated_q, local_fdr
 
@@ -53,11 +53,12 @@ ROUTE_ARRAYS = {
 }
 
 
-def behind_effects(series: Series, totals: pd.DataFrame, links: Arrays) -> dict[str, Arrays]:
+def behind_effects(
+    series: Series, layers: list[Targets], totals: pd.DataFrame, links: Arrays
+) -> dict[str, Arrays]:
     """Give the routes that are findings or leads, and an answer for each effect that was found."""
     if (found := totals[totals["q"] <= LEVEL]).empty:
         return {}
-    layers = [one for one in all_targets(series) if one.names[0] in series.variables.place]
     effects = list(each_effect(series, layers, found))
     if (inoculum := series.design.inoculum) and inoculum.layer in series.layers:
         wells = Wells(series, layers, inoculum)

@@ -24,6 +24,7 @@ from metalica_grid.data.constraints import between_layers, rules_of
 from metalica_grid.data.grades import Grade, claimed_effects, is_tested, shown_grade
 from metalica_grid.data.layers import Variables
 from metalica_grid.data.series import Series
+from metalica_grid.effects.targets import all_targets
 from metalica_grid.links import steps
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.arrays import KNOWLEDGE_ARRAYS
@@ -43,10 +44,12 @@ def find_chains(
 ) -> Answer:
     """Add the links from events, seek each effect's routes, and rate the chains of links."""
     own, ends, stored = Adjusted.of(series, adjusted), series.ends, rated.pop("links")
-    from_events = event_links(series, own, effects) if effects and series.events else {}
+    measured = all_targets(series) if effects else ()
+    layers = [one for one in measured if one.names[0] in series.variables.place]
+    from_events = event_links(series, layers, own, effects) if effects and series.events else {}
     from_events = from_events and _like(stored, from_events)
     totals = assigned_effects(series, effects or {})
-    behind = behind_effects(series, totals, stored)
+    behind = behind_effects(series, layers, totals, stored)
     both = stored, from_events
     links = joined({key: one[key] for key in _SEARCHED if key in one} for one in both)
     del stored, both

@@ -1,6 +1,6 @@
 """Array type names shared by every module."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,14 @@ def joined(parts: Iterable[Arrays]) -> Arrays:
 
 def taken(arrays: Arrays, rows: Any) -> Arrays:
     return {name: values[rows] for name, values in arrays.items()}
+
+
+def patterns(known: Bools) -> Iterator[tuple[Bools, Ints]]:
+    """Group the columns that are known in the same rows."""
+    alike: dict[bytes, list[int]] = {}
+    for column, own in enumerate(np.packbits(known, axis=0).T):
+        alike.setdefault(own.tobytes(), []).append(column)
+    return ((known[:, own[0]], np.array(own)) for own in alike.values() if known[:, own[0]].any())
 
 
 def renumbered(positions: Ints) -> tuple[Ints, Ints]:

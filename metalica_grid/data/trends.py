@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
-from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints, patterns
 from metalica_grid.data.course import knots_for, time_basis
 from metalica_grid.data.design import event_terms, less_own_responses
 from metalica_grid.data.series import Series
@@ -90,13 +89,11 @@ def _leverage(terms: Floats, subject: Ints) -> tuple[float, float]:
 
 
 def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
-    adjusted, known = values.copy(), np.isfinite(values)
-    patterns = pd.Series([own.tobytes().hex() for own in np.packbits(known, axis=0).T])
-    for alike in patterns.groupby(patterns).indices.values():
-        if (rows := known[:, alike[0]]).any():
-            cells = np.ix_(rows, alike)
-            given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
-            adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0]
+    adjusted = values.copy()
+    for rows, alike in patterns(np.isfinite(values)):
+        cells = np.ix_(np.flatnonzero(rows), alike)
+        given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
+        adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0]
     # What the terms explain in full must be constant, and not rounding noise.
     noise = 1e-9 * np.fmax.reduce(np.abs(values))
     overall = subject_means(adjusted, np.zeros_like(subject))

@@ -6,13 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Names
+from metalica_grid.core.arrays import Arrays, Bools, Names, patterns
 from metalica_grid.data.design import Inoculum, Windows
 from metalica_grid.effects.comparisons import CONTROLS, Comparison
 from metalica_grid.effects.conditions import INOCULUM, PRESENT, Cause, Condition, Visits
 from metalica_grid.effects.model import Model, other_terms
 from metalica_grid.effects.scale import Measured, against_the_typical
-from metalica_grid.stats.least_squares import patterns
 
 ABSENT, TOGETHER = "absent", " + "
 _FEWEST_SHARES = 3  # of which the median can be the typical one

@@ -21,7 +21,7 @@ from metalica_grid.effects.model import less_covariates
 from metalica_grid.effects.responses import Changes, changes_under, differing
 from metalica_grid.effects.targets import Targets, all_targets
 from metalica_grid.question.tasks import Answer
-from metalica_grid.stats.estimates import difference, p_value, with_interval
+from metalica_grid.stats.estimates import difference, p_value, with_test
 from metalica_grid.stats.fdr import gated_q
 from metalica_grid.stats.least_squares import simple_slopes
 
@@ -90,17 +90,13 @@ def _predicted(
             simple_slopes(baseline.loc[arm].to_numpy(), moved.loc[arm].to_numpy())
             for arm in ([True, False] if changes.controlled else [True])
         ]
-        found = difference(*arms) if changes.controlled else _tested(arms[0])
+        found = difference(*arms) if changes.controlled else with_test(**arms[0])
         ends = pd.MultiIndex.from_product(
             [layer.names, targets.names[chosen]], names=["predictor", "target"]
         )
         rows = pd.DataFrame({key: own.ravel() for key, own in found.items()}, ends).reset_index()
         frames.append(rows[(rows["predictor"] != rows["target"]) | ~rows["target"].isin(floored)])
     return frames
-
-
-def _tested(estimate: Arrays) -> Arrays:
-    return with_interval(**estimate) | {"p": p_value(**estimate)}
 
 
 def _baselines(layer: Targets, changes: Changes) -> pd.DataFrame:

@@ -9,10 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from metalica_grid.core.arguments import listed
 from metalica_grid.core.arrays import Names
-from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.names import Finder
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.effects.arrays import (
     INTERVAL_ARRAYS,
@@ -165,13 +162,8 @@ class EffectQueries(Answers):
         names = [*effects["cause"].unique(), *effects["level"].unique()]
         if kind == "variable":
             names = [*self.variables.names, *names, *effects["target"].unique()]
-        names, found = list(dict.fromkeys(names)), []
-        find = Finder(names, dict(zip(self.variables.names, self.labels, strict=True)))
-        for word in listed(asked):
-            if not (matches := find(str(word))):
-                raise InputError(f"These results have no {kind} {word!r}. {suggest(word, names)}")
-            found += [names[at] for at in matches]
-        return found
+        names = list(dict.fromkeys(names))
+        return [names[at] for at in self._found(asked, names, kind)]
 
     @with_parameters
     def differences(

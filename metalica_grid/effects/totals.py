@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.series import Series
 from metalica_grid.effects.arrays import EFFECT_ARRAYS, KEY, as_matrices
 from metalica_grid.effects.comparisons import ROUNDING, Comparison
@@ -33,7 +34,7 @@ def total_effects(series: Series, _allowed: Bools) -> Answer:
         return {}
     table = pd.concat(frames, ignore_index=True)
     table["q"] = rates(table, table["joint_p"].to_numpy())
-    doubted = (table["doubt"] != "") & (table["q"] > 0.1) & (table["plain_p"] <= 0.05)
+    doubted = (table["doubt"] != "") & (table["q"] > LEVEL) & (table["plain_p"] <= 0.05)
     table["reason"] = table["reason"].mask(doubted, table["doubt"])
     return as_matrices(EFFECT_ARRAYS, [table])
 

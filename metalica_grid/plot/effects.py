@@ -73,7 +73,7 @@ def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
     found = rows["q"] <= LEVEL
     if "grade" in rows:
         found &= ~is_discounted(results, rows)
-    label = dict(zip(results.variables.names, results.labels, strict=True))
+    label = results.label_of
     several = "omics" in rows and rows["omics"].nunique() > 1
 
     def name(row: dict[str, Any]) -> str:

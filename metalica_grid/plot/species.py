@@ -38,7 +38,7 @@ def species_map(results: Results, *, top: int | None = 60) -> style.Figure:
     among = members["target"].map(layer).isin(members["cause"].map(layer).dropna())
     if (found := members[among & (members["q"] <= LEVEL)]).empty:
         raise InputError("There is nothing to draw: no inoculated species changes another.")
-    label = dict(zip(results.variables.names, results.labels, strict=True))
+    label = results.label_of
     chains = results.chains(grade="mediated")
     via = chains["via"].map(label).groupby([chains["source"], chains["target"]]).agg(", ".join)
     found = found.assign(

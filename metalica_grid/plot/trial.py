@@ -64,7 +64,7 @@ def _panels(results: Results, rows: pd.DataFrame, value: str, by_default: bool) 
     rows, effects = rows[rows["target"].isin(targets)], results.effects()
     units = effects.drop_duplicates("target").set_index("target")["unit"]
     hues = dict(zip(rows["name"].unique(), cycle(style.HUES)))
-    label = dict(zip(results.variables.names, results.labels, strict=True))
+    label = results.label_of
     across = int(np.ceil(np.sqrt(len(targets))))
     down = -(-len(targets) // across)
     drawn = style.figure(max(4.6 * across, 6.5), 3 * down + 0.3 + 0.12 * len(hues))

@@ -59,6 +59,7 @@ class Answers:
         self.given_labels = dict(self.series.attrs["labels"]) if evidence else {}
         self.given_labels |= {} if labels is None else self._matched(labels)
         self.labels = readable(self.variables.names.tolist(), self.given_labels)  # for figures
+        self.label_of = dict(zip(self.variables.names, self.labels, strict=True))
 
     def _matched(self, table: Any) -> dict[str, str]:
         names = self.variables.names.tolist()
@@ -95,14 +96,15 @@ class Answers:
 
     def positions(self, asked: Any) -> Ints:
         """Find variables by name or label, in any case and with any separators."""
-        names = self.variables.names.tolist()
-        find = Finder(names, dict(zip(names, self.labels, strict=True)))
-        found: list[int] = []
+        return np.array(self._found(asked, self.variables.names.tolist()), dtype=np.int64)
+
+    def _found(self, asked: Any, names: list[str], kind: str = "variable") -> list[int]:
+        find, found = Finder(names, self.label_of), []
         for name in listed(asked):
             if not (matches := find(str(name))):
-                raise InputError(f"These results have no variable {name!r}. {suggest(name, names)}")
+                raise InputError(f"These results have no {kind} {name!r}. {suggest(name, names)}")
             found += matches
-        return np.array(found, dtype=np.int64)
+        return found
 
     def _subsets(self, asked: Any) -> list[str]:
         known = self.subsets

@@ -80,7 +80,7 @@ def report_page(contents: Contents) -> str:
 
 def _prose(results: Results, excerpts: Excerpts) -> dict[str, Any]:
     shares, control = excerpts["unrolled_share"], excerpts["negative_control"]
-    label = dict(zip(results.variables.names, results.labels, strict=True))
+    label = results.label_of
     factors = results.factors().query("omics in @results.richest") if results.has_tests else None
     return {
         "title": results.title,

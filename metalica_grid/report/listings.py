@@ -101,7 +101,7 @@ def _tested(
 
 def _comparisons(results: Results, effects: pd.DataFrame) -> pd.Series:
     names = comparison_names(effects)
-    return names.map(dict(zip(results.variables.names, results.labels, strict=True))).fillna(names)
+    return names.map(results.label_of).fillna(names)
 
 
 def _ranked(results: Results, place: Mapping[str, int], file: str, best: pd.DataFrame) -> Listing:

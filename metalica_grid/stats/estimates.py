@@ -41,8 +41,12 @@ def with_interval(effect: Floats, se: Floats, df: Floats) -> Arrays:
     return {"effect": effect, "se": se, "df": df, "low": effect - half, "high": effect + half}
 
 
+def with_test(effect: Floats, se: Floats, df: Floats) -> Arrays:
+    return with_interval(effect, se, df) | {"p": p_value(effect, se, df)}
+
+
 def difference(first: Arrays, second: Arrays) -> Arrays:
     """Take one estimate from another that is independent of it, by Welch's (1947) test."""
     effect, se = first["effect"] - second["effect"], np.hypot(first["se"], second["se"])
     df = se**4 / (first["se"] ** 4 / first["df"] + second["se"] ** 4 / second["df"])
-    return with_interval(effect, se, df) | {"p": p_value(effect, se, df)}
+    return with_test(effect, se, df)

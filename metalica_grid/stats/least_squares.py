@@ -4,13 +4,12 @@ They are Bell and McCaffrey's (2002) bias-reduced errors, "CR2", with their degr
 Pustejovsky and Tipton (2018) show that these hold beside fixed effects.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, patterns
 
 _ROUNDING = 1e-7
 
@@ -67,14 +66,6 @@ def least_squares(regression: Regression, contrasts: Floats, values: Floats) -> 
         own = values if rows.all() and len(targets) == values.shape[1] else values[rows][:, targets]
         found[:, :, targets] = _fitted(regression.of_rows(rows), contrasts, own)
     return dict(zip(("effect", "se", "df"), found, strict=True))
-
-
-def patterns(known: Bools) -> Iterator[tuple[Bools, Ints]]:
-    """Group the columns that are known in the same rows."""
-    alike: dict[bytes, list[int]] = {}
-    for column, own in enumerate(np.packbits(known, axis=0).T):
-        alike.setdefault(own.tobytes(), []).append(column)
-    return ((known[:, own[0]], np.array(own)) for own in alike.values() if known[:, own[0]].any())
 
 
 def _fitted(regression: Regression, contrasts: Floats, values: Floats) -> Floats:

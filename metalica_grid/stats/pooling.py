@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from metalica_grid.core.arrays import Arrays, Floats
-from metalica_grid.stats.estimates import p_value, with_interval
+from metalica_grid.stats.estimates import with_test
 
 
 def pooled(effect: Floats, se: Floats, df: Floats) -> Arrays:
@@ -23,8 +23,7 @@ def pooled(effect: Floats, se: Floats, df: Floats) -> Arrays:
     total = np.nansum(weight, axis=1)
     mean, error = np.nansum(weight * effect, axis=1) / total, total**-0.5
     freedom = total**2 / np.nansum(weight**2 / df, axis=1)
-    return with_interval(mean, error, freedom) | {
-        "p": p_value(mean, error, freedom),
+    return with_test(mean, error, freedom) | {
         "studies": others + 1,
         "tau": np.sqrt(between),
         "i2": excess / np.maximum(cochran, others),
