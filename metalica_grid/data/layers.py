@@ -14,6 +14,7 @@ from metalica_grid.core.errors import InputError
 
 CLINICAL = "clinical"  # joins every subset, so it has no letter
 LETTERS = {"taxa": "T", "genes": "G", "metabolites": "M", "host_genes": "H"}
+FEWEST_FEATURES = 5  # of a layer, from which what they share can be told from what each does
 
 _SPELLINGS = {"taxon": "taxa", "gene": "genes", "metabolite": "metabolites", "hgene": "host_genes"}
 

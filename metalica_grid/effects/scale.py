@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats
+from metalica_grid.data.layers import FEWEST_FEATURES
 from metalica_grid.data.series import Series
 from metalica_grid.effects.conditions import Visits
 
 _COARSE = 0.9  # the quantile of the limits that all are brought to: one poor sample is passed over
 _HALF_A_READ = 0.5  # with which the log of a count is nearly unbiased (Anscombe 1956)
-_FEWEST_FOR_THE_TYPICAL = 5
 # log x is the integral of exp(-t) - exp(-t x) over log t. These nodes give it to five digits.
 _SPACING = 0.75
 _NODES = np.exp(np.arange(-18, 4, _SPACING))
@@ -80,9 +80,7 @@ def counting_error(seen: Floats, sides: tuple[Bools, Bools]) -> Floats:
     return np.asarray(np.log1p(1 / _HALF_A_READ) * np.sqrt(variance))
 
 
-def against_the_typical(
-    estimate: Arrays, seen: Floats, fewest: int = _FEWEST_FOR_THE_TYPICAL
-) -> Arrays:
+def against_the_typical(estimate: Arrays, seen: Floats, fewest: int = FEWEST_FEATURES) -> Arrays:
     """Read shares against the median feature's effect, as LinDA does (Zhou et al. 2022).
 
     A feature follows the total only as far as it is `seen`. The arrays are `[contrast, target]`.

@@ -12,11 +12,10 @@ from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import PreprocessTable
+from metalica_grid.data.layers import FEWEST_FEATURES
 from metalica_grid.data.series import Series
 from metalica_grid.io.sheet.sheet import Sheet
 from metalica_grid.preprocess.visits import Layer, within_cap
-
-_FEWEST_FOR_A_REFERENCE = 5
 
 
 def observed_series(
@@ -95,7 +94,7 @@ def _is_logged(name: str, values: Floats) -> bool:
 
 
 def _has_reference(layer: Layer) -> bool:
-    return layer.table.values == "relative" and len(layer.features) >= _FEWEST_FOR_A_REFERENCE
+    return layer.table.values == "relative" and len(layer.features) >= FEWEST_FEATURES
 
 
 def _transformed(layer: Layer) -> tuple[Floats, Floats]:

@@ -7,25 +7,37 @@ import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.series import Series
-from metalica_grid.links.adjust.composition import less_sample_shifts
-from metalica_grid.links.adjust.factors import hidden_factors
+from metalica_grid.links.adjust.composition import in_reference, less_sample_shifts
+from metalica_grid.links.adjust.factors import ROUNDS, hidden_factors
 from metalica_grid.links.fit.matrix import Factors
+from metalica_grid.links.fit.parents import fit_parents
 
 _CELLS = ("values", "sampled", "detected")
+# A parent that explains this share of the variance is no mere leak of a reference or a factor.
+_STRONG = 0.05
 
 
 def adjustments(steady: Series, allowed: Bools) -> Arrays:
-    """Work them out from series without a trend."""
+    """Estimate parents, references and factors in turn, from series without a trend."""
     steady = replace(steady, values=np.asfortranarray(steady.values))  # as model matrices read them
-    shifted = less_sample_shifts(steady, allowed)
-    found = hidden_factors(shifted, allowed)
-    if found["within"].size and steady.relative.any():
-        # A source that stood in for a factor has got into the reference.
-        guess = Factors(found["within"], found["between"])
-        shifted = less_sample_shifts(steady, allowed, guess)
-        found = hidden_factors(shifted, allowed, guess)
-    found["spent"] = np.array([steady.spent.get(layer, (0, 0)) for layer in steady.layers])
-    return found | {name: getattr(shifted, name) for name in _CELLS}
+    marked, shifted = in_reference(steady, allowed), steady
+    factors, loadings = Factors.none(steady), np.zeros((0, len(steady.layer)))
+    several = len(set(steady.layer[steady.variables.learned])) > 1
+    for turn in range(1, ROUNDS + 1) if several or marked.any() else ():
+        fit = fit_parents(shifted, allowed, factors, _STRONG)
+        shifted, left = less_sample_shifts(steady, shifted, fit.within, marked)
+        if several:
+            # False parents hide a factor until it has once been taken out. After that, weak true
+            # parents must be given, or their links would pass for one.
+            fit = fit_parents(shifted, allowed, factors) if turn > 1 else fit._replace(within=left)
+            factors, loadings = hidden_factors(steady, fit, last=turn == ROUNDS)
+    return {
+        **factors._asdict(),
+        "loadings": loadings,
+        "parents": fit_parents(shifted, allowed, factors).parents,
+        "spent": np.array([steady.spent.get(layer, (0, 0)) for layer in steady.layers]),
+        **{name: getattr(shifted, name) for name in _CELLS},
+    }
 
 
 class Adjusted(NamedTuple):

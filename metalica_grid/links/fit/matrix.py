@@ -25,6 +25,10 @@ class Factors(NamedTuple):
     within: Floats  # (layer, visit, factor)
     between: Floats  # (layer, subject, factor)
 
+    @classmethod
+    def none(cls, series: Series) -> Self:
+        return cls(np.zeros((1, len(series.subject), 0)), np.zeros((1, len(series.subjects), 0)))
+
 
 @dataclass(frozen=True)
 class ModelMatrix:

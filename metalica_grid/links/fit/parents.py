@@ -7,13 +7,12 @@ import numpy as np
 from scipy.special import betaincinv
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.series import Series
 from metalica_grid.links.fit.kernels.choice import Search, choose
 from metalica_grid.links.fit.kernels.controls import MOST_PARENTS, target_columns
 from metalica_grid.links.fit.matrix import Factors, ModelMatrix, model_matrix
 
-# A parent that explains this share of the variance is no mere leak of a reference or a factor.
-STRONG = 0.05
 _FALSE_PARENTS = 0.5  # expected for each variable
 _TARGETS_AT_ONCE = 64
 
@@ -42,9 +41,7 @@ def drivers_of(variable: int, parents: Ints) -> list[int]:
     return [one % len(parents) for known in found for one in parents[known] if one >= 0]
 
 
-def fit_parents(
-    series: Series, allowed: Bools, factors: Factors | None = None, least: float = 0.0
-) -> Fit:
+def fit_parents(series: Series, allowed: Bools, factors: Factors, least: float = 0.0) -> Fit:
     """Choose parents given the hidden factors, but leave those in the residuals."""
     variables = len(series.layer)
     parents = np.full((variables, MOST_PARENTS), -1)
@@ -53,7 +50,7 @@ def fit_parents(
     for layer in series.layers:
         if (plain := model_matrix(series, layer)) is None:
             continue
-        matrix = plain if factors is None else plain.given(factors, series, layer)
+        matrix = plain.given(factors, series, layer)
         targets, visits = np.flatnonzero(series.layer == layer), len(matrix.visits)
         parents[targets] = _chosen(matrix, targets, allowed, least)
         for own, columns in controls_of(targets, parents):
@@ -92,7 +89,7 @@ def _chosen(matrix: ModelMatrix, targets: Ints, allowed: Bools, least: float) ->
     levels, weights = levels.copy(), matrix.weights(targets)
     sizes = np.vecdot(changes, changes) + weights**2 @ levels.T**2
     of_levels = matrix.table[targets, len(matrix.visits) :] * weights**2 @ levels.T
-    alphas = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), 0.05)
+    alphas = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), LEVEL)
     bars = units * betaincinv(0.5, (units - 1) / 2, 1 - alphas)  # a t test of the units' scores
     # Few sources become parents, so only those get their products with the others, in rounds.
     needed, waiting, filled = targets, np.flatnonzero(offered.any(axis=1)).tolist(), 0
