@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Bools, Ints
 from metalica_grid.data.series import Series
 from metalica_grid.links.adjust.composition import in_reference, less_sample_shifts
 from metalica_grid.links.adjust.factors import ROUNDS, hidden_factors
@@ -43,7 +43,6 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
 class Adjusted(NamedTuple):
     series: Series
     factors: Factors
-    loadings: Floats  # (factor, variable), those within subjects first
     parents: Ints
 
     @classmethod
@@ -52,4 +51,4 @@ class Adjusted(NamedTuple):
         changes: dict[str, Any] = {name: found[name] for name in _CELLS}
         changes["spent"] = dict(zip(series.layers, map(tuple, found["spent"]), strict=True))
         factors = Factors(found["within"], found["between"])
-        return cls(replace(series, **changes), factors, found["loadings"], found["parents"])
+        return cls(replace(series, **changes), factors, found["parents"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
+from metalica_grid.core.arrays import Arrays, Bools, Ints, joined
 from metalica_grid.data.constraints import position
 from metalica_grid.data.series import Series
 from metalica_grid.links.fit.association import predicts, together
@@ -27,7 +27,6 @@ class Fits(NamedTuple):
 def fitted(
     series: Series,
     factors: Factors,
-    loadings: Floats,
     parents: Ints,
     allowed: Bools,
     links: Ints,
@@ -46,7 +45,6 @@ def fitted(
     if (alone := matrix()) is None:
         return _joined([])
     variables, found = len(parents), []
-    loadings = loadings[: 0 if lag else factors.within.shape[2]]
     # Relative values of one sample are measured against each other, and so are correlated.
     closed = not lag and start == end and series.relative[links[0, 1]]
     shared = {
@@ -62,7 +60,6 @@ def fitted(
         own = own.given(factors, series, end)
         fits, by_group = direct(own, columns, targets, parents, series.design.group, groups)
         fits["position"] = position(lag, sources, targets, variables).astype(np.int32)
-        fits["by_factors"] = sum((one[targets] * one[sources] for one in loadings), 0.0 * rows)
         fits |= {name: np.full(len(rows), value) for name, value in shared.items()}
         like = rivals(own, columns[fits["chosen"]], targets[fits["chosen"]], parents, allowed)
         found.append(Fits(fits, plain, by_group, like))

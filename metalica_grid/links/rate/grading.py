@@ -11,7 +11,7 @@ from metalica_grid.core.schema import unanswered
 from metalica_grid.data.constraints import between_layers, of_design, rows_by_rule
 from metalica_grid.data.facts import Prior, looked_up
 from metalica_grid.data.grades import LEVEL, Grade, grade_of
-from metalica_grid.data.layers import Role, Variables
+from metalica_grid.data.layers import Variables
 from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.fit.blocks import Fits
 from metalica_grid.links.rate.least_effect import smallest_effects
@@ -59,8 +59,7 @@ def _rated(
     share = np.broadcast_to(1.0, len(direct["p"]))
     if kept is not None:
         share = kept[ends["source"]] * kept[ends["target"]]
-    layers = len(variables.layers(Role.OMIC, Role.CLINICAL))
-    weighing = partial(_graded, fits.rivals, families, kind, layers, kept is None)
+    weighing = partial(_graded, fits.rivals, families, kind, kept is None)
     links = weighing(direct | {"weight": share}, plain | {"weight": share})
     if priors:
         without = {f"{key}_without_prior": links[key] for key in ("q", "association_q")}
@@ -71,7 +70,7 @@ def _rated(
         for name, key in (("prior", "prior"), ("prior_weight", "weight")):
             links[name] = np.where(weaker, plain[key], direct[key])
         links |= without | {"listed": looked_up(priors, "up", ends, Prior.UNLISTED) == Prior.LISTED}
-    del direct["by_factors"], direct["by_reference"], plain["p"]
+    del direct["by_reference"], plain["p"]
     return links
 
 
@@ -86,13 +85,12 @@ def _graded(
     rivals: Arrays,
     families: list[Ints],
     kind: Ints,
-    layers: int,
     adaptive: bool,
     direct: Arrays,
     plain: Arrays,
 ) -> Arrays:
     q = gated_q(direct["p"], _kinds(families, kind), direct["weight"])
-    links = _direct_rates(direct | {"q": q}, families, rivals, layers)
+    links = _direct_rates(direct | {"q": q}, families, rivals)
     every = gated_q(plain["p"], _kinds(families, kind), plain["weight"], adaptive=adaptive)
     # Among all associations, the direct ones would carry false ones into the weakest grade.
     if (stronger := (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)).any():
@@ -108,7 +106,7 @@ def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
     return [[own for own, of in zip(families, kind, strict=True) if of == one] for one in range(3)]
 
 
-def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: int) -> Arrays:
+def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays) -> Arrays:
     """A link is direct if its effect is real, is too large for a leak, and is no rival's."""
     size = np.abs(fits["slope"]) / fits["scale"]
     error = np.sqrt((fits["se"] / fits["scale"]) ** 2 - IMPRECISION**2)  # from sampling alone
@@ -116,7 +114,7 @@ def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays, layers: in
     families = [own[np.isfinite(fits["p"][own])] for own in families]
     for own in families:
         real[own] = 1 - local_fdr(np.minimum(fits["p"][own] / fits["weight"][own], 1))
-    size -= smallest_effects(fits | {"size": size, "error": error, "real": real}, families, layers)
+    size -= smallest_effects(fits | {"size": size, "error": error}, families)
     large = stdtr(fits["df"], size / error, out=size)
     del error  # there may be millions
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))
