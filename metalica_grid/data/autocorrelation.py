@@ -1,14 +1,19 @@
 """How slowly variables change, and whether they look interpolated."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from scipy.special import ndtri
 
 from metalica_grid.core.arrays import Floats
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.series import Series
 
 # Successive changes of a noisy series are negatively correlated, and those of a random walk are
 # uncorrelated. Only interpolation makes them this alike.
 _SMOOTHED = 0.3
-_SLOWEST = 0.9
+SLOWEST = 0.95  # the most of its value that a feature is taken to keep from one sample to the next
 
 
 def change_correlations(series: Series, layer: str) -> tuple[Floats, int]:
@@ -21,16 +26,17 @@ def change_correlations(series: Series, layer: str) -> tuple[Floats, int]:
     return (first * second).sum(axis=0)[norms > 0] / norms[norms > 0], len(first)
 
 
-def memory_of(series: Series, layer: str, quantile: float) -> float:
-    """The share of their value that a layer's features keep from one sample to the next."""
+def correlation_time(series: Series, layer: str, summary: Callable[[Floats], Any]) -> float:
+    """How many of a layer's samples are worth one independent sample, summed up over features."""
     alike, _ = change_correlations(series, layer)
-    return float(np.clip(1 + 2 * np.quantile(alike, quantile), 0, _SLOWEST)) if len(alike) else 0.0
+    memory = float(np.clip(1 + 2 * summary(alike), 0, SLOWEST)) if len(alike) else 0.0
+    return (1 + memory) / (1 - memory)
 
 
 def looks_smoothed(series: Series) -> bool:
     """Whether the typical feature of some omic layer looks interpolated, beyond chance."""
     layers = (change_correlations(series, layer) for layer in series.omic_layers)
     return any(
-        len(alike) and np.median(alike) > max(_SMOOTHED, 1.6 / np.sqrt(count))
+        len(alike) and np.median(alike) > max(_SMOOTHED, -ndtri(LEVEL) / np.sqrt(count))
         for alike, count in layers
     )

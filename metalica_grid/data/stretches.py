@@ -3,7 +3,7 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Ints
-from metalica_grid.data.autocorrelation import memory_of
+from metalica_grid.data.autocorrelation import correlation_time
 from metalica_grid.data.series import Series
 
 FEWEST_SUBJECTS = 3  # or stretches, from which their spread can be judged
@@ -20,8 +20,8 @@ def stretches(series: Series, visits: Ints) -> Ints:
     length = max(_FEWEST_VISITS + len(sizes), len(visits) / _ENOUGH_UNITS)
     if sizes.max(initial=0) < 2 * length:
         return subject
-    memory = max(memory_of(series, layer, 0.5) for layer in series.omic_layers)
-    counts = (sizes // max(length, _MEMORIES * (1 + memory) / (1 - memory))).clip(1).astype(int)
+    lasting = max(correlation_time(series, layer, np.median) for layer in series.omic_layers)
+    counts = (sizes // max(length, _MEMORIES * lasting)).clip(1).astype(int)
     place = (np.arange(len(visits)) - first[subject]) * counts[subject] // sizes[subject]
     return np.asarray((np.cumsum(counts) - counts)[subject] + place)
 

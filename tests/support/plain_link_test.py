@@ -71,7 +71,7 @@ def instrument(variable):
             for memory in (0.2, 0.5, 0.7, 0.85, 0.95)
         ]
     )
-    caution = 0.08 * subjects  # a bias counts for more in a larger cohort
+    caution = 0.05 * subjects  # a bias counts for more in a larger cohort
     penalty = np.eye(lead.size) + caution * feedback.T @ feedback
     return variable @ np.linalg.solve(penalty, centred(1.0 * (lead == 0))).reshape(lead.shape).T
 

@@ -7,13 +7,11 @@ the source's later effect (Nickell 1981), and the more surely the more subjects 
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.data.autocorrelation import memory_of
+from metalica_grid.data.autocorrelation import SLOWEST, correlation_time
 from metalica_grid.data.series import Series
 
-_MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, 0.95])  # shares of an effect that last one more step
-_USUAL_MEMORY = 0.5
-_SLOWER = 0.9  # the quantile of a layer's features whose memory counts
-_FEEDBACK = 0.02  # its squared size, against the noise, where nothing lasts
+_MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, SLOWEST])  # shares of an effect that last one more step
+_FEEDBACK = 0.05  # its squared size, against the noise, where nothing lasts
 
 
 def instruments_for(
@@ -31,8 +29,8 @@ def instruments_for(
     for layer, (earlier, weight) in past.items():
         columns, sampled = np.flatnonzero(series.layer == layer), np.flatnonzero(series.has(layer))
         # Feedback adds up in slow variables, and its bias counts for more in a larger cohort.
-        memory = max(memory_of(series, layer, _SLOWER) if fed_back else 0, _USUAL_MEMORY)
-        caution = _FEEDBACK * len(starts) / (1 - memory) ** 2
+        lasting = correlation_time(series, layer, np.max) if fed_back else 1.0
+        caution = _FEEDBACK * lasting * len(starts)
         low, high = (np.searchsorted(series.subject[sampled], subject + one) for one in (0, 1))
         # Other stretches' samples would make the units depend on each other.
         since = np.searchsorted(sampled, np.minimum.reduceat(earlier[visits], starts))
