@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from metalica_grid.core.arrays import Arrays, Floats, Ints
 
 _SMALLEST = 0.07  # about what a noisy control lets through, or feedback between two visits
+_NEVER_A_LEAK = 0.2  # where most links are real, they would be taken for leaks
 _LEAKS = 5  # typical ones, which a direct effect must exceed, since their tail is heavy
 _ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
 
@@ -20,7 +21,7 @@ def smallest_effects(links: Arrays, families: list[Ints]) -> Floats:
     for own in families:
         if len(rest := own[links["chosen"][own] == 0]):  # parents may be most of a small family
             leak[own] = _LEAKS * leak_size(links["size"][rest], links["error"][rest])
-    return np.asarray(np.hypot(leak, _SMALLEST) + links["by_reference"])
+    return np.asarray(np.hypot(leak, _SMALLEST).clip(max=_NEVER_A_LEAK) + links["by_reference"])
 
 
 def leak_size(correlation: Floats, error: Floats) -> float:
