@@ -76,11 +76,11 @@ def fit_to_count(series: Series, allowed: Bools, adjusted: Answer, **block: Any)
 
 
 def count_findings(
-    series: Series, allowed: Bools, _adjusted: Answer, *blocks: Answer, **known: Any
+    series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any
 ) -> Answer:
     """Rate links and their round trips, and keep nothing but how many there are of each grade."""
     links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
-    links |= graded(links, fits, series.variables, **known)
+    links |= graded(links, fits, series.variables, adjusted["persistent"], **known)
     del fits
     rules = rules_of(links, series.layer)
     found = [rated_chains(links, series.layer, route) for route in routes(rules)]

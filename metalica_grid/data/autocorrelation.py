@@ -1,12 +1,12 @@
-"""How slowly variables change, and whether they look interpolated."""
+"""How slowly variables change, and whether they look interpolated or like noise."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from metalica_grid.core.arrays import Floats
+from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.series import Series
 
@@ -40,3 +40,21 @@ def looks_smoothed(series: Series) -> bool:
         len(alike) and np.median(alike) > max(_SMOOTHED, -ndtri(LEVEL) / np.sqrt(count))
         for alike, count in layers
     )
+
+
+def persistent(series: Series) -> Bools:
+    """Mark the variables in which a sample says something of the subject's next one.
+
+    The others may be mere noise. No link enters this test, so links may be grouped by it without
+    harm to their error rate (Bourgon, Gentleman and Huber 2010).
+    """
+    p = np.ones(len(series.layer))
+    for layer in series.layers:
+        subject, own = series.subject[rows := series.has(layer)], series.layer == layer
+        if (follows := np.diff(subject) == 0).any():
+            values = series.values[np.ix_(rows, own)]
+            values = values - values.mean(axis=0)
+            products = (values[1:] * values[:-1])[follows]
+            sizes = np.linalg.norm(products, axis=0)
+            p[own] = ndtr(-products.sum(axis=0) / np.where(sizes > 0, sizes, np.inf))
+    return np.asarray(p <= LEVEL / len(p))

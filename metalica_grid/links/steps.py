@@ -36,7 +36,7 @@ def fit(
 def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any) -> Answer:
     """Give each link its error rates and grade, its effect, and why it is not direct."""
     links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
-    links |= graded(links, fits, series.variables, **known)
+    links |= graded(links, fits, series.variables, adjusted["persistent"], **known)
     links |= interpreted(links, fits)
     for rule, rows in rows_by_rule(links, series.layer).items() if series.predicted else ():
         if is_circular(series, rule):

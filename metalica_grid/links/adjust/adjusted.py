@@ -1,11 +1,13 @@
 """What the tests of all rules share: each sample's reference, the hidden factors, and parents."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.data.autocorrelation import persistent
 from metalica_grid.data.series import Series
 from metalica_grid.links.adjust.composition import in_reference, less_sample_shifts
 from metalica_grid.links.adjust.factors import ROUNDS, hidden_factors
@@ -21,20 +23,23 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
     """Estimate parents, references and factors in turn, from series without a trend."""
     steady = replace(steady, values=np.asfortranarray(steady.values))  # as model matrices read them
     marked, shifted = in_reference(steady, allowed), steady
+    lasting = persistent(steady)
+    parents_of = partial(fit_parents, allowed=allowed, persistent=lasting)
     factors, loadings = Factors.none(steady), np.zeros((0, len(steady.layer)))
     several = len(set(steady.layer[steady.variables.learned])) > 1
     for turn in range(1, ROUNDS + 1) if several or marked.any() else ():
-        fit = fit_parents(shifted, allowed, factors, _STRONG)
-        shifted, left = less_sample_shifts(steady, shifted, fit.within, marked)
+        fit = parents_of(shifted, factors, least=_STRONG)
+        shifted, left = less_sample_shifts(steady, shifted, fit.within, marked, lasting)
         if several:
             # False parents hide a factor until it has once been taken out. After that, weak true
             # parents must be given, or their links would pass for one.
-            fit = fit_parents(shifted, allowed, factors) if turn > 1 else fit._replace(within=left)
+            fit = parents_of(shifted, factors) if turn > 1 else fit._replace(within=left)
             factors, loadings = hidden_factors(steady, fit, last=turn == ROUNDS)
     return {
         **factors._asdict(),
         "loadings": loadings,
-        "parents": fit_parents(shifted, allowed, factors).parents,
+        "persistent": lasting,
+        "parents": parents_of(shifted, factors).parents,
         "spent": np.array([steady.spent.get(layer, (0, 0)) for layer in steady.layers]),
         **{name: getattr(shifted, name) for name in _CELLS},
     }

@@ -19,7 +19,7 @@ def in_reference(series: Series, allowed: Bools) -> Bools:
 
 
 def less_sample_shifts(
-    steady: Series, shifted: Series, left: Floats, marked: Bools
+    steady: Series, shifted: Series, left: Floats, marked: Bools, persistent: Bools
 ) -> tuple[Series, Floats]:
     """Measure relative abundances against what their parents leave, which is `left` of `shifted`.
 
@@ -31,15 +31,17 @@ def less_sample_shifts(
         cells = np.ix_(steady.has(layer), steady.layer == layer)
         if marked[cells].any():
             whole = left[cells] + steady.values[cells] - values[cells]
-            shifts = _mean_of_others(whole, marked[cells], _precision(left[cells]))
+            counted = persistent[steady.layer == layer]  # noise need not share the shift
+            counted |= counted.sum() < FEWEST_FEATURES
+            shifts = _mean_of_others(whole, marked[cells], _precision(left[cells], counted))
             values[cells], left[cells] = steady.values[cells] - shifts, whole - shifts
     return replace(steady, values=values), left
 
 
-def _precision(residuals: Floats) -> Floats:
+def _precision(residuals: Floats, counted: Bools) -> Floats:
     """Add the usual variance to each, so that no one feature becomes the reference."""
-    spread = residuals.var(axis=0)
-    return np.asarray(1 / (spread + (np.median(spread[spread > 0]) if spread.any() else 1.0)))
+    spread = residuals.var(axis=0) * counted
+    return np.asarray(counted / (spread + (np.median(spread[spread > 0]) if spread.any() else 1.0)))
 
 
 def _mean_of_others(values: Floats, marked: Bools, precision: Floats) -> Floats:

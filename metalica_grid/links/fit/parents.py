@@ -41,7 +41,9 @@ def drivers_of(variable: int, parents: Ints) -> list[int]:
     return [one % len(parents) for known in found for one in parents[known] if one >= 0]
 
 
-def fit_parents(series: Series, allowed: Bools, factors: Factors, least: float = 0.0) -> Fit:
+def fit_parents(
+    series: Series, factors: Factors, allowed: Bools, persistent: Bools, least: float = 0.0
+) -> Fit:
     """Choose parents given the hidden factors, but leave those in the residuals."""
     variables = len(series.layer)
     parents = np.full((variables, MOST_PARENTS), -1)
@@ -52,7 +54,7 @@ def fit_parents(series: Series, allowed: Bools, factors: Factors, least: float =
             continue
         matrix = plain.given(factors, series, layer)
         targets, visits = np.flatnonzero(series.layer == layer), len(matrix.visits)
-        parents[targets] = _chosen(matrix, targets, allowed, least)
+        parents[targets] = _chosen(matrix, targets, allowed, persistent, least)
         for own, columns in controls_of(targets, parents):
             # Slopes can differ between subjects, and the misfit of one for both would be a factor.
             for part, left, rows in (
@@ -82,14 +84,20 @@ def least_squares(table: Floats, controls: Ints, targets: Ints) -> Floats:
     return np.asarray(inverse @ (given @ table[targets, :, None]))[..., 0]
 
 
-def _chosen(matrix: ModelMatrix, targets: Ints, allowed: Bools, least: float) -> Ints:
+def _chosen(
+    matrix: ModelMatrix, targets: Ints, allowed: Bools, persistent: Bools, least: float
+) -> Ints:
     sources, offered = offered_to(targets, allowed)
     chosen, units = np.full((len(targets), MOST_PARENTS), -1), max(len(matrix.starts), 2)
     changes, levels = np.hsplit(matrix.table[sources], [len(matrix.visits)])
     levels, weights = levels.copy(), matrix.weights(targets)
     sizes = np.vecdot(changes, changes) + weights**2 @ levels.T**2
     of_levels = matrix.table[targets, len(matrix.visits) :] * weights**2 @ levels.T
-    alphas = np.minimum(_FALSE_PARENTS / offered.sum(axis=1).clip(1), LEVEL)
+    # Features that may be noise have a budget apart, so that they change no other's parents.
+    lasting = persistent[sources % matrix.variables]
+    tests = np.column_stack([offered.sum(axis=1), (offered & lasting).sum(axis=1)])
+    tests[persistent[targets], 0] *= len(targets)
+    alphas = np.minimum(_FALSE_PARENTS / tests.clip(1), LEVEL)
     bars = units * betaincinv(0.5, (units - 1) / 2, 1 - alphas)  # a t test of the units' scores
     # Few sources become parents, so only those get their products with the others, in rounds.
     needed, waiting, filled = targets, np.flatnonzero(offered.any(axis=1)).tolist(), 0
@@ -99,8 +107,8 @@ def _chosen(matrix: ModelMatrix, targets: Ints, allowed: Bools, least: float) ->
     search = Search(matrix.table, bounds, matrix.first_units, sources, within, place, levels)
 
     def is_settled(at: int) -> bool:
-        own = targets[at], offered[at], weights[at], sizes[at], of_levels[at], bars[at]
-        return choose(search, *own, least, chosen[at])
+        own = targets[at], offered[at], weights[at], sizes[at], of_levels[at]
+        return choose(search, *own, bars[at, 1 * lasting], least, chosen[at])
 
     while waiting:
         needed = np.union1d(needed, matrix.variables + needed % matrix.variables)

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 from scipy.special import stdtr
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, taken
 from metalica_grid.core.schema import unanswered
 from metalica_grid.data.constraints import between_layers, of_design, rows_by_rule
 from metalica_grid.data.facts import Prior, looked_up
@@ -24,6 +24,7 @@ def graded(
     links: Arrays,
     fits: Fits,
     variables: Variables,
+    persistent: Bools,
     priors: Arrays,
     shares: Arrays,
     kept: Floats | None,
@@ -34,7 +35,7 @@ def graded(
     links of the others too. A link that a stratified table has gets its share, and keeps its test.
     """
     if fits.direct:
-        found = _rated(links, fits, variables, priors, kept)
+        found = _rated(links, fits, variables, persistent, priors, kept)
     else:
         found = unanswered(LINK_ARRAYS, len(links["lag"]))
     if shares:
@@ -43,12 +44,22 @@ def graded(
 
 
 def _rated(
-    ends: Arrays, fits: Fits, variables: Variables, priors: Arrays, kept: Floats | None
+    ends: Arrays,
+    fits: Fits,
+    variables: Variables,
+    persistent: Bools,
+    priors: Arrays,
+    kept: Floats | None,
 ) -> Arrays:
     """The fits are changed in place, since there may be millions."""
     direct, plain = fits[:2]
     direct |= ends
-    families = list(rows_by_rule(ends, variables.layer).values())
+    # Links of features that may be noise are a family apart, and so cost the others nothing.
+    both = persistent[ends["source"]] & persistent[ends["target"]]
+    parts = (
+        (own[both[own]], own[~both[own]]) for own in rows_by_rule(ends, variables.layer).values()
+    )
+    families = [own for pair in parts for own in pair if len(own)]
     first = taken(ends, [own[0] for own in families])
     # Any cohort has links within a layer, and they must not open the gate for the others.
     kind = np.select([between_layers(first, variables), of_design(first, variables)], [1, 2], 0)

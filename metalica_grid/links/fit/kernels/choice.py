@@ -30,13 +30,13 @@ def choose(
     weight: Floats,
     sizes: Floats,
     of_levels: Floats,
-    bar: float,
+    bars: Floats,
     least: float,
     chosen: Ints,
 ) -> bool:
     """Add to the `chosen` the best predictor on which the units agree, while there is one.
 
-    Their scores must pass the `bar`, and it must explain the share `least` of what is left. `sizes`
+    Their scores must pass its bar, and it must explain the share `least` of what is left. `sizes`
     are the sources' weighted squares, and `of_levels` their levels' products with the target's.
     Returns False if the search must wait for the last parent's products.
     """
@@ -73,8 +73,9 @@ def choose(
             last = int(chosen[step])
             continue
         # Below half of the bar in plain least squares, subjects will hardly agree.
-        floor = max(least, bar / 2 / rows) * dot(residual, residual) + COLLINEAR * total
+        unexplained = dot(residual, residual)
         for at in range(len(sources)):
+            floor = max(least, bars[at] / 2 / rows) * unexplained + COLLINEAR * total
             own = fits[at] ** 2 / left[at]
             promising = offered[at] & (left[at] > COLLINEAR * sizes[at]) & (own > floor)
             # Of two equal columns the first wins, whatever the rounding.
@@ -88,7 +89,7 @@ def choose(
             _rows(search, sources[best], weight, apart)
             for earlier in range(known):
                 add(apart, -along[earlier, best], basis[earlier])
-            if _agreed(apart, residual, search.bounds, search.first_units, bar):
+            if _agreed(apart, residual, search.bounds, search.first_units, bars[best]):
                 chosen[step] = last = int(sources[best])
                 break
         if chosen[step] < 0:
