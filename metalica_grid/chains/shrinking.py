@@ -50,6 +50,8 @@ def _fit(matrix: ModelMatrix, columns: Ints) -> tuple[Floats, Floats]:
     """Return each slope, and by unit how much lower it would be without them."""
     used, columns = renumbered(columns)
     sums, weights = scores(*matrix.tile(used), columns, matrix.units).swapaxes(0, 1)
+    if len(head := matrix.units.head):
+        sums, weights = (own @ (head[:, None] == np.unique(head)) for own in (sums, weights))
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)
         slope = sums.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)

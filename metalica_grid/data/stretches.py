@@ -8,16 +8,25 @@ from metalica_grid.data.series import Series
 
 FEWEST_SUBJECTS = 3  # or stretches, from which their spread can be judged
 _ENOUGH_UNITS = 40
-_FEWEST_VISITS = 8  # and one more for each subject, since more subjects have less need of a cut
+_FEWEST_VISITS = 8  # and one more for each cluster, since more of them have less need of a cut
 _MEMORIES = 3  # autocorrelation times, after which a stretch says next to nothing of the next
 
 
-def stretches(series: Series, visits: Ints) -> Ints:
+def independent_clusters(series: Series) -> Ints:
+    """Give each visit's cluster. Too few to show their spread are removed as groups instead."""
+    cluster = series.design.cluster
+    return cluster if len(np.unique(cluster)) >= FEWEST_SUBJECTS else series.subject
+
+
+def stretches(series: Series, visits: Ints, cluster: Ints) -> Ints:
     """Number the stretch of each of some visits, from 0. A short series is one stretch."""
     _, first, subject, sizes = np.unique(
         series.subject[visits], return_index=True, return_inverse=True, return_counts=True
     )
-    length = max(_FEWEST_VISITS + len(sizes), len(visits) / _ENOUGH_UNITS)
+    clusters = len(np.unique(cluster[visits]))
+    length = max(
+        _FEWEST_VISITS + clusters, len(visits) * clusters / max(len(sizes), 1) / _ENOUGH_UNITS
+    )
     if sizes.max(initial=0) < 2 * length:
         return subject
     lasting = max(correlation_time(series, layer, np.median) for layer in series.omic_layers)
@@ -27,4 +36,4 @@ def stretches(series: Series, visits: Ints) -> Ints:
 
 
 def all_stretches(series: Series) -> Ints:
-    return stretches(series, np.arange(len(series.subject)))
+    return stretches(series, np.arange(len(series.subject)), series.subject)

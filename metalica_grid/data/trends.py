@@ -54,6 +54,8 @@ def detrended(series: Series) -> Series:
 
 def _terms(series: Series, layer: str, rows: Bools) -> Floats:
     covariates, subject = series.design.covariates[rows], series.subject[rows]
+    if len(np.unique(cluster := series.design.cluster[rows])) == 2 < len(np.unique(subject)):
+        covariates = np.column_stack([covariates, cluster])  # too few to be the units of evidence
     terms = [covariates, *map(event_terms, series.phases(layer).T)]
     if series.trend_degree:
         time, elapsed = series.time[rows], series.elapsed[rows]

@@ -11,6 +11,8 @@ from metalica_grid.data.series import Series
 from metalica_grid.data.swaps import Swap
 from metalica_grid.data.trends import detrended
 from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
+from metalica_grid.links.adjust.amounts import adds_up, on_its_scale
+from metalica_grid.links.adjust.counting import counting_noise
 from metalica_grid.links.fit.blocks import Fits, fitted, lined_up
 from metalica_grid.links.rate.grading import graded
 from metalica_grid.links.rate.interpretation import interpreted
@@ -19,7 +21,8 @@ from metalica_grid.question.tasks import Answer
 
 def adjust(series: Series, allowed: Bools, *, cohort: Swap) -> Answer:
     """Remove the trend and the design, and find each variable's parents and the hidden factors."""
-    return adjustments(cohort.of(detrended(series)), allowed)
+    found = adjustments(cohort.of(detrended(on_its_scale(series))), allowed)
+    return found | {"noise": counting_noise(series) * (not adds_up(series))}
 
 
 def fit(
@@ -30,7 +33,9 @@ def fit(
     apart = sources[:, None] != targets
     source, target = np.nonzero(allowed[rule.lag, sources][:, targets] & apart)
     links = np.column_stack([np.full(len(source), rule.lag), sources[source], targets[target]])
-    return fitted(*Adjusted.of(series, adjusted), allowed, links, groups)._asdict()
+    return fitted(
+        *Adjusted.of(series, adjusted), allowed, links, groups, adjusted["noise"]
+    )._asdict()
 
 
 def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any) -> Answer:

@@ -1,6 +1,7 @@
 """Errors that allow for any dependence within a unit of evidence, such as a subject.
 
 They are the jackknife's: each unit is left out in turn, and the estimate's shifts are summed up.
+Units of one cluster, such as a cage, are left out together.
 """
 
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ from metalica_grid.core.jit import kernel, summing_kernel
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
 # takes the rows as independent. It is far steadier, and guards against rare features, whose spikes
-# can meet once or miss each other in every subject. `scale` is the slope of a correlation of 1.
+# can meet once or miss each other in every subject. `scale` is the slope of a correlation of 1,
+# and `spread` the source's variance within units.
 FIGURES = (
     *("slope", "error", "model_error", "n_effective", "scale", "units", "subjects"),
-    *("within_slope", "within_error", "between_slope", "between_error"),
+    *("within_slope", "within_error", "between_slope", "between_error", "spread"),
 )
 
 
@@ -32,6 +34,8 @@ class Units(NamedTuple):
     sizes: Floats
     subject: Ints
     subjects: int
+    cluster: Ints  # of each unit's subject, counted from 0
+    head: Ints  # the first unit with which each is left out; empty if each is alone
     inflation: Floats  # of variances within and between subjects, for the freedom that is used up
 
 
@@ -64,7 +68,7 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
         for unit in range(len(weight)):
             level[unit] *= weight[unit]
     zy = zx = level_zy = level_zx = level_zz = level_yy = xx = yy = 0.0
-    shuffled = total = of_levels = squared = carrying = 0.0
+    shuffled = total = of_levels = squared = carrying = spread = freedom = 0.0
     for unit in range(len(noise)):
         share = 1 / max(units.sizes[unit] - 1, 1.0)
         zy, zx = zy + sums[0, unit], zx + sums[1, unit]
@@ -74,14 +78,21 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
         shuffled += sums[2, unit] * sums[3, unit] * share
         own = sums[4, unit] * units.sizes[unit] * share + (z[unit] * y[unit]) ** 2
         total, of_levels = total + own, of_levels + (z[unit] * y[unit]) ** 2
-        squared, carrying, noise[unit] = squared + own**2, carrying + (own != 0), own
+        spread, freedom = spread + sums[5, unit], freedom + max(units.sizes[unit] - 1, 0.0)
+        noise[unit], y[unit], x[unit] = own, z[unit] * y[unit], z[unit] * x[unit]
+    subjects = np.count_nonzero(noise) if units.subjects == len(noise) else _subjects(noise, units)
+    for unit, head in enumerate(units.head):
+        for row in (0, 1, 7, 8, 9):
+            if head != unit:
+                sums[row, head], sums[row, unit] = sums[row, head] + sums[row, unit], 0.0
     shuffled += level_zz * level_yy / max(units.subjects - 1, 1)
     slope = (zy + level_zy) / (zx + level_zx) if zx + level_zx > 0 else np.nan
     within, between = zy / zx if zx > 0 else np.nan, level_zy / level_zx if level_zx > 0 else np.nan
 
     moved = moved_within = moved_between = 0.0  # by leaving out each unit
     for unit in range(len(noise)):
-        score, weight = z[unit] * y[unit], z[unit] * x[unit]
+        score, weight = y[unit], x[unit]
+        squared, carrying = squared + noise[unit] ** 2, carrying + (noise[unit] != 0)
         moved += shift(sums[0, unit] + score, sums[1, unit] + weight, slope, zx + level_zx) ** 2
         moved_within += shift(sums[0, unit], sums[1, unit], within, zx) ** 2
         moved_between += shift(score, weight, between, level_zx) ** 2
@@ -92,7 +103,7 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
     out[2] = np.sqrt(max(total, shuffled) * overall) / (zx + level_zx)
     out[3] = effective_units(total, squared) / (1 - share + share * units.inflation[1])
     out[4], out[5] = np.sqrt((yy + level_yy) / xx), carrying
-    out[6] = carrying if units.subjects == len(noise) else _subjects(noise, units)
+    out[6], out[11] = subjects, spread / freedom
     out[7], out[8] = within, jackknife_error(units.inflation[0] * moved_within, carrying)
     out[9], out[10] = between, jackknife_error(units.inflation[1] * moved_between, carrying)
 

@@ -51,6 +51,7 @@ def tested_slopes(fits: Arrays, families: list[Ints], imprecision: float) -> Arr
         units = fits["units"][own].max()
         error, gained = moderated(fits["error"][own], fits["model_error"][own], units)
         se[own] = np.hypot(error, imprecision * fits["scale"][own])
-        df[own] = (fits["n_effective"][own] - 1).clip(0.1) + gained
+        freedom = (fits["n_effective"][own] - 1).clip(0) + gained
+        df[own] = np.where(freedom > 0, freedom, np.nan)
         p[own] = p_value(fits["slope"][own], se[own], df[own])
     return {"se": se, "df": df, "p": p}

@@ -126,7 +126,7 @@ def judged(fits, subjects):
     design_effect = ((prior * usual + half * design_effect) / (prior + half)).clip(1)
 
     se = np.sqrt(design_effect * fits["model_error"] ** 2 + (0.015 * fits["scale"]) ** 2)
-    df = (fits["n_effective"] - 1).clip(0.1) + 2 * prior
+    df = (fits["n_effective"] - 1).clip(0) + 2 * prior
     p = 2 * stats.t.sf(abs(fits["slope"]) / se, df)
     low, high = stats.t.interval(0.95, df, fits["slope"], se)
     q = stats.false_discovery_control(p)

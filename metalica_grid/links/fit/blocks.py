@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints, joined
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
 from metalica_grid.data.constraints import position
 from metalica_grid.data.series import Series
 from metalica_grid.links.fit.association import predicts, together
@@ -13,6 +13,8 @@ from metalica_grid.links.fit.direct import direct
 from metalica_grid.links.fit.matrix import Factors, ModelMatrix, model_matrix
 from metalica_grid.links.fit.parents import drivers_of
 from metalica_grid.links.fit.rivals import rivals
+
+_LEAST_RELIABLE = 0.25  # a source that is nearly all noise would get any slope at all
 
 
 class Fits(NamedTuple):
@@ -31,6 +33,7 @@ def fitted(
     allowed: Bools,
     links: Ints,
     groups: int = 0,
+    noise: Floats | None = None,
 ) -> Fits:
     """Fit some links of one rule, given as rows of (lag, source, target).
 
@@ -57,13 +60,28 @@ def fitted(
         sources, targets = links[rows, 1:].T.copy()
         columns = lag * variables + sources
         plain = predicts(own, columns, targets) if lag else together(alone, sources, targets)
+        del plain["spread"]
         own = own.given(factors, series, end)
         fits, by_group = direct(own, columns, targets, parents, series.design.group, groups)
+        _undo_noise(fits, by_group, 0.0 if noise is None else noise[sources])
         fits["position"] = position(lag, sources, targets, variables).astype(np.int32)
         fits |= {name: np.full(len(rows), value) for name, value in shared.items()}
         like = rivals(own, columns[fits["chosen"]], targets[fits["chosen"]], parents, allowed)
         found.append(Fits(fits, plain, by_group, like))
     return _joined(found)
+
+
+def _undo_noise(fits: Arrays, by_group: Arrays, noise: Floats | float) -> None:
+    """Divide slopes by the share of the source's variance that is no noise (Fuller 1987).
+
+    Their errors grow alike, so no p changes. Levels are means of many samples, and are left alone.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        reliability = np.fmax(1 - np.nan_to_num(noise / fits.pop("spread")), _LEAST_RELIABLE)
+    for name in ("slope", "error", "model_error", "scale", "within_slope", "within_error"):
+        fits[name] /= reliability
+        if name in by_group:
+            by_group[name] /= reliability[:, None]
 
 
 def lined_up(allowed: Bools, blocks: Sequence[Fits]) -> tuple[Arrays, Fits]:

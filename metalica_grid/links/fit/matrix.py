@@ -12,7 +12,7 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
 from metalica_grid.core.lanes import FEW_LANES, aligned
 from metalica_grid.data.layers import Role
 from metalica_grid.data.series import Series
-from metalica_grid.data.stretches import stretches
+from metalica_grid.data.stretches import independent_clusters, stretches
 from metalica_grid.data.trends import less_level
 from metalica_grid.links.fit.feedback import instruments_for
 from metalica_grid.links.fit.kernels.levels import centre
@@ -44,6 +44,7 @@ class ModelMatrix:
     starts: Ints  # each unit's first row
     first_units: Ints  # of each subject
     subjects: Ints  # in the series
+    cluster: Ints  # of each subject, counted from 0
     spent: Floats  # the shares of freedom, within and between subjects, that are used up
 
     @property
@@ -83,8 +84,18 @@ class ModelMatrix:
         sizes, subject = self.sizes[self._longest_first], self._longest_first
         bounds = np.append(0, np.cumsum(sizes[::FEW_LANES]))
         subject = np.searchsorted(self.first_units, subject, "right") - 1
-        inflation = 1 / (1 - self.spent).clip(0.01)
-        return Units(bounds, sizes.astype(float), subject, len(self.subjects), inflation)
+        stretch, cluster = self._longest_first - self.first_units[subject], self.cluster[subject]
+        _, first, pool = np.unique(
+            cluster * len(sizes) + stretch, return_index=True, return_inverse=True
+        )
+        head = first[pool] if len(first) < len(sizes) else first[:0]
+        with np.errstate(divide="ignore"):
+            inflation = np.nan_to_num(
+                1 / (1 - self.spent).clip(0), posinf=1e12
+            )  # which leaves no test
+        return Units(
+            bounds, sizes.astype(float), subject, len(self.subjects), cluster, head, inflation
+        )
 
     @cached_property
     def _interleaving(self) -> Ints:
@@ -188,7 +199,8 @@ def model_matrix(
         return None
     values, variables = np.ascontiguousarray(series.values.T), len(series.layer)
     changes, _ = centred(values, np.unique(series.subject, return_index=True)[1])
-    unit = stretches(series, visits)
+    clusters = independent_clusters(series)
+    unit = stretches(series, visits, clusters)
     starts = np.unique(unit, return_index=True)[1]
     subjects, first_rows = np.unique(series.subject[visits], return_index=True)
     table = instruments = np.zeros((2 * variables, len(visits) + len(subjects)))
@@ -208,4 +220,7 @@ def model_matrix(
             _, means = centred(values[:, visits], first_rows)
         table[:variables, len(visits) :] = centred(means, np.zeros(1, dtype=int))[0]
     spent = np.array(series.spent.get(target, (0, 0)), dtype=float)
-    return ModelMatrix(table, instruments, visits, starts, unit[first_rows], subjects, spent)
+    cluster = np.unique(clusters[visits[first_rows]], return_inverse=True)[1]
+    return ModelMatrix(
+        table, instruments, visits, starts, unit[first_rows], subjects, cluster, spent
+    )

@@ -100,14 +100,16 @@ def scores(table: Floats, instruments: Floats, within: Floats, links: Ints, unit
 
 @kernel
 def _fit_within(sums: Floats, units: Units, group: Ints, chosen: int, out: Floats) -> None:
-    """Groups are made of subjects, so those are the units, even where stretches are elsewhere."""
-    pooled, sizes = np.zeros((10, units.subjects)), np.zeros(units.subjects)
+    """Groups are compared by whole clusters, even where stretches are the units elsewhere."""
+    clusters = units.cluster.max() + 1
+    pooled, sizes = np.zeros((10, clusters)), np.zeros(clusters)
     for unit, subject in enumerate(units.subject):
         if group[subject] == chosen:
-            sizes[subject] += units.sizes[unit]
+            sizes[units.cluster[unit]] += units.sizes[unit]
             for product in range(6):
-                pooled[product, subject] += sums[product, unit]
-    whole = Units(units.bounds, sizes, units.subject, units.subjects, units.inflation)
+                pooled[product, units.cluster[unit]] += sums[product, unit]
+    none = units.head[:0]
+    whole = Units(units.bounds, sizes, none, clusters, none, none, units.inflation)
     estimate(pooled, sizes, whole, out)
 
 
