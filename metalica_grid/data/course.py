@@ -8,10 +8,9 @@ from scipy.special import betainc
 from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.data.grades import LEVEL
 
-_VISITS_FOR_EACH_KNOT = 24  # of a course that costs little freedom
 _AMPLE = 8  # visits for each knot of a fine course, if as many subjects are seen at once
-_SHARED = 0.05  # the false discovery rate at which a feature shows a fine course
 
 
 def time_basis(time: Floats, knots: int) -> Floats:
@@ -27,7 +26,7 @@ def hats(time: Floats, knots: Sequence[float] | Floats) -> Floats:
 
 
 def knots_for(values: Floats, clock: Floats, subject: Ints) -> int:
-    """Choose how finely to follow the course.
+    """Choose how finely to follow the course, beyond a polynomial.
 
     An effect for each time costs four subjects a quarter of their data. It is paid only if they
     move in step, as on a feeding schedule, which would otherwise link whatever it moves.
@@ -35,12 +34,8 @@ def knots_for(values: Floats, clock: Floats, subject: Ints) -> int:
     spans = pd.Series(clock).groupby(subject).agg(["min", "max", "size"])
     begun, ended = np.sort(spans["min"]), np.sort(spans["max"])
     at_once = np.median(np.searchsorted(begun, clock, "right") - np.searchsorted(ended, clock))
-    coarse, fine = (
-        int(min(spans["size"].max(), len(clock) // visits))
-        for visits in (_VISITS_FOR_EACH_KNOT, min(at_once, _AMPLE))
-    )
-    in_step = at_once > 1 and fine > coarse and _move_in_step(values, clock, subject, fine)
-    return fine if in_step else coarse
+    knots = int(min(spans["size"].max(), len(clock) // min(at_once, _AMPLE)))
+    return knots if at_once > 1 < knots and _move_in_step(values, clock, subject, knots) else 0
 
 
 def _move_in_step(values: Floats, clock: Floats, subject: Ints, knots: int) -> bool:
@@ -55,4 +50,4 @@ def _move_in_step(values: Floats, clock: Floats, subject: Ints, knots: int) -> b
     left, whole = ((changes - basis @ weights) ** 2).sum(axis=0), (changes**2).sum(axis=0)
     shares = (left[whole > 0] / whole[whole > 0]).clip(max=1)
     p = betainc((len(later) - rank) / 2, (rank - 1) / 2, shares)
-    return bool(len(p) and false_discovery_control(np.nan_to_num(p, nan=1)).min() <= _SHARED)
+    return bool(len(p) and false_discovery_control(np.nan_to_num(p, nan=1)).min() <= LEVEL)

@@ -67,7 +67,7 @@ def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Fl
     `phase` is `[visit, event]`.
     """
     values, spent = values.copy(), 0
-    responses = np.hstack([is_during(phase), np.where(phase > 1, (2.5 - phase).clip(0), 0)])
+    responses = np.hstack([is_during(phase), np.where(phase > 1, (_AFTER[-2] - phase).clip(0), 0)])
     for rows in np.split(np.arange(len(subject)), np.flatnonzero(np.diff(subject)) + 1):
         own = responses[rows] - responses[rows].mean(axis=0)
         if own.any():

@@ -48,7 +48,7 @@ def donor_rows(subject: Ints, measured: Bools, seed: int, swap: int) -> Ints:
     whole = np.flatnonzero(counts)
     if len(whole) < layers:
         return rows
-    by_length = whole[np.argsort(counts[whole] * rng.lognormal(0, 0.2, len(whole)))]
+    by_length = whole[np.lexsort((rng.random(len(whole)), counts[whole]))]
     for circle in np.array_split(by_length, max(len(whole) // max(_CIRCLE, layers), 1)):
         hosts = rng.permutation(circle)
         for layer in range(1, layers):

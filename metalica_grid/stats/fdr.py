@@ -8,10 +8,8 @@ from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.data.facts import Prior
+from metalica_grid.data.grades import LEVEL
 
-_FOLDS = 5
-_PROMISING = 0.05  # the p-value up to which a link counts as a sign that its class holds real ones
-_PRIOR_LINKS = 20  # at the family's own rate, which each class starts from
 _LEAST_WEIGHT = 0.25  # so that knowledge can never hide a clear link
 
 
@@ -88,27 +86,26 @@ def prior_weights(
     """Share out the error budget by how well each link's class fares among other targets' links.
 
     This is independent hypothesis weighting with cross-weighting (Ignatiadis and Huber 2021), by
-    each class's odds of being real (Hu et al. 2010). A link's class is the `prior` of its sign.
+    each class's share of real links. A link's class is the `prior` of its sign.
     Under the null the `other` sign was as likely, so the false links' weights should average 1.
     """
-    weights = np.ones(len(p))
+    weights, classes = np.ones(len(p)), len(Prior)
     for family in families:
         own = family[np.isfinite(p[family])]
-        fold = np.unique(target[own], return_inverse=True)[1] % _FOLDS
-        for one in np.unique(fold):
-            held, rest = own[fold == one], own[fold != one]
-            if len(rest):
-                real = _shares_real(p[rest], prior[rest], other[rest])
-                odds = real / (1 - real)
-                scaled = odds[prior[held]] / np.mean(odds[[prior[held], other[held]]])
-                weights[held] = _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * scaled
+        at = np.unique(target[own], return_inverse=True)[1]
+        cells = at * classes + np.array([prior[own], other[own]])
+
+        def of_others(cells: Ints, counted: Floats | None = None) -> Floats:
+            size = (cells.max(initial=-1) // classes + 1) * classes
+            counts = np.bincount(cells, counted, size).reshape(-1, classes)
+            return np.asarray(counts.sum(axis=0) - counts, dtype=float)
+
+        chances = of_others(cells.ravel()) / 2
+        excess = (of_others(cells[0], 1.0 * (p[own] <= LEVEL)) - LEVEL * chances).clip(0)
+        # Each class starts with one real link, among as many as the family needs for one.
+        usual = (chances.sum(axis=1) + 1) / (excess.sum(axis=1) + 1)
+        real = ((excess + 1) / (chances + usual[:, None])).ravel()[cells]
+        weights[own] = (
+            _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * real[0] / real.mean() if len(own) else 1
+        )
     return weights
-
-
-def _shares_real(p: Floats, prior: Ints, other: Ints) -> Floats:
-    """Estimate the share of real links in each class."""
-    classes = len(Prior)
-    chances = (np.bincount(prior, minlength=classes) + np.bincount(other, minlength=classes)) / 2
-    excess = (np.bincount(prior, p <= _PROMISING, classes) - _PROMISING * chances).clip(0)
-    usual = (excess.sum() + 1) / chances.sum()
-    return np.asarray((excess + _PRIOR_LINKS * usual) / (chances + _PRIOR_LINKS)).clip(max=0.9)

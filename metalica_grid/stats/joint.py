@@ -10,11 +10,10 @@ from metalica_grid.data.grades import LEVEL, MEASURED, Grade, shown_grade
 from metalica_grid.data.paths import Kind
 from metalica_grid.stats.fdr import tail_fdr
 
-# A finding with a link outside these bounds gets q = 1. They keep the family small enough to list.
-_LARGEST_P = 0.05
-_LINKS_FOR_EACH_VARIABLE, _MOST_LINKS = 20, 40_000
+# A finding with a link outside this many of the surest, or with p above the level, gets q = 1.
+# That keeps the family small enough to list.
+_LINKS_FOR_EACH_VARIABLE = 10
 LEAST_SHARE = 0.05
-_HOPELESS = 0.99  # findings above it tie at 1, and so are ranked by their score
 
 
 class LinkGraph:
@@ -56,12 +55,12 @@ class LinkGraph:
 
     @cached_property
     def plausible(self) -> Bools:
-        found = (self.links["q"] <= LEVEL) & (self.links["p"] <= _LARGEST_P)
-        return self.matrix(self.among_surest(self.links["p"], _LARGEST_P) | found | self._certain)
+        found = self.links["q"] <= LEVEL
+        return self.matrix(self.among_surest(self.links["p"], LEVEL) | found | self._certain)
 
     def among_surest(self, values: Floats, bar: float) -> Bools:
         """Mark the links whose value is below the bar, but no more than can be listed."""
-        most = min(_LINKS_FOR_EACH_VARIABLE * self._variables, _MOST_LINKS)
+        most = _LINKS_FOR_EACH_VARIABLE * self._variables
         bar = np.fmin(np.partition(values, most)[most], bar) if len(values) > most else bar
         return values <= bar
 
@@ -103,5 +102,5 @@ class Family:
         rate = np.where(richer.plausible[self._kind.ends(nodes)].all(axis=1), rate, 1.0)
         weakest = richer.along(richer.q, self._kind, nodes).max(axis=1)
         q = np.maximum(rate, weakest)
-        q[q > _HOPELESS] = 1.0
+        q = np.where(q > 1 - LEVEL, 1.0, q)  # the hopeless tie, and so are ranked by their score
         return np.where(nodes[:, 0] == nodes[:, -1], np.nan, q)

@@ -8,7 +8,7 @@ from metalica_grid.links.fit.kernels.controls import target_columns
 from metalica_grid.links.fit.matrix import ModelMatrix, orthonormal
 from metalica_grid.links.fit.parents import offered_to
 
-_LEAST_RIVALRY = 0.3  # the correlation from which one source is taken for another's rival
+_LEAST_RIVALRY = 0.5  # the correlation from which one source is taken for another's rival
 _PARENTS_AT_ONCE = 64
 
 
@@ -17,11 +17,11 @@ def rivals(
 ) -> Arrays:
     """Pair the links from some parents with those from the sources like them, given the others.
 
-    Each pair has their correlation, and the rival's log-likelihood as a share of the parent's.
+    Each pair has the rival's log-likelihood as a share of the parent's.
     """
     variables, visits = matrix.variables, len(matrix.visits)
     none = np.empty(0, dtype=int)
-    found = [{"rival_of": none, "rival": none, "rival_alike": 0.0 * none, "rival_fit": 0.0 * none}]
+    found = [{"rival_of": none, "rival": none, "rival_fit": 0.0 * none}]
     if not len(leads):
         return found[0]
     (sources, offered), levels = offered_to(targets, allowed), matrix.weights(targets)
@@ -46,7 +46,6 @@ def rivals(
                     {
                         "rival_of": np.full(kept.sum(), leads[at] * variables + targets[at]),
                         "rival": sources[kept] * variables + targets[at],
-                        "rival_alike": np.abs(alike[kept]),
                         "rival_fit": _likelihood(fit[kept]) / leads_fit,
                     }
                 )

@@ -9,13 +9,13 @@ from scipy.special import softmax
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
 
-_COVERAGE, _PURITY, _MOST_MEMBERS = 0.95, 0.5, 10
+_COVERAGE = 0.95
 
 
 class Rivalry(NamedTuple):
     lead: int  # the link that was tested
     share: float  # the chance that the effect is the lead's own, and no rival's
-    members: Ints  # of the credible set; none if that is too loose to be of use
+    members: Ints  # of the credible set; none if the lead alone is enough
     coverage: float
 
 
@@ -24,10 +24,8 @@ def rivalries(rivals: Arrays, deviate: Floats) -> Iterator[Rivalry]:
     for lead, rows in pd.Series(rivals["rival"]).groupby(rivals["rival_of"]).indices.items():
         if np.isfinite(deviate[lead]):
             links = np.append(lead, rivals["rival"][rows])
-            alike, fit = (np.append(1, rivals[key][rows]) for key in ("rival_alike", "rival_fit"))
-            shares = softmax(fit * deviate[lead] ** 2 / 2)
+            shares = softmax(np.append(1, rivals["rival_fit"][rows]) * deviate[lead] ** 2 / 2)
             order = np.argsort(-shares, kind="stable")
             order = order[: np.searchsorted(shares[order].cumsum(), _COVERAGE) + 1]
-            tight = 1 < len(order) <= _MOST_MEMBERS and alike[order].min() >= _PURITY
-            members = links[order] if tight else links[:0]
+            members = links[order] if len(order) > 1 else links[:0]
             yield Rivalry(lead, shares[0], members, shares[order].sum())

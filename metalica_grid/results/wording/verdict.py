@@ -118,8 +118,10 @@ def _on_links(evidence: Evidence) -> Verdict:
         )
         return verdict("differences", headline, notes)
     if not any(found.values()):
-        if (unsure := (links["why_not_direct"] == Reason.TOO_LITTLE_DATA).mean()) > 0.5:
-            notes.append(f"This rules out little: {unsure:.0%} of the links have too little data.")
+        if unsure := (links["why_not_direct"] == Reason.TOO_LITTLE_DATA).mean().round(2):
+            notes.append(
+                f"For {unsure:.0%} of the links, there is too little data to rule them out."
+            )
         bar = "beats the negative control" if doubts else f"reaches q ≤ {LEVEL} at any grade"
         return verdict(
             "nothing",
