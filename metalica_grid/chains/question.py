@@ -21,7 +21,7 @@ from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, 
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
-_VERSION = 5
+_VERSION = 6
 
 
 class Chains(Question):

@@ -19,6 +19,7 @@ from metalica_grid.core.schema import Array, coded, unanswered
 from metalica_grid.data.grades import (
     CAUSED,
     CHAIN_GRADES,
+    CONFIDENCE,
     LEVEL,
     LINK_GRADES,
     MEASURED,
@@ -134,7 +135,7 @@ def _labelled(subset: str, chains: Arrays, links: Arrays, names: Names) -> pd.Da
     effects = np.where(known, np.nan, claimed_effects(links, grade := shown_grade(links)))
     direct = {name: chains[name] for name in ("direct_effect", "direct_given_via", "shrink_p")}
     smaller = np.abs(direct["direct_given_via"]) < np.abs(direct["direct_effect"])
-    shrinks = pd.Series(smaller & (direct["shrink_p"] <= 0.05), dtype="boolean")
+    shrinks = pd.Series(smaller & (direct["shrink_p"] <= 1 - CONFIDENCE), dtype="boolean")
     # In brackets, since a spreadsheet takes a leading sign for a formula.
     signs = np.select([known, effects > 0], ["(?)", "(+)"], "(-)")
     agreed = chains["total_q"] <= LEVEL

@@ -11,9 +11,8 @@ from metalica_grid.effects.arrays import EFFECT_ARRAYS, as_rows
 from metalica_grid.effects.comparisons import OBSERVED, THEIR_SUM
 from metalica_grid.effects.conditions import PER_UNIT, PRESENT
 from metalica_grid.effects.queries import source_names
+from metalica_grid.stats.estimates import UPPER
 from metalica_grid.stats.fdr import local_fdr
-
-_CLEAR = 0.975  # the chance of the opposite sign from which an effect contradicts a chain
 
 
 def assigned_effects(series: Series, effects: Arrays) -> pd.DataFrame:
@@ -41,6 +40,6 @@ def beside_totals(
     own = totals.set_index(["source", "target"]).reindex(pd.MultiIndex.from_arrays(ends.T))
     effect, se, df, q = (own[key].to_numpy(float) for key in ("effect", "se", "df", "q"))
     against = stdtr(df, -sign * effect / se)
-    most = np.where(chains["grade"] == Grade.ASSOCIATED, LEVEL, _CLEAR)
+    most = np.where(chains["grade"] == Grade.ASSOCIATED, LEVEL, UPPER)
     chance = chains["chance"] * (1 - np.nan_to_num(against))
     return chains | {"total_effect": effect, "total_q": q, "chance": chance}, ~(against > most)

@@ -16,6 +16,7 @@ class Grade(IntEnum):
 
 
 LEVEL = 0.1  # the q at which a finding is reported
+CONFIDENCE = 0.95  # of every interval and set
 MEASURED = 4  # what tables show in place of the grade, if a stratified table has the link
 # The q of each grade's own claim, from the strongest grade down.
 RATES = {Grade.DIRECT: "q", Grade.SET: "set_q", Grade.ASSOCIATED: "association_q"}

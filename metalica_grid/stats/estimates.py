@@ -9,10 +9,12 @@ from scipy.special import stdtr, stdtrit
 
 from metalica_grid.core.arrays import Arrays, Floats
 from metalica_grid.core.schema import Array
+from metalica_grid.data.grades import CONFIDENCE
 
+UPPER = (1 + CONFIDENCE) / 2  # the quantile at which an interval ends
 # The t distribution's 97.5% point is smooth in 1 / df. Its spline is true to 12 digits, and quick.
 _INVERSE = np.linspace(1e-9, 1, 2000)
-_T_POINT = CubicSpline(_INVERSE, stdtrit(1 / _INVERSE, 0.975))
+_T_POINT = CubicSpline(_INVERSE, stdtrit(1 / _INVERSE, UPPER))
 
 
 def estimate_arrays(dims: tuple[str, ...], meaning: str, name: str = "effect") -> dict[str, Array]:
@@ -32,7 +34,7 @@ def p_value(effect: Floats, se: Floats, df: Floats) -> Floats:
 
 def half_width(se: Floats, df: Floats) -> Floats:
     point = _T_POINT(1 / df)
-    point[df < 1] = stdtrit(df[df < 1], 0.975)
+    point[df < 1] = stdtrit(df[df < 1], UPPER)
     return np.asarray(se * point)
 
 

@@ -8,10 +8,9 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.data.stretches import FEWEST_SUBJECTS
 from metalica_grid.stats.estimates import p_value
 
-_MOST_BORROWED = 1.5  # other links never count for much more than a link's own data
-# Counting noise and imperfect controls leave a bias that no number of subjects removes. A direct
+# Imperfect controls leave a bias that no number of subjects removes. A direct
 # slope's error allows for this much of it, as a partial correlation.
-IMPRECISION = 0.015
+IMPRECISION = 0.02
 
 
 def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, float]:
@@ -20,11 +19,11 @@ def moderated(error: Floats, model_error: Floats, units: int) -> tuple[Floats, f
     What is shrunk is the design effect, the ratio of the two variances, and it is at least 1.
     """
     ratio, freedom = (error / model_error) ** 2, units - 1
-    usual, prior = usual_variance(ratio, freedom, _MOST_BORROWED * freedom)
+    usual, prior = usual_variance(ratio, freedom)
     return model_error * np.sqrt(shrunk(ratio, freedom, usual, prior).clip(1)), prior
 
 
-def usual_variance(variance: Floats, freedom: float, most: float) -> tuple[float, float]:
+def usual_variance(variance: Floats, freedom: float, most: float = np.inf) -> tuple[float, float]:
     """Give the variance that these scatter around, and the freedom that it is worth, up to `most`.
 
     This is limma's prior (Smyth 2004).

@@ -71,7 +71,7 @@ def instrument(variable):
             for memory in (0.2, 0.5, 0.7, 0.85, 0.95)
         ]
     )
-    caution = 0.05 * subjects  # a bias counts for more in a larger cohort
+    caution = 0.1 * subjects  # a bias counts for more in a larger cohort
     penalty = np.eye(lead.size) + caution * feedback.T @ feedback
     return variable @ np.linalg.solve(penalty, centred(1.0 * (lead == 0))).reshape(lead.shape).T
 
@@ -119,13 +119,13 @@ def judged(fits, subjects):
     design_effect, half = (fits["error"] / fits["model_error"]) ** 2, (subjects - 1) / 2
     logs = np.log(design_effect) - special.digamma(half) + np.log(half)
     spread = logs.var(ddof=0) - special.polygamma(1, half)
-    prior = min(1.5 * half, (len(fits) - 1) / 2)
+    prior = (len(fits) - 1) / 2
     if spread > special.polygamma(1, prior):
         prior = optimize.brentq(lambda own: special.polygamma(1, own) - spread, 1e-6, prior)
     usual = np.exp(logs.mean() + special.digamma(prior) - np.log(prior))
     design_effect = ((prior * usual + half * design_effect) / (prior + half)).clip(1)
 
-    se = np.sqrt(design_effect * fits["model_error"] ** 2 + (0.015 * fits["scale"]) ** 2)
+    se = np.sqrt(design_effect * fits["model_error"] ** 2 + (0.02 * fits["scale"]) ** 2)
     df = (fits["n_effective"] - 1).clip(0) + 2 * prior
     p = 2 * stats.t.sf(abs(fits["slope"]) / se, df)
     low, high = stats.t.interval(0.95, df, fits["slope"], se)

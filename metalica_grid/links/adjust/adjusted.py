@@ -27,14 +27,14 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
     parents_of = partial(fit_parents, allowed=allowed, persistent=lasting)
     factors, loadings = Factors.none(steady), np.zeros((0, len(steady.layer)))
     several = len(set(steady.layer[steady.variables.learned])) > 1
-    for turn in range(1, ROUNDS + 1) if several or marked.any() else ():
+    for turn in range(ROUNDS) if several or marked.any() else ():
         fit = parents_of(shifted, factors, least=_STRONG)
         shifted, left = less_sample_shifts(steady, shifted, fit.within, marked, lasting)
         if several:
             # False parents hide a factor until it has once been taken out. After that, weak true
             # parents must be given, or their links would pass for one.
-            fit = parents_of(shifted, factors) if turn > 1 else fit._replace(within=left)
-            factors, loadings = hidden_factors(steady, fit, last=turn == ROUNDS)
+            fit = parents_of(shifted, factors) if turn else fit._replace(within=left)
+            factors, loadings = hidden_factors(steady, fit)
     return {
         **factors._asdict(),
         "loadings": loadings,

@@ -11,7 +11,7 @@ from metalica_grid.data.autocorrelation import SLOWEST, correlation_time
 from metalica_grid.data.series import Series
 
 _MEMORIES = np.array([0.2, 0.5, 0.7, 0.85, SLOWEST])  # shares of an effect that last one more step
-_FEEDBACK = 0.05  # its squared size, against the noise, where nothing lasts
+_FEEDBACK = 0.1  # its squared size, against the noise, where nothing lasts
 
 
 def instruments_for(

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
 from metalica_grid.data.grades import Basis, Grade, Reason
 from metalica_grid.links.fit.blocks import Fits
-from metalica_grid.stats.estimates import half_width, p_value, with_interval
+from metalica_grid.stats.estimates import UPPER, half_width, p_value, with_interval
 from metalica_grid.stats.moderation import IMPRECISION
 
 # The fits' figures that no grade depends on.
@@ -83,7 +83,7 @@ def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
         # A source that a control repeats exactly has no slope of its own.
         left = np.nan_to_num(direct["slope"] / plain["slope"])
         explained = np.nan_to_num(direct["explained"] / plain["slope"])
-        largest = (np.abs(plain["slope"]) + ndtri(0.975) * plain["se"]) / plain["scale"]
+        largest = (np.abs(plain["slope"]) + ndtri(UPPER) * plain["se"]) / plain["scale"]
     unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
     cases = {
         Reason.NONE: grade == Grade.DIRECT,

@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
-
-_COVERAGE = 0.95
+from metalica_grid.data.grades import CONFIDENCE
 
 
 class Rivalry(NamedTuple):
@@ -26,6 +25,6 @@ def rivalries(rivals: Arrays, deviate: Floats) -> Iterator[Rivalry]:
             links = np.append(lead, rivals["rival"][rows])
             shares = softmax(np.append(1, rivals["rival_fit"][rows]) * deviate[lead] ** 2 / 2)
             order = np.argsort(-shares, kind="stable")
-            order = order[: np.searchsorted(shares[order].cumsum(), _COVERAGE) + 1]
+            order = order[: np.searchsorted(shares[order].cumsum(), CONFIDENCE) + 1]
             members = links[order] if len(order) > 1 else links[:0]
             yield Rivalry(lead, shares[0], members, shares[order].sum())
