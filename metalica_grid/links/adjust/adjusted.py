@@ -34,7 +34,7 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
             # False parents hide a factor until it has once been taken out. After that, weak true
             # parents must be given, or their links would pass for one.
             fit = parents_of(shifted, factors) if turn else fit._replace(within=left)
-            factors, loadings = hidden_factors(steady, fit)
+            factors, loadings = hidden_factors(steady, fit, shared=turn > 0)
     return {
         **factors._asdict(),
         "loadings": loadings,

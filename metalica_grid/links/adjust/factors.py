@@ -22,29 +22,32 @@ _PAST_THE_EDGE = 1.1  # of the eigenvalues that noise gives (Marchenko and Pastu
 _LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over all pairs
 
 
-def hidden_factors(series: Series, fit: Fit) -> tuple[Factors, Floats]:
-    """Give the factors' scores, and `[factor, variable]` loadings, those within subjects first."""
+def hidden_factors(series: Series, fit: Fit, *, shared: bool) -> tuple[Factors, Floats]:
+    """Give the factors' scores, and `[factor, variable]` loadings, those within subjects first.
+
+    At first they need not be `shared` by layers, since sources may stand in for them as parents.
+    """
     # An outcome takes no part, so that naming one changes no other link's factors.
     used = np.flatnonzero(series.variables.learned)
     layer = np.unique(series.layer[used], return_inverse=True)[1]
-    within = _components(fit.within[:, used], layer, len(series.subjects))
-    between = _components(fit.between[:, used], layer, 1)
+    within = _components(fit.within[:, used], layer, len(series.subjects), shared=shared)
+    between = _components(fit.between[:, used], layer, 1, shared=True)
     loadings = np.zeros((within[1].shape[1] + between[1].shape[1], len(series.layer)))
     loadings[:, used] = np.vstack([within[1].T, between[1].T])
     return Factors(within[0], between[0]), loadings
 
 
-def _components(left: Floats, layer: Ints, levels: int) -> tuple[Floats, Floats]:
-    """Find the components that stand out of noise, if one of them is shared by layers."""
+def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tuple[Floats, Floats]:
+    """Find the components that stand out of noise, if one is `shared` by layers or need not be."""
     known, values = np.isfinite(left), np.nan_to_num(left)
     counts, norms = known.sum(axis=0).clip(1), np.linalg.norm(values, axis=0)
     units = values / np.where(norms > 1e-9 * norms.max(), norms, np.inf)
     sizes, directions = _largest_components(units)
     freedom = (counts - levels).clip(1)
     kept = sizes > _PAST_THE_EDGE * (1 + np.sqrt((1 / freedom).sum())) ** 2
-    wide = _moves_many(directions * np.sqrt(np.outer(freedom, sizes.clip(0))), layer)
-    # One cause, such as a flare, can take several components, of which only one looks shared.
-    kept &= _is_any_shared(units, layer, directions[:, kept & wide])
+    if shared:  # one cause, such as a flare, can take several components, of which one looks shared
+        wide = _moves_many(directions * np.sqrt(np.outer(freedom, sizes.clip(0))), layer)
+        kept &= _is_any_shared(units, layer, directions[:, kept & wide])
     loadings, precision = _refined(units, directions[:, kept] * np.sqrt(sizes[kept] - 1))
     scores = np.zeros((layer.max() + 2, len(left), kept.sum()))
     of_layers = known[:, np.unique(layer, return_index=True)[1]]
