@@ -19,7 +19,7 @@ from metalica_grid.links.fit.parents import Fit
 ROUNDS = 4  # of each estimate that is made in turns
 _MOST_FACTORS = 10
 _PAST_THE_EDGE = 1.1  # of the eigenvalues that noise gives (Marchenko and Pastur 1967)
-_LEAST_CORRELATION = 0.012  # that a factor makes between layers, averaged over all pairs
+_LEAST_CORRELATION = 0.015  # that a factor makes between layers, averaged over all pairs
 
 
 def hidden_factors(series: Series, fit: Fit, *, shared: bool) -> tuple[Factors, Floats]:
@@ -92,7 +92,7 @@ def _moves_many(deviates: Floats, layer: Ints) -> Bools:
 
     What moves only a few cannot be told from their links.
     """
-    moved = np.abs(deviates) > -ndtri(LEVEL / 2)
+    moved = np.abs(deviates) > -ndtri(LEVEL / 2 / len(layer))
     counts = np.array([moved[layer == one].sum(axis=0) for one in range(layer.max() + 1)])
     return np.asarray((counts >= FEWEST_FEATURES).sum(axis=0) > 1)
 

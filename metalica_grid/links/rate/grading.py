@@ -63,6 +63,7 @@ def _rated(
     first = taken(ends, [own[0] for own in families])
     # Any cohort has links within a layer, and they must not open the gate for the others.
     kind = np.select([between_layers(first, variables), of_design(first, variables)], [1, 2], 0)
+    kind += 3 * ~both[[own[0] for own in families]]
     for own, imprecision in ((direct, IMPRECISION), (plain, 0.0)):
         own |= tested_slopes(own, families, imprecision)
         del own["error"], own["model_error"]
@@ -114,7 +115,7 @@ def _graded(
 
 
 def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
-    return [[own for own, of in zip(families, kind, strict=True) if of == one] for one in range(3)]
+    return [[own for own, of in zip(families, kind, strict=True) if of == one] for one in set(kind)]
 
 
 def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays) -> Arrays:
