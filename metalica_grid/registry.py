@@ -3,8 +3,20 @@
 from metalica_grid.chains.question import Chains
 from metalica_grid.effects.question import Effects
 from metalica_grid.knowledge.question import Mechanisms
+from metalica_grid.links.levels import Levels
+from metalica_grid.links.order import OrderInTime
 from metalica_grid.links.question import Links
 from metalica_grid.networks.question import Networks
 from metalica_grid.question.protocol import Question
+from metalica_grid.replication.question import Replication
 
-QUESTIONS: list[Question] = [Chains(), Links(), Effects(), Mechanisms(), Networks()]
+QUESTIONS: list[Question] = [
+    Chains(),
+    Links(),
+    Levels(),
+    OrderInTime(),
+    Effects(),
+    Replication(),
+    Mechanisms(),
+    Networks(),
+]

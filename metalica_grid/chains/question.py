@@ -17,6 +17,7 @@ from metalica_grid.data.layers import richest
 from metalica_grid.effects.question import TOTALS
 from metalica_grid.links import planning
 from metalica_grid.links.question import link_nodes
+from metalica_grid.links.steps import fit_to_count
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, Table
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
@@ -68,7 +69,7 @@ def _controls(setup: Setup, real: Work) -> Iterator[Work]:
     for swap in setup.swaps:
         cell = {**real.cell, "swap": swap}
         work = Work("links/swapped", cell, problem, _VERSION + planning.VERSION)
-        planning.add_fits(setup, work, steps.fit_to_count)
+        planning.add_fits(setup, work, fit_to_count)
         counting = planning.seconds(setup, problem, 1 / 4)
         work.step(steps.count_findings, work.blocks, counting, **planning.known_of(setup, work))
         yield work

@@ -25,12 +25,10 @@ from metalica_grid.data.grades import Grade, claimed_effects, is_tested, shown_g
 from metalica_grid.data.layers import Variables
 from metalica_grid.data.series import Series
 from metalica_grid.effects.targets import all_targets
-from metalica_grid.links import steps
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.arrays import KNOWLEDGE_ARRAYS
 from metalica_grid.links.fit.blocks import Fits, lined_up
 from metalica_grid.links.rate.grading import graded
-from metalica_grid.links.rate.interpretation import DETAILS
 from metalica_grid.question.tasks import Answer
 
 _SEARCHED = (
@@ -67,12 +65,6 @@ def find_chains(
     found = [_with_shrinking(own, links, best_listed(one)) for one in found]
     chains = one_list(found) if found else {}
     return {"counts": counts, "chains": chains, "links": from_events, **behind}
-
-
-def fit_to_count(series: Series, allowed: Bools, adjusted: Answer, **block: Any) -> Answer:
-    """Fit links that are only to be counted. What no grade depends on is not worth the disk."""
-    parts = steps.fit(series, allowed, adjusted, **block).items()
-    return {part: {key: own[key] for key in own if key not in DETAILS} for part, own in parts}
 
 
 def count_findings(

@@ -145,8 +145,9 @@ class Design:
         return [getattr(self, one.name) for one in fields(self)]
 
     def events(self, subjects: Names) -> dict[str, Windows]:
-        place = pd.Index(subjects).get_indexer
+        place, windows = pd.Index(subjects).get_indexer, self.windows
+        listed = windows[windows["subject"].isin(subjects)].groupby("event") if len(windows) else ()
         return {
             name: Windows(place(own["subject"]), own["start"].to_numpy(), own["end"].to_numpy())
-            for name, own in (self.windows.groupby("event") if len(self.windows) else ())
+            for name, own in listed
         }

@@ -171,7 +171,9 @@ class Series:
 
     def complete(self) -> Self:
         """Keep the visits that have every layer, so that nested networks share their rows."""
-        rows = self.whole
+        return self.of_visits(self.whole)
+
+    def of_visits(self, rows: Bools) -> Self:
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         arrays = {key: getattr(self, key)[rows] for key in _BY_VISIT}
         arrays["design"] = self.design.of_visits(rows)

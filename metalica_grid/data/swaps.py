@@ -1,4 +1,4 @@
-"""Cohorts in which each subject's layers come from different people, so that no link is real."""
+"""Cohorts made from the real one: with swapped layers, with shuffled visits, or half of it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,11 +10,12 @@ from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import all_stretches
 
 _SWAP_STREAM = 2**31  # apart from every bootstrap replicate's
+_SHUFFLE_STREAM, _HALF_STREAM = _SWAP_STREAM + 1, _SWAP_STREAM + 2
 _CIRCLE = 5  # subjects who trade layers among themselves
 
 
 class Swap(NamedTuple):
-    """Names a cohort. Number 0 is the real one."""
+    """Each subject's layers come from different people, so no link is real. 0 is no swap."""
 
     layers: Sequence[str]
     seed: int
@@ -33,6 +34,47 @@ class Swap(NamedTuple):
         moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
         units = all_stretches(series) if units is None else units
         return series.borrowed(donor_rows(units, measured, seed, number)[:, moved])
+
+
+class Shuffle(NamedTuple):
+    """Each subject's visits come in random order, so no lagged link is real."""
+
+    seed: int
+
+    def of(self, series: Series) -> Series:
+        """A visit trades places with one that has the same layers, so that all gaps stay."""
+        measured = np.column_stack([series.subject, *map(series.has, series.layers)])
+        alike = np.unique(measured, axis=0, return_inverse=True)[1]
+        lots = np.random.default_rng([self.seed, _SHUFFLE_STREAM]).random(len(alike))
+        rows = np.empty(len(alike), dtype=int)
+        rows[np.argsort(alike, kind="stable")] = np.lexsort((lots, alike))
+        return series.borrowed(np.broadcast_to(rows[:, None], series.values.shape))
+
+
+class Half(NamedTuple):
+    """One of two random halves of the clusters, each with half of every arm and group."""
+
+    seed: int
+    side: int
+
+    def visits(self, series: Series) -> Bools:
+        design = series.design
+        given: list[Ints | Bools] = [
+            design.group,
+            *(one.level for one in design.treatments.values()),
+        ]
+        given += [np.isin(series.subject, own.subject) for own in series.events.values()]
+        cluster = np.unique(design.cluster, return_inverse=True)[1]
+        arms = [np.bincount(cluster, own) / np.bincount(cluster) for own in given]
+        lots = np.random.default_rng([self.seed, _HALF_STREAM]).random(cluster.max() + 1)
+        return np.asarray(np.argsort(np.lexsort([lots, *arms]))[cluster] % 2 == self.side)
+
+    def of(self, series: Series) -> Series:
+        rows = np.where(self.visits(series), np.arange(len(series.time)), -1)
+        return series.borrowed(np.broadcast_to(rows[:, None], series.values.shape))
+
+
+Cohort = Swap | Shuffle | Half
 
 
 def donor_rows(subject: Ints, measured: Bools, seed: int, swap: int) -> Ints:

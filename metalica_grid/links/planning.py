@@ -11,7 +11,7 @@ import numpy as np
 from metalica_grid.core.arrays import Ints, Names
 from metalica_grid.data.constraints import Rule
 from metalica_grid.data.layers import Role, layers_in, richest
-from metalica_grid.data.swaps import Swap
+from metalica_grid.data.swaps import Cohort, Shuffle, Swap
 from metalica_grid.links import steps
 from metalica_grid.question.setup import Request, Setup
 from metalica_grid.question.tasks import Answer, Problem, Work
@@ -65,13 +65,20 @@ def seconds(setup: Setup, problem: Problem, share: float) -> float:
     return 3e-9 * links * (len(setup.whole.subject) + 400)
 
 
-def add_fits(setup: Setup, work: Work, fit: Callable[..., Answer], **options: Any) -> None:
-    """Adjust the cohort that the work's cell names, and `fit` its links a block at a time."""
+def add_fits(
+    setup: Setup,
+    work: Work,
+    fit: Callable[..., Answer],
+    cohort: Cohort | None = None,
+    **options: Any,
+) -> None:
+    """Adjust a cohort, by default the swap in the work's cell, and `fit` its links in blocks."""
     problem, layers = work.problem, layers_in(work.cell["omics"], setup.letters)[1:]
-    cohort = Swap(layers, setup.study.seed, work.cell.get("swap", 0))
+    cohort = cohort or Swap(layers, setup.study.seed, work.cell.get("swap", 0))
     adjusted = work.step(steps.adjust, (), seconds(setup, problem, 1 / 2), cohort=cohort)
     # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
     lags = [] if setup.view.alignment == "aligned" else [0] if setup.smoothed else [0, 1]
+    lags = lags[1:] if isinstance(cohort, Shuffle) else lags  # it leaves the others as they are
     for rule, (sources, targets) in rules_in(setup, problem).items():
         if rule.lag in lags and not steps.is_circular(setup.whole, rule):
             links = len(sources) * len(targets)

@@ -13,6 +13,7 @@ from metalica_grid.data.layers import Variables, richest
 from metalica_grid.data.series import Series
 from metalica_grid.io.stores.evidence import rule_nodes
 from metalica_grid.links import planning, steps
+from metalica_grid.links.adjust.amounts import adds_up
 from metalica_grid.links.adjust.resemblance import described
 from metalica_grid.links.arrays import FACTOR_ARRAYS, KNOWLEDGE_ARRAYS, LINK_ARRAYS
 from metalica_grid.links.fit.blocks import lined_up
@@ -60,7 +61,9 @@ class Links(Question):
 
     def facts(self, setup: Setup, work: Sequence[Work]) -> dict[str, Any]:
         tested, narrowed = list(setup.study.tested), sorted(_narrowed(setup, work))
-        return {"constraint": tested, "method_version": planning.VERSION, "narrowed": narrowed}
+        linear = [one.cell["omics"] for one in work if adds_up(setup.given(one.problem))]
+        facts = {"constraint": tested, "method_version": planning.VERSION}
+        return facts | {"narrowed": narrowed, "linear": linear}
 
     def nodes(self, setup: Setup, answered: Answered) -> Nodes:
         for work, answer in answered:

@@ -8,18 +8,18 @@ from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.data.constraints import Rule, rows_by_rule
 from metalica_grid.data.grades import Reason
 from metalica_grid.data.series import Series
-from metalica_grid.data.swaps import Swap
+from metalica_grid.data.swaps import Cohort
 from metalica_grid.data.trends import detrended
 from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
 from metalica_grid.links.adjust.amounts import adds_up, on_its_scale
 from metalica_grid.links.adjust.counting import counting_noise
 from metalica_grid.links.fit.blocks import Fits, fitted, lined_up
 from metalica_grid.links.rate.grading import graded
-from metalica_grid.links.rate.interpretation import interpreted
+from metalica_grid.links.rate.interpretation import DETAILS, interpreted
 from metalica_grid.question.tasks import Answer
 
 
-def adjust(series: Series, allowed: Bools, *, cohort: Swap) -> Answer:
+def adjust(series: Series, allowed: Bools, *, cohort: Cohort) -> Answer:
     """Remove the trend and the design, and find each variable's parents and the hidden factors."""
     found = adjustments(cohort.of(detrended(on_its_scale(series))), allowed)
     return found | {"noise": counting_noise(series) * (not adds_up(series))}
@@ -36,6 +36,12 @@ def fit(
     return fitted(
         *Adjusted.of(series, adjusted), allowed, links, groups, adjusted["noise"]
     )._asdict()
+
+
+def fit_to_count(series: Series, allowed: Bools, adjusted: Answer, **block: Any) -> Answer:
+    """Fit links that are only to be counted. What no grade depends on is not worth the disk."""
+    parts = fit(series, allowed, adjusted, **block).items()
+    return {part: {key: own[key] for key in own if key not in DETAILS} for part, own in parts}
 
 
 def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any) -> Answer:

@@ -31,6 +31,7 @@ class Request(Inputs):
     constraints: Mapping[str, Constraint]  # those that a method uses
     tested: Mapping[str, Constraint]  # links that any of these allows are tested
     swaps: int
+    replicate: bool
 
 
 def too_wide(study: Request, what: str, limit: int) -> InputError:

@@ -138,6 +138,10 @@ def _testing(results: Results) -> Iterator[str]:
     yield f"Findings with q ≤ {LEVEL} were considered significant."
     if swaps := len(results.counts(results.richest[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
+    if results.evidence.node(f"{results.richest[0]}/shuffled"):
+        yield "As a negative control of lagged links, each subject's visits were shuffled."
+    if results.evidence.facts.get("replicated"):
+        yield "Each of two random halves of the subjects was also tested by itself."
 
 
 def _effects(results: Results) -> Iterator[str]:
@@ -166,6 +170,11 @@ def _effects(results: Results) -> Iterator[str]:
 def _design(results: Results) -> Iterator[str]:
     if results.audit()["what"].str.startswith("stretches of time").any():
         yield "Since subjects were few, stretches of their series were the units of evidence."
+    if linear := results.evidence.facts.get("linear"):
+        yield f"The links of {_listed(linear)} were tested on amounts, as multiples of their means."
+    if results.evidence.facts["method_version"] > 8:
+        yield "Slopes were corrected for the noise of counting reads, where a source had reads."
+        yield from ["Clusters of subjects were left out together."] * ("cluster" in results.series)
     if results.variables.having(Role.EVENT).any():
         yield "Links were tested given the events."
     if "measured" in results.tables:

@@ -42,7 +42,9 @@ def results_text(contents: Contents) -> str:
     blocks = [[results.verdict.headline, *results.verdict.notes, *enrichment], *_found(contents)]
     if results.has_tests and (rows := comparison(results, excerpts["negative_control"])):
         table = pd.DataFrame(rows).set_index("what").rename_axis(None).to_string()
-        blocks.append(["Against swapped layers, where no link can be real:", table])
+        blocks.append(
+            ["Against swapped layers or shuffled visits, where no link can be real:", table]
+        )
     tables = (f"{one}.csv" for one in results.tables if one not in results.omitted)
     written = [REPORT, CUBE, *tables]
     blocks.append([f"Results in {results.path}: {', '.join(written)}", *_remarks(contents)])

@@ -91,21 +91,22 @@ def prior_weights(
     """
     weights, classes = np.ones(len(p)), len(Prior)
     for family in families:
-        own = family[np.isfinite(p[family])]
+        if not len(own := family[np.isfinite(p[family])]):
+            continue
         at = np.unique(target[own], return_inverse=True)[1]
         cells = at * classes + np.array([prior[own], other[own]])
-
-        def of_others(cells: Ints, counted: Floats | None = None) -> Floats:
-            size = (cells.max(initial=-1) // classes + 1) * classes
-            counts = np.bincount(cells, counted, size).reshape(-1, classes)
-            return np.asarray(counts.sum(axis=0) - counts, dtype=float)
-
-        chances = of_others(cells.ravel()) / 2
-        excess = (of_others(cells[0], 1.0 * (p[own] <= LEVEL)) - LEVEL * chances).clip(0)
+        chances = _among_other_targets(cells.ravel(), np.full(cells.size, 1 / 2))
+        promising = _among_other_targets(cells[0], (p[own] <= LEVEL).astype(float))
+        excess = (promising - LEVEL * chances).clip(0)
         # Each class starts with one real link, among as many as the family needs for one.
         usual = (chances.sum(axis=1) + 1) / (excess.sum(axis=1) + 1)
         real = ((excess + 1) / (chances + usual[:, None])).ravel()[cells]
-        weights[own] = (
-            _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * real[0] / real.mean() if len(own) else 1
-        )
+        weights[own] = _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * real[0] / real.mean()
     return weights
+
+
+def _among_other_targets(cells: Ints, counted: Floats) -> Floats:
+    """Add up by `[target, class]`, over all targets but that one."""
+    size = (cells.max() // len(Prior) + 1) * len(Prior)
+    sums = np.bincount(cells, counted, size).reshape(-1, len(Prior))
+    return np.asarray(sums.sum(axis=0) - sums)

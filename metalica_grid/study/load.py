@@ -112,6 +112,7 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         constraints={name: constraints[name] for name in used},
         tested={name: constraints[name] for name in tested},
         swaps=evidence.swaps,
+        replicate=evidence.replicate,
         known=None if known is None else read_known(known),
         facts=[fact for one in knowledge.files for fact in read_facts(knowledge_file(one, folder))],
         synonyms=[] if synonyms is None else read_synonyms(synonyms),

@@ -28,6 +28,8 @@ class Study(Request):
         The settings of each learner, by its name.
     swaps : int
         The number of swapped cohorts in the negative control.
+    replicate : bool
+        Whether each half of the subjects is also tested by itself.
     """
 
     methods: Mapping[str, MethodGrid]

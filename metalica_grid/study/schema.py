@@ -46,6 +46,7 @@ class GridTable(Settings):
 
 class EvidenceTable(Settings):
     swaps: Annotated[int, Field(ge=0, le=1000)] = 5
+    replicate: bool = False
     constraint: Annotated[OneOrMany[str], Field(min_length=1)] | None = None
     known: Any = None
 

@@ -14,7 +14,7 @@ from metalica_grid.io.knowledge.facts import read_facts
 from metalica_grid.knowledge import matching
 from metalica_grid.stats.fdr import gated_q, prior_weights
 
-COHORT = mg.simulate(subjects=20, taxa=8, genes=6, metabolites=6, chains=2, confounders=0, seed=2)
+COHORT = mg.simulate(subjects=40, taxa=8, genes=6, metabolites=6, chains=2, confounders=0, seed=2)
 (SOURCE, GENE), (_, MADE), (_, FED) = COHORT.links[["source", "target"]][:3].values
 IDLE = sorted(set(COHORT.layers["taxa"]) - {*COHORT.links["source"], *COHORT.links["target"]})
 

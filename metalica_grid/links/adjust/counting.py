@@ -15,6 +15,6 @@ def counting_noise(series: Series) -> Floats:
         cells, subject = np.ix_(rows, own), series.subject[rows]
         reads = np.exp(series.values[cells] - series.limits[layer][rows, None])
         # A zero is as unsure as one read, unless the subject never has the feature.
-        carried = subject_means(1.0 * series.detected[cells], subject)[subject] > 0
+        carried = subject_means(series.detected[cells].astype(float), subject)[subject] > 0
         noise[own] = np.where(series.detected[cells], 1 / reads, carried).mean(axis=0)
     return noise

@@ -30,14 +30,17 @@ def hidden_factors(series: Series, fit: Fit, *, shared: bool) -> tuple[Factors, 
     # An outcome takes no part, so that naming one changes no other link's factors.
     used = np.flatnonzero(series.variables.learned)
     layer = np.unique(series.layer[used], return_inverse=True)[1]
-    within = _components(fit.within[:, used], layer, len(series.subjects), shared=shared)
+    subjects = np.isfinite(fit.between[:, used]).sum(axis=0)
+    within = _components(fit.within[:, used], layer, subjects, shared=shared)
     between = _components(fit.between[:, used], layer, 1, shared=True)
     loadings = np.zeros((within[1].shape[1] + between[1].shape[1], len(series.layer)))
     loadings[:, used] = np.vstack([within[1].T, between[1].T])
     return Factors(within[0], between[0]), loadings
 
 
-def _components(left: Floats, layer: Ints, levels: int, *, shared: bool) -> tuple[Floats, Floats]:
+def _components(
+    left: Floats, layer: Ints, levels: Ints | int, *, shared: bool
+) -> tuple[Floats, Floats]:
     """Find the components that stand out of noise, if one is `shared` by layers or need not be."""
     known, values = np.isfinite(left), np.nan_to_num(left)
     counts, norms = known.sum(axis=0).clip(1), np.linalg.norm(values, axis=0)

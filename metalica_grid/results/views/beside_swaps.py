@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.results.results import Results
+from metalica_grid.results.wording.checks import lagged_counts
 
 _GRADES = {
     "n_links": "direct links",
@@ -39,6 +40,9 @@ def comparison(results: Results, control: pd.DataFrame | None) -> list[Contrast]
                 real, *swapped = counts[key]
                 if key in ("n_links", "n_chains") or counts[key].any():
                     rows.append(_contrast(f"{subset}: {what}", real, swapped, "{:,.6g}"))
+        if results.has_tests and (lagged := lagged_counts(results.evidence, subset)):
+            what = f"{subset}: lagged links, against shuffled visits"
+            rows.append(_contrast(what, lagged[0], lagged[1:], "{:,.6g}"))
         if control is not None:
             rows += _grid_rows(control[control["richer"] == subset])
     return rows

@@ -22,6 +22,11 @@ def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
             f"The evidence for links comes from {evidence.facts['stretches']} stretches of time, "
             f"so the claims concern {whom}, and need not hold in others."
         )
+    if set(evidence.facts.get("linear", ())) & set(evidence.richest):
+        yield (
+            "Links were tested on the amounts and not on their logarithms, since amounts add up. A "
+            "link's effect is the target's change in percent of its mean, for 1% of the source's."
+        )
     yield from effect_notes(evidence)
     for at in np.flatnonzero(evidence.variables.having(Role.OUTCOME)):
         own = links[links["target"] == at]

@@ -23,10 +23,12 @@ from metalica_grid.data.layers import Role, layers_in
 from metalica_grid.effects.queries import effect_table
 from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.links.tables import factor_table
+from metalica_grid.results.wording.checks import lagged_counts, replication_notes
 from metalica_grid.results.wording.effects import effects_in_words
 from metalica_grid.results.wording.notes import design_notes, differing_links, knowledge_notes
 from metalica_grid.stats.joint import LinkGraph
 
+_TOO_MANY = 2 * LEVEL  # findings of a negative control, for each real one
 _WEAKER = {
     "n_sets": ("set", " of correlated sources, of which one is direct"),
     "n_set_chains": ("chain", " through such a set"),
@@ -98,11 +100,15 @@ def _on_links(evidence: Evidence) -> Verdict:
         for one in set(evidence.facts.get("skipped", {}).values())
     ]
     notes += [*design_notes(evidence, links), *knowledge_notes(evidence, links)]
+    notes += replication_notes(evidence)
     if reason := _why_untested(evidence, links, kind):
         untested = f"Links were not tested, because {reason}"
         return Verdict("withheld", f"Not tested, because {reason}", notes, untested_links=untested)
-    found, doubts = _heeding_controls(evidence, links)
+    if unordered := [*_unordered(evidence)]:
+        links = links.assign(grade=links["grade"].where(links["lag"] == 0, Grade.NONE))
+    found, doubts = _heeding_controls(evidence, links, ordered=not unordered)
     notes += [*_gaps(evidence, links[~links["of_design"]]), *_factors(evidence), *doubts.values()]
+    notes += unordered
     untested = _untested_chains(evidence)
     verdict = partial(Verdict, untested_chains=untested, discounted=tuple(doubts))
     ending = untested or "Chains were tested too, and none was found."
@@ -144,16 +150,18 @@ def _on_links(evidence: Evidence) -> Verdict:
 
 
 def _heeding_controls(
-    evidence: Evidence, links: pd.DataFrame
+    evidence: Evidence, links: pd.DataFrame, *, ordered: bool
 ) -> tuple[dict[str, int], dict[str, str]]:
     """Count each grade. One of which swapped cohorts give too many counts as none."""
     counts = pd.concat(count_table(evidence, one) for one in evidence.richest)
     counts = counts.groupby(level=0).sum()
     found = {key: int(counts[key].get(0, 0)) for key in counts.columns.drop("n_tested")}
     found |= _graded(links[~links["of_design"]])
+    if not ordered:  # every round trip has a lagged step
+        found |= dict.fromkeys(["n_chains", "n_set_chains", "n_leads"], 0)
     doubts = {}
     for key, (noun, grade, resting) in _CONTROLLED.items():
-        if found[key] and (swapped := counts[key].loc[1:].median()) > 2 * LEVEL * found[key]:
+        if found[key] and (swapped := counts[key].loc[1:].median()) > _TOO_MANY * found[key]:
             doubts[LINK_GRADES[grade]] = (
                 f"The tables list {counted(found[key], noun)}, but cohorts with swapped layers "
                 f"typically give {swapped:g}, so these do not count. Look for a batch or a course "
@@ -166,6 +174,16 @@ def _heeding_controls(
     for key, number in _behind_effects(evidence).items():
         found[key] = max(found[key] + number, 0)
     return found, doubts
+
+
+def _unordered(evidence: Evidence) -> Iterator[str]:
+    """One stray link is what the error rate allows."""
+    for real, shuffled in filter(None, (lagged_counts(evidence, one) for one in evidence.richest)):
+        if real and shuffled - 1 > _TOO_MANY * real:
+            yield (
+                f"The tables list {counted(real, 'lagged link')}, but shuffled visits give "
+                f"{shuffled:,}, so these do not count, nor do the chains through them."
+            )
 
 
 def _behind_effects(evidence: Evidence) -> Counter[str]:
