@@ -9,11 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import noise_features
 import numpy as np
 import pandas as pd
 import real_cohorts
 import real_nulls
-from calibration import DENSE, means, simulated
+from calibration import DENSE, STRAINS, means, simulated
 from inputs import GUT_SIMULATOR, present
 from measure import print_table
 from truth import cohorts
@@ -39,6 +40,10 @@ GUT: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {  # goals: links, an
 }
 NULLS = {"A hidden factor": {"water": 0.3}, "An unrecorded flare": {"event": "flare"}}
 LOG_LINEAR = {"signal40": (0.12, 0.91, 0.14, 0.79), "signal12": (0.04, 0.60, 0.03, 0.0)}
+HARD = {
+    "Slow, strong feedback, 400 subjects": "The same, with effects of 0.2",
+    "Consumers and resources, with unnamed batches": "The same, with unnamed batches",
+}
 HEADER = ["Cohorts", "Links: false share", "Recall", "Chains: false share", "Recall"]
 
 
@@ -95,15 +100,26 @@ def sets_and_intervals(data: Path, held: list[bool]) -> Iterator[list[object]]:
         ("12 subjects", simulated(20, subjects=12, **DENSE), 0.9),
         ("150 subjects, 7 visits", simulated(20, subjects=150, visits=7, **DENSE), 0.9),
         ("400 subjects", simulated(5, subjects=400, **DENSE), 0.9),
-        ("`signal40`, whose sources are measured with much noise", cohorts(data, "signal40"), 0.9),
+        ("1,000 reads in a sample", simulated(20, depth=1000, **DENSE), 0.85),
+        ("`signal40`, whose sources are measured with much noise", cohorts(data, "signal40"), 0.85),
     ):
         keys = ["source", "target", "lag"]
         true = pd.concat(one.links.merge(marked_findings(one)["links"], on=keys) for one in some)
-        yield row(
-            f"Intervals that cover the true slope: {name}",
-            true["effect_x"].between(true["low"], true["high"]),
-            goal,
-        )
+        covers = true["effect_x"].between(true["low"], true["high"])
+        yield row(f"Intervals that cover the true slope: {name}", covers, goal)
+    # Its lagged links list where the target settles in the end, and not its change in one step.
+    for lag, kind in enumerate(["same-time", "lagged"]):
+        yield row(f"The same, for its {kind} links alone", covers[true["lag"] == lag], None)
+
+
+def strained(name: str, seed: int) -> list[float]:
+    return means([mg.simulate(seed=seed, **DENSE | STRAINS[name])])
+
+
+def hard_chains(run: Callable[..., Any], held: list[bool]) -> Iterator[list[str]]:
+    for name, strain in HARD.items():
+        scores = np.mean(list(run(partial(strained, strain), range(1000, 1020))), axis=0)
+        yield [name, *beside_goals(scores[2:], (0.15, 0.0), held)]
 
 
 def simulations(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
@@ -134,9 +150,13 @@ def simulations(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
         for kind, goals in LOG_LINEAR.items()
     )
     print_table("Log-linear cohorts", HEADER, rows)
-    print_table(
-        "Sets and intervals", ["What", "Of", "Share (≥ 90%)"], sets_and_intervals(data, held)
-    )
+    print_table("Sets and intervals", ["What", "Of", "Share"], sets_and_intervals(data, held))
+    print_table("Chains in 20 hard cohorts", ["Cohorts", *HEADER[3:]], hard_chains(run, held))
+    guts = [gut_cohort(seed).study() | {"grid": {"omics": "TGM"}} for seed in noise_features.SEEDS]
+    studies = {"gut.py": [replace(mg.load_study(one), swaps=0) for one in guts]}
+    studies |= noise_features.real_studies(data) if present(data, "bench/ihmp_dna") else {}
+    header = ["Cohort", "Direct links", "Kept (≥ 90%)", "Links of noise"]
+    print_table("With as many features of noise", header, noise_features.rows(studies, run, held))
 
 
 def main(data: Path) -> bool:

@@ -37,7 +37,7 @@ GRADES = ["n_links", "n_sets", "n_associated", "n_chains", "n_leads"]
 Check = tuple[str, object, bool]  # the goal, what was found, and whether that meets it
 
 
-def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) -> mg.Results:
+def study_of(data: Path, name: str, without: str | None = None) -> mg.Study:
     if name in STUDIES:
         study = mg.load_study(EXPERIMENTS / STUDIES[name], data.parent / "raw")
     else:
@@ -52,7 +52,11 @@ def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) ->
         samples = {"file": "samples.tsv", "subject": "subject", "time": "day"}
         study = mg.load_study({"samples": samples, "layers": layers}, data.parent / folder)
     both = "".join(study.letters[layer] for layer in study.tables)
-    return mg.test(replace(study, omics=(both,), swaps=swaps))
+    return replace(study, omics=(both,), swaps=0)
+
+
+def tested(data: Path, name: str, swaps: int = 0, without: str | None = None) -> mg.Results:
+    return mg.test(replace(study_of(data, name, without), swaps=swaps))
 
 
 def answers(data: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -120,6 +124,20 @@ def alistipes(data: Path) -> Check:
     return "*Alistipes* → urobilin is associated", f"q = {q:.0e}", q <= LEVEL
 
 
+def chemostats(data: Path) -> Iterator[Check]:
+    study = mg.load_study(EXPERIMENTS / "garza.toml", data.parent / "bench")
+    truth = pd.read_table(data.parent / "bench/garza/taxon_metabolite.tsv")
+    found = mg.test(replace(study, swaps=0)).links(omics="TM", max_q=LEVEL)
+    found = found.merge(truth, left_on=["source", "target"], right_on=["taxon", "metabolite"])
+    agreed = found["kind"].map({"produces": 1, "consumes": -1}) * found["effect"]
+    right, wrong = (agreed > 0).sum(), (agreed < 0).sum()
+    figure = f"{right} and {wrong}, of {len(found)}"
+    yield "4 direct links are confirmed, and none contradicted", figure, right >= 4 and not wrong
+    makers = found.query("target == 'Butyrate'")["source"].tolist()
+    met = makers == ["Roseburia_intestinalis"]
+    yield "Butyrate's only source is *R. intestinalis*", ", ".join(makers), met
+
+
 def checks(data: Path, name: str, links: pd.DataFrame, run: Any) -> Iterator[Check]:
     if name == COMMUNITIES:
         yield from communities(data, links, run)
@@ -141,14 +159,14 @@ def checks(data: Path, name: str, links: pd.DataFrame, run: Any) -> Iterator[Che
 def report(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
     names = [*(name for name in FOLDERS if present(data, "/".join(FOLDERS[name]))), *STUDIES]
     found = dict(zip(names, run(partial(answers, data), names), strict=True))
-    rows = []
-    for name, (links, _) in found.items():
-        for goal, figure, met in checks(data, name, links, run):
-            held.append(met)
-            rows.append([name, goal, f"{figure}{'' if met else ' (missed)'}"])
-    goal, figure, met = alistipes(data)
-    held.append(met)
-    rows.append(["iHMP, three raw layers", goal, f"{figure}{'' if met else ' (missed)'}"])
+    made = [(name, k) for name, (links, _) in found.items() for k in checks(data, name, links, run)]
+    made.append(("iHMP, three raw layers", alistipes(data)))
+    if present(data, "bench/garza"):
+        made += [("Three species in chemostats", one) for one in chemostats(data)]
+    held += [met for _, (*_, met) in made]
+    rows = [
+        [name, goal, f"{figure}{'' if met else ' (missed)'}"] for name, (goal, figure, met) in made
+    ]
     print_table("Real cohorts", ["Cohort", "Goal", "Found"], rows)
     rows = []
     for name, (_, counts) in found.items():

@@ -209,7 +209,12 @@ def test_no_answer_jumps_with_the_number_of_links_or_subjects():
         )
         for n in range(22, 29)
     ]
-    assert np.abs(np.diff([(one.q <= 0.1).sum() for one in by_links])).max() <= 1
+    true = [
+        (one.source < 12) & (one.source % 4 == one.target - one.target.min()) for one in by_links
+    ]
+    deviates = [(one.effect / one.se)[own] for one, own in zip(by_links, true, strict=True)]
+    assert np.abs(np.diff(deviates, axis=0)).max() < 0.5
+    assert all((one.q[own] <= 0.1).sum() >= 11 for one, own in zip(by_links, true, strict=True))
     strong = process(np.random.default_rng(1), 16, 20, 2, [(0, 0, 1, 0.6)], memory=0)
     surety = np.log10([assessed(strong[:n], [(0, 0, 1)]).p[0] for n in range(3, 17)])
     assert surety[-1] < -4 and np.abs(np.diff(surety)).max() < 2.5

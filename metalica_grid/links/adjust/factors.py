@@ -30,23 +30,24 @@ def hidden_factors(series: Series, fit: Fit, *, shared: bool) -> tuple[Factors, 
     # An outcome takes no part, so that naming one changes no other link's factors.
     used = np.flatnonzero(series.variables.learned)
     layer = np.unique(series.layer[used], return_inverse=True)[1]
-    subjects = np.isfinite(fit.between[:, used]).sum(axis=0)
-    within = _components(fit.within[:, used], layer, subjects, shared=shared)
-    between = _components(fit.between[:, used], layer, 1, shared=True)
+    visits, subjects = (np.isfinite(own[:, used]).sum(axis=0) for own in fit[1:])
+    spent = np.array([series.spent.get(one, (0, 0)) for one in series.layer[used]]).T
+    freedom = (np.array([visits - subjects, subjects - 1]) * (1 - spent)).clip(1)
+    within = _components(fit.within[:, used], layer, freedom[0], shared=shared)
+    between = _components(fit.between[:, used], layer, freedom[1], shared=True)
     loadings = np.zeros((within[1].shape[1] + between[1].shape[1], len(series.layer)))
     loadings[:, used] = np.vstack([within[1].T, between[1].T])
     return Factors(within[0], between[0]), loadings
 
 
 def _components(
-    left: Floats, layer: Ints, levels: Ints | int, *, shared: bool
+    left: Floats, layer: Ints, freedom: Floats, *, shared: bool
 ) -> tuple[Floats, Floats]:
     """Find the components that stand out of noise, if one is `shared` by layers or need not be."""
     known, values = np.isfinite(left), np.nan_to_num(left)
     counts, norms = known.sum(axis=0).clip(1), np.linalg.norm(values, axis=0)
     units = values / np.where(norms > 1e-9 * norms.max(), norms, np.inf)
     sizes, directions = _largest_components(units)
-    freedom = (counts - levels).clip(1)
     kept = sizes > _PAST_THE_EDGE * (1 + np.sqrt((1 / freedom).sum())) ** 2
     if shared:  # one cause, such as a flare, can take several components, of which one looks shared
         wide = _moves_many(directions * np.sqrt(np.outer(freedom, sizes.clip(0))), layer)

@@ -74,14 +74,15 @@ def fitted(
 def _undo_noise(fits: Arrays, by_group: Arrays, noise: Floats | float) -> None:
     """Divide slopes by the share of the source's variance that is no noise (Fuller 1987).
 
-    Their errors grow alike, so no p changes. Levels are means of many samples, and are left alone.
+    Their errors grow alike. Levels are means of many samples, and are left alone.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         reliability = np.fmax(1 - np.nan_to_num(noise / fits.pop("spread")), _LEAST_RELIABLE)
-    for name in ("slope", "error", "model_error", "scale", "within_slope", "within_error"):
-        fits[name] /= reliability
+    for name in ("slope", "error", "model_error", "within_slope", "within_error", "scale"):
+        share = np.sqrt(reliability) if name == "scale" else reliability
+        fits[name] /= share
         if name in by_group:
-            by_group[name] /= reliability[:, None]
+            by_group[name] /= share[:, None]
 
 
 def lined_up(allowed: Bools, blocks: Sequence[Fits]) -> tuple[Arrays, Fits]:
