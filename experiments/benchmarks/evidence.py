@@ -40,9 +40,9 @@ GUT: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {  # goals: links, an
 }
 NULLS = {"A hidden factor": {"water": 0.3}, "An unrecorded flare": {"event": "flare"}}
 LOG_LINEAR = {"signal40": (0.12, 0.91, 0.14, 0.79), "signal12": (0.04, 0.60, 0.03, 0.0)}
-HARD = {
-    "Slow, strong feedback, 400 subjects": "The same, with effects of 0.2",
-    "Consumers and resources, with unnamed batches": "The same, with unnamed batches",
+HARD = {  # with the number of cohorts; one of the second kind has only a chain or two
+    "Slow, strong feedback, 400 subjects": ("The same, with effects of 0.2", 20),
+    "Consumers and resources, with unnamed batches": ("The same, with unnamed batches", 60),
 }
 HEADER = ["Cohorts", "Links: false share", "Recall", "Chains: false share", "Recall"]
 
@@ -117,9 +117,9 @@ def strained(name: str, seed: int) -> list[float]:
 
 
 def hard_chains(run: Callable[..., Any], held: list[bool]) -> Iterator[list[str]]:
-    for name, strain in HARD.items():
-        scores = np.mean(list(run(partial(strained, strain), range(1000, 1020))), axis=0)
-        yield [name, *beside_goals(scores[2:], (0.15, 0.0), held)]
+    for name, (strain, count) in HARD.items():
+        scores = np.mean(list(run(partial(strained, strain), range(2000, 2000 + count))), axis=0)
+        yield [f"{name} ({count} cohorts)", *beside_goals(scores[2:], (0.15, 0.0), held)]
 
 
 def simulations(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
@@ -151,7 +151,7 @@ def simulations(data: Path, run: Callable[..., Any], held: list[bool]) -> None:
     )
     print_table("Log-linear cohorts", HEADER, rows)
     print_table("Sets and intervals", ["What", "Of", "Share"], sets_and_intervals(data, held))
-    print_table("Chains in 20 hard cohorts", ["Cohorts", *HEADER[3:]], hard_chains(run, held))
+    print_table("Chains in hard cohorts", ["Cohorts", *HEADER[3:]], hard_chains(run, held))
     guts = [gut_cohort(seed).study() | {"grid": {"omics": "TGM"}} for seed in noise_features.SEEDS]
     studies = {"gut.py": [replace(mg.load_study(one), swaps=0) for one in guts]}
     studies |= noise_features.real_studies(data) if present(data, "bench/ihmp_dna") else {}

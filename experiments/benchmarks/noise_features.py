@@ -12,7 +12,7 @@ from real_cohorts import COMMUNITIES, study_of
 
 import metalica_grid as mg
 
-SEEDS = range(201, 206)
+SEEDS = range(301, 306)
 COHORTS = (
     COMMUNITIES,
     "iHMP, taxa and DNA pathways",

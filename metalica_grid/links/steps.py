@@ -8,7 +8,7 @@ from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.data.constraints import Rule, rows_by_rule
 from metalica_grid.data.grades import Reason
 from metalica_grid.data.series import Series
-from metalica_grid.data.swaps import Cohort
+from metalica_grid.data.swaps import Cohort, Half
 from metalica_grid.data.trends import detrended
 from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
 from metalica_grid.links.adjust.amounts import adds_up, on_its_scale
@@ -21,7 +21,10 @@ from metalica_grid.question.tasks import Answer
 
 def adjust(series: Series, allowed: Bools, *, cohort: Cohort) -> Answer:
     """Remove the trend and the design, and find each variable's parents and the hidden factors."""
-    found = adjustments(cohort.of(detrended(on_its_scale(series))), allowed)
+    own = on_its_scale(series)
+    # Halves must share nothing, while a control must keep the real cohort's trend out.
+    steady = detrended(cohort.of(own)) if isinstance(cohort, Half) else cohort.of(detrended(own))
+    found = adjustments(steady, allowed)
     return found | {"noise": counting_noise(series) * (not adds_up(series))}
 
 

@@ -26,18 +26,21 @@ def test_halves_keep_cages_whole_and_split_each_arm():
 
 def test_a_half_is_tested_as_a_study_of_its_own_would_be(client, tmp_path):
     cohort = mg.simulate(subjects=40, design="arms", **SMALL)
-    results = mg.run(cohort.study() | SECTIONS, tmp_path, client=client)
+    study = cohort.study()  # of logs, so that no filter or floor depends on the other half
+    for layer in study["layers"].values():
+        layer |= {"file": np.log1p(layer["file"]), "values": "transformed"}
+    results = mg.run(study | SECTIONS, tmp_path, client=client)
     table, series = results.replication(), mg.plan(cohort.study()).series["unaligned"]
     assert len(pd.read_csv(tmp_path / "replication.csv")) == len(table)
     second = series.subjects[series.subject[Half(1, 1).visits(series)]]
-    study = cohort.study() | {"grid": {"omics": "TGM"}, "evidence": {"swaps": 0}}
+    study |= {"grid": {"omics": "TGM"}, "evidence": {"swaps": 0}}
     study["samples"]["select"] = {"subject": sorted(set(second))}
     alone, first = mg.test(study), table.query("half == 1")
     links = first.query("finding == 'direct link'").merge(alone.links(), on=["source", "target"])
     effects = first.query("finding == 'effect'").merge(alone.effects(), on="target")
     for both in (links, effects):
         assert len(both) >= 3
-        assert both["other_effect"].to_numpy() == pytest.approx(both["effect_y"], abs=0.04)
+        assert both["other_effect"].to_numpy() == pytest.approx(both["effect_y"], abs=1e-6)
     assert "direct links found in one half of the subjects" in results.summary
     assert "in the other half" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

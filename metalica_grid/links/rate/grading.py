@@ -55,10 +55,9 @@ def _rated(
     direct, plain = fits[:2]
     direct |= ends
     # Links of features that may be noise are a family apart, and so cost the others nothing.
-    both = persistent[ends["source"]] & persistent[ends["target"]]
-    parts = (
-        (own[both[own]], own[~both[own]]) for own in rows_by_rule(ends, variables.layer).values()
-    )
+    both = direct["persistent"] = persistent[ends["source"]] & persistent[ends["target"]]
+    rules = list(rows_by_rule(ends, variables.layer).values())
+    parts = ((own[both[own]], own[~both[own]]) for own in rules)
     families = [own for pair in parts for own in pair if len(own)]
     first = taken(ends, [own[0] for own in families])
     # Any cohort has links within a layer, and they must not open the gate for the others.
@@ -71,7 +70,7 @@ def _rated(
     share = np.broadcast_to(1.0, len(direct["p"]))
     if kept is not None:
         share = kept[ends["source"]] * kept[ends["target"]]
-    weighing = partial(_graded, fits.rivals, families, kind, kept is None)
+    weighing = partial(_graded, fits.rivals, rules, families, kind, kept is None)
     links = weighing(direct | {"weight": share}, plain | {"weight": share})
     if priors:
         without = {f"{key}_without_prior": links[key] for key in ("q", "association_q")}
@@ -95,6 +94,7 @@ def _weighted(fits: Arrays, links: Arrays, priors: Arrays, families: list[Ints])
 
 def _graded(
     rivals: Arrays,
+    rules: list[Ints],
     families: list[Ints],
     kind: Ints,
     adaptive: bool,
@@ -102,7 +102,7 @@ def _graded(
     plain: Arrays,
 ) -> Arrays:
     q = gated_q(direct["p"], _kinds(families, kind), direct["weight"])
-    links = _direct_rates(direct | {"q": q}, families, rivals)
+    links = _direct_rates(direct | {"q": q}, rules, families, rivals)
     every = gated_q(plain["p"], _kinds(families, kind), plain["weight"], adaptive=adaptive)
     # Among all associations, the direct ones would carry false ones into the weakest grade.
     if (stronger := (links["q"] <= LEVEL) | (links["set_q"] <= LEVEL)).any():
@@ -118,7 +118,7 @@ def _kinds(families: list[Ints], kind: Ints) -> list[list[Ints]]:
     return [[own for own, of in zip(families, kind, strict=True) if of == one] for one in set(kind)]
 
 
-def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays) -> Arrays:
+def _direct_rates(fits: Arrays, rules: list[Ints], families: list[Ints], rivals: Arrays) -> Arrays:
     """A link is direct if its effect is real, is too large for a leak, and is no rival's."""
     size = np.abs(fits["slope"]) / fits["scale"]
     error = np.sqrt((fits["se"] / fits["scale"]) ** 2 - IMPRECISION**2)  # from sampling alone
@@ -126,7 +126,7 @@ def _direct_rates(fits: Arrays, families: list[Ints], rivals: Arrays) -> Arrays:
     families = [own[np.isfinite(fits["p"][own])] for own in families]
     for own in families:
         real[own] = 1 - local_fdr(np.minimum(fits["p"][own] / fits["weight"][own], 1))
-    size -= smallest_effects(fits | {"size": size, "error": error}, families)
+    size -= smallest_effects(fits | {"size": size, "error": error}, rules)
     large = stdtr(fits["df"], size / error, out=size)
     del error  # there may be millions
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))

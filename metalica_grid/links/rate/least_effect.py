@@ -15,11 +15,13 @@ _LEAKS = 5  # typical ones, which a direct effect must exceed, since their tail 
 _ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
 
 
-def smallest_effects(links: Arrays, families: list[Ints]) -> Floats:
+def smallest_effects(links: Arrays, rules: list[Ints]) -> Floats:
     """Give what each link must exceed, from its `size` and `error`."""
     leak = np.zeros(len(links["size"]))
-    for own in families:
-        if len(rest := own[links["chosen"][own] == 0]):  # parents may be most of a small family
+    for own in rules:
+        # Parents may be most of a small rule, and features of noise have nothing to leak.
+        rest = own[(links["chosen"][own] == 0) & np.isfinite(links["p"][own])]
+        if len(rest := rest[lasting] if (lasting := links["persistent"][rest]).any() else rest):
             leak[own] = _LEAKS * leak_size(links["size"][rest], links["error"][rest])
     return np.asarray(np.hypot(leak, _SMALLEST).clip(max=_NEVER_A_LEAK) + links["by_reference"])
 
