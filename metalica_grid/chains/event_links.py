@@ -149,7 +149,7 @@ def _beyond_parents(
     joint_p = np.maximum(np.maximum(direct["joint_p"], beyond["joint_p"]), opposed)
     shares = slopes * np.tile(moved, 2)[:, None] * np.sign(moved[targets])
     shares[own_past] = 0
-    # As for any link, parents explain an effect only if they take at least half of it.
+    # As for any link, parents explain an effect only if they pass on more than is left.
     explained = shares.sum(axis=0) > direct["effect"] * np.sign(moved[targets])
     passed_by = np.where(explained & shares.any(axis=0), shares.argmax(axis=0) % len(moved), -1)
     return direct | {"joint_p": joint_p, "passed_by": passed_by, "target": targets}

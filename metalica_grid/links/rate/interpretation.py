@@ -78,18 +78,22 @@ def _estimate(direct: Arrays, links: Arrays) -> Arrays:
 
 
 def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
-    """Say why a link is not direct, by what took away at least half of its association."""
+    """Say why a link is not direct, by the largest part of its association.
+
+    Those are what is left of it, what the controls account for, and what the hidden factors do.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         # A source that a control repeats exactly has no slope of its own.
         left = np.nan_to_num(direct["slope"] / plain["slope"])
         explained = np.nan_to_num(direct["explained"] / plain["slope"])
         largest = (np.abs(plain["slope"]) + ndtri(UPPER) * plain["se"]) / plain["scale"]
-    unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= 0.5)
+    hidden = np.where(direct["given_factors"], 1 - left - explained, -np.inf)
+    unsure = (grade == Grade.SET) | np.isnan(direct["p"]) | (left >= np.maximum(explained, hidden))
     cases = {
         Reason.NONE: grade == Grade.DIRECT,
         Reason.NO_ASSOCIATION: (grade == Grade.NONE) & (largest < _MODERATE),
         Reason.TOO_LITTLE_DATA: (grade == Grade.NONE) | unsure,
-        Reason.VARIABLE: (explained >= (1 - left) / 2) | (direct["given_factors"] == 0),
+        Reason.VARIABLE: explained >= hidden,
     }
     reason = np.select(list(cases.values()), list(cases), Reason.HIDDEN_FACTOR)
     culprit = np.where(plain["slope"] > 0, direct["raised_by"], direct["lowered_by"])
