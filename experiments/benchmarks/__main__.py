@@ -18,6 +18,7 @@ PARTS = (
     "scale",
     "reading",
     "evidence",
+    "rules",
     "effects",
     "communities",
     "designs",
