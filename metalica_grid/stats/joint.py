@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
-from metalica_grid.data.grades import LEVEL, MEASURED, Grade, shown_grade
+from metalica_grid.data.grades import CONFIDENCE, LEVEL, MEASURED, Grade, shown_grade
 from metalica_grid.data.paths import Kind
 from metalica_grid.stats.fdr import tail_fdr
 
-# A finding with a link outside this many of the surest, or with p above the level, gets q = 1.
+# A finding with a link outside this many of the surest, or whose interval holds 0, gets q = 1.
 # That keeps the family small enough to list.
 _LINKS_FOR_EACH_VARIABLE = 10
 LEAST_SHARE = 0.05
@@ -56,7 +56,9 @@ class LinkGraph:
     @cached_property
     def plausible(self) -> Bools:
         found = self.links["q"] <= LEVEL
-        return self.matrix(self.among_surest(self.links["p"], LEVEL) | found | self._certain)
+        return self.matrix(
+            self.among_surest(self.links["p"], 1 - CONFIDENCE) | found | self._certain
+        )
 
     def among_surest(self, values: Floats, bar: float) -> Bools:
         """Mark the links whose value is below the bar, but no more than can be listed."""
