@@ -26,15 +26,16 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
     lasting = persistent(steady)
     parents_of = partial(fit_parents, allowed=allowed, persistent=lasting)
     factors, loadings = Factors.none(steady), np.zeros((0, len(steady.layer)))
-    several = len(set(steady.layer[steady.variables.learned])) > 1
-    for turn in range(ROUNDS) if several or marked.any() else ():
+    seeking = len(set(steady.layer[steady.variables.learned])) > 1
+    for turn in range(ROUNDS) if seeking or marked.any() else ():
         fit = parents_of(shifted, factors, least=_STRONG)
         shifted, left = less_sample_shifts(steady, shifted, fit.within, marked, lasting)
-        if several:
+        if seeking:
             # False parents hide a factor until it has once been taken out. After that, weak true
             # parents must be given, or their links would pass for one.
             fit = parents_of(shifted, factors) if turn else fit._replace(within=left)
             factors, loadings = hidden_factors(steady, fit, shared=turn > 0)
+            seeking = not turn or bool(len(loadings))
     return {
         **factors._asdict(),
         "loadings": loadings,
