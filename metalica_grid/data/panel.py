@@ -55,15 +55,23 @@ def learned_values(series: Series) -> Floats:
     moving = replace(series, values=np.where(flat[series.subject], np.nan, series.values))
     values, complete = detrended(moving).values, series.whole
     levels = subject_means(values, series.subject)
-    for subject in np.unique(series.subject[complete]):
-        own = values[complete & (series.subject == subject)]
+    levels[np.unique(series.subject[complete])] = _half_levels(
+        values[complete], series.subject[complete]
+    )
+    return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
+
+
+def _half_levels(values: Floats, subject: Ints) -> Floats:
+    levels = np.empty((len(people := np.unique(subject)), values.shape[1]))
+    for at, who in enumerate(people):
+        own = values[subject == who]
         half = len(own) // 2
-        levels[subject] = own.mean(axis=0)
+        levels[at] = own.mean(axis=0)
         if half:
             contrast = own[:half].mean(axis=0) - own[half:].mean(axis=0)
             size = np.sqrt(half * (len(own) - half))
-            levels[subject] += (-1) ** subject * contrast * size / len(own)
-    return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
+            levels[at] += (-1) ** who * contrast * size / len(own)
+    return levels
 
 
 def panel_of(complete: Series, stretch: Ints | None = None) -> Panel:
@@ -97,7 +105,12 @@ class Panels:
 
     def __getitem__(self, view: View) -> Panel:
         if view not in self._made:
-            self._made[view] = self.like(view, self.complete[view.alignment])
+            panel = self.like(view, complete := self.complete[view.alignment])
+            if view.swap and not complete.ready:
+                # All layers must use the same half, as they really do, or noise would look weaker.
+                levels = _half_levels(panel.values, panel.subject)[panel.subject]
+                panel = replace(panel, values=without(panel.values, levels))
+            self._made[view] = panel
         return self._made[view]
 
     def like(self, view: View, complete: Series) -> Panel:

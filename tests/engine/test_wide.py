@@ -89,6 +89,17 @@ def test_named_features_are_in_the_networks_whatever_their_links(cohort):
     )
 
 
+def test_in_noise_the_learners_real_cohort_looks_like_a_swapped_one():
+    spreads = []
+    for seed in range(6):
+        plan = mg.plan(mg.load_study(study_of(noise(seed), 30, evidence={"swaps": 1})))
+        between = np.ix_(plan.whole.layer == "taxa", plan.whole.layer == "genes")
+        panels = (plan.panels[View("unaligned", swap)] for swap in (0, 1))
+        spreads.append([np.corrcoef(one.values.T)[between].std() for one in panels])
+    real, swapped = np.mean(spreads, axis=0)
+    assert swapped == pytest.approx(real, rel=0.05)
+
+
 def test_the_choice_favours_the_real_cohort_no_more_than_a_swapped_one():
     def is_real_best(plan, others):
         layer = plan.whole.layer[plan.panels.variables]
