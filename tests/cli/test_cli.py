@@ -32,7 +32,7 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
         [best.source, best.target]
     )
     assert "lagged pairs are usable" in (out / "audit.csv").read_text()
-    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "106", "0", "0", "0"]
+    assert command("status", out).stdout.splitlines()[-1].split() == ["total", "108", "0", "0", "0"]
     assert "total" in command("plan", out / "demo" / "study.toml").stdout
 
 

@@ -140,6 +140,7 @@ def test_task_groups_are_named_by_method_and_test_and_the_series_are_one_input(t
         mg.run(write_study(tmp_path, settings, swaps=3), tmp_path / "out", client=client)
     groups = Counter(key_split(task["key"]) for task in stream.data)
     assert groups.pop("links_swapped") > 3 and groups.pop("links") > 3 and groups.pop("chains") == 1
+    assert groups.pop("links_shuffled") == 3 and groups.pop("levels") == 1
     last = {name: groups.pop(name) for name in ("steps", "stores", "indexes", "tables", "report")}
     assert last == {
         "steps": 4,

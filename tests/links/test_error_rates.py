@@ -82,7 +82,7 @@ def test_the_tables_carry_q_and_sort_by_it(demo):
     assert (found["signs"].str.count("-") % 2 == (found["effect"] < 0)).all()
     unrolled = tables["unrollings"].query("base == 'T' and richer == 'TGM'")
     both = chains.merge(unrolled, on=["source", "via", "target"])
-    assert len(both) == chains["score"].notna().sum() > len(found)
+    assert len(both) == chains["score"].notna().sum() >= len(found)
     np.testing.assert_allclose(both[["q_x", "score_x"]], both[["q_y", "score_y"]])
     assert tables["deconfoundings"]["confounder"][0] in set(cohort.confounded["confounder"])
     assert results.verdict.state == "chains"

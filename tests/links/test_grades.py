@@ -62,6 +62,7 @@ def test_a_batch_that_is_not_named_is_removed_and_recognised(client, tmp_path):
     factors = pd.read_csv(tmp_path / "factors.csv")
     assert len(factors) >= 4 and factors["resembles"].str.fullmatch(r"batch \(\d+%\)").all()
     assert "resembles the sheet's batch" in str(results.verdict)
+    assert factors["resembles"][0] in (tmp_path / "report.html").read_text(encoding="utf-8")
     reasons = results.links(grade="associated")["why_not_direct"]
     assert reasons.mode().item() == "explained by a hidden factor"
 

@@ -145,7 +145,7 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
     with opened(browser, tmp_path / "out") as page:
         assert page.locator("#alignment polyline").count() == 12
         assert planned.experiments[-1].name in page.inner_text("#input")
-        assert "have too little data" in page.inner_text(".verdict")
+        assert "too little data to rule" in page.inner_text(".verdict")
         warned = page.inner_text("#warnings")
         assert "1 experiment failed" in warned and "resampled splines are not" in warned
         unfold(page)
@@ -153,18 +153,16 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
         assert "no network" in page.inner_text("dialog table")
 
 
-def test_leads_associations_and_factors_are_shown_as_what_they_are(browser, communities):
+def test_leads_and_associations_are_shown_as_what_they_are(browser, communities):
     with opened(browser, communities.path) as page:
-        assert "Butyrate" in page.locator("#top li").first.inner_text()
+        assert "Anaerostipes caccae" in page.locator("#top li").first.inner_text()
         page.locator("#leads tbody tr").first.click()
         shown = page.inner_text("dialog")
         assert "This is a lead" in shown and "beats chance" not in shown and "shrink" not in shown
         page.keyboard.press("Escape")
         page.locator("#associations tbody tr").first.click()
         assert "Why it is not direct" in page.inner_text("dialog")
-        assert page.locator("#factors tr").count() == 1 + len(
-            communities.factors().query("omics == 'TM'")
-        )
+        assert communities.factors().empty and not page.locator("#factors").count()
 
 
 def test_effects_and_differences_have_tables_and_figures(browser, designed):
@@ -189,7 +187,8 @@ def test_effects_and_differences_have_tables_and_figures(browser, designed):
         assert "in G1 vs G2" in page.inner_text("#finding")
         page.click("#finding .close")
         page.fill("#chains input", "event")
-        page.locator("#chains tbody tr").first.click()
+        grades = designed.chains(variable="event_1", max_q=0.1)["grade"].tolist()
+        page.locator("#chains tbody tr").nth(grades.index("mediated")).click()
         assert "This route carries" in page.inner_text("#finding")
         assert page.locator("#finding .arm").count() == 1  # the event's effect on the mediator
 

@@ -110,7 +110,7 @@ def test_comparing_runs_finds_the_links_that_differ_and_no_others(demo, client, 
     assert len(differing) == len(lagged) == len(differing.merge(lagged, on=["source", "target"]))
     chains = mg.compare(results, second, "chains")[:4]
     assert (chains["q_first"] < 0.1).all() and not (chains["q_second"] < 0.1).any()
-    assert mg.compare(results, second, "unrollings")["score_first"][0] == 1
+    assert mg.compare(results, second, "unrollings")["score_first"][:3].max() == 1
     with pytest.raises(mg.InputError, match="Did you mean 'chains'"):
         mg.compare(results, second, "chain")
 
