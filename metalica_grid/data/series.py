@@ -26,6 +26,14 @@ class Past(NamedTuple):
     weight: Floats  # (visit,)
 
 
+class Original(NamedTuple):
+    """What leads back from a layer's logarithms to the user's own values."""
+
+    reference: Floats  # (visit,): the log that each visit's values have lost
+    total: float  # of a sample, if its values are shares of that; or else infinite
+    left_out: tuple[str, ...]  # the features that the filters dropped
+
+
 @dataclass(frozen=True)
 class Series:
     """What was measured at each visit, and what was set. Visits go by subject and then by time."""
@@ -52,6 +60,7 @@ class Series:
     # By layer, where it has them: each visit's log load, and its least detectable value.
     loads: Mapping[str, Floats] = field(default_factory=dict)
     limits: Mapping[str, Floats] = field(default_factory=dict)
+    originals: Mapping[str, Original] = field(default_factory=dict)
     trend_degree: int = 3
     # By layer, the shares of freedom within and between subjects that removing a trend has used.
     spent: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -160,7 +169,7 @@ class Series:
     def contents(self) -> list[Any]:
         """List all that a method's answer can depend on."""
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative", "logged")]
-        arrays += [*self.design.contents(), self.loads, self.limits]
+        arrays += [*self.design.contents(), self.loads, self.limits, self.originals]
         names = [*self.ends.names, *self.ends.layer, *self.subjects]
         return [*arrays, names, self.predicted, self.chosen_step, self.trend_degree]
 
@@ -179,6 +188,9 @@ class Series:
         arrays["design"] = self.design.of_visits(rows)
         for key in ("loads", "limits"):
             arrays[key] = {layer: own[rows] for layer, own in getattr(self, key).items()}
+        arrays["originals"] = {
+            k: own._replace(reference=own[0][rows]) for k, own in self.originals.items()
+        }
         return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)
 
     def borrowed(self, donors: Ints) -> Self:

@@ -13,7 +13,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import PreprocessTable
 from metalica_grid.data.layers import FEWEST_FEATURES
-from metalica_grid.data.series import Series
+from metalica_grid.data.series import Original, Series
 from metalica_grid.io.sheet.sheet import Sheet
 from metalica_grid.preprocess.visits import Layer, within_cap
 
@@ -23,11 +23,16 @@ def observed_series(
 ) -> Series:
     """Join the layers' visits, with their gaps, their covariates and the outcomes."""
     covariates = _covariates(sheet, audit)
-    values, detected, limits = {}, {}, {}
+    values, detected, limits, originals = {}, {}, {}, {}
     for layer in layers:
         kept = within_cap(layer, audit)
         logs, reference = _transformed(layer)
         values[layer.name] = own = layer.only(kept).frame(logs[:, kept])
+        originals[layer.name] = (
+            pd.Series(reference, layer.visits),
+            layer.total,
+            layer.only(kept).left_out,
+        )
         if layer.limit is not None:
             limits[layer.name] = pd.Series(np.log(layer.limit) - reference, layer.visits)
         detected[layer.name] = (layer.only(kept).frame() > 0) * 1.0  # so that gaps keep it numeric
@@ -51,6 +56,10 @@ def observed_series(
             one.name: pd.Series(np.log(one.load), one.visits).reindex(table.index).to_numpy()
             for one in layers
             if one.load is not None
+        },
+        originals={
+            name: Original(own.reindex(table.index).to_numpy(), total, left_out)
+            for name, (own, total, left_out) in originals.items()
         },
         trend_degree=settings.trend_degree,
         ready=False,

@@ -33,10 +33,13 @@ class Layer:
     predicted: bool
     load: Floats | None  # (visit,)
     limit: Floats | None  # (visit,): the least value that it could show, if that is the sample's
+    total: float = np.inf  # of which its values are shares: 100 for percentages, and else 1
+    left_out: tuple[str, ...] = ()
 
     def only(self, features: Bools) -> "Layer":
         names = [name for name, kept in zip(self.features, features, strict=True) if kept]
-        return replace(self, features=names, values=self.values[:, features])
+        left_out = (*self.left_out, *sorted({*self.features} - {*names}))
+        return replace(self, features=names, values=self.values[:, features], left_out=left_out)
 
     def frame(self, values: Floats | None = None) -> pd.DataFrame:
         return pd.DataFrame(self.values if values is None else values, self.visits, self.features)
@@ -88,8 +91,11 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     values = np.ascontiguousarray(read.values[used])  # so that sums round alike either way round
     limit = _limits(name, table, values, shares=shares)
     load = loads[used] if table.load is not None else np.ones(len(values))
+    whole = np.inf
     if shares:
         total = np.nansum(values, axis=1)
+        if table.load is None:
+            whole = 100.0 if np.allclose(np.median(total), 100, rtol=0.05) else 1.0
         values, limit = values / total[:, None], limit * load / total
     if table.load is not None:
         values *= load[:, None]
@@ -107,6 +113,7 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
         *(name, table, *visits, frozenset(rows), read.strata, read.predicted),
         load=own["load"].mean().to_numpy() if table.load is not None else None,
         limit=(own["limit"].mean() / own.size()).to_numpy() if np.isfinite(limit).all() else None,
+        total=whole,
     )
 
 
