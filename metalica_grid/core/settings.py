@@ -85,6 +85,11 @@ class EventsTable(_FileTable):
     control: str | None = None
 
 
+class ForecastTable(Settings):
+    folds: Annotated[int, Field(ge=2, le=100)] = 5
+    networks: bool = True  # each experiment gets its skill too
+
+
 class KnowledgeFile(_FileTable):
     source: str = "source"
     target: str = "target"

@@ -37,3 +37,9 @@ def stretches(series: Series, visits: Ints, cluster: Ints) -> Ints:
 
 def all_stretches(series: Series) -> Ints:
     return stretches(series, np.arange(len(series.subject)), series.subject)
+
+
+def folds_of(cluster: Ints, folds: int, seed: int) -> Ints:
+    """Deal out the subjects, so that each one's `cluster` stays together."""
+    names, place = np.unique(cluster, return_inverse=True)
+    return np.asarray(np.random.default_rng(seed).permutation(len(names))[place] % folds)

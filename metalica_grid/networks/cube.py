@@ -10,7 +10,8 @@ import numpy as np
 from metalica_grid.io.folder.layout import CUBE
 from metalica_grid.io.stores import cube
 from metalica_grid.networks.experiments import Experiment
-from metalica_grid.networks.learning import Tally, is_directed
+from metalica_grid.networks.learners.protocol import is_directed
+from metalica_grid.networks.learning import Tally
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Saved
 
@@ -71,7 +72,7 @@ def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> cu
     edges: dict[str, Any] = {"allowed": problem.allowed}
     facts: dict[str, Any] = {"fingerprint": experiment.fingerprint}
     tallies = []
-    for name in experiment.blocks:
+    for name in experiment.replicates:
         if (block := saved.get(name)) is None:
             facts |= {"status": cube.FAILED, "error": errors.get(name, "a task file is missing")}
             break
@@ -80,6 +81,8 @@ def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> cu
         replicates = sum(map(len, experiment.replicates.values()))
         edges |= _averages(experiment, np.concatenate(tallies), replicates)
         facts |= {"status": cube.DONE, "replicates": replicates}
+        for task in experiment.tasks:
+            facts["skill"] = (saved.get(task.job.names[0]) or {}).get("skill", np.nan)
     return cube.Cell(experiment.cell, problem.variables, edges, facts)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -11,10 +12,12 @@ from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import Settings
 from metalica_grid.data.layers import layers_in, nested_pairs
 from metalica_grid.data.panel import Panel, View
+from metalica_grid.data.stretches import FEWEST_SUBJECTS, folds_of, independent_clusters
 from metalica_grid.io.stores.cube import SWAPPED
 from metalica_grid.networks.learners.protocol import Learner
+from metalica_grid.networks.skill import network_skill
 from metalica_grid.question.setup import Request, Setup
-from metalica_grid.question.tasks import Problem, Work, digest
+from metalica_grid.question.tasks import Problem, Step, Task, Work, digest
 
 MOST_BLOCKS = 500_000  # each is a file, and there are never more tasks than blocks
 _CONTROL_METHOD = "dbn"  # which also learns the swapped cohorts
@@ -40,11 +43,11 @@ class Experiment(Work):
 
     @property
     def blocks(self) -> list[str]:
-        return list(self.replicates)
+        return [*self.replicates, *(name for task in self.tasks for name in task.job.names)]
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.blocks)
+        return digest(list(self.replicates))
 
 
 def experiments_of(setup: Setup) -> Iterator[Experiment]:
@@ -71,9 +74,32 @@ def experiments_of(setup: Setup) -> Iterator[Experiment]:
                 stem = digest([name, learner.identity(settings), study.seed], problem.digest)
                 named = {digest(stem, [block.start, block.stop]): block for block in blocks}
                 cell = {"alignment": view.alignment, "omics": subset, **point, **swap}
-                yield Experiment(
+                found = Experiment(
                     node, cell, problem, learner=learner, settings=settings, replicates=named
                 )
+                if study.forecast and study.forecast.networks and not view.swap:
+                    _add_skill(setup, found, stem)
+                yield found
+
+
+def _add_skill(setup: Setup, experiment: Experiment, stem: str) -> None:
+    """Clusters stay on one side. Too few of them give no skill."""
+    complete, problem = setup.panels.complete[experiment.problem.view.alignment], experiment.problem
+    cluster = independent_clusters(complete)[np.diff(complete.subject, prepend=-1) != 0]
+    if len(set(cluster)) >= FEWEST_SUBJECTS:
+        learner, settings, study = experiment.learner, experiment.settings, setup.study
+        fold = folds_of(cluster, FEWEST_SUBJECTS, study.seed)
+        compute = partial(
+            network_skill,
+            learner,
+            settings,
+            fold=fold,
+            min_support=study.min_support,
+            seed=study.seed,
+        )
+        name = digest("skill", stem, fold, study.min_support)
+        seconds = FEWEST_SUBJECTS * learner.cost(setup.given(problem), problem.allowed, [settings])
+        experiment.tasks.append(Task(Step("network_skill", (name,), (), compute), problem, seconds))
 
 
 def _problems(setup: Setup, views: Sequence[View]) -> dict[tuple[View, str, str], Problem]:

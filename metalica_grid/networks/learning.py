@@ -14,7 +14,7 @@ from metalica_grid.core.settings import Settings
 from metalica_grid.data.panel import Panel
 from metalica_grid.io.stores.cube import SWAPPED
 from metalica_grid.networks.experiments import Experiment
-from metalica_grid.networks.learners.protocol import DIRECTED_MARKS, MARKS, Edges, Learner
+from metalica_grid.networks.learners.protocol import MARKS, Edges, Learner, is_directed
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Answer, Saved, Task
 
@@ -135,8 +135,3 @@ def _check(learner: Learner[Any], records: Tally, allowed: Bools) -> None:
     directed = is_directed(learner)[records["mark"]]
     if not allowed.ravel()[records["position"][directed]].all():
         raise RuntimeError("the learner returned an edge that the constraint forbids")
-
-
-def is_directed(learner: Learner[Any]) -> Bools:
-    """Say, for each of a learner's mark numbers, whether it counts as a directed edge."""
-    return np.isin(learner.marks or "-->", DIRECTED_MARKS).reshape(-1)

@@ -53,7 +53,7 @@ class Networks(Question):
             yield from (f"{one.learner.name}: {remark}" for remark in said)
 
     def tasks(self, setup: Setup, work: Sequence[Any], finished: Collection[str]) -> list[Task]:
-        return learning_tasks(setup, work, finished)
+        return [*learning_tasks(setup, work, finished), *super().tasks(setup, work, finished)]
 
     def facts(self, setup: Setup, work: Sequence[Work]) -> dict[str, Any]:
         return {"skipped": dict(setup.panels.skipped)}

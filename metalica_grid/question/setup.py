@@ -10,7 +10,7 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.errors import InputError
-from metalica_grid.core.settings import Inputs
+from metalica_grid.core.settings import ForecastTable, Inputs
 from metalica_grid.data.constraints import Constraint
 from metalica_grid.data.facts import Knowledge
 from metalica_grid.data.layers import Role, layers_in
@@ -32,6 +32,7 @@ class Request(Inputs):
     tested: Mapping[str, Constraint]  # links that any of these allows are tested
     swaps: int
     replicate: bool
+    forecast: ForecastTable | None
 
 
 def too_wide(study: Request, what: str, limit: int) -> InputError:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.settings import LayerTable, PreprocessTable, as_list
+from metalica_grid.core.settings import ForecastTable, LayerTable, PreprocessTable, as_list
 from metalica_grid.data.constraints import BUILT_IN, Constraint, Rule
 from metalica_grid.data.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.io.files import UserPath, user_path
@@ -113,6 +113,9 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         tested={name: constraints[name] for name in tested},
         swaps=evidence.swaps,
         replicate=evidence.replicate,
+        forecast=None
+        if file.forecast is None
+        else validated(ForecastTable, file.forecast, "forecast"),
         known=None if known is None else read_known(known),
         facts=[fact for one in knowledge.files for fact in read_facts(knowledge_file(one, folder))],
         synonyms=[] if synonyms is None else read_synonyms(synonyms),

@@ -28,6 +28,7 @@ class StudyFile(Settings):
     grid: Table = Field(default_factory=dict)
     evidence: Table = Field(default_factory=dict)
     knowledge: Table = Field(default_factory=dict)
+    forecast: Table | None = None
     report: Table = Field(default_factory=dict)
     methods: dict[str, Table] = Field(default_factory=dict)
     constraints: dict[str, Table] = Field(default_factory=dict)

@@ -30,6 +30,9 @@ EXPERIMENT_ARRAYS = {
     "replicates": Array((), "bootstrap draws or subjects behind the support", 0),
     "error": Array((), "why the experiment failed or was skipped", ""),
     "fingerprint": Array((), "equal for cells that are the very same experiment", ""),
+    "skill": Array(
+        (), "the share of an own past's squared error that it removes, in unseen subjects"
+    ),
 }
 
 _GATHERED_BYTES = 100e6

@@ -108,3 +108,8 @@ class Learner(ABC, Generic[S]):
     def remarks(self, panel: Panel, settings: S) -> list[str]:
         """Return what users should be told about how these settings will use the data."""
         return []
+
+
+def is_directed(learner: Learner[Any]) -> Bools:
+    """Say, for each of a learner's mark numbers, whether it counts as a directed edge."""
+    return np.isin(learner.marks or "-->", DIRECTED_MARKS).reshape(-1)

@@ -156,12 +156,19 @@ def negative_control(real: pd.DataFrame, swapped: pd.DataFrame) -> pd.DataFrame:
 def experiments(axes: Axes, settings: Iterable[Setting]) -> pd.DataFrame:
     """List how each experiment ended."""
     cells, rows = [], []
-    columns = ["status", "replicates", "error"]
+    columns = ["status", "replicates", "error", "skill"]
     for setting in settings:
         for subset, name in enumerate(axes.subsets):
             cells.append(cell_labels(setting, name))
-            rows.append([setting.read(column, subset).item() for column in columns])
-    return labelled(cells, range(len(rows)), pd.DataFrame(rows, columns=columns))
+            rows.append(
+                {key: setting.read(key, subset).item() for key in columns if key in setting.node}
+            )
+    table = pd.DataFrame(rows, columns=columns)
+    return labelled(
+        cells,
+        range(len(rows)),
+        table if table["skill"].notna().any() else table.drop(columns="skill"),
+    )
 
 
 def cell_labels(setting: Setting, omics: str) -> dict[str, Any]:
