@@ -8,6 +8,7 @@ from metalica_grid.core.errors import (
     FailedExperimentsWarning,
     InputError,
     LeftOutWarning,
+    OutsideDataWarning,
 )
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from metalica_grid.api.analyze import analyze as analyze
     from metalica_grid.api.compare import compare as compare
     from metalica_grid.api.fetch import fetch as fetch
+    from metalica_grid.api.fit import fit as fit
     from metalica_grid.api.in_process import test as test
     from metalica_grid.api.init import init as init
     from metalica_grid.api.miic import miic as miic
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from metalica_grid.engine.running.status import Status as Status
     from metalica_grid.engine.running.status import status as status
     from metalica_grid.exports.formats import export as export
+    from metalica_grid.forecast.forecaster import Forecaster as Forecaster
     from metalica_grid.report.html import write_report as write_report
     from metalica_grid.results.results import Results as Results
     from metalica_grid.results.results import open_results as open_results
@@ -33,13 +36,22 @@ if TYPE_CHECKING:
     from metalica_grid.study import Study as Study
     from metalica_grid.study import load_study as load_study
 
-__all__ = ["ClusterError", "FailedExperimentsWarning", "InputError", "LeftOutWarning", "plot"]
+__all__ = [
+    "ClusterError",
+    "FailedExperimentsWarning",
+    "InputError",
+    "LeftOutWarning",
+    "OutsideDataWarning",
+    "plot",
+]
 
 # These load on first use, so that `--help` does not wait for the numerical stack.
 _HOMES = {
     "api.analyze": ("analyze",),
     "api.compare": ("compare",),
     "api.fetch": ("fetch",),
+    "api.fit": ("fit",),
+    "forecast.forecaster": ("Forecaster",),
     "api.in_process": ("test",),
     "api.init": ("init",),
     "api.miic": ("miic",),

@@ -2,6 +2,7 @@
 
 from metalica_grid.chains.question import Chains
 from metalica_grid.effects.question import Effects
+from metalica_grid.forecast.question import Forecasts
 from metalica_grid.knowledge.question import Mechanisms
 from metalica_grid.links.levels import Levels
 from metalica_grid.links.order import OrderInTime
@@ -17,6 +18,7 @@ QUESTIONS: list[Question] = [
     OrderInTime(),
     Effects(),
     Replication(),
+    Forecasts(),
     Mechanisms(),
     Networks(),
 ]

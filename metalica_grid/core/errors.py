@@ -47,6 +47,10 @@ class LeftOutWarning(UserWarning):
     """Some columns of an input, or some tables of a run, were left out. The others are kept."""
 
 
+class OutsideDataWarning(UserWarning):
+    """A forecast was asked for something unlike anything in the study. It is given all the same."""
+
+
 def describe_error(error: BaseException) -> str:
     return str(error) if isinstance(error, FullDiskError) else f"{type(error).__name__}: {error}"
 

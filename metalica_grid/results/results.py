@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.grades import CHAIN_GRADES, LEVEL, LINK_GRADES
 from metalica_grid.effects.queries import EffectQueries, source_names
+from metalica_grid.forecast.arrays import SKILL_ARRAYS
+from metalica_grid.forecast.forecaster import Forecaster
 from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.folder.finished import Stores, current_run, open_stores
 from metalica_grid.io.folder.layout import CUBE
@@ -259,6 +261,18 @@ class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
         story = list(story_of(effects, chains, routes))
         links = self._link_lines(starts, ends, omics)
         return "\n".join([*story, *links]) or self._why_no_link(source, target, omics)
+
+    @cached_property
+    def model(self) -> Forecaster:
+        """The fitted model, if the study has a `[forecast]` section."""
+        held_out = self.evidence.node("held_out")
+        if held_out is None or not (arrays := self.evidence.arrays("model")):
+            raise InputError(
+                f"{self.title} has no forecasts. Add the line [forecast] to the study file and run "
+                "it again, or use the command fit."
+            )
+        checked = self.evidence.table("forecast", SKILL_ARRAYS), held_out
+        return Forecaster(arrays, self.given_labels, partial(tuple, checked))  # type: ignore[arg-type]
 
     @cached_property
     def visits(self) -> pd.DataFrame:

@@ -21,6 +21,8 @@ from metalica_grid.data.constraints import between_layers, of_design, rules_of
 from metalica_grid.data.grades import LEVEL, LINK_GRADES, Grade, Reason, is_tested, shown_grade
 from metalica_grid.data.layers import Role, layers_in
 from metalica_grid.effects.queries import effect_table
+from metalica_grid.forecast.arrays import SKILL_ARRAYS
+from metalica_grid.forecast.skill import skill_in_words
 from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.links.tables import factor_table
 from metalica_grid.results.wording.checks import lagged_counts, replication_notes
@@ -100,7 +102,10 @@ def _on_links(evidence: Evidence) -> Verdict:
         for one in set(evidence.facts.get("skipped", {}).values())
     ]
     notes += [*design_notes(evidence, links), *knowledge_notes(evidence, links)]
-    notes += replication_notes(evidence)
+    notes += [
+        *replication_notes(evidence),
+        *skill_in_words(evidence.table("forecast", SKILL_ARRAYS)),
+    ]
     if reason := _why_untested(evidence, links, kind):
         untested = f"Links were not tested, because {reason}"
         return Verdict("withheld", f"Not tested, because {reason}", notes, untested_links=untested)

@@ -1,0 +1,1 @@
+"""What will happen to a new subject, and what would if we did otherwise."""
