@@ -169,3 +169,11 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
         yield web
         web.shutdown()
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    """A model of designed communities, and their truth."""
+    sizes = {"subjects": 50, "visits": 3, "taxa": 6, "metabolites": 4, "chains": 2}
+    cohort = mg.simulate(design="communities", **sizes)
+    return mg.fit(cohort.study()), cohort

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import re
 import shlex
 import signal
 import sys
@@ -13,6 +12,8 @@ from typing import Annotated, Any
 import typer
 
 import metalica_grid as mg
+from metalica_grid.cli import forecasts
+from metalica_grid.cli.shared import Data, Labels, Out, RunFolder, StudyFile, Workers, say
 from metalica_grid.core.errors import InputError, writing_to
 
 app = typer.Typer(
@@ -22,22 +23,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
-Data = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Resolve the study's paths from this folder.")
-]
-Workers = Annotated[
-    int | None, typer.Option(min=1, help="Local worker processes.", show_default="one per core")
-]
-
-RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
-Labels = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table of IDs and the names to show.")
-]
-
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
 
 def _columns(meaning: str) -> Any:
     return typer.Option(metavar="COLUMN", help=f"{meaning}. May be repeated.")
@@ -45,7 +30,7 @@ def _columns(meaning: str) -> Any:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        _say(f"metalica-grid {mg.__version__}")
+        say(f"metalica-grid {mg.__version__}")
         raise typer.Exit
 
 
@@ -64,7 +49,7 @@ def demo(out: Out = Path("demo-results"), workers: Workers = None) -> None:
     from metalica_grid.api.demo import write_demo
 
     study = write_demo(out)
-    _say(f"The simulated data, its true links and the study file are in {study.parent}")
+    say(f"The simulated data, its true links and the study file are in {study.parent}")
     run(study, out, workers=workers)
 
 
@@ -82,7 +67,7 @@ def fetch(
     from metalica_grid.cli.data_sets import fetched_text, listing_text
 
     data_sets = mg.fetch(*names or (), out=out, mirror=mirror)
-    _say(fetched_text(data_sets) if names else listing_text(data_sets))
+    say(fetched_text(data_sets) if names else listing_text(data_sets))
 
 
 @app.command()
@@ -109,8 +94,8 @@ def init(
     planned = mg.init(
         samples, tables, out, subject=subject, time=time, date_format=date_format, settings=given
     )
-    _say(plan_text(planned))
-    _say(f"\nCheck {out}, then: metalica-grid run {shlex.quote(str(out))} --out results")
+    say(plan_text(planned))
+    say(f"\nCheck {out}, then: metalica-grid run {shlex.quote(str(out))} --out results")
 
 
 @app.command()
@@ -118,7 +103,7 @@ def plan(study: StudyFile, data: Data = None) -> None:
     """Check a study and count its experiments and tasks. Runs nothing."""
     from metalica_grid.cli.text import plan_text
 
-    _say(plan_text(mg.plan(mg.load_study(study, data))))
+    say(plan_text(mg.plan(mg.load_study(study, data))))
 
 
 @app.command()
@@ -133,6 +118,9 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
     ] = None,
+    forecast: Annotated[
+        bool, typer.Option("--forecast", help="Also fit a model, and measure its skill.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the job script of --cluster, and stop.")
     ] = False,
@@ -142,8 +130,9 @@ def run(
 
     try:
         loaded = mg.load_study(study, data)
+        loaded = forecasts.with_forecast(loaded) if forecast else loaded
         if dry_run:
-            _say(_job_script(cluster, out))
+            say(_job_script(cluster, out))
             return
         with warnings.catch_warnings(action="ignore", category=mg.FailedExperimentsWarning):
             warnings.simplefilter("ignore", mg.LeftOutWarning)  # both are printed below
@@ -151,15 +140,25 @@ def run(
                 results = mg.run(loaded, out, workers=workers, cluster=cluster, scheduler=scheduler)
     except KeyboardInterrupt as stop:
         command = shlex.join(["metalica-grid", *sys.argv[1:]])
-        _say(f"Stopped. Finished work is kept. To resume, run: {command}", err=True)
+        say(f"Stopped. Finished work is kept. To resume, run: {command}", err=True)
         raise typer.Exit(128 + getattr(stop, "signal", signal.SIGINT)) from None
-    _say(results.summary)
+    say(results.summary)
     for name, error in results.failures.items():
-        _say(f"failed: {name}: {error}", err=True)
+        say(f"failed: {name}: {error}", err=True)
     if results.failures:
-        _say("Finished work is kept. Run again to retry only what failed.", err=True)
+        say("Finished work is kept. Run again to retry only what failed.", err=True)
     if results.failures or results.omitted:
         raise typer.Exit(1)
+
+
+@app.command()
+def fit(study: StudyFile, out: Out, data: Data = None, workers: Workers = None) -> None:
+    """Run a study with --forecast, so that predict, what-if and design can use its folder."""
+    run(study, out, data, workers, forecast=True)
+
+
+for _command in (forecasts.predict, forecasts.what_if, forecasts.design):
+    app.command()(_command)
 
 
 @app.command()
@@ -167,7 +166,7 @@ def status(folder: RunFolder) -> None:
     """Show how far the run in a folder has come."""
     from metalica_grid.cli.text import status_text
 
-    _say(status_text(found := mg.status(folder)))
+    say(status_text(found := mg.status(folder)))
     if found.state == "damaged":
         raise typer.Exit(1)
 
@@ -184,7 +183,7 @@ def analyze(
     paths = _named_files(networks, "SUBSET", "TM=network.graphml")
     with warnings.catch_warnings(action="ignore", category=mg.LeftOutWarning):
         results = mg.analyze(paths, out, min_support=min_support)
-    _say(results.summary)
+    say(results.summary)
     if results.omitted:
         raise typer.Exit(1)
 
@@ -194,8 +193,8 @@ def report(folder: RunFolder, labels: Labels = None) -> None:
     """Write a folder's report.html again."""
     results = mg.open_results(folder, labels=labels)
     if labels:
-        _say(f"{len(results.given_labels)} of the {len(results.labels)} variables have a label.")
-    _say(f"Open {mg.write_report(results)}")
+        say(f"{len(results.given_labels)} of the {len(results.labels)} variables have a label.")
+    say(f"Open {mg.write_report(results)}")
 
 
 @app.command()
@@ -214,7 +213,7 @@ def export(
     """Write networks for Cytoscape, each setting's tables, a workbook, and the cube as NetCDF."""
     results = mg.open_results(folder, labels=labels)
     for path in mg.export(results, out, formats, min_support=min_support):
-        _say(f"Wrote {path}")
+        say(f"Wrote {path}")
 
 
 @app.command()
@@ -261,7 +260,7 @@ def power(
     from metalica_grid.cli.text import power_text
 
     context.params["every"] = every or 7
-    _say(
+    say(
         power_text(
             mg.power(**context.params), effect, design if design == "communities" else mechanism
         )
@@ -301,11 +300,11 @@ def miic(
     with warnings.catch_warnings(record=True, action="always", category=mg.LeftOutWarning) as said:
         edges = mg.miic(**{key: value for key, value in context.params.items() if key != "out"})
     for warning in said:
-        _say(str(warning.message), err=True)
+        say(str(warning.message), err=True)
     with writing_to(out.absolute().parent):
         out.parent.mkdir(parents=True, exist_ok=True)
         write_csv([edges], out)
-    _say(f"{miic_text(edges)}\nWrote {out}")
+    say(f"{miic_text(edges)}\nWrote {out}")
 
 
 def _named_files(arguments: list[str], kind: str, example: str) -> dict[str, str]:
@@ -330,15 +329,11 @@ def _job_script(cluster: Path | None, out: Path) -> str:
     return job_script(load_profile(cluster), Folder(out))
 
 
-def _say(text: str, *, err: bool = False) -> None:
-    typer.echo(_CONTROL_CHARACTERS.sub("?", text), err=err)
-
-
 def main() -> None:
     atexit.register(gc.freeze)  # collecting the libraries' objects at exit would take a second
     try:
         with writing_to("the place where this command's output goes"):
             app()
     except (InputError, OSError) as error:
-        _say(f"Error: {error}", err=True)
+        say(f"Error: {error}", err=True)
         sys.exit(1)

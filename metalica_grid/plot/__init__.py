@@ -3,6 +3,7 @@
 from metalica_grid.plot.cohort import alignment, events, visits
 from metalica_grid.plot.effects import forest, heat_map
 from metalica_grid.plot.finding import chain, points, settings
+from metalica_grid.plot.forecasts import forecast, predicted, trade_off
 from metalica_grid.plot.grid import negative_control, unrolled_share
 from metalica_grid.plot.ring import network
 from metalica_grid.plot.species import species_map
@@ -13,14 +14,17 @@ __all__ = [
     "chain",
     "courses",
     "events",
+    "forecast",
     "forest",
     "heat_map",
     "means",
     "negative_control",
     "network",
     "points",
+    "predicted",
     "settings",
     "species_map",
+    "trade_off",
     "unrolled_share",
     "visits",
 ]

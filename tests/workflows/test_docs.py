@@ -61,6 +61,18 @@ def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, mon
         assert len(results.unrollings(base="T", richer="TGM")) > 0
 
 
+def test_the_examples_of_forecasts_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mg.simulate(design="communities", visits=3, taxa=8, metabolites=4).write(tmp_path)
+    names = {}
+    for example in examples("forecasts.md", "python"):
+        exec(example, names)
+    assert len(names["batch"]) == 6
+    for line in examples("forecasts.md", "sh")[0].splitlines():
+        done = command(*line.split()[1:])
+        assert done.returncode == 0, done.stderr
+
+
 def test_the_examples_for_one_table_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(1)
@@ -80,7 +92,7 @@ def test_the_api_reference_lists_everything_public():
     # The methods that are meant for users are those with an example.
     public |= {
         f"{kind.__name__}.{name}"
-        for kind in (mg.Results, mg.Plan, mg.Status, mg.Study, mg.Cohort)
+        for kind in (mg.Results, mg.Plan, mg.Status, mg.Study, mg.Cohort, mg.Forecaster)
         for name, method in inspect.getmembers(kind, inspect.isfunction)
         if ">>>" in (method.__doc__ or "")
     }

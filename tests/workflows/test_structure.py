@@ -33,6 +33,7 @@ PUBLIC = [
     *filter(inspect.isfunction, (getattr(mg, name) for name in mg.__all__)),
     *(getattr(mg.plot, name) for name in mg.plot.__all__),
     *(getattr(mg.Results, name) for name in QUERIES),
+    *(mg.Forecaster.predict, mg.Forecaster.what_if, mg.Forecaster.design),
 ]
 
 
@@ -44,7 +45,7 @@ def test_no_two_classes_share_a_name():
 
 @pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__qualname__)
 def test_a_public_function_explains_each_parameter_and_its_example_runs(
-    function, demo, tmp_path, monkeypatch
+    function, demo, fitted, tmp_path, monkeypatch
 ):
     text = inspect.getdoc(function)
     described = text.partition("Parameters\n")[2].partition("Examples\n")[0]
@@ -55,7 +56,9 @@ def test_a_public_function_explains_each_parameter_and_its_example_runs(
     shutil.copytree(demo[0].path.parent / "cohort", tmp_path, dirs_exist_ok=True)
     shutil.copytree(demo[0].path, tmp_path / "out")
     monkeypatch.chdir(tmp_path)
-    example = doctest.DocTestParser().get_doctest(text, {"mg": mg, "results": demo[0]}, "", "", 0)
+    example = doctest.DocTestParser().get_doctest(
+        text, {"mg": mg, "results": demo[0], "model": fitted[0]}, "", "", 0
+    )
     assert example.examples and not doctest.DocTestRunner().run(example).failed
 
 
