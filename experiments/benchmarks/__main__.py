@@ -21,6 +21,7 @@ PARTS = (
     "rules",
     "effects",
     "communities",
+    "forecast",
     "designs",
     "knowledge",
     "calibration",

@@ -38,10 +38,10 @@ def communities(
         )
     species = [f"taxon_{k + 1:0{len(str(taxa))}}" for k in range(taxa)]
     made = [f"metabolite_{k + 1:0{len(str(metabolites))}}" for k in range(metabolites)]
-    yields, acts, rivals = _planted(rng, taxa, metabolites, chains, hidden, effect)
+    yields, acts, rivals = planted_routes(rng, taxa, metabolites, chains, hidden, effect)
     present = rng.random((subjects, taxa)) < 0.5
     present[np.arange(subjects), rng.integers(taxa, size=subjects)] = True
-    grown = _grown(rng, np.repeat(present, wells, axis=0), yields, acts, rivals)
+    grown = grown_in(rng, np.repeat(present, wells, axis=0), yields, acts, rivals)
     steps = np.linspace(0, _STEPS, visits).round().astype(int)
     names = [
         f"C{k + 1}" + f".{well + 1}" * (wells > 1) for k in range(subjects) for well in range(wells)
@@ -78,7 +78,7 @@ def communities(
     return Cohort(sheet, layers, links, true, pd.DataFrame(), inoculated=True)
 
 
-def _planted(
+def planted_routes(
     rng: Generator, taxa: int, metabolites: int, chains: int, hidden: int, effect: float
 ) -> tuple[Floats, Floats, Floats]:
     """Give who makes what, what acts on whom, and who competes for something unmeasured.
@@ -103,15 +103,19 @@ def _planted(
     return yields, acts, rivals
 
 
-def _grown(
-    rng: Generator, present: Bools, yields: Floats, acts: Floats, rivals: Floats
+def grown_in(
+    rng: Generator, present: Bools, yields: Floats, acts: Floats, rivals: Floats, luck: float = 1
 ) -> tuple[Floats, Floats]:
     """Give the `[well, step, feature]` amounts of the species, and of their products.
 
     One maker's usual product by the end is 1, and that changes a niche by `acts` on the log scale.
+    Without `luck`, every well is the typical one.
     """
-    rates, niches = rng.uniform(*_RATES, present.shape[1]), rng.lognormal(0, _NICHES, present.shape)
-    own = yields * rng.lognormal(0, _YIELDS, (len(present), *yields.shape))
+    rates, niches = (
+        rng.uniform(*_RATES, present.shape[1]),
+        rng.lognormal(0, luck * _NICHES, present.shape),
+    )
+    own = yields * rng.lognormal(0, luck * _YIELDS, (len(present), *yields.shape))
     cells, made = [0.01 * present], [np.zeros((len(present), yields.shape[1]))]
     for _ in range(_STEPS):
         room = niches * np.exp(made[-1] @ acts - cells[-1] @ rivals)
