@@ -34,6 +34,7 @@ OFF: dict[str, dict[str, Any]] = {
     "Weak parents enter the reference": {"links.adjust.adjusted._STRONG": 0},
     "No hidden factors": {"links.adjust.factors._PAST_THE_EDGE": np.inf},
     "No least correlation of a factor": {"links.adjust.factors._LEAST_CORRELATION": 0},
+    "Factors leave nothing": {"links.rate.least_effect._LEFT_BY_FACTORS": 0},
     "No rivals": {"links.fit.rivals._LEAST_RIVALRY": 1.1},
     "Amounts are logged": {"links.adjust.amounts._WIDEST": 0},
     "No correction for counting": {"links.fit.blocks._LEAST_RELIABLE": 1},

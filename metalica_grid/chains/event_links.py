@@ -70,7 +70,7 @@ def event_links(
 
 def _parents_slopes(adjusted: Adjusted, layer: str) -> Floats:
     """Give `[lag * variables + variable, target]`, from series without the events."""
-    series, factors, parents = adjusted
+    series, factors, _, parents = adjusted
     targets = np.flatnonzero(series.layer == layer)
     slopes = np.zeros((2 * len(parents), len(targets)))
     if plain := model_matrix(series, layer):

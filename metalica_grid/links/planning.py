@@ -16,7 +16,7 @@ from metalica_grid.links import steps
 from metalica_grid.question.setup import Request, Setup
 from metalica_grid.question.tasks import Answer, Problem, Work
 
-VERSION = 9
+VERSION = 10
 # Past this, a subset that a richer one contains is tested only where the networks need it.
 MOST_LINKS_OF_A_POORER_SUBSET = 2_000_000
 _LINKS_IN_A_BLOCK = 700_000  # a few seconds of work, of which little goes on its model matrices

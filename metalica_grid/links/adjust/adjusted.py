@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.autocorrelation import persistent
 from metalica_grid.data.series import Series
 from metalica_grid.links.adjust.composition import in_reference, less_sample_shifts
@@ -49,6 +49,7 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
 class Adjusted(NamedTuple):
     series: Series
     factors: Factors
+    loadings: Floats  # (factor, variable), those within subjects first
     parents: Ints
 
     @classmethod
@@ -57,4 +58,4 @@ class Adjusted(NamedTuple):
         changes: dict[str, Any] = {name: found[name] for name in _CELLS}
         changes["spent"] = dict(zip(series.layers, map(tuple, found["spent"]), strict=True))
         factors = Factors(found["within"], found["between"])
-        return cls(replace(series, **changes), factors, found["parents"])
+        return cls(replace(series, **changes), factors, found["loadings"], found["parents"])

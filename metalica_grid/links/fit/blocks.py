@@ -29,6 +29,7 @@ class Fits(NamedTuple):
 def fitted(
     series: Series,
     factors: Factors,
+    loadings: Floats,
     parents: Ints,
     allowed: Bools,
     links: Ints,
@@ -48,6 +49,7 @@ def fitted(
     if (alone := matrix()) is None:
         return _joined([])
     variables, found = len(parents), []
+    loadings = loadings[: 0 if lag else factors.within.shape[2]]
     # Relative values of one sample are measured against each other, and so are correlated.
     closed = not lag and start == end and series.relative[links[0, 1]]
     shared = {
@@ -65,6 +67,7 @@ def fitted(
         fits, by_group = direct(own, columns, targets, parents, series.design.group, groups)
         _undo_noise(fits, by_group, 0.0 if noise is None else noise[sources])
         fits["position"] = position(lag, sources, targets, variables).astype(np.int32)
+        fits["by_factors"] = sum((one[targets] * one[sources] for one in loadings), 0.0 * rows)
         fits |= {name: np.full(len(rows), value) for name, value in shared.items()}
         like = rivals(own, columns[fits["chosen"]], targets[fits["chosen"]], parents, allowed)
         found.append(Fits(fits, plain, by_group, like))

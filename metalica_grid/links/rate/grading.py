@@ -81,7 +81,7 @@ def _rated(
         for name, key in (("prior", "prior"), ("prior_weight", "weight")):
             links[name] = np.where(weaker, plain[key], direct[key])
         links |= without | {"listed": looked_up(priors, "up", ends, Prior.UNLISTED) == Prior.LISTED}
-    del direct["by_reference"], plain["p"]
+    del direct["by_factors"], direct["by_reference"], plain["p"]
     return links
 
 

@@ -12,6 +12,7 @@ from metalica_grid.core.arrays import Arrays, Floats, Ints
 _SMALLEST = 0.07  # about what a noisy control lets through, or feedback between two visits
 _NEVER_A_LEAK = 0.2  # where most links are real, they would be taken for leaks
 _LEAKS = 5  # typical ones, which a direct effect must exceed, since their tail is heavy
+_LEFT_BY_FACTORS = 0.3  # the share of the correlation that hidden factors make which may remain
 _ERROR_OF_A_MEDIAN = 1.17  # of the size of one normal deviate, relative to its value
 
 
@@ -23,6 +24,7 @@ def smallest_effects(links: Arrays, rules: list[Ints]) -> Floats:
         rest = own[(links["chosen"][own] == 0) & np.isfinite(links["p"][own])]
         if len(rest := rest[lasting] if (lasting := links["persistent"][rest]).any() else rest):
             leak[own] = _LEAKS * leak_size(links["size"][rest], links["error"][rest])
+    leak = np.hypot(leak, _LEFT_BY_FACTORS * links["by_factors"])
     return np.asarray(np.hypot(leak, _SMALLEST).clip(max=_NEVER_A_LEAK) + links["by_reference"])
 
 
