@@ -22,6 +22,8 @@ Saved = Mapping[str, Answer]  # by the name of its block
 def digest(*parts: Any) -> str:
     hashed = sha256()
     for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype == object:  # its bytes are only addresses
+            part = part.tolist()
         if isinstance(part, np.ndarray):
             hashed.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
         else:
