@@ -7,7 +7,6 @@ same-time link need no row here, since that link says what it rests on.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtr
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, joined
 from metalica_grid.core.schema import Array, table_node
@@ -20,6 +19,7 @@ from metalica_grid.links import planning
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, Table
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Answer, Work
+from metalica_grid.stats.estimates import p_value
 from metalica_grid.stats.fdr import q_values
 
 _ROW = ("row",)
@@ -73,13 +73,13 @@ def _tested(series: Series, levels: Floats, first: str, second: str) -> Arrays:
     if (count := rows.sum()) < FEWEST_SUBJECTS:
         return {}
     x, y = (_standardised(levels[np.ix_(rows, own)], series.relative[own].any()) for own in ends)
-    # The larger of two variances: with the subjects as they are, or shuffled. Shares of one layer
-    # are correlated by their reference too.
-    closed = first == second and series.relative[ends[0]].any()
-    variance = np.maximum((x**2).T @ y**2, 1 / (count - 1)) + closed / x.shape[1] ** 2
-    correlation, source, target = x.T @ y, *np.indices(variance.shape)
+    correlation, source, target = x.T @ y, *np.indices((x.shape[1], y.shape[1]))
     once = (source < target) | (first != second)
-    p = 2 * stdtr(count - 1, -np.abs(correlation[once]) / np.sqrt(variance[once]))
+    # The subjects that carry the evidence: all if levels are normal, and few if outliers meet.
+    carrying = ((1 + 2 * correlation**2) / ((x**2).T @ y**2).clip(1e-12)).clip(max=count)
+    r, df = correlation[once], (carrying[once] - 2).clip(1e-3)
+    closed = first == second and series.relative[ends[0]].any()  # the reference correlates shares
+    p = p_value(r, np.sqrt((1 - r**2).clip(1e-12) / df + closed / x.shape[1] ** 2), df)
     kept = (q := q_values(p)) <= LEVEL
     return {
         "source": series.names[ends[0]][source[once][kept]],

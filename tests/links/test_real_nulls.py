@@ -28,6 +28,15 @@ def test_levels_that_go_together_are_listed_once_at_lag_0():
     assert row.correlation == pytest.approx(expected) and not results.links()["grade"].any()
 
 
+def test_a_close_correlation_of_few_levels_is_found_and_a_shared_outlier_is_not():
+    sheet = visits_of(15, 4)
+    values = noise_for(sheet, 1, 20, spread=0.1)
+    values[:, 1] = values[:, 0] + 0.2 * values[:, 1]
+    values[:4, 2:4] += 30
+    found = answers(sheet, values).levels()
+    assert list(found["source"] + found["target"]) == ["x0x1"]
+
+
 def test_shares_of_unrelated_taxa_seldom_have_levels_that_go_together():
     null = {"subjects": 200, "visits": 3, "taxa": 8, "chains": 0, "confounders": 0}
     sections = {"grid": {"omics": "T"}, "evidence": {"swaps": 0}}
