@@ -54,6 +54,7 @@ class Series:
     clock: str  # the name of the time column
     step: float  # of the learners
     chosen_step: float | None = None
+    named_by: str = ""  # the sheet's column of subjects
     predicted: tuple[str, ...] = ()  # layers that were computed from the taxa
     # Each taxon's share of each gene, as the stratified tables name them, before any filter.
     strata: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -171,7 +172,16 @@ class Series:
         arrays = [getattr(self, key) for key in (*_BY_VISIT, "subject", "relative", "logged")]
         arrays += [*self.design.contents(), self.loads, self.limits, self.originals]
         names = [*self.ends.names, *self.ends.layer, *self.subjects]
-        return [*arrays, names, self.predicted, self.chosen_step, self.trend_degree]
+        return [
+            *arrays,
+            names,
+            self.named_by,
+            self.clock,
+            [*self.sheet],
+            self.predicted,
+            self.chosen_step,
+            self.trend_degree,
+        ]
 
     def take(self, variables: Ints) -> Self:
         """Keep some variables."""

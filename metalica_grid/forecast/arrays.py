@@ -16,7 +16,7 @@ _TABLES = {
     "setting": {
         "name": "a species, treatment, event, group or first value",
         "kind": "species, dose, choice, event, group or first",
-        "level": "of a choice or a group",
+        "level": "of a choice or a group; or an event's two levels, on two lines",
         "usual": "its value if none is named",
         "low": "its least value in the study",
         "high": "its greatest",
@@ -26,6 +26,7 @@ _TABLES = {
         "start": "in a typical subject",
         "end": "in a typical subject",
         "leeway": "how far apart the subjects' starts were",
+        "share": "its dose, as a share of the event's highest",
     },
     "feature": {
         "name": "the variable",
@@ -34,6 +35,8 @@ _TABLES = {
         "sequenced": "whether it is relative, or comes from reads",
         "total": "of which it is a share; infinite if it is none",
         "member": "whether it was put in",
+        "least": "its least value other than 0",
+        "most": "its greatest",
     },
 }
 _ONE, _COLUMN = ("study",), ("column",)
@@ -50,7 +53,7 @@ MODEL_ARRAYS = {
     "times": Array(("time",), "at which the study has visits"),
     "ignored": Array(("unused",), "columns of a start that no forecast uses"),
     "ignored_layer": Array(
-        ("unused",), "the layer, if such a column is a feature that was dropped"
+        ("unused",), "the layer, if such a column is a dropped feature; or subject"
     ),
     "tried": Array(("condition", "setting"), "the distinct things that subjects were given"),
     "power": Array(

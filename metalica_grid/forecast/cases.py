@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats, Ints, Names
+from metalica_grid.data.design import runs
 from metalica_grid.data.layers import Role
 from metalica_grid.data.series import Series
 
 # The kinds of setting. The last two were only observed, and so cannot be changed.
 SPECIES, DOSE, CHOICE, EVENT, GROUP, FIRST = "species", "dose", "choice", "event", "group", "first"
+SUBJECT = "subject"
 WINDOW = ["subject", "setting", "start", "end", "dose"]
 _MOST_FIRST_VALUES = 10  # of a designed community's medium, up to which each is a setting
 _FADING = (1, 8, np.inf)  # the steps in which an event's effect may build up and fade
@@ -51,13 +53,13 @@ class Outline(NamedTuple):
 
     settings: pd.DataFrame  # name, kind, level, usual, low and high
     schedule: pd.DataFrame  # each event's windows in a typical subject
-    variables: pd.DataFrame  # name, layer, logged, sequenced, total and member
+    variables: pd.DataFrame  # name, layer, logged, sequenced, total, member, least and most
     clock: str
     times: Floats  # the distinct ones, sorted
     step: float
     staggered: bool  # each subject's time counts from its own first visit
     ignored: Names  # columns that `start` may have, and that no forecast uses
-    ignored_layer: Names  # if such a column is a feature that the filters dropped
+    ignored_layer: Names  # if such a column is a feature that the filters dropped; or SUBJECT
 
     def having(self, *kinds: str) -> Ints:
         return np.flatnonzero(self.settings["kind"].isin(kinds))
@@ -84,7 +86,8 @@ class Outline(NamedTuple):
         had = pd.DataFrame(
             {"subject": subject, "setting": events[at], "dose": given[subject, events[at]]}
         )
-        return had.merge(self.schedule, on="setting")[WINDOW]
+        had = had.merge(self.schedule, on="setting")
+        return had.assign(dose=had["dose"] * had["share"])[WINDOW]
 
 
 def _exposures(windows: pd.DataFrame, subject: Ints, time: Floats, step: float) -> Floats:
@@ -113,17 +116,23 @@ def laid_out(series: Series) -> tuple[Outline, Cases, Floats]:
     given = np.reshape([own for *_, own in found], (len(found), len(first))).T.astype(float)
     settings = pd.DataFrame([row[:4] for row in found], columns=["name", "kind", "level", "usual"])
     settings = settings.assign(low=given.min(axis=0), high=given.max(axis=0))
+    # All subjects of a crossover have the treatment, but each is also seen without it.
+    crossed = (
+        windows.groupby("event")["start"].nunique().gt(1)
+        & windows.groupby("event")["derived"].all()
+    )
+    settings.loc[settings["name"].isin(crossed.index[crossed]), "low"] = 0.0
     events = settings[settings["kind"] == EVENT]
     windows["setting"] = windows["event"].map(dict(zip(events["name"], events.index, strict=True)))
     cases = Cases(
         given, windows[WINDOW], series.subject, series.time - shift[series.subject], values
     )
-    ignored = dict.fromkeys(
-        ["sample", *map(str, series.sheet), *(k for k, _ in series.design.terms)], ""
-    )
+    covariates = {name for name, _ in series.design.terms} - {*series.design.treatments}
+    ignored = dict.fromkeys(["sample", *map(str, series.sheet), *sorted(covariates)], "")
+    ignored[series.named_by or SUBJECT] = SUBJECT
     ignored |= {name: layer for layer, own in series.originals.items() for name in own.left_out}
     outline = Outline(
-        *(settings, _schedule(windows), _variables(series), series.clock),
+        *(settings, _schedule(windows), _variables(series, values), series.clock),
         *(np.unique(cases.time), step, staggered),
         *(np.array([*own], dtype=object) for own in (ignored, ignored.values())),
     )
@@ -144,13 +153,15 @@ def _in_own_units(series: Series) -> tuple[Floats, Floats]:
     return values, floors
 
 
-def _variables(series: Series) -> pd.DataFrame:
+def _variables(series: Series, values: Floats) -> pd.DataFrame:
     inoculum, totals = series.design.inoculum, {k: own.total for k, own in series.originals.items()}
     return pd.DataFrame(
         {"name": series.names, "layer": series.layer, "logged": series.logged}
     ).assign(
         sequenced=series.relative | np.isin(series.layer, [*series.limits]),
         total=[totals.get(layer, np.inf) for layer in series.layer],
+        least=pd.DataFrame(values).where(values != 0).min(),
+        most=pd.DataFrame(values).max(),
         member=np.isin(series.names, inoculum.species if inoculum else []),
     )
 
@@ -162,16 +173,34 @@ def _windows(series: Series, shift: Floats) -> pd.DataFrame:
         doses = series.design.windows.query("event == @event and subject in @series.subjects")[
             "dose"
         ]
-        for who, start, end, dose in zip(*own, doses, strict=True):
-            if (treatment := series.design.treatments.get(event)) and treatment.doses:
-                at = np.argmax((series.subject == who) & (series.time >= start))
-                dose = treatment.doses[treatment.level[at]]
-            # Such a treatment's first visit is already under it.
-            start -= 0 if event in series.design.listed else series.step_of(series.omic_layers[0])
-            rows.append(
-                (event, who, start - shift[who], end - shift[who], np.nan_to_num(dose, nan=1))
-            )
-    kinds = {"event": object, "subject": int, "start": float, "end": float, "dose": float}
+        spans = [
+            (*span, np.nan_to_num(dose, nan=1)) for *span, dose in zip(*own, doses, strict=True)
+        ]
+        if (treatment := series.design.treatments.get(event)) and treatment.doses:
+            spans = [
+                (*span, dose)
+                for level, dose in enumerate(treatment.doses)
+                for span in zip(
+                    *runs(treatment.level == level, series.subject, series.time), strict=True
+                )
+                if level
+            ]
+        # Such a treatment's first visit is already under it.
+        lead = (derived := event not in series.design.listed) * series.step_of(
+            series.omic_layers[0]
+        )
+        rows += [
+            (event, k, start - lead - shift[k], end - shift[k], dose, derived)
+            for k, start, end, dose in spans
+        ]
+    kinds = {
+        "event": object,
+        SUBJECT: int,
+        "start": float,
+        "end": float,
+        "dose": float,
+        "derived": bool,
+    }
     return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
 
@@ -186,7 +215,8 @@ def _schedule(windows: pd.DataFrame) -> pd.DataFrame:
     typical = windows.merge(began.loc[middle, ["setting", "subject"]])
     leeway = began.groupby("setting")["start"].agg(np.ptp)  # by how much the subjects differ
     typical = typical.assign(leeway=typical["setting"].map(leeway).astype(float))
-    return typical[["setting", "start", "end", "leeway"]].astype({"setting": int})
+    typical["share"] = typical["dose"] / typical.groupby("setting")["dose"].transform("max")
+    return typical[["setting", "start", "end", "leeway", "share"]].astype({"setting": int})
 
 
 def _settings(
@@ -224,4 +254,12 @@ def _settings(
         )
         # Those who left before it began are no sign of what happens without it.
         dose = np.where((dose == 0) & (ended <= own["start"].min()), np.median(own["dose"]), dose)
-        yield str(name), EVENT, "", float(np.median(dose)) * (dose > 0).all(), dose
+        treatment = design.treatments.get(name)
+        levels = "\n".join(treatment.levels) if treatment and not treatment.doses else ""
+        yield (
+            str(name),
+            EVENT,
+            levels,
+            np.median(dose) * (dose > 0).all() * ~own["derived"].all(),
+            dose,
+        )

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,10 @@ from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.core.errors import InputError, OutsideDataWarning, counted, suggest
 from metalica_grid.forecast import search
 from metalica_grid.forecast.arrays import from_arrays
-from metalica_grid.forecast.cases import CHOICE, DOSE, EVENT, SPECIES, Cases
+from metalica_grid.forecast.cases import CHOICE, DOSE, EVENT, SPECIES, SUBJECT, Cases
 from metalica_grid.forecast.differences import DRAWS, differences
 from metalica_grid.forecast.skill import skill_in_words
-from metalica_grid.forecast.starts import SUBJECT, Reader, Start, outside
+from metalica_grid.forecast.starts import Reader, Start, outside
 from metalica_grid.forecast.training import forecasts
 
 MOST_VALUES, MOST_PROPOSED = 100_000_000, 1_000
@@ -177,9 +178,17 @@ class Forecaster:
         aims, names = self._aims(maximize, minimize), self._outline.variables["name"]
         if strategy not in _STRATEGIES:
             raise InputError(f"There is no strategy '{strategy}'. {suggest(strategy, _STRATEGIES)}")
+        if not all(
+            isinstance(one, Integral) for one in [count, *listed(0 if size is None else size)]
+        ):
+            raise InputError("count and size must be whole numbers.")
         if not 1 <= count <= MOST_PROPOSED:
             raise InputError(f"count is {count}. Ask for 1 to {MOST_PROPOSED:,} proposals.")
         limits = self._limits(size, include, exclude, treatments or {})
+        for name in names[self._outline.variables["member"]][
+            limits.excluded & (aims > 0)[self._outline.variables["member"]]
+        ]:
+            raise InputError(f"{name} is both to be raised and excluded. Choose one.")
         (time,) = self._times(self._outline.times[-1] if time is None else time)[:1]
         with threadpool_limits(1):
             if strategy == "promising":
@@ -289,8 +298,7 @@ class Forecaster:
             raise InputError(
                 f"That is {np.prod(shape):,} values, which is too many. Ask for fewer at a time."
             )
-        clock = times - start.shift[:, None]
-        if (clock < outline.times[0]).any():
+        if times.min() < outline.times[0]:
             raise InputError(f"Time {times.min():g} lies before the start. Give later times.")
         size, found = (
             max(_VALUES_AT_ONCE // (cost * shape[1] * shape[2]), 1),
@@ -301,14 +309,16 @@ class Forecaster:
             kept = np.zeros(subjects, dtype=bool)
             kept[rows := slice(first, first + size)] = True
             subject: Ints = np.repeat(np.arange(kept.sum()), len(times))
-            own = work(self._model, *(one.of(kept) for one in sides), subject, clock[rows].ravel())
+            own = work(
+                self._model, *(one.of(kept) for one in sides), subject, np.tile(times, kept.sum())
+            )
             found[:, rows] = own.reshape(len(names), -1, *shape[1:])
 
         with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(part, range(0, subjects, size)))
         reasons = outside(outline, self._model.tried, sides[-1])
         reasons = np.where(reasons == "", outside(outline, self._model.tried, sides[0]), reasons)
-        reasons[(reasons == "") & (clock > outline.times[-1] + outline.step / 2).any(axis=1)] = (
+        reasons[(reasons == "") & (times.max() > outline.times[-1] + outline.step / 2)] = (
             f"the study ended at {outline.clock} {outline.times[-1]:g}"
         )
         if (strange := reasons != "").any():
@@ -321,4 +331,6 @@ class Forecaster:
             zip(dims, (start.names, times, outline.variables["name"].to_numpy()), strict=True)
         )
         arrays = {name: (dims, own) for name, own in zip(names, found, strict=True)}
-        return xr.Dataset(arrays, coords | {"outside": (SUBJECT, reasons)})
+        return xr.Dataset(
+            arrays, coords | {"outside": (SUBJECT, reasons)}, {"clock": outline.clock}
+        )

@@ -22,17 +22,18 @@ class Scales(NamedTuple):
     floor: Floats  # (column,): what stands for a zero on the log scale
 
 
-def chosen_scales(outline: Outline, values: Floats, floors: Floats) -> Scales:
+def chosen_scales(outline: Outline, cases: Cases, floors: Floats) -> Scales:
     """What was sequenced changes by factors. An amount stays as it is, unless it varies widely."""
-    variables, table = outline.variables, pd.DataFrame(values)
+    variables = outline.variables
+    table = pd.DataFrame(cases.values[~(cases.is_first & variables["member"].any())])
     narrow = (table.std() < table.mean()).to_numpy()
-    cases = {
+    kinds = {
         PLAIN: ~variables["logged"] | (narrow & ~variables["sequenced"] & ~variables["member"]),
         ROOT: variables["member"] | (variables["member"].any() & ~variables["sequenced"]),
     }
     floor = pd.DataFrame(floors).median().fillna(table.where(table > 0).min() / 2).fillna(1)
     return Scales(
-        np.append(np.select(list(cases.values()), list(cases), LOG), ROOT), np.append(floor, 0)
+        np.append(np.select(list(kinds.values()), list(kinds), LOG), ROOT), np.append(floor, 0)
     )
 
 
@@ -100,5 +101,7 @@ def _back(scales: Scales, values: Floats) -> Floats:
 
 
 def _bounded(outline: Outline, values: Floats) -> Floats:
-    least = np.where(outline.variables["logged"], 0, -np.inf)
-    return np.asarray(values[..., :-1].clip(least, outline.variables["total"].to_numpy()))
+    own = outline.variables
+    binary = ~own["logged"] & (own["least"] == 1) & (own["most"] == 1)
+    least, most = np.where(own["logged"] | binary, 0, -np.inf), np.where(binary, 1, own["total"])
+    return np.asarray(values[..., :-1].clip(least, most))

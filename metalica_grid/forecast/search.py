@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.forecast.cases import FIRST, GROUP, SPECIES, Cases
+from metalica_grid.forecast.cases import EVENT, FIRST, GROUP, SPECIES, Cases
 from metalica_grid.forecast.scales import LOG, expected
 from metalica_grid.forecast.training import Latent, Trained, latent
 
@@ -29,7 +29,9 @@ def tried_treatments(model: Trained) -> Floats:
     given, outline = model.tried.copy(), model.outline
     observed = outline.having(SPECIES, FIRST, GROUP)
     given[:, observed] = outline.settings["usual"].to_numpy()[observed]
-    return np.unique(given, axis=0)
+    spared, events = given.copy(), outline.having(EVENT)
+    spared[:, events] = outline.settings["low"].to_numpy()[events]
+    return np.unique(np.vstack([given, spared]), axis=0)
 
 
 def cases_of(model: Trained, given: Floats) -> Cases:

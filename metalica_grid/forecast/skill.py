@@ -7,8 +7,8 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, patterns
 from metalica_grid.forecast.cases import Cases, Outline
-from metalica_grid.forecast.scales import LOG, presence
-from metalica_grid.forecast.training import Trained, forecasts, trained
+from metalica_grid.forecast.scales import LOG, Scales, chosen_scales, presence
+from metalica_grid.forecast.training import forecasts, trained
 from metalica_grid.stats.estimates import UPPER
 
 BASELINES = {
@@ -25,9 +25,10 @@ def held_out(outline: Outline, cases: Cases, floors: Floats, held: Bools) -> Arr
     rest, new = cases.of(~held), cases.of(held)
     model, later = trained(outline, rest, floors[~held[cases.subject]]), ~new.is_first
     mean, low, high = forecasts(model, new.at(~later), new.subject[later], new.time[later])
-    logged = model.scales.power[:-1] == LOG
+    judged = chosen_scales(outline, cases, floors)  # one scale for all folds; it fits nothing
+    logged = judged.power[:-1] == LOG
     known, unknown = (
-        _scored(model, own, floors[rows[cases.subject]])
+        _scored(outline, judged, own, floors[rows[cases.subject]])
         for own, rows in ((rest, ~held), (new, held))
     )
     measured = np.where(np.isnan(unknown), np.nan, new.values)[later]
@@ -35,7 +36,11 @@ def held_out(outline: Outline, cases: Cases, floors: Floats, held: Bools) -> Arr
     seen = np.where(
         logged & (measured == 0), np.minimum(low, 2 * np.exp(unknown[later] * logged)), measured
     )
-    guesses = {"model": np.where(logged, np.log(np.where(logged, mean, 1)), mean)}
+    guesses = {
+        "model": np.where(
+            logged, np.log(np.where(logged & (mean > 0), mean, judged.floor[:-1])), mean
+        )
+    }
     guesses |= {
         key: own[later] for key, own in _baselines(outline, rest, new, known, unknown).items()
     }
@@ -52,15 +57,13 @@ def held_out(outline: Outline, cases: Cases, floors: Floats, held: Bools) -> Arr
     }
 
 
-def _scored(model: Trained, cases: Cases, floors: Floats) -> Floats:
-    """Give the values that skill is judged on: logs where the model uses those."""
+def _scored(outline: Outline, scales: Scales, cases: Cases, floors: Floats) -> Floats:
+    """Give the values that skill is judged on: logs where the whole study's model uses those."""
     logged, floors = (
-        model.scales.power[:-1] == LOG,
-        np.where(np.isnan(floors), model.scales.floor[:-1], floors),
+        scales.power[:-1] == LOG,
+        np.where(np.isnan(floors), scales.floor[:-1], floors),
     )
-    values = np.where(
-        presence(model.outline, cases.given)[cases.subject, :-1], cases.values, np.nan
-    )
+    values = np.where(presence(outline, cases.given)[cases.subject, :-1], cases.values, np.nan)
     values[:, logged] = np.log(np.where(values == 0, floors, values)[:, logged])
     return values
 
@@ -176,9 +179,11 @@ def skill_in_words(table: pd.DataFrame) -> Sequence[str]:
         verdict = "beat every simple baseline" + f" for {better:,} of {len(own):,}" * (len(own) > 1)
         if better <= (1 - UPPER) * len(own):  # as many would by chance
             verdict = "are not shown to beat the simple baselines"
+        if worse := (own["against_baselines"] == "worse").sum():
+            verdict += f", and lose to one for {worse:,}" if len(own) > 1 else ", and lose to one"
+        ours, theirs = (f"{k:.0%}" if k > 0 else "none" for k in (own["skill"].median(), best))
         lines.append(
-            f"Forecasts of {name} {verdict}. In unseen subjects, they typically explain "
-            f"{max(own['skill'].median(), 0):.0%} of the variance, and the best baseline "
-            f"{max(best, 0):.0%}."
+            f"Forecasts of {name} {verdict}. In unseen subjects, they typically explain {ours} of "
+            f"the variance, and the best baseline {theirs}."
         )
     return lines

@@ -17,20 +17,19 @@ from metalica_grid.forecast.cases import (
     FIRST,
     GROUP,
     SPECIES,
+    SUBJECT,
     WINDOW,
     Cases,
     Outline,
 )
 from metalica_grid.io.tables.text import as_text
 
-SUBJECT = "subject"
 _TOTAL_SLACK = 1.05  # a sample whose sum is further past its total is in counts
 
 
 class Start(NamedTuple):
     cases: Cases
     names: Names
-    shift: Floats  # of each subject's own clock from the study's
 
 
 class Reader:
@@ -52,11 +51,19 @@ class Reader:
 
     def start(self, table: Any, events: pd.DataFrame | None) -> Start:
         outline, table = self._outline, _as_table(table)
-        who = table.pop(SUBJECT) if SUBJECT in table else table.index
+        naming = [
+            k for k in (SUBJECT, *outline.ignored[outline.ignored_layer == SUBJECT]) if k in table
+        ]
+        who = table.pop(naming[0]) if naming else table.index
         subject, names = pd.factorize(pd.Index(who), use_na_sentinel=False)
         time = np.full(len(table), outline.times[0])
-        if dated := outline.clock in table:
-            time = _numbers(table.pop(outline.clock), blank=False)
+        if outline.clock in table:
+            if not pd.to_numeric(column := table.pop(outline.clock), errors="coerce").notna().all():
+                raise InputError(
+                    f"Give start's '{outline.clock}' as numbers, with days since the first sample "
+                    "for dates. If each subject has one row, you may leave the column out."
+                )
+            time = _numbers(column)
         order = np.lexsort((time, subject))
         table, subject, time = table.iloc[order], subject[order], time[order]
         if (again := (np.diff(subject) == 0) & (np.diff(time) == 0)).any():
@@ -65,25 +72,42 @@ class Reader:
                 f"subject a name of its own, or each of its rows a '{outline.clock}'."
             )
         first = np.flatnonzero(np.diff(subject, prepend=-1))
-        shift = time[first] * (outline.staggered and dated)
+        shift = time[first] * outline.staggered
         columns = self._columns(table)
         values = self._values(columns, table)
         given = np.tile(outline.settings["usual"].to_numpy(float), (len(names), 1))
         for name in columns.keys() & outline.settings["name"]:
             self.put(given, name, columns[name].iloc[first])
+            if len(first) < len(table):
+                self._check_steady(name, columns[name].groupby(subject))
         windows = outline.scheduled(given)
         if events is not None:  # a table says when all but the events that `start` names happen
             named = outline.settings["name"].isin(columns).to_numpy()[windows["setting"]]
-            windows = pd.concat([windows[named], self._windows(events, names, shift)])
+            windows = pd.concat([windows[named], self._windows(events, names)])
             doses = windows.groupby([SUBJECT, "setting"], as_index=False)["dose"].max()
             given[:, outline.having(EVENT)] = 0
             given[doses[SUBJECT].to_numpy(int), doses["setting"].to_numpy(int)] = doses["dose"]
         cases = Cases(given, windows, subject, time - shift[subject], values)
-        return Start(cases, np.asarray(names), shift)
+        return Start(cases, np.asarray(names))
+
+    def _check_steady(self, name: str, history: Any) -> None:
+        """Only a history's first row says what the subject is given."""
+        kind = self._outline.settings.query("name == @name")["kind"].iloc[0]
+        if kind == SPECIES and history.apply(lambda own: own.any() and not own.iloc[0] > 0).any():
+            raise InputError(
+                f"{name} appears after a first row without it. Put it in from the start."
+            )
+        if kind not in (SPECIES, FIRST) and history.nunique().max() > 1:
+            raise InputError(
+                f"{name} changes within a subject of start. Give its windows in events."
+            )
 
     def put(self, given: Floats, name: str, values: pd.Series) -> None:
         """Write a column of `start` into the subjects' settings."""
         own = self._outline.settings.query("name == @name")
+        if own["kind"].iloc[0] == EVENT and (levels := own["level"].item().casefold()):
+            on = {word: at for at, word in enumerate(levels.split("\n"))}
+            values = values.map(lambda one: on.get(as_text(one).casefold(), one))
         if own["kind"].iloc[0] in (CHOICE, GROUP):
             words, levels = values.map(as_text).str.casefold(), own["level"].str.casefold()
             for word in values[~words.isin(levels)][:1]:
@@ -124,10 +148,18 @@ class Reader:
                 [*values[:, own].T, *(_numbers(k) for _, k in dropped.items())], axis=0
             )
             counted = whole > _TOTAL_SLACK * total
+            if (
+                counted.any()
+                and not variables["name"].iloc[own].isin(columns).all()
+                and not variables["member"].iloc[own].any()
+            ):
+                raise InputError(
+                    f"start has counts of only some {layer}. Give them all, or give shares."
+                )
             values[np.ix_(counted, own)] *= total / whole[counted, None]
         return values
 
-    def _windows(self, events: pd.DataFrame, names: Any, shift: Floats) -> pd.DataFrame:
+    def _windows(self, events: pd.DataFrame, names: Any) -> pd.DataFrame:
         outline, events = (
             self._outline,
             _as_table(events, "events").rename(columns=lambda k: str(k).lower()),
@@ -165,8 +197,7 @@ class Reader:
         windows = pd.concat(
             [windows.merge(everyone), windows.query("who == ''").merge(everyone, "cross")]
         )
-        moved = shift[windows[SUBJECT].to_numpy(int)]
-        return windows.assign(start=windows["start"] - moved, end=windows["end"] - moved)[WINDOW]
+        return windows[WINDOW]
 
     def changed(self, cases: Cases, add: Any, drop: Any, treatments: Mapping[str, Any]) -> Cases:
         """Only what was assigned in the study can be changed."""
@@ -245,9 +276,19 @@ def _departures(
             (asked < totals.min()) | (asked > totals.max()),
             what.format(totals.min(), totals.max()),
         )
+    for layer, own in outline.variables[~outline.variables["member"]].groupby("layer"):
+        values = cases.values[:, own.index]
+        known = np.isfinite(values) & (values != 0)
+        beyond = known & ((values < own["least"].to_numpy()) | (values > own["most"].to_numpy()))
+        reason = f"its {layer} lie beyond the study's values; give them in the forecasts' units"
+        yield cases.subject[2 * beyond.sum(axis=1) > known.sum(axis=1)], reason
     assigned = outline.having(SPECIES, DOSE, CHOICE, EVENT)
     had, has = (own[:, assigned] > 0 for own in (tried, given))
-    names = (settings["name"] + " " + settings["level"]).str.strip().to_numpy()[assigned]
+    names = (
+        (settings["name"] + " " + settings["level"].where(settings["kind"] == CHOICE, ""))
+        .str.strip()
+        .to_numpy()[assigned]
+    )
     for first, second in np.argwhere(np.triu(~(had.T @ had), 1) & ((has.T * 1.0) @ has > 0)):
         yield (
             has[:, first] & has[:, second],

@@ -51,8 +51,7 @@ class Latent(NamedTuple):
 
 def trained(outline: Outline, cases: Cases, floors: Floats) -> Trained:
     """What a community makes is fitted given its species' predicted amounts too."""
-    grown = ~(cases.is_first & outline.variables["member"].any())
-    scales = chosen_scales(outline, cases.values[grown], floors)
+    scales = chosen_scales(outline, cases, floors)
     values = modelled(outline, scales, cases, floors)
     amounts = np.nan_to_num(values[:, :-1][:, outline.variables["member"]] * values[:, -1:])
     model = Trained(

@@ -80,7 +80,10 @@ def forecast(model: Forecaster | Results, prediction: xr.Dataset, variable: Any 
             axes.axhline(0, color=INK, linewidth=0.7)
         elif (model.skill.set_index("target")["scale"] == "log")[name]:
             axes.set_yscale("log")
-        axes.set(xlabel="time", ylabel=key)
+        axes.set(
+            xlabel=plain(prediction.attrs.get("clock", "time")),
+            ylabel=key.replace("mean", "forecast"),
+        )
     drawn.legend(
         handles=axes.get_lines()[: prediction.sizes["subject"]],
         loc="outside lower center",

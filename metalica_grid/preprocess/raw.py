@@ -55,4 +55,7 @@ def series_from_tables(inputs: Inputs, samples: SamplesTable, audit: Audit) -> d
     audit.name("sheet", predicted, what)
     found = [layer.strata.assign(layer=layer.name) for layer in layers if len(layer.strata)]
     strata = pd.concat(found, ignore_index=True) if found else pd.DataFrame()
-    return {name: replace(one, predicted=predicted, strata=strata) for name, one in series.items()}
+    return {
+        name: replace(one, predicted=predicted, strata=strata, named_by=samples.subject[0])
+        for name, one in series.items()
+    }

@@ -276,3 +276,56 @@ def test_real_communities_are_forecast_better_than_by_ridge():
     skill = mg.fit(mg.load_study("experiments/communities.toml", data)).skill.groupby("layer")
     assert (skill["skill"].median() > skill["ridge"].median()).all()
     assert skill["r"].median()["taxa"] > 0.6  # the published networks' best
+
+
+def test_noise_near_the_choice_of_scale_has_no_skill():
+    sheet = visits_of(20, 4)
+    study = study_of(sheet, np.exp(np.random.default_rng(1).normal(7, 0.85, (80, 6))))
+    study["layers"]["taxa"]["values"] = "absolute"
+    assert mg.fit(study).skill["skill"].max() < 0.05
+
+
+def test_doses_that_rise_within_a_subject_are_told_apart():
+    sheet = visits_of(20, 8)
+    sheet["dose"] = np.array([0, 0, 5, 5, 20, 20, 0, 0])[sheet["day"]] * (sheet["subject"] % 2)
+    sheet = sheet.rename(columns={"subject": "mouse"})
+    values = np.random.default_rng(1).normal(0.1 * sheet[["dose"] * 6], 0.1)
+    study = study_of(sheet, values, treatments={"dose": 0})
+    study["samples"]["subject"] = "mouse"
+    model = mg.fit(study)
+    found = model.predict({"mouse": "new", "dose": 20}, [1, 3, 5])["mean"].sel(
+        variable="x0", subject="new"
+    )
+    assert found.values == pytest.approx([0, 0.5, 2], abs=0.15)
+    with pytest.raises(mg.InputError, match="dose changes within a subject"):
+        model.predict(sheet[8:16])
+
+
+def test_a_crossovers_treatment_goes_by_its_levels():
+    sheet = visits_of(20, 7)
+    on = np.where(sheet["subject"] % 2, sheet["day"].between(1, 2), sheet["day"].between(4, 5))
+    sheet["diet"] = np.where(on, "fibre", "chow")
+    model = mg.fit(
+        study_of(sheet, noise_for(sheet, 1) + 2.0 * on[:, None], treatments={"diet": "chow"})
+    )
+    change = model.what_if({"diet": "chow"}, treatments={"diet": "fibre"})["difference"]
+    assert change.max() == pytest.approx(2, abs=0.4) and len(model.design("x0")) == 2
+
+
+def test_with_staggered_entry_times_count_from_the_first_sample():
+    sheet = visits_of(20, 5)
+    values = noise_for(sheet, 1) + sheet[["day"]].to_numpy()
+    model = mg.fit(study_of(sheet.assign(day=sheet["day"] + 50 * sheet["subject"]), values))
+    found = model.predict(pd.DataFrame({"day": [100, 300], "x0": 0.5}), 3)["mean"].sel(
+        variable="x0"
+    )
+    assert found.values.ravel() == pytest.approx([3.5, 3.5], abs=0.3)
+
+
+def test_counts_are_not_mistaken_for_amounts_or_for_a_whole_sample():
+    study = counted_study(1, 40_000, 1, load=["load"])
+    counts = study["layers"]["taxa"]["file"][:1]
+    with pytest.warns(mg.OutsideDataWarning, match="beyond the study's values"):
+        mg.fit(study).predict(counts, 2)
+    with pytest.raises(mg.InputError, match="counts of only some taxa"):
+        mg.fit(counted_study(1, 40_000, 1)).predict(counts[["x0"]], 2)

@@ -21,8 +21,9 @@ def lagged_counts(evidence: Evidence, subset: str) -> tuple[int, int] | None:
 
 def replication_notes(evidence: Evidence) -> Iterator[str]:
     table = evidence.table("replication", REPLICATION_ARRAYS)
+    table = table.drop_duplicates(["finding", "source", "target", "lag"])
     if evidence.facts.get("replicated") and table.empty:
-        yield "Neither half of the subjects has a finding by itself, so there is none to replicate."
+        yield "Neither half of the subjects has a finding by itself. Each may be too small for one."
     for finding, own in table.groupby("finding", sort=False):
         same = own["effect"] * own["other_effect"] > 0
         again = f"{(same & (own['other_q'] <= LEVEL)).mean():.0%} are found again"
