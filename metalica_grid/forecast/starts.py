@@ -109,6 +109,8 @@ class Reader:
             on = {word: at for at, word in enumerate(levels.split("\n"))}
             values = values.map(lambda one: on.get(as_text(one).casefold(), one))
         if own["kind"].iloc[0] in (CHOICE, GROUP):
+            if values.isna().any():
+                raise InputError(f"The column '{name}' has a blank. Give {some(own['level'])}.")
             words, levels = values.map(as_text).str.casefold(), own["level"].str.casefold()
             for word in values[~words.isin(levels)][:1]:
                 raise InputError(
@@ -243,9 +245,9 @@ def _as_table(table: Any, name: str = "start") -> pd.DataFrame:
 def _numbers(column: pd.Series, *, blank: bool = True) -> Floats:
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     if (wrong := ~np.isfinite(numbers) & ~(column.isna().to_numpy() & blank)).any():
-        raise InputError(
-            f"The column '{column.name}' holds '{column.iloc[wrong.argmax()]}'. Give a number."
-        )
+        cell = column.iloc[wrong.argmax()]
+        holds = "has a blank" if pd.isna(cell) else f"holds '{cell}'"
+        raise InputError(f"The column '{column.name}' {holds}. Give a number.")
     return np.asarray(numbers)
 
 

@@ -95,6 +95,8 @@ def test_an_informative_batch_goes_where_the_data_are_not():
     sheet["dose"] = np.array([0] * 14 + [1] * 15 + [9])[sheet["subject"]]
     model = mg.fit(study_of(sheet, noise_for(sheet, 1), treatments={"dose": 0}))
     assert model.design("x0", strategy="informative", count=1)["dose"].item() == 9
+    with pytest.raises(mg.InputError, match="'dose' has a blank"):
+        model.predict(pd.DataFrame({"dose": [5, None]}))
 
 
 def test_a_treatment_is_predicted_and_changed_by_its_name():
@@ -109,6 +111,8 @@ def test_a_treatment_is_predicted_and_changed_by_its_name():
     assert model.design("x0", count=1)["diet"].item() == "Fat"
     with pytest.raises(mg.InputError, match=r"no level 'fatt'\. Did you mean 'Fat'"):
         model.predict({"diet": "fatt"})
+    with pytest.raises(mg.InputError, match="'diet' has a blank"):
+        model.predict(pd.DataFrame({"diet": ["fat", None]}))
 
 
 def test_a_history_is_used():
