@@ -170,6 +170,8 @@ class Reader:
             raise InputError(
                 "events needs the columns name, start and end, and may have subject and dose."
             )
+        if events["name"].isna().any():
+            raise InputError("A row of events has no name. Name its event.")
         own = outline.settings.iloc[outline.having(EVENT)]
         place = dict(zip(own["name"], own.index, strict=True))
         setting = events["name"].map(
@@ -192,9 +194,10 @@ class Reader:
             else pd.Series("", events.index)
         )
         windows["who"] = whose.fillna("").to_numpy()
-        if (windows["who"] != "").any() and not windows["who"].isin(everyone["who"]).any():
+        # A mistyped name would otherwise leave its subject untreated.
+        for who in windows["who"][~windows["who"].isin(["", *everyone["who"]])][:1]:
             raise InputError(
-                f"events names none of start's subjects ({some(names)}). Name them alike."
+                f"events names '{who}', and start does not. {suggest(who, everyone['who'])}"
             )
         windows = pd.concat(
             [windows.merge(everyone), windows.query("who == ''").merge(everyone, "cross")]

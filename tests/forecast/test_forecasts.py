@@ -303,6 +303,14 @@ def test_doses_that_rise_within_a_subject_are_told_apart():
     assert found.values == pytest.approx([0, 0.5, 2], abs=0.15)
     with pytest.raises(mg.InputError, match="dose changes within a subject"):
         model.predict(sheet[8:16])
+    pair = pd.DataFrame({"mouse": ["left", "right"]})
+    events = pd.DataFrame({"subject": pair["mouse"], "name": "dose", "start": 4, "end": 5})
+    found = model.predict(pair, 5, events[1:])["mean"].sel(variable="x0")
+    assert found.values.ravel() == pytest.approx([0, 2], abs=0.15)
+    with pytest.raises(mg.InputError, match=r"'rigth', and start does not\. Did you mean 'right'"):
+        model.predict(pair, 5, events.replace("right", "rigth"))
+    with pytest.raises(mg.InputError, match="has no name"):
+        model.predict(pair, 5, events.assign(name=["dose", None]))
 
 
 def test_a_crossovers_treatment_goes_by_its_levels():
