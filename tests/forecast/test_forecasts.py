@@ -69,7 +69,7 @@ def test_dropping_a_maker_lowers_its_product_and_nothing_else_is_no_change(fitte
     for side, asked in (("before", start), ("after", start | {maker: 0})):
         assert change[side].values == pytest.approx(model.predict(asked, 2)["mean"].values.ravel())
     same = model.what_if(start, add=maker, times=2)
-    assert not same[["difference", "low", "high"]].to_array().any()
+    assert not same[["difference", "low", "high"]].to_array("part").any()
 
 
 def test_a_design_keeps_its_limits_and_is_the_best_of_all(fitted):

@@ -211,9 +211,11 @@ def test_a_heat_map_marks_a_link_that_was_not_tested_and_hides_no_other(demo):
 
 
 @pytest.mark.parametrize("name", mg.plot.__all__)
-def test_a_figure_asks_for_the_results_first(name):
-    with pytest.raises(mg.InputError, match="Give the results first"):
-        getattr(mg.plot, name)("out", *[{}] * (name in ("chain", "points", "settings")))
+def test_a_figure_asks_for_what_it_draws(name):
+    model = "the model first"
+    wanted = {"forecast": model, "predicted": model, "trade_off": "the table that a model's design"}
+    with pytest.raises(mg.InputError, match=f"Give {wanted.get(name, 'the results first')}"):
+        getattr(mg.plot, name)("out", *[{}] * (name in ("chain", "points", "settings", "forecast")))
 
 
 @pytest.fixture(scope="module")
