@@ -81,17 +81,16 @@ def _baselines(outline: Outline, rest: Cases, new: Cases, known: Floats, unknown
     usual, ridge = np.full((2, *unknown.shape), np.nan)
     starts = first_of(rest, known), first_of(new, unknown)
     for rows, columns in patterns(np.isfinite(known) & later[:, None]):
-        if rows.any():
-            values = known[np.ix_(rows, columns)]
-            slots = pd.DataFrame(values).groupby(np.round(rest.time[rows] / outline.step)).mean()
-            usual[:, columns] = np.transpose(
-                [np.interp(new.time / outline.step, slots.index, slots[k]) for k in slots]
-            )
-            centre = pd.DataFrame(starts[0][np.ix_(rows, columns)]).mean().to_numpy()
-            before, now = (
-                np.nan_to_num(own[:, columns] - centre) for own in (starts[0][rows], starts[1])
-            )
-            ridge[:, columns] = _ridge(old[rows], values, before, asked, now)
+        values = known[np.ix_(rows, columns)]
+        slots = pd.DataFrame(values).groupby(np.round(rest.time[rows] / outline.step)).mean()
+        usual[:, columns] = np.transpose(
+            [np.interp(new.time / outline.step, slots.index, slots[k]) for k in slots]
+        )
+        centre = pd.DataFrame(starts[0][np.ix_(rows, columns)]).mean().to_numpy()
+        before, now = (
+            np.nan_to_num(own[:, columns] - centre) for own in (starts[0][rows], starts[1])
+        )
+        ridge[:, columns] = _ridge(old[rows], values, before, asked, now)
     return {
         "usual": usual,
         "first": np.where(np.isnan(starts[1]), usual, starts[1]),
