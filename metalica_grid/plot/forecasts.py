@@ -11,6 +11,7 @@ from metalica_grid.core.arguments import listed
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.names import readable
 from metalica_grid.forecast.forecaster import Forecaster
+from metalica_grid.forecast.skill import BASELINES
 from metalica_grid.plot.style import HUES, INK, Figure, figure, plain
 from metalica_grid.results.results import Results
 
@@ -40,9 +41,7 @@ def predicted(model: Forecaster | Results, variable: Any = None) -> Figure:
             axes.set(xscale="log", yscale="log")
         ends = np.array([axes.get_xlim(), axes.get_ylim()])
         axes.plot(*[(ends.min(), ends.max())] * 2, color=INK, linewidth=0.7)
-        words = (
-            f"skill {row['skill']:.2f}, best baseline {row[['usual', 'first', 'ridge']].max():.2f}"
-        )
+        words = f"skill {row['skill']:.2f}, best baseline {row[[*BASELINES]].max():.2f}"
         axes.set(xlabel=f"measured\n{words}", ylabel="forecast")
     return drawn
 
