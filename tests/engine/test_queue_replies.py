@@ -21,7 +21,7 @@ PBS = {
 echo "Job Id: $2.head.example.org"
 echo "    Job_Name = mg-a"
 case $2 in
-    2) echo "    comment = Not Running: Insufficient amount of resource: ncpus" ;;
+    2) printf '    comment = Not Running: Insuff\\n\\ticient amount of resource: ncpus\\n' ;;
     3) echo "    Hold_Types = s"; echo "    comment = job held, too many failed attempts to run" ;;
     4) echo "    depend = afterok:1.head.example.org"; echo "    Hold_Types = s" ;;
 esac

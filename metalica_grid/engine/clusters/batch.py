@@ -84,7 +84,7 @@ class BatchSystem:
 
     def why_waiting(self, job_id: str) -> str:
         match = re.search(self.why_pattern, self._why(job_id))
-        return match[1].strip() if match else "no reason given"
+        return match[1].replace("\n\t", "").strip() if match else "no reason given"
 
     def cancel(self, job_ids: Collection[str]) -> None:
         if job_ids:
@@ -168,7 +168,7 @@ SYSTEMS = {
         held_command="qselect -N {name} -s H",
         held_pattern=r"^\d+",
         why_command="qstat -f {id}",
-        why_pattern=r"comment = (.+)",
+        why_pattern=r"comment = (.+(?:\n\t.+)*)",  # it wraps long lines, in mid-word
         cancel_command="qdel",
         dependent="depend = ",
         unset=r"PBS_DPREFIX|PBS_QSTAT_.*",
