@@ -125,11 +125,14 @@ def _write_graphml(results: Results, folder: Path) -> None:
             facts = {key: _xml_safe(value) for key, value in {"name": node, **facts}.items()}
             styled.add_node(facts["name"], **facts)
         for number, (source, target, facts) in enumerate(graph.edges(data=True)):
-            size = facts.get("weight", facts.get("effect"))
+            # Graph libraries take `weight` for a length or a capacity, which cannot be negative.
+            facts = {"signed_weight" if key == "weight" else key: own for key, own in facts.items()}
+            size = facts.get("signed_weight", facts.get("effect", np.nan))
+            strength = abs(size) if abs(size) > 0 else facts.get("support", 1.0)
             style = {
                 "interaction": "lagged" if facts["lag"] else "same-time",
                 "sign": {1: "positive", -1: "negative"}.get(np.sign(size), "none"),
-                "strength": facts.get("share", abs(size)),
+                "strength": facts["share"] if facts.get("share", 0) > 0 else strength,
             }
             # Cytoscape needs every edge's ID to be its own.
             styled.add_edge(_xml_safe(source), _xml_safe(target), f"e{number}", **facts, **style)
