@@ -3,9 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from unicodedata import normalize
 from zlib import crc32
 
 _RANK = re.compile(r"^[a-z]__", re.IGNORECASE)  # also the authors' prefixes for layers
+_PRIMES = str.maketrans({"\u2032": "'", "\u2019": "'", '"': "''"})
 _HMDB = re.compile(r"hmdb0*(\d+)")
 _LAYER = re.compile(r"^\w+:(?=\S)")
 _ANY_RANK = re.compile(r"^([a-z]|sk|D_\d+)?__", re.IGNORECASE)
@@ -17,12 +19,12 @@ LONGEST_LABEL = 120  # only such names as a whole ASV's sequence are longer
 class Finder:
     """Finds variables by name, whatever its case, separators, lineage or HMDB version."""
 
-    def __init__(self, names: Sequence[str], labels: Mapping[str, str] = {}) -> None:
+    def __init__(self, names: Sequence[str], *labels: Mapping[str, str]) -> None:
         self._exact = {name: at for at, name in enumerate(names)}
         self._whole: dict[str, list[int]] = defaultdict(list)
         self._short: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(names):
-            for spelling in {name, labels.get(name, name)}:
+            for spelling in {name, *(one.get(name, name) for one in labels)}:
                 self._whole[name_key(spelling)].append(at)
                 for part in _parts(spelling):
                     self._short[name_key(part)].append(at)
@@ -43,8 +45,11 @@ class Finder:
 
 
 def name_key(name: str) -> str:
-    """Drop separators, but not those that tell EC 2.7.1.11 from 2.7.11.1, or (+) from (-)."""
-    plain = _RANK.sub("", name.strip()).casefold()
+    """Drop separators, but none that tells 2.7.1.11 from 2.7.11.1, (+) from (-), or 3' from 3."""
+    plain = _RANK.sub("", normalize("NFKC", name).strip()).casefold()
+    plain = re.sub(
+        r"(?:(?<=\d)|(?<=\b[no]))'+", lambda k: "prime" * len(k[0]), plain.translate(_PRIMES)
+    )
     plain = re.sub(r"\([-−–]\)", "minus", plain.replace("(+)", "plus"))
     plain = re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\W_]+", " ", plain))
     return _HMDB.sub(r"hmdb\1", plain)

@@ -21,14 +21,24 @@ HOW = NAME, ID, SYNONYM, CHEMISTRY, MIXTURE, GENUS = (
 )
 
 _ID = re.compile(
-    r"(?<![A-Za-z0-9])([KC]\d{5}|HMDB\d+|CHEBI[:_]\d+|UniRef\d+_[A-Z0-9]+)(?![0-9A-Za-z])"
+    r"(?<![A-Za-z0-9])([KCR]\d{5}|HMDB\d+|(?:CHEBI|RHEA)[:_]\d+|UniRef\d+_[A-Z0-9]+)(?![0-9A-Za-z])"
+    r"|^([A-Z0-9.+-]*RXN[A-Z0-9.+-]*)(?=:|$)"  # MetaCyc's reactions
     r"|(?<![\w.])(?:X|EC[:_. ]?)?(\d\.\d+\.\d+\.n?\d+)(?!\.?\d)"
     r"|EC_(\d_\d+_\d+_\d+)(?!\d)"
 )
-_PLATFORM = re.compile(r"^(\w{2,}__|(?!([ACGU][DMT]P|[DN]AD|DL)_)[A-Z]{2,}_)(?=.)")
+_PLATFORM = re.compile(
+    r"^(\w{2,}__|\w+_[Mm]etabolites_|(?!([ACGU][DMT]P|[DN]AD|DL)_)[A-Z]{2,}_)(?=.)"
+)
 _STEREO = re.compile(r"^(?:(DL|[DL])[-_ ]|[(\[]([RS])[)\]]-)")
 _BRACKETED = re.compile(r"(.*\S) \(([^()]*)\)$")
-_HANDS = {"S": "L", "R": "D", "DL": ""}  # as they are for lactate, malate and their like
+_is_an_isomers = re.compile(
+    r"(\d*[EZRSDL]|cis|trans|alpha|beta|gamma|[αβγ]|n-\d|[,/ -]| or )+"
+).fullmatch
+_HANDS = {
+    "S": "L",
+    "R": "D",
+    "DL": "",
+}  # as they are for lactate, malate and the like, but not cysteine
 _SYSTEMATIC = {
     "methanoate": "formate",
     "ethanoate": "acetate",
@@ -90,7 +100,7 @@ class Matcher:
 
 
 def ids_in(name: str) -> list[str]:
-    """List the KO, EC and compound IDs within a name, each spelled in one way."""
+    """List the KO, EC, reaction and compound IDs within a name, each spelled in one way."""
     return [name_key("".join(groups)) for groups in _ID.findall(name)]
 
 
@@ -107,7 +117,9 @@ def _keys_of_variable(name: str, layer: str) -> Iterator[tuple[Key, str]]:
         words = _words(re.sub(r"^X(?=\d)", "", name))  # as R writes a name that starts with a digit
         yield from ((("pathway", *words[:size]), ID) for size in range(2, min(len(words), 8) + 1))
     else:
-        parts = _BRACKETED.sub(r"\1", _PLATFORM.sub("", name)).split("/")
+        whole = _PLATFORM.sub("", name)
+        found = _BRACKETED.fullmatch(whole)  # a remark, such as the ion mode, or else which isomer
+        parts = (found[1] if found and not _is_an_isomers(found[2]) else whole).split("/")
         for part in parts:
             stereo, compound = _compound(part)
             how = MIXTURE if len(parts) > 1 else CHEMISTRY
@@ -130,10 +142,14 @@ def _keys_of_entry(name: str) -> Iterator[tuple[Key, str]]:
         more = [] if "PWY" in pathway else _words(description)[:1]
         if "PWY" in pathway or more:
             yield ("pathway", *_words(pathway), *more), ID
-    # As in "Propanoate (Propionate)", or "L-Lactate ([S]-Lactate, Lactate)".
+    # Brackets may hold other spellings, as in "L-Lactate ([S]-Lactate, Lactate)", but also other
+    # compounds, as in "Sulfate (Sulfite)". An abbreviation is taken for the same.
     main, others = found.groups() if (found := _BRACKETED.fullmatch(name)) else (name, "")
+    main, others = (name, "") if _is_an_isomers(others) else (main, others)
     for spelling in filter(None, [main, *others.split(", ")]):
         stereo, compound = _compound(spelling)
+        if compound != _compound(main)[1] and not re.fullmatch("[A-Z]{3,}", spelling):
+            continue
         forms = (stereo, "") if stereo else ("any",)
         yield from ((("compound", compound, one), CHEMISTRY) for one in forms)
 
@@ -162,4 +178,5 @@ def _compound(name: str) -> tuple[str, str]:
     for systematic, usual in _SYSTEMATIC.items():
         key = re.sub(rf"(?<!m){systematic}$", usual, key)
     hand = (marked[1] or marked[2]) if marked else ""
+    hand = {"R": "S", "S": "R"}.get(hand, hand) if key in ("cysteine", "cystine") else hand
     return _HANDS.get(hand, hand), key

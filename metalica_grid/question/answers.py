@@ -99,7 +99,7 @@ class Answers:
         return np.array(self._found(asked, self.variables.names.tolist()), dtype=np.int64)
 
     def _found(self, asked: Any, names: list[str], kind: str = "variable") -> list[int]:
-        find, found = Finder(names, self.label_of), []
+        find, found = Finder(names, self.label_of, self.given_labels), []
         for name in listed(asked):
             if not (matches := find(str(name))):
                 raise InputError(f"These results have no {kind} {name!r}. {suggest(name, names)}")
