@@ -26,6 +26,19 @@ _CURRENCY = frozenset(
         """.split(),  # noqa: SIM905
     )
 )
+_CURRENCY_IDS = {
+    *(f"c{one:05}" for one in (*range(1, 12), 13, 14, 15, 16, 19, 20, 21, 27, 28, 30, 35, 44, 55)),
+    *(f"c{one:05}" for one in (61, 63, 75, 80, 105, 112, 144, 1342, 1352, 1847)),
+    *(
+        f"chebi{one}"
+        for one in """
+        13193 15377 15378 15379 16240 16526 17499 28938 30616 33019 37563 37565 43474 46398 57287
+        57540 57618 57692 57783 57856 57865 57945 58069 58115 58189 58210 58223 58307 58349 59789
+        60377 456215 456216
+        """.split()  # noqa: SIM905
+    ),
+}
+_is_a_compounds = re.compile(r"c\d|hmdb|chebi").match
 _MOST_JOINS = 3
 _SIGNS = {"produces": 1, "carries": 1, "raises": 1, "consumes": -1, "lowers": -1, "": 0}
 
@@ -36,7 +49,7 @@ class _Enzymes:
     def __init__(self, facts: Sequence[Fact], matcher: Matcher, compounds: set[int]) -> None:
         self._onward: dict[str, set[str]] = defaultdict(set)
         for fact in facts:
-            if not fact.denied and name_key(fact.target) not in _CURRENCY:
+            if not fact.denied and not _is_currency(fact.target):
                 for key in _gene_keys(fact.source):
                     self._onward[key].add(fact.target)
         self._matcher, self._compounds, self._reached = matcher, compounds, dict[str, set[int]]()
@@ -52,10 +65,15 @@ class _Enzymes:
                 names = {
                     name
                     for name in names
-                    if ids_in(name) and not self._compounds & {*self._matcher.find(name)}
+                    if not all(map(_is_a_compounds, ids_in(name)))
+                    and not self._compounds & {*self._matcher.find(name)}
                 }
             self._reached[gene] = found
         return self._reached[gene]
+
+
+def _is_currency(name: str) -> bool:
+    return name_key(name) in _CURRENCY or not _CURRENCY_IDS.isdisjoint(ids_in(name))
 
 
 def _gene_keys(name: str) -> set[str]:
@@ -109,7 +127,7 @@ def _joined_facts(
             )
             # What one species lacks, another of its genus may have.
             if not (fact.denied and GENUS in (first, second))
-            and not (source in genes and name_key(fact.target) in _CURRENCY)
+            and not (source in genes and _is_currency(fact.target))
         ],
         columns=["source", "target", "kind", "denied", "how"],
     ).astype({"source": int, "target": int, "denied": bool})
