@@ -78,6 +78,7 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     q = np.where(rests_on_knowledge, np.nan, q)
     doubt = np.where(grade == Grade.ASSOCIATED, doubt, family.local_fdr(nodes))
     order = np.lexsort((doubt, -grade, q))
+    q = np.where((steps == Grade.SET).any(axis=1), np.nan, q)  # it may be another member's chain
     chance = np.where(rests_on_knowledge, np.nan, 1 - family.local_fdr(nodes))
     return taken({"link": rows, "q": q, "grade": grade, "chance": chance}, order)
 

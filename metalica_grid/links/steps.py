@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.core.arrays import Arrays, Bools, Ints
 from metalica_grid.data.constraints import Rule, rows_by_rule
 from metalica_grid.data.grades import Reason
 from metalica_grid.data.series import Series
 from metalica_grid.data.swaps import Cohort, Half
 from metalica_grid.data.trends import detrended
+from metalica_grid.data.twins import twins_among
 from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
 from metalica_grid.links.adjust.amounts import adds_up, on_its_scale
 from metalica_grid.links.adjust.counting import counting_noise
@@ -17,6 +19,8 @@ from metalica_grid.links.fit.blocks import Fits, fitted, lined_up
 from metalica_grid.links.rate.grading import graded
 from metalica_grid.links.rate.interpretation import DETAILS, interpreted
 from metalica_grid.question.tasks import Answer
+
+_OWN = {"source", "share", "listed", "prior"}  # what a link has apart from its test
 
 
 def adjust(series: Series, allowed: Bools, *, cohort: Cohort) -> Answer:
@@ -52,12 +56,24 @@ def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **kn
     links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
     links |= graded(links, fits, series.variables, adjusted["persistent"], **known)
     links |= interpreted(links, fits)
+    _share_among_twins(links, twins_among(series.values, series.layer))
     for rule, rows in rows_by_rule(links, series.layer).items() if series.predicted else ():
         if is_circular(series, rule):
             links["why_not_direct"][rows] = Reason.PREDICTED
     scores = {part: adjusted[part][-1] for part in ("within", "between")}
     scores["loading"] = adjusted["loadings"]
     return {"links": links, "groups": fits.groups, "factors": scores}
+
+
+def _share_among_twins(links: Arrays, twins: list[Ints]) -> None:
+    """Give a source's test to its twins, which have nothing left to test once it is a control."""
+    for own in twins:
+        rows = np.flatnonzero(np.isin(links["source"], own) & ~np.isin(links["target"], own))
+        tested = pd.Series(rows).where(np.isfinite(links["p"][rows]))
+        first = tested.groupby([links["lag"][rows], links["target"][rows]]).transform("first")
+        lacking = (tested.isna() & first.notna()).to_numpy()
+        for name in links.keys() - _OWN:
+            links[name][rows[lacking]] = links[name][first[lacking].to_numpy(int)]
 
 
 def is_circular(series: Series, rule: Rule) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from metalica_grid.core.arrays import Bools, Ints
+from metalica_grid.data.twins import twins_among
 from metalica_grid.io.folder.layout import CUBE
 from metalica_grid.io.stores import cube
 from metalica_grid.networks.experiments import Experiment
@@ -22,9 +24,11 @@ def cube_parts(
     """Give what writes each node, and the root, by its place in the folder."""
     held = setup.whole.variables.take(setup.panels.variables)
     layer_of, skipped = dict(zip(held.names, held.layer, strict=True)), setup.panels.skipped
+    twins = {k: twins_among(one.values, one.layer) for k, one in setup.panels.complete.items()}
 
     def write(node: cube.CubeNode, own: Sequence[Experiment], path: Path) -> None:
-        cube.write_node(path, node, (_cell(one, saved, errors) for one in own), layer_of, skipped)
+        cells = (_cell(one, twins[one.cell["alignment"]], saved, errors) for one in own)
+        cube.write_node(path, node, cells, layer_of, skipped)
 
     parts: dict[str, Callable[[Path], None]] = {}
     for node in _nodes(setup, {one.kind for one in experiments}):
@@ -66,7 +70,9 @@ def _root(setup: Setup, experiments: Sequence[Experiment]) -> dict[str, Any]:
     }
 
 
-def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> cube.Cell:
+def _cell(
+    experiment: Experiment, twins: list[Ints], saved: Saved, errors: Mapping[str, str]
+) -> cube.Cell:
     """An experiment that lacks any block is failed, and has no support at all."""
     problem = experiment.problem
     edges: dict[str, Any] = {"allowed": problem.allowed}
@@ -79,11 +85,25 @@ def _cell(experiment: Experiment, saved: Saved, errors: Mapping[str, str]) -> cu
         tallies.append(block["tally"])
     else:
         replicates = sum(map(len, experiment.replicates.values()))
-        edges |= _averages(experiment, np.concatenate(tallies), replicates)
+        averages = _averages(experiment, np.concatenate(tallies), replicates)
+        for own in twins:
+            _share(averages, np.isin(problem.variables, own))
+        edges |= averages
         facts |= {"status": cube.DONE, "replicates": replicates}
         for task in experiment.tasks:
             facts["skill"] = (saved.get(task.job.names[0]) or {}).get("skill", np.nan)
     return cube.Cell(experiment.cell, problem.variables, edges, facts)
+
+
+def _share(averages: dict[str, Any], twins: Bools) -> None:
+    """Give all twins the edges of the one that has most, which only came first in a tie."""
+    cells = (..., *np.ix_(twins, ~twins))
+    for axis in (-2, -1) if twins.any() else ():  # as sources, and as targets
+        views = {name: own.swapaxes(axis, -2) for name, own in averages.items()}
+        strongest = views["support"][cells].argmax(-2, keepdims=True)
+        for name, own in views.items():
+            best = strongest if name == "weight" else own[cells].argmax(-2, keepdims=True)
+            own[cells] = np.take_along_axis(own[cells], best, -2)
 
 
 def _averages(experiment: Experiment, records: Tally, replicates: int) -> dict[str, Any]:
