@@ -22,8 +22,8 @@ def fetch(*names: str, out: UserPath = "data", mirror: str | None = None) -> pd.
     Parameters
     ----------
     *names : str
-        "communities", "mice", "ihmp", "mars", "paper", "examples" or "all". With no name, every
-        data set is described and none is downloaded.
+        Data sets such as "communities", "baxter" or "paper", or "all". With no name, every data set
+        is described and none is downloaded.
     out : path
         The data folder. Several data sets can share one.
     mirror : str, optional
@@ -38,7 +38,7 @@ def fetch(*names: str, out: UserPath = "data", mirror: str | None = None) -> pd.
     Examples
     --------
     >>> mg.fetch().loc["mice", "credit"]
-    'Gibson et al., MDSINE2'
+    'Gibson et al. (2025, Nat Microbiol)'
     >>> fetched = mg.fetch("communities", "mice", out="data")  # doctest: +SKIP
     """
     catalogue, folder = read_catalogue(), user_path(out)

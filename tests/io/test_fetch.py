@@ -212,11 +212,10 @@ def test_without_a_name_the_data_sets_are_listed_as_the_manual_has_them(server, 
     assert server.asked == [] and not out.exists()
 
 
-def test_every_address_names_a_commit_but_those_of_the_papers_authors():
-    for name, data_set in catalogue.read_catalogue().items():
-        commit = "HEAD" if name == "paper" else "[0-9a-f]{7,40}"
+def test_every_address_names_a_full_commit():
+    for data_set in catalogue.read_catalogue().values():
         for file in data_set.files:
-            pattern = rf"https://raw\.githubusercontent\.com/[\w-]+/[\w-]+/{commit}/[\w./-]+"
+            pattern = r"https://raw\.githubusercontent\.com/[\w-]+/[\w-]+/[0-9a-f]{40}/[\w./%-]+"
             assert re.fullmatch(pattern, file.address(None))
 
 

@@ -14,8 +14,8 @@ ALIGNED = {"T": "s1496", "TG": "s8055", "TM": "s4507", "GM": "s3044", "TGM": "s3
 
 
 def network_file(ending):
-    (path,) = reference_data("metalica/Networks").glob(f"*_{ending}.graphml.xml")
-    return path
+    found = reference_data("metalica/Networks").glob(f"*_{ending}.graphml.xml")
+    return next(found, None) or reference_data(f"metalica/Networks/{ending}")
 
 
 def analyzed(endings, out):

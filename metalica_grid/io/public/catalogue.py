@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 CATALOGUE = Path(__file__).with_suffix(".toml")
 GITHUB = "https://raw.githubusercontent.com"
@@ -18,7 +19,7 @@ class PublicFile:
 
     def address(self, mirror: str | None) -> str:
         """A mirror is laid out as a data folder, so that a fetched one can be served as it is."""
-        return f"{mirror.rstrip('/')}/{self.path}" if mirror else f"{GITHUB}/{self.source}"
+        return f"{(mirror or GITHUB).rstrip('/')}/{quote(self.path if mirror else self.source)}"
 
 
 @dataclass(frozen=True)

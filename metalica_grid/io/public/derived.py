@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -94,7 +95,36 @@ def ihmp(folder: Path) -> Tables:
     }
 
 
-DERIVATIONS: dict[str, Callable[[Path], Tables]] = {"communities": communities, "ihmp": ihmp}
+def baxter(folder: Path) -> Tables:
+    """Each arm's window holds the visits that the sheet calls "during"."""
+    sheet = _read(folder / "bench/baxter/metadata_original.txt", 0)
+    during = sheet.loc[sheet["status"] == "during", "Time_point"].astype(float)
+    arms = {"potato": "potato", "maize": "himaize", "inulin": "inulin", "placebo": "accessible"}
+    window = {"start": f"{during.min():g}", "end": f"{during.max():g}"}
+    return {
+        "bench/baxter/events.csv": _events({"name": [*arms], **window, "Group": [*arms.values()]})
+    }
+
+
+def yogurt(_: Path) -> Tables:
+    """Everyone had yogurt before visits 2 and 4, and oats with it in one of those periods."""
+    visits, names = ["T2", "T4", "T4", "T2"], ["yogurt", "yogurt", "oats", "oats"]
+    windows = {"name": names, "start": visits, "end": visits, "Gruppe": ["", "", "A", "B"]}
+    return {"bench/yogurt/events_oats_added.csv": _events(windows)}
+
+
+def cdiff(_: Path) -> Tables:
+    window = {"name": ["C. difficile challenge"], "start": "28.75", "end": "56"}
+    return {"bench/cdiff/events.csv": _events(window)}
+
+
+def _events(columns: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(columns).set_index("name")
+
+
+DERIVATIONS: dict[str, Callable[[Path], Tables]] = {
+    one.__name__: one for one in (communities, ihmp, baxter, yogurt, cdiff)
+}
 
 
 def _read(path: Path, index: int | str | None) -> pd.DataFrame:

@@ -6,11 +6,13 @@ A file that cannot be had is a problem, given as a sentence, and does not hold u
 import gzip
 import os
 import zlib
+from hashlib import sha256
+from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pandas as pd
-import pooch
-import requests
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.io.files import replacing
@@ -22,36 +24,45 @@ RESUME = "Files that arrived whole are kept, and the same command fetches the re
 def download(file: PublicFile, folder: Path, mirror: str | None) -> str | None:
     """Return the problem, if any. A server that does not answer ends the whole fetch."""
     path, address = folder / file.path, file.address(mirror)
-    if os.path.lexists(path):  # pooch would replace a file whose checksum differs
-        is_same = path.is_file() and pooch.file_hash(str(path)) == file.sha256
-        return None if is_same else _in_the_way(path)
+    if os.path.lexists(path):
+        return None if path.is_file() and _is_whole(path.read_bytes(), file) else _in_the_way(path)
     remedy = "Check the mirror." if mirror else "Try again later, or name a copy with --mirror."
     try:
-        pooch.retrieve(address, f"sha256:{file.sha256}", path.name, path.parent)
-    except requests.HTTPError as error:
-        return f"The server refuses a file ({error}). {remedy}"
-    except requests.RequestException as error:
+        with urlopen(address, timeout=60) as answer:
+            content = answer.read(file.size + 1)
+            answer.read(0 if len(content) > file.size else None)  # fails if it broke off
+    except HTTPError as error:
+        return f"The server refuses a file ({error.code} {error.reason}: {address}). {remedy}"
+    except (OSError, HTTPException, ValueError) as error:
         raise InputError(
             f"Cannot download {address}: the connection failed ({type(error).__name__}). "
             f"{remedy} {RESUME}"
         ) from error
-    except ValueError:
+    if not _is_whole(content, file):
         return (
             f"{address} does not have the checksum {file.sha256}, so it was not kept. The file has "
             f"changed, or something else answered, such as a login page. {remedy}"
         )
-    path.chmod(path.parent.stat().st_mode & 0o666)  # pooch lets only its owner read it
+    _write(content, path)
     return None
+
+
+def _is_whole(content: bytes, file: PublicFile) -> bool:
+    return sha256(content).hexdigest() == file.sha256
+
+
+def _write(content: bytes, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def save_table(table: pd.DataFrame, path: Path) -> str | None:
     """Return the problem, if any."""
-    text = table.to_csv(sep="\t", lineterminator="\n").encode()
+    text = table.to_csv(sep="," if path.suffix == ".csv" else "\t", lineterminator="\n").encode()
     if os.path.lexists(path):
         return None if _text_of(path) == text else _in_the_way(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(gzip.compress(text, mtime=0) if path.suffix == ".gz" else text)
+    _write(gzip.compress(text, mtime=0) if path.suffix == ".gz" else text, path)
     return None
 
 
