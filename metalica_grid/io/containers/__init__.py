@@ -1,0 +1,1 @@
+"""The objects in which other packages hold a whole study."""
