@@ -151,7 +151,7 @@ def shuffled_has_finding(data: Path, name: str, seed: int) -> bool:
     study = trial(data, name)
     sheet, taxa = table_of(study.samples), table_of(study.tables["taxa"])
     (subject,), columns = study.samples.subject, taxa.filter(regex="_").columns
-    starts = sheet[sheet[study.samples.time].astype(float) == 0]
+    starts = sheet[sheet[study.samples.time[0]].astype(float) == 0]
     rows = starts.index if subject in taxa else taxa.index[taxa["sample"].isin(starts["sample"])]
     condition, inocula = pd.MultiIndex.from_frame(taxa.loc[rows, columns]).factorize()
     other = np.random.default_rng(seed).permutation(len(inocula))[condition]

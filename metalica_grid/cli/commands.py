@@ -72,10 +72,13 @@ def fetch(
 
 @app.command()
 def init(
-    samples: Annotated[Path, typer.Argument(metavar="SHEET", help="The sample sheet.")],
-    layers: Annotated[
-        list[str], typer.Argument(metavar="LAYER=FILE...", help="Like taxa=a.tsv genes=b.tsv")
+    samples: Annotated[
+        Path, typer.Argument(metavar="SHEET", help="The sample sheet, or a container.")
     ],
+    layers: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="LAYER=FILE...", help="Like taxa=a.tsv. A container needs none."),
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The new file.")] = Path("study.toml"),
     subject: Annotated[str | None, typer.Option(help="The sheet's subject column.")] = None,
     time: Annotated[str | None, typer.Option(help="The sheet's time column.")] = None,
@@ -90,7 +93,7 @@ def init(
     from metalica_grid.study.draft import parse_setting
 
     given = dict(map(parse_setting, settings or ()))
-    tables = _named_files(layers, "LAYER", "taxa=table.tsv")
+    tables = _named_files(layers or [], "LAYER", "taxa=table.tsv")
     planned = mg.init(
         samples, tables, out, subject=subject, time=time, date_format=date_format, settings=given
     )

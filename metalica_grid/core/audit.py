@@ -9,7 +9,7 @@ from metalica_grid.core.errors import some
 
 _NOUN = re.compile(
     r"^((?:\w+ )??(?:sample|subject|visit|feature|variable|name|row|value|gap|pair|layer|link|kind"
-    r"|unit|covariate))s\b(?!')"
+    r"|unit|covariate|column))s\b(?!')"
 )
 _VERB = re.compile(r"\b(are|have|lack|give|get|match|lie|count|align|adjust|join|make|change)\b")
 _IRREGULAR = {"are": "is", "have": "has", "match": "matches"}

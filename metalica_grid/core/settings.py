@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
 NETWORK_FEATURES = 200  # of each layer, unless the study says otherwise
 
@@ -26,24 +26,41 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class _FileTable(Settings):
+class FileTable(Settings):
+    """Where any table is, and how it writes its numbers."""
+
     file: Any = None  # a path, or from Python a DataFrame
     worksheet: str | None = None
+    decimal: Literal[".", ","] | None = None  # the other mark separates thousands
+    missing: OneOrMany[str | float] | None = None  # the table's own codes
+    _form: str = PrivateAttr("{} beside its file")
+
+    def setting(self, line: str) -> str:
+        """Say how to write a key of this table in the study file."""
+        return self._form.replace("{}", line, 1)
+
+    def placed(self, file: Any, form: str) -> Self:
+        copy = self.model_copy(update={"file": file})
+        copy._form = form
+        return copy
 
     def described(self, otherwise: str) -> str:
         return str(self.file) if isinstance(self.file, Path) else otherwise
 
-    def is_same_as(self, other: "_FileTable") -> bool:
+    def is_same_as(self, other: "FileTable") -> bool:
         if isinstance(self.file, Path) and isinstance(other.file, Path):
             return self.file.samefile(other.file) and self.worksheet == other.worksheet
         return self.file is other.file
 
 
-class SamplesTable(_FileTable):
+class DatedTable(FileTable):
+    date_format: str | None = None
+
+
+class SamplesTable(DatedTable):
     id: str | None = None
     subject: Annotated[OneOrMany[str], Field(min_length=1)]
-    time: str
-    date_format: str | None = None
+    time: Annotated[OneOrMany[str], Field(min_length=1, max_length=2)]  # a date and its clock
     times: dict[str, float] = Field(default_factory=dict)
     replicates: OneOrMany[str] = Field(default_factory=list)
     covariates: OneOrMany[str] = Field(default_factory=list)
@@ -55,7 +72,15 @@ class SamplesTable(_FileTable):
     exclude: dict[str, OneOrMany[Any]] = Field(default_factory=dict)
 
 
-class LayerTable(_FileTable):
+class LoadTable(FileTable):
+    """Without a file, the loads are `columns` of the sheet."""
+
+    columns: OneOrMany[str] = Field(default_factory=list)
+    scale: Literal["linear", "log10", "log2", "ln"] | None = None
+    in_order: bool = False  # it has no IDs, and its rows are those of the sheet
+
+
+class LayerTable(FileTable):
     letter: Annotated[str, Field(pattern="^[A-Z]$")] | None = None
     id: str | None = None
     samples_in: Literal["rows", "columns"] | None = None
@@ -66,7 +91,9 @@ class LayerTable(_FileTable):
     rank: Rank | None = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
     inoculum: bool = False  # a subject's first sample says what was put in
-    load: Any = None  # a table like `file`, or a list of the sheet's columns
+    load: Any = None  # a LoadTable, once the study is loaded
+    spike_in: OneOrMany[str] = Field(default_factory=list)
+    assay: str | None = None  # of a container that holds several
     strata: Any = None  # a stratified table, if `file` is not
     predicted: bool | None = None  # from the taxa; by default, if it is PICRUSt2's
     non_detects: OneOrMany[str] = Field(default_factory=list)
@@ -77,12 +104,19 @@ class LayerTable(_FileTable):
     keep: OneOrMany[str] = Field(default_factory=list)
 
     @property
+    def has_loads(self) -> bool:
+        return self.load is not None or bool(self.spike_in)
+
+    @property
     def most_in_networks(self) -> int:
         return self.network_features or self.max_features or NETWORK_FEATURES
 
 
-class EventsTable(_FileTable):
+class EventsTable(DatedTable):
     control: str | None = None
+    time: str | None = None  # the sheet's column in whose terms the windows are given
+    match: dict[str, str] = Field(default_factory=dict)  # the sheet's name for a column
+    ignore: OneOrMany[str] = Field(default_factory=list)
 
 
 class ForecastTable(Settings):
@@ -90,9 +124,9 @@ class ForecastTable(Settings):
     networks: bool = True  # each experiment gets its skill too
 
 
-class KnowledgeFile(_FileTable):
-    source: str = "source"
-    target: str = "target"
+class KnowledgeFile(FileTable):
+    source: str | None = None
+    target: str | None = None
     kind: str | None = None  # a column, or the kind of every row
     separator: str | None = None  # between several names in one cell
 

@@ -58,6 +58,7 @@ class Series:
     predicted: tuple[str, ...] = ()  # layers that were computed from the taxa
     # Each taxon's share of each gene, as the stratified tables name them, before any filter.
     strata: pd.DataFrame = field(default_factory=pd.DataFrame)
+    labels: Mapping[str, str] = field(default_factory=dict)  # that came with the tables
     # By layer, where it has them: each visit's log load, and its least detectable value.
     loads: Mapping[str, Floats] = field(default_factory=dict)
     limits: Mapping[str, Floats] = field(default_factory=dict)
@@ -231,8 +232,9 @@ class Series:
 
 
 def _usual_gap(subject: Ints, time: Floats, rows: Bools) -> float | None:
+    """The median gap, and one that some visits really have."""
     gaps = np.diff(time[rows])[np.diff(subject[rows]) == 0]
-    return float(np.median(gaps)) if len(gaps) else None
+    return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else None
 
 
 def _unique_names(variables: list[tuple[str, str]]) -> dict[tuple[str, str], str]:

@@ -31,10 +31,14 @@ def measured(series: Series, layer: str, visits: Visits, *, drawn: bool = False)
     rows, columns = series.has(layer), series.layer == layer
     values, detected = (one[np.ix_(rows, columns)] for one in (series.values, series.detected))
     relative, unknown = bool(series.relative[columns].any()), np.isnan(values)
+    shift = np.zeros(len(values))
+    if relative and layer in series.loads:  # one that it shares, and so is kept apart from it
+        shift, relative = (series.originals[layer].reference + series.loads[layer])[rows], False
+        values = values + shift[:, None]
     if layer not in series.limits:
         seen = np.where(unknown, np.nan, detected | ~series.logged[columns])
         return Measured(np.asarray(values), seen, relative)
-    limit = series.limits[layer][rows]
+    limit = series.limits[layer][rows] + shift
     common = max(np.quantile(limit[one], _COARSE, method="lower") for one in _parts(visits))
     reads, kept = np.nan_to_num(np.exp(values - limit[:, None]) * detected), np.exp(limit - common)
     if drawn:

@@ -32,7 +32,11 @@ class Targets(NamedTuple):
 
 
 def all_targets(series: Series, *, drawn: bool = False) -> Iterator[Targets]:
-    loaded = [layer for layer in series.layers if layer in series.loads]
+    loaded = [
+        layer
+        for layer in series.layers
+        if layer in series.loads.keys() - {*series.layer[series.relative]}
+    ]
     for layer in (one for one in series.layers if series.has(one).any()):
         columns, visits = series.layer == layer, Visits.of(series, layer)
         own, family = measured(series, layer, visits, drawn=drawn), layer

@@ -14,6 +14,7 @@ from metalica_grid.data.design import EVENTS, Design, Treatment, Windows, is_dur
 from metalica_grid.data.series import Series
 from metalica_grid.io.sheet.events import is_placebo
 from metalica_grid.io.sheet.sheet import Sheet
+from metalica_grid.io.tables.text import folded
 
 
 def arms_and_periods(visits: pd.MultiIndex, sheet: Sheet, windows: pd.DataFrame) -> Iterator[Bools]:
@@ -92,7 +93,7 @@ def _with_events(
         found = found if len(found) == 1 else []
         audit.name("events", found, "event is taken as the control, by its name")
     else:
-        found = [name for name in series.events if name.casefold() == control.strip().casefold()]
+        found = [name for name in series.events if folded(name) == folded(control)]
     design = replace(design, listed=tuple(series.events), control="".join(found))
     return replace(series, design=design)
 

@@ -112,4 +112,13 @@ def looks_inoculated(series: Series, layer: str) -> bool:
         return False
     spread = pd.DataFrame(values).std(axis=1)
     is_even = spread[first].median() < spread.drop(first).median() / 2
-    return bool(is_even and detected[absent].mean() < 0.05)
+    amounts = np.nan_to_num(np.exp(values))  # stray reads may be anywhere, but are few
+    return bool(is_even and (amounts * absent).sum() < 0.05 * amounts[absent.any(axis=1)].sum())
+
+
+def have_grown(series: Series, layer: str) -> bool:
+    """Whether the totals of a layer that is read as absolute rise from the first samples on."""
+    cells = np.ix_(rows := series.has(layer), series.layer == layer)
+    total = np.nansum(np.exp(series.values[cells]) * series.detected[cells], axis=1)
+    first = np.diff(series.subject[rows], prepend=-1) != 0
+    return bool(np.median(total[first]) < np.median(total[~first]) / 2)

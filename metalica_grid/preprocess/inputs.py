@@ -1,5 +1,6 @@
 """A study's data, from either kind of input, as series."""
 
+import pickle
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from metalica_grid.core.settings import Inputs
 from metalica_grid.data.design import EVENTS
 from metalica_grid.data.series import Series
 from metalica_grid.io.abundances.profiles import profile_files
+from metalica_grid.io.containers.opening import is_container, opened
 from metalica_grid.io.metalica.typed_series import read_typed_series
 from metalica_grid.preprocess.raw import series_from_tables
 
@@ -37,21 +39,24 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     samples, tables = inputs.samples, inputs.tables
     sources: dict[str, Any] = {"samples": samples.file} if samples else dict(inputs.series)
     sources |= {name: table.file for name, table in tables.items()}
-    loads = {name: table.load for name, table in tables.items() if table.load is not None}
-    sources |= {f"{name} load": one for name, one in loads.items() if not isinstance(one, list)}
-    strata = {name: one.strata for name, one in tables.items() if one.strata is not None}
-    sources |= {f"{name} strata": source for name, source in strata.items()}
+    sources |= {f"{name} load": one.load.file for name, one in tables.items() if one.load}
+    sources |= {f"{name} strata": one.strata.file for name, one in tables.items() if one.strata}
+    loads = [name for name, table in tables.items() if table.has_loads]
     sources |= {EVENTS: inputs.events.file} if inputs.events else {}
     filters = {"values", "non_detects", "min_reads", "min_prevalence", "max_features"}
     return {
-        "input_sha256": {name: _digest(source) for name, source in sources.items()},
+        "input_sha256": {
+            name: _digest(source) for name, source in sources.items() if source is not None
+        },
         "preprocess": inputs.preprocess.model_dump()
-        | {"covariates": samples.covariates if samples else [], "loads": list(loads)}
+        | {"covariates": samples.covariates if samples else [], "loads": loads}
         | {"layers": {name: table.model_dump(include=filters) for name, table in tables.items()}},
     }
 
 
 def _digest(source: Any) -> str:
+    if is_container(source) and not isinstance(source, Path):
+        return sha256(pickle.dumps(opened(source))).hexdigest()
     if not isinstance(source, Path):
         return sha256(source.to_csv().encode()).hexdigest()
     if source.is_dir():

@@ -44,7 +44,7 @@ def observed_series(
     others = sheet.others.keys() - {name for layer in layers for name in layer.features}
     series = Series.of(
         table,
-        sheet.clock,
+        sheet.clock.name,
         settings.step,
         outcomes,
         sampled=pd.concat(

@@ -32,9 +32,16 @@ def audit_visits(series: Series, alignment: str, panel: Panel, audit: Audit) -> 
         audit.count(alignment, series.step, f"units of '{series.clock}' make one time step")
     audit.count(alignment, pairs, "lagged pairs are usable")
     if unpaired := len(panel.values) - subjects - pairs:
-        audit.count(alignment, unpaired, "gaps are not 0.5 to 1.5 steps long, and give no pair")
+        hint = "; for another step, set it under [preprocess]" if unpaired >= pairs else ""
+        audit.count(
+            alignment, unpaired, f"gaps are not 0.5 to 1.5 steps long, and give no pair{hint}"
+        )
     paired = series.complete().subjects[panel.subject[panel.follows]]
     audit.name(alignment, {*series.subjects} - {*paired}, "subjects have no lagged pair")
     if pairs:
         constant = series.names[np.ptp(panel.values, axis=0) == 0]
-        audit.name(alignment, constant, "variables are constant, and get no edges")
+        audit.name(
+            alignment,
+            constant,
+            "variables are constant, or only follow the design, and get no edges",
+        )

@@ -1,7 +1,7 @@
 """From a layer's samples to its visits, and the features that are worth keeping."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.abundances.abundances import read_abundances
 from metalica_grid.io.sheet.loads import read_loads
 from metalica_grid.io.sheet.sheet import Sheet
+from metalica_grid.preprocess.spike_ins import without_spike_ins
 
 MOST_MISSING = 0.2
 _RICH = 20  # features in a sample, from which on its rarest is likely to be near the limit
@@ -35,6 +36,7 @@ class Layer:
     limit: Floats | None  # (visit,): the least value that it could show, if that is the sample's
     total: float = np.inf  # of which its values are shares: 100 for percentages, and else 1
     left_out: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def only(self, features: Bools) -> "Layer":
         names = [name for name, kept in zip(self.features, features, strict=True) if kept]
@@ -45,11 +47,18 @@ class Layer:
         return pd.DataFrame(self.values if values is None else values, self.visits, self.features)
 
 
-def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shares: bool) -> Layer:
+def read_layer(
+    name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shares: bool, borrows: bool = False
+) -> Layer:
     """Read a layer and average its repeated visits. `shares` divides each sample by its total.
 
-    A layer with loads is then multiplied by those, and counts as absolute.
+    A layer with loads is then multiplied by those, and counts as absolute. If it `borrows`
+    another layer's, they are kept beside it, since their error would link all of the two.
     """
+    inside = sheet.as_table(table) if table.file is None else None
+    if inside:
+        own = {"file": sheet.whole.table.file, "missing": inside.table.missing}
+        table = table.model_copy(update=own)
     read = read_abundances(
         table,
         name,
@@ -57,9 +66,13 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
         audit,
         sheet_columns=sheet.columns,
         in_use=sheet.in_use,
-        by_line=sheet.by_line,
+        sheet=inside,
+        by_line=inside is not None and sheet.by_line,
         excluded=sheet.known_ids[name] - set(sheet.ids[name]),
     )
+    loads = None
+    if table.spike_in:
+        read, loads = without_spike_ins(read, table.spike_in, name, audit)
     row_of = {sample: row for row, sample in enumerate(sheet.ids[name]) if sample}
     if unnamed := len(sheet.subject) - len(row_of):
         audit.count(name, unnamed, "samples of the sheet have no ID for this table")
@@ -77,8 +90,11 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
         audit.name(name, np.array(read.samples)[shallow], why)
         used &= ~shallow
     if table.load is not None:
-        load_of = dict(zip(sheet.ids[name], read_loads(table.load, name, sheet), strict=True))
+        load_of = dict(
+            zip(sheet.ids[name], read_loads(table.load, name, sheet, audit), strict=True)
+        )
         loads = np.array([load_of.get(sample, np.nan) for sample in read.samples])
+    if loads is not None:
         unloaded = np.array(read.samples)[used & np.isnan(loads)]
         audit.name(name, unloaded, "samples have no load, and are left out")
         used &= np.isfinite(loads)
@@ -90,14 +106,14 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     rows = [row_of[sample] for sample, kept in zip(read.samples, used, strict=True) if kept]
     values = np.ascontiguousarray(read.values[used])  # so that sums round alike either way round
     limit = _limits(name, table, values, shares=shares)
-    load = loads[used] if table.load is not None else np.ones(len(values))
-    whole = np.inf
+    load = loads[used] if loads is not None else np.ones(len(values))
+    whole, scaled = np.inf, loads is not None and not borrows
     if shares:
         total = np.nansum(values, axis=1)
-        if table.load is None:
+        if not scaled:
             whole = 100.0 if np.allclose(np.median(total), 100, rtol=0.05) else 1.0
-        values, limit = values / total[:, None], limit * load / total
-    if table.load is not None:
+        values, limit = values / total[:, None], limit * (load if scaled else 1) / total
+    if scaled:
         values *= load[:, None]
         table = table.model_copy(update={"values": "absolute"})
     index = pd.MultiIndex.from_arrays([[sheet.subject[row] for row in rows], sheet.time[rows]])
@@ -108,12 +124,15 @@ def read_layer(name: str, table: LayerTable, sheet: Sheet, audit: Audit, *, shar
     audit.name(name, twice, "repeated visits are averaged")
     means = pd.DataFrame(values, index, copy=False).groupby(level=[0, 1]).mean()
     visits = means.index, read.features, means.to_numpy()
-    own = pd.DataFrame({"load": load, "limit": limit}, index).groupby(level=[0, 1])
+    of_visit = pd.DataFrame({"load": load, "limit": limit}, index).groupby(level=[0, 1])
     return Layer(
         *(name, table, *visits, frozenset(rows), read.strata, read.predicted),
-        load=own["load"].mean().to_numpy() if table.load is not None else None,
-        limit=(own["limit"].mean() / own.size()).to_numpy() if np.isfinite(limit).all() else None,
+        load=of_visit["load"].mean().to_numpy() if loads is not None else None,
+        limit=(of_visit["limit"].mean() / of_visit.size()).to_numpy()
+        if np.isfinite(limit).all()
+        else None,
         total=whole,
+        labels=read.labels,
     )
 
 
@@ -191,7 +210,7 @@ def usable_features(layer: Layer, parts: Iterable[Bools], audit: Audit) -> Layer
         audit.name(layer.name, names[kept & has_it], f"features are {fault}, and are left out")
         kept &= ~has_it
     if table.values != "transformed" and (missing.mean(axis=0) > MOST_MISSING).any():
-        hint = "values are blank; if that means too low to measure, set non_detects"
+        hint = "values are blank; set non_detects if they were too low, or keep if never measured"
         audit.count(layer.name, missing.sum(), hint)
     if not kept.any():
         raise InputError(

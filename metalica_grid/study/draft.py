@@ -19,6 +19,7 @@ _COMMENTS = {
     "treatments": "a column that says what was given, and its control value",
     "outcomes": "measured on the host; links and chains may end there",
     "load": "qPCR or cell counts, which make the values absolute",
+    "spike_in": "added in equal amounts: they give the loads, and are no features",
     "inoculum": "a subject's first sample says which species were put in",
     "letter": "give it rules under [constraints.NAME]",
     "id": "the sheet's column with these sample IDs",
@@ -35,6 +36,8 @@ _EXAMPLES = {
 }
 _TEXT_KEYS = {
     "subject",
+    "time",
+    "spike_in",
     "covariates",
     "outcomes",
     "load",
@@ -79,7 +82,11 @@ def parse_setting(argument: str) -> tuple[str, Any]:
             return [value(one.strip()) for one in text[1:-1].split(",")] if is_list else text
         if isinstance(typed, list):
             return list(map(str, typed)) if is_text else typed
-        return typed if isinstance(typed, str if is_text else (str, int, float, dict)) else text
+        return (
+            typed
+            if isinstance(typed, (str, dict) if is_text else (str, int, float, dict))
+            else text
+        )
 
     return dotted, value(text)
 

@@ -1,17 +1,25 @@
 """Reading a study file."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.settings import ForecastTable, LayerTable, PreprocessTable, as_list
+from metalica_grid.core.settings import (
+    FileTable,
+    ForecastTable,
+    LayerTable,
+    PreprocessTable,
+    as_list,
+)
 from metalica_grid.data.constraints import BUILT_IN, Constraint, Rule
 from metalica_grid.data.layers import CLINICAL, LETTERS, layer_named
 from metalica_grid.io.files import UserPath, user_path
-from metalica_grid.io.knowledge.facts import read_facts, read_synonyms
-from metalica_grid.io.knowledge.pairs import read_known, read_labels
+from metalica_grid.io.knowledge.facts import read_facts
+from metalica_grid.io.knowledge.pairs import read_known, read_labels, read_synonyms
 from metalica_grid.io.metalica.matrix import read_matrix
 from metalica_grid.io.tables.text import read_toml
 from metalica_grid.networks.experiments import MethodGrid
@@ -19,7 +27,7 @@ from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.study import schema
 from metalica_grid.study.model import Study
 from metalica_grid.study.schema import validated
-from metalica_grid.study.sources import events_of, knowledge_file, sources, table_at
+from metalica_grid.study.sources import events_of, knowledge_file, side_table, sources, table_at
 
 _QUICK_GRID = {"dbn": {"max_parents": [3, 4]}}
 
@@ -91,11 +99,17 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         if alignment not in available:
             remedy = "Name their file in [series]" if series else 'Set recipe = "paper"'
             raise InputError(f"[grid] asks for '{alignment}' series. {remedy}.")
-    known = table_at(evidence.known, folder, "[evidence] known")
     report = validated(schema.ReportTable, file.report, "report")
-    labels = table_at(report.labels, folder, "[report] labels")
-    knowledge = validated(schema.KnowledgeTable, file.knowledge, "knowledge")
-    synonyms = table_at(knowledge.synonyms, folder, "[knowledge] synonyms")
+    knowledge, audit = validated(schema.KnowledgeTable, file.knowledge, "knowledge"), Audit()
+
+    def read(reader: Callable[[Any, Audit], Any], given: Any, section: str, key: str) -> Any:
+        return (
+            None
+            if given is None
+            else reader(side_table(FileTable, given, folder, section, key), audit)
+        )
+
+    files = [knowledge_file(one, folder) for one in knowledge.files]
     return Study(
         path=path,
         seed=file.seed,
@@ -116,10 +130,11 @@ def _study(path: Path, document: Mapping[str, Any], folder: Path) -> Study:
         forecast=None
         if file.forecast is None
         else validated(ForecastTable, file.forecast, "forecast"),
-        known=None if known is None else read_known(known),
-        facts=[fact for one in knowledge.files for fact in read_facts(knowledge_file(one, folder))],
-        synonyms=[] if synonyms is None else read_synonyms(synonyms),
-        labels={} if labels is None else read_labels(labels),
+        known=read(read_known, evidence.known, "evidence", "known"),
+        facts=[fact for one in files for fact in read_facts(one, audit)],
+        synonyms=read(read_synonyms, knowledge.synonyms, "knowledge", "synonyms") or [],
+        labels=read(read_labels, report.labels, "report", "labels") or {},
+        audited=audit.entries,
     )
 
 
@@ -206,7 +221,9 @@ def _method(name: str, table: Mapping[str, Any], constraints: Collection[str]) -
     values = {key: [default] for key, default in learner.settings().model_dump().items()}
     values |= {key: [cleaned(key, one) for one in as_list(many)] for key, many in given.items()}
     swept = [key for key in values if key in learner.axes or isinstance(given.get(key), list)]
-    axes = {key: values[key] for key in swept} | {"constraint": chosen}
+    # A slice of the cube needs numbers in order.
+    ordered = {k: sorted(one) for k, one in values.items() if all(isinstance(x, Real) for x in one)}
+    axes = {key: ordered.get(key, values[key]) for key in swept} | {"constraint": chosen}
     return MethodGrid(
         learner,
         axes={key: tuple(dict.fromkeys(listed)) for key, listed in axes.items()},

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from metalica_grid.core.audit import Entry
 from metalica_grid.data.facts import Fact
 from metalica_grid.networks.experiments import MethodGrid
 from metalica_grid.question.setup import Request
@@ -37,6 +38,7 @@ class Study(Request):
     facts: Sequence[Fact]  # from the tables of knowledge
     synonyms: Sequence[tuple[str, str]]
     labels: Mapping[str, str]  # by ID
+    audited: Sequence[Entry]  # what became of those tables' columns and rows
 
     def __repr__(self) -> str:
         data, methods = ", ".join(self.tables or self.series), ", ".join(self.methods)

@@ -1,8 +1,8 @@
 """The data that a study names: ready series, or a sample sheet and raw tables."""
 
+import json
 import re
 from collections.abc import Mapping
-from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,19 +10,22 @@ from typing import Any, TypeVar
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import (
     EventsTable,
+    FileTable,
     KnowledgeFile,
     LayerTable,
+    LoadTable,
     PreprocessTable,
     SamplesTable,
     as_list,
 )
+from metalica_grid.io.containers.opening import holds_assays, is_container
 from metalica_grid.io.files import user_path
 from metalica_grid.study import schema
 from metalica_grid.study.schema import validated
 
-Named = TypeVar("Named", SamplesTable, LayerTable, EventsTable, KnowledgeFile)
+Named = TypeVar("Named", bound=FileTable)
 
-_TABLE_SUFFIX = re.compile(r"\.([ct]sv|txt|xlsx|gz)$", re.IGNORECASE)
+_TABLE_SUFFIX = re.compile(r"\.([ct]sv|txt|xlsx|gz|parquet|rds)$", re.IGNORECASE)
 _ONLY_FOR = {
     "observed": {"trend_degree"},
     "paper": {"align_on", "reference", "max_stretch", "max_shift", "min_overlap"},
@@ -52,19 +55,8 @@ def sources(
     samples = _located(validated(SamplesTable, file.samples, "samples"), folder, "samples")
     if not layers:
         raise InputError('no table is named. Add [layers.taxa] with file = "your_table.tsv".')
-    tables = {
-        name: _with_side_tables(_located(table, folder, f"layers.{name}"), folder, f"layers.{name}")
-        for name, table in layers.items()
-    }
-    for (one, first), (other, second) in combinations(tables.items(), 2):
-        plain = all(isinstance(table.load, list | Path) for table in (first, second))
-        same = first.load == second.load if plain else first.load is second.load
-        if first.load is not None and same:
-            raise InputError(
-                f"[layers.{one}] and [layers.{other}] have the same load, whose error would link "
-                "every feature of one to every feature of the other. Give it to the taxa alone."
-            )
-    shared = [name for name, table in tables.items() if table.is_same_as(samples)]
+    tables = {name: _layer(one, samples, folder, f"layers.{name}") for name, one in layers.items()}
+    shared = [name for name, table in tables.items() if table.file is None]
     for layer, table in tables.items():
         if layer in shared and len(shared) > 1 and not (table.columns or table.ignore):
             raise InputError(
@@ -82,7 +74,9 @@ def sources(
         _refuse({key for key in design if getattr(samples, key)}, "samples", recipe)
         for layer, table in tables.items():
             _refuse({"values"} if table.values != "relative" else set(), f"layers.{layer}", recipe)
-            _refuse(table.model_fields_set & {"load", "inoculum"}, f"layers.{layer}", recipe)
+            _refuse(
+                table.model_fields_set & {"load", "spike_in", "inoculum"}, f"layers.{layer}", recipe
+            )
     inocula = [name for name, one in tables.items() if one.inoculum]
     if inocula[1:] or any(tables[name].values == "transformed" for name in inocula):
         raise InputError("Set inoculum for one layer only, in which what is absent has a 0.")
@@ -106,7 +100,22 @@ def events_of(
 
 def knowledge_file(given: Any, folder: Path) -> KnowledgeFile:
     keys = given if isinstance(given, Mapping) else {"file": given}
-    return _located(validated(KnowledgeFile, keys, "knowledge.files"), folder, "knowledge.files")
+    table = _located(validated(KnowledgeFile, keys, "knowledge.files"), folder, "knowledge.files")
+    return table.placed(table.file, "{} in a section [[knowledge.files]] with its file")
+
+
+def side_table(kind: type[Named], given: Any, folder: Path, section: str, key: str) -> Named:
+    """Find a table that one key names: by its file, or as `{ file = ..., worksheet = ... }`."""
+    keys = given if isinstance(given, Mapping) else {"file": given}
+    table = validated(kind, keys, f"{section}.{key}")
+    named = json.dumps(str(table.file), ensure_ascii=False)
+    own = f"file = {named}" if isinstance(table.file, str | PathLike) else "file = ..."
+    form = f"{key} = {{ {own}, {{}} }} under [{section}]"
+    if table.file is None and isinstance(table, LoadTable) and table.columns:
+        return table.placed(None, form.replace(own, f"columns = {json.dumps(table.columns)}"))
+    if table.file is None:
+        raise InputError(f"[{section}] {key} names no table. Give its file.")
+    return table.placed(table_at(table.file, folder, f"[{section}] {key}"), form)
 
 
 def names_a_table(load: Any, folder: Path) -> bool:
@@ -116,21 +125,28 @@ def names_a_table(load: Any, folder: Path) -> bool:
     return (folder / user_path(load)).is_file() or bool(_TABLE_SUFFIX.search(load))
 
 
-def _with_side_tables(table: LayerTable, folder: Path, section: str) -> LayerTable:
+def _layer(table: LayerTable, samples: SamplesTable, folder: Path, section: str) -> LayerTable:
+    """Find a layer's files. One that the sheet holds has none of its own."""
+    if table.file is None and table.columns:
+        measured = {} if "values" in table.model_fields_set else {"values": "absolute"}
+        table = table.model_copy(update=measured).placed(None, f"{{}} under [{section}]")
+    elif (table := _located(table, folder, section)).is_same_as(samples) and not holds_assays(
+        table.file
+    ):
+        table = table.model_copy(update={"file": None})
+    found: dict[str, Any] = {}
     if table.strata is not None:
-        strata = table_at(table.strata, folder, f"[{section}] strata")
-        table = table.model_copy(update={"strata": strata})
-    if table.load is None:
-        return table
+        found["strata"] = side_table(FileTable, table.strata, folder, section, "strata")
     if table.values != "relative":
-        _refuse({"load"}, section, f'values = "{table.values}"')
-    if names_a_table(table.load, folder):
-        load = table_at(table.load, folder, f"[{section}] load")
-    elif not (load := list(map(str, as_list(table.load)))):
-        raise InputError(
-            f"[{section}] load is an empty list. Name a table, or the sheet's columns."
+        _refuse(
+            table.model_fields_set & {"load", "spike_in"}, section, f'values = "{table.values}"'
         )
-    return table.model_copy(update={"load": load})
+    if (load := table.load) is not None:
+        _refuse({"spike_in"} if table.spike_in else set(), section, "load")
+        if not names_a_table(load, folder):
+            load = {"columns": list(map(str, as_list(load)))}
+        found["load"] = side_table(LoadTable, load, folder, section, "load")
+    return table.model_copy(update=found)
 
 
 def existing(folder: Path, name: str | PathLike[str], key: str) -> Path:
@@ -158,10 +174,10 @@ def _located(table: Named, folder: Path, section: str) -> Named:
         path = (folder / user_path(source)).absolute()
         if not (isinstance(table, LayerTable) and path.is_dir()):  # of one profile for each sample
             path = existing(folder, source, f"[{section}] file")
-        return table.model_copy(update={"file": path})
-    if not hasattr(source, "itertuples"):
+        source = path
+    elif not (hasattr(source, "itertuples") or is_container(source)):
         raise InputError(f'[{section}] needs a file, like file = "table.tsv".')
-    return table
+    return table.placed(source, f"{{}} under [{section}]")
 
 
 def _refuse(keys: set[str], section: str, other: str) -> None:

@@ -40,6 +40,12 @@ def dated(form):
     [
         ("\ufeffName;Start;End\r\nDiet;20,0;35,0\r\n", None),
         ("name,start,end,subject,note\nDiet,20,35,,for all\n", None),
+        ("Event,From (day),To (day),Lot,Unit\nDiet,20,35,X17,g\nTotal,,,,\n", None),
+        ('mouse,name,start,end\n"P1, P2",Diet,20,35\nall,Diet,20,35\n', None),
+        ("name,start,end\nDiet,21 Jan 2024,5th February 2024\n", dated("%m/%d/%Y")),
+        ("name,start,end\nDiet,21/01/2024,05/02/2024\n", dated("%Y-%m-%d")),
+        ("name,start,end,note\nDiet,20,30\nDiet.,28,35,again\n* as was planned\n", None),
+        ("name,start,end\nDiet,45312,45327\n", dated("%Y-%m-%d")),
         ("name,start,end\nDiet,20,30\ndiet,28,35\nDiet,20,30\n", None),
         ("subject,end,start,name\n" + "".join(f"p{k},35,20,Diet\n" for k in range(1, 7)), None),
         ("name,start,end\nDiet,2024-01-21,2024-02-05\n", dated("%Y-%m-%d")),
@@ -81,8 +87,9 @@ def test_an_excluded_subjects_window_is_dropped_without_a_trace(tmp_path):
         ("name,start,end\nDiet,20,soon\n", r"line 2, column 'end': 'soon'"),
         ("name,start,end\nDiet,2024-01-21,2024-02-05\n", r"events.csv"),
         ("name,start,end,subject\nDiet,20,35,P9\n", r"line 2, column 'subject'.*no subject 'P9'"),
-        ("name,start,end,mouse\nDiet,20,35,P1\n", r"column 'mouse' seems to name subjects"),
-        ("name,from,to\nDiet,20,35\n", r"no column 'start'"),
+        ("name,start,end,who\nDiet,20,35,P1\n", r'match."who" = "subject"'),
+        ("name,start,end,cage\nDiet,20,35,C9\n", r"the sheet has no column 'cage'"),
+        ("name,when,end\nDiet,20,35\n", r"no column 'start'"),
     ],
 )
 def test_a_faulty_window_is_named(tmp_path, text, message):
@@ -98,10 +105,22 @@ def test_loads_give_what_absolute_values_would(tmp_path):
     )
     wanted = series_of(tmp_path, taxa={"file": absolute.dropna(), "values": "absolute"})
     long = loads.stack().rename("copies").rename_axis(["sample", "replicate"]).to_csv()
+    lab = loads.assign(mass=0.2, SD=loads["load_1"] / 2, note="ok", unit="copies/g").reset_index()
+    lab, by_visit = lab[lab.columns[::-1]], COHORT.samples[["day", *loads, "subject"]][::-1]
     for found in (
         series_of(tmp_path, taxa={"load": list(loads)}),
         series_of(tmp_path, taxa={"load": "wide.csv"}, wide=loads[::-1].to_csv()),
         series_of(tmp_path, taxa={"load": "long.csv"}, long=long),
+        series_of(tmp_path, taxa={"load": "turned.csv"}, turned=loads.T.to_csv()),
+        series_of(tmp_path, taxa={"load": "lab.csv"}, lab=lab.to_csv(index=False)),
+        series_of(tmp_path, taxa={"load": "visits.csv"}, visits=by_visit.to_csv(index=False)),
+        series_of(
+            tmp_path, taxa={"load": "log.csv"}, log=np.log10(loads).add_prefix("log10 ").to_csv()
+        ),
+        series_of(tmp_path, taxa={"load": {"file": np.log2(loads), "scale": "log2"}}),
+        series_of(
+            tmp_path, taxa={"load": {"file": loads.reset_index(drop=True), "in_order": True}}
+        ),
     ):
         np.testing.assert_allclose(found.values, wanted.values)
         assert not found.relative.any()
@@ -124,9 +143,9 @@ def test_samples_without_a_load_are_audited(tmp_path):
             r"line 3, column 'load_2'.*not positive",
         ),
         (lambda own: own.assign(load_2=-own["load_2"]), r"line 2, column 'load_2'.*not positive"),
-        (np.log10, r"column 'load_1': all loads lie between 4 and 15"),
-        (lambda own: own.assign(mass=0.2), r"'load_1' and 'mass' differ too much"),
-        (lambda own: own.assign(SD=own["load_1"] / 2), r"column 'SD' looks like"),
+        (np.log10, r"column 'load_1': the loads look like logarithms"),
+        (lambda own: own.assign(cells=0.2), r"'load_1' and 'cells' differ too much"),
+        (lambda own: own[["load_1"]].set_axis(["Ct"], axis=1), r"no column of loads"),
         (lambda own: own.set_axis("x" + own.index[::-1].str[::-1]), r"none of the samples"),
     ],
 )
@@ -175,7 +194,7 @@ def test_init_takes_a_design_and_points_out_a_group(tmp_path, monkeypatch):
     )
     assert {"event_1", "outcome_1"} <= set(plan.whole.ends.names)
     assert [one.split()[0] for one in plan.remarks if "looks like a group" in one] == ["group"]
-    assert mg.load_study("elsewhere/study.toml").tables["taxa"].load.samefile("qpcr.csv")
+    assert mg.load_study("elsewhere/study.toml").tables["taxa"].load.file.samefile("qpcr.csv")
 
 
 def test_a_window_for_an_arm_is_for_its_subjects_alone(tmp_path):
@@ -197,8 +216,49 @@ def test_an_outcome_that_is_measured_once_may_stand_on_any_row(tmp_path):
         np.testing.assert_array_equal(found.values, every.values)
 
 
-def test_two_layers_cannot_share_a_load():
-    study = COHORT.study()
-    study["layers"]["genes"]["load"] = study["layers"]["taxa"]["load"]
-    with pytest.raises(mg.InputError, match="have the same load"):
-        mg.load_study(study)
+def test_a_shared_load_moves_the_effects_of_both_layers_and_links_nothing():
+    cohort = mg.simulate(subjects=20, visits=8, events=1, loads=True, seed=3)
+    error = np.exp(0.5 * np.random.default_rng(0).normal(size=len(cohort.samples)))
+    sheet = cohort.samples.assign(load=cohort.samples["load_1"] * error)
+
+    def results(genes):
+        study = cohort.study() | {"evidence": {"swaps": 0}}
+        study["samples"]["file"], study["layers"]["taxa"]["load"] = sheet, "load"
+        study["layers"]["genes"] |= genes
+        return mg.test(study)
+
+    table = cohort.layers["genes"]
+    absolute = table.div(table.sum(axis=1), axis=0).mul(sheet.set_index("sample")["load"], axis=0)
+    shared, alone = results({"load": "load"}), results({})
+    by_hand = results({"file": absolute.dropna(), "values": "absolute"})
+    keys = ["omics", "source", "target", "lag"]
+    pd.testing.assert_frame_equal(
+        *(
+            one.links().query("source != 'event_1'").set_index(keys).sort_index()
+            for one in (shared, alone)
+        )
+    )
+    found, wanted = (
+        one.effects().set_index("target")["effect"][[*table]] for one in (shared, by_hand)
+    )
+    np.testing.assert_allclose(found, wanted, atol=0.03)
+
+
+def test_a_spike_in_gives_the_loads_and_is_no_feature(tmp_path):
+    counts, load = COHORT.layers["taxa"], COHORT.samples.set_index("sample")["load_1"]
+    spiked = counts.assign(Imtechella_halotolerans=counts.sum(axis=1) / load).dropna()
+    found = series_of(tmp_path, taxa={"file": spiked, "spike_in": "Imtechella halotolerans"})
+    np.testing.assert_allclose(found.values, series_of(tmp_path, taxa={"load": "load_1"}).values)
+
+
+def test_dated_windows_fall_on_each_subjects_own_days(tmp_path):
+    late = 3 * (COHORT.samples["subject"] == "P2")
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(COHORT.samples["day"] + late, "D")
+    sheet = COHORT.samples.assign(
+        date=days, extraction_date=days.max(), week=COHORT.samples["day"] / 7
+    )
+    found = series_of(tmp_path, sheet, events="name,start,end\nDiet,21.1.2024,5.2.2024\n")
+    windows = found.design.windows.set_index("subject")[["start", "end"]]
+    np.testing.assert_allclose(windows.loc[["P1", "P2"]], [[20, 35], [17, 32]])
+    weekly = series_of(tmp_path, sheet, events="name,start_week,end_week\nDiet,3,5\n")
+    np.testing.assert_allclose(weekly.design.windows[["start", "end"]], [[21, 35]] * 6)

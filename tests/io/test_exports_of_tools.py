@@ -158,9 +158,12 @@ def test_long_tables(tmp_path):
     genus = PLAIN.sum(axis=1).to_frame("count").assign(taxon="X", rank="genus")
     assert_plain(read(tmp_path, pd.concat([long.reset_index(1).assign(rank="species"), genus])))
     assert np.isnan(read(tmp_path, long[1:]).values).sum() == 1
-    assert_plain(read(tmp_path, long.assign(share=0.5), ignore="share"))
-    with pytest.raises(mg.InputError, match=r"long table.*count, share"):
-        read(tmp_path, long.assign(share=0.5))
+    assert_plain(read(tmp_path, long.assign(LLOQ=0.5, unit="mM")))
+    assert_plain(read(tmp_path, long.assign(area=0.5), ignore="area"))
+    with pytest.raises(mg.InputError, match=r"long table.*count, area"):
+        read(tmp_path, long.assign(area=0.5))
+    with pytest.raises(mg.InputError, match="has another unit"):
+        read(tmp_path, long.assign(unit=["M"] + ["mM"] * (len(long) - 1)))
 
 
 def test_a_long_table_of_numbered_samples_and_features(tmp_path):

@@ -81,8 +81,11 @@ def test_gzipped_text_and_workbooks(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         frame.to_excel(book, sheet_name="counts", index=False, startrow=2, startcol=1)
         pd.DataFrame({"read me": ["hello"]}).to_excel(book, sheet_name="notes")
+    assert_is_the_table(table_of(tmp_path / "t.xlsx"))
+    with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
+        frame.to_excel(book, sheet_name="again", index=False)
     assert_is_the_table(table_of(tmp_path / "t.xlsx", worksheet="counts"))
-    with pytest.raises(mg.InputError, match=r"which worksheet.*counts, notes"):
+    with pytest.raises(mg.InputError, match=r"which worksheet.*counts, again"):
         table_of(tmp_path / "t.xlsx")
 
 
@@ -117,7 +120,7 @@ def test_what_is_left_out_of_a_table_is_audited(tmp_path):
     [
         (TABLE.replace("1.25", "-1.25"), "line 3, column 'a': -1.25 is negative"),
         (ACROSS.replace(",7", ",-7"), "line 3, column '001': -7 is negative"),
-        (TABLE.replace("1.25", ">ULOQ"), "line 3, column 'a': '>ULOQ' is not a number"),
+        (TABLE.replace("1.25", "lost"), "line 3, column 'a': 'lost' is not a number"),
         (TABLE.replace("002", "010"), "line 2 and line 4 are both the sample '010'"),
         (ACROSS.replace("b c", "a"), "line 2 and line 3 are both the feature 'a'"),
         (

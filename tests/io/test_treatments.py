@@ -39,7 +39,7 @@ def test_every_spelling_gives_the_same_effects(cells, control):
         ({"cluster": "diet"}, "line 8, column 'diet': subject '1' is in the cluster 'fat' here"),
         (
             {"events": {"name": ["drug"], "start": 2, "end": 3, "food": "fat"}},
-            "line 2, column 'food': the sheet has no column 'food'.*may be 'diet'",
+            "line 2, column 'food': the sheet has no column 'food'.* = .diet",
         ),
     ],
 )
@@ -86,5 +86,6 @@ def test_values_that_a_blank_left_slightly_negative_are_not_detected():
         return mg.test(study).effects()
 
     pd.testing.assert_frame_equal(effects(-0.01), effects(0))
-    with pytest.raises(mg.InputError, match="-999 is negative"):
-        effects(-999)
+    pd.testing.assert_frame_equal(effects(-999), effects(np.nan))
+    with pytest.raises(mg.InputError, match="-500 is negative"):
+        effects(-500)

@@ -8,6 +8,7 @@ import pytest
 from places import reference_data
 
 import metalica_grid as mg
+from metalica_grid.core.audit import Audit
 from metalica_grid.core.settings import KnowledgeFile
 from metalica_grid.data.facts import Fact, Prior
 from metalica_grid.io.knowledge.facts import read_facts
@@ -99,7 +100,8 @@ def test_published_tables_need_only_their_columns_named():
         {"Species": list("abc"), "Compound": "x", "Metabolic activity": activities}
     )
     assert read_facts(
-        KnowledgeFile(file=njc19, source="Species", target="Compound", kind="Metabolic activity")
+        KnowledgeFile(file=njc19, source="Species", target="Compound", kind="Metabolic activity"),
+        Audit(),
     ) == [
         Fact("a", "x", "produces"),
         Fact("b", "x", "consumes", denied=True),
@@ -108,11 +110,13 @@ def test_published_tables_need_only_their_columns_named():
     ]
     rhea = pd.DataFrame({"ChEBI name": ["ATP;butanoate", "x"], "EC number": ["EC:2.7.2.7", ""]})
     found = read_facts(
-        KnowledgeFile(file=rhea, source="EC number", target="ChEBI name", separator=";")
+        KnowledgeFile(file=rhea, source="EC number", target="ChEBI name", separator=";"), Audit()
     )
     assert found == [Fact("EC:2.7.2.7", "ATP", ""), Fact("EC:2.7.2.7", "butanoate", "")]
     with pytest.raises(mg.InputError, match="no column 'Activity'"):
-        read_facts(KnowledgeFile(file=njc19, source="Species", target="Compound", kind="Activity"))
+        read_facts(
+            KnowledgeFile(file=njc19, source="Species", target="Compound", kind="Activity"), Audit()
+        )
 
 
 @pytest.mark.parametrize("listing", ["true", "false", "random"])
@@ -301,10 +305,10 @@ def test_the_bioreactors_strata_are_those_that_were_published():
 )
 def test_kinds_keep_their_sense(kind, expected):
     table = pd.DataFrame({"source": ["a"], "target": "x", "kind": kind})
-    assert [one[2:] for one in read_facts(KnowledgeFile(file=table))] == expected
+    assert [one[2:] for one in read_facts(KnowledgeFile(file=table), Audit())] == expected
     if kind != "left":
-        with pytest.raises(mg.InputError, match="column 'type' seems to hold the kinds"):
-            read_facts(KnowledgeFile(file=table.rename(columns={"kind": "type"})))
+        renamed = KnowledgeFile(file=table.rename(columns={"kind": "type"}))
+        assert [one[2:] for one in read_facts(renamed, Audit())] == expected
 
 
 def test_a_species_part_counts_for_its_genus_but_not_for_the_unclassified_rest():

@@ -3,8 +3,10 @@
 import inspect
 import json
 from collections import defaultdict
+from functools import partial
 from xml.etree import ElementTree
 
+import igraph
 import networkx as nx
 import numpy as np
 import openpyxl
@@ -15,6 +17,7 @@ from cohorts import ODD_NAMES, raw_study
 from processes import command
 
 import metalica_grid as mg
+from metalica_grid.core.audit import Audit
 from metalica_grid.core.names import readable
 from metalica_grid.io.knowledge.pairs import read_known, read_labels
 from metalica_grid.results.views.figures import nodes_of
@@ -234,10 +237,19 @@ def test_graphml_round_trips(odd, exported):
     assert dict(read.nodes(data="layer")) == dict(ours.nodes(data="layer"))
     assert len({key for _, _, key in read.edges}) == len(read.edges) == len(ours.edges)
     for source, target, facts in read.edges(data=True):
+        assert "weight" not in facts
+        facts["weight"] = facts["signed_weight"]
         assert ours[source][target][facts["lag"]].items() <= facts.items()
         assert facts["sign"] == ("positive" if facts["weight"] > 0 else "negative")
     links = nx.read_graphml(exported / "networks" / "TGM_links.graphml")
     assert len(links.edges) == len(odd.links(omics="TGM", max_q=0.1))
+
+
+def test_graph_libraries_take_the_networks_as_they_are(exported):
+    for path in (exported / "networks").iterdir():
+        assert sum(nx.pagerank(nx.read_graphml(path)).values()) == pytest.approx(1)
+        if (graph := igraph.Graph.Read_GraphML(str(path))).ecount():
+            assert min(graph.betweenness(weights="strength")) >= 0
 
 
 def test_graphml_has_the_graphs_attributes_before_its_nodes_and_edges(exported):
@@ -298,8 +310,12 @@ def test_label_tables_are_read_however_they_are_saved(tmp_path, text):
     ("read", "text", "message"),
     [
         (read_labels, "id,label\na,x\na,y\n", "line 3 gives 'a' a second label"),
-        (read_known, "from,to\na,b\n", "no column 'source'"),
-        (read_known, "source,target\na,b\nc,\n", "line 3, column 'target' is empty"),
+        (partial(read_known, audit=Audit()), "one,two\na,b\n", "no column 'source'"),
+        (
+            partial(read_known, audit=Audit()),
+            "source,target\na,b\nc,\n",
+            "line 3, column 'target' is empty",
+        ),
     ],
 )
 def test_bad_side_tables_are_explained(tmp_path, read, text, message):

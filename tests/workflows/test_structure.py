@@ -5,8 +5,10 @@ import doctest
 import inspect
 import re
 import shutil
+import sys
 import tomllib
 from collections import Counter
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -70,3 +72,18 @@ def test_the_architecture_page_matches_the_tree():
     assert list(map(" | ".join, rows)) == contracts["contracts"][0]["layers"][1:]
     for name in set(re.findall(r"`(\w+/[\w/]*/|\w+/[\w/]+\.py)`", page)):
         assert (package / name).exists() or (ROOT / name).exists(), name
+
+
+def test_what_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", one)[0] for one in project["dependencies"]} | {"distributed"}
+    trees = (ast.parse(path.read_bytes()) for path in Path(mg.__file__).parent.rglob("*.py"))
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    modules = [one.module for one in nodes if isinstance(one, ast.ImportFrom)]
+    modules += [name.name for one in nodes if isinstance(one, ast.Import) for name in one.names]
+    outside = {one.partition(".")[0] for one in modules} - {
+        "metalica_grid",
+        *sys.stdlib_module_names,
+    }
+    providers = packages_distributions()
+    assert {providers[one][0].lower().replace("_", "-") for one in outside} <= declared

@@ -121,14 +121,18 @@ def plan_for(study: Study, questions: Sequence[Question]) -> Plan:
     steady = detrended(series["unaligned"]) if "unaligned" in series else None
     smoothed = study.preprocess.recipe == "paper" or (steady is not None and looks_smoothed(steady))
     panels = learners_panels(study, series, steady, list(letters), swaps, audit)
-    labels = labels_for(names, study.labels)
-    if study.labels:
+    audit.entries += study.audited
+    labels = {name: first.labels[name] for name in names if name in first.labels}
+    labels |= labels_for(names, study.labels)
+    if study.labels or labels:
         audit.count("labels", len(labels), f"of the {len(names)} variables have one")
     known = None if study.known is None else known_pairs(study.known, names, labels, audit)
     planned = Plan(
         study=study,
-        # Workers have no use for the strata, which can be large.
-        series={name: replace(one, strata=first.strata[:0]) for name, one in series.items()},
+        # Workers have no use for the strata or the labels, which can be large.
+        series={
+            name: replace(one, strata=first.strata[:0], labels={}) for name, one in series.items()
+        },
         provenance=provenance(study),
         letters=letters,
         omics=omics,

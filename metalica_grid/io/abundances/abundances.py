@@ -1,7 +1,7 @@
 """One layer's table of abundances, joined to the sheet by sample ID."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,19 +14,23 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.abundances.features import choose_features, fits_any
-from metalica_grid.io.abundances.layouts import TableLayout, layout_of
+from metalica_grid.io.abundances.layout import TableLayout
+from metalica_grid.io.abundances.layouts import layout_of, open_table
 from metalica_grid.io.abundances.strata import (
     STRATA_COLUMNS,
     measured_links,
     strata_in,
     with_totals,
 )
-from metalica_grid.io.tables.cells import read_cells
+from metalica_grid.io.tables.cells import Cells, read_cells
+from metalica_grid.io.tables.measures import blank_codes
 from metalica_grid.io.tables.numbers import is_number
 from metalica_grid.io.tables.sample_names import SampleMatcher
 from metalica_grid.io.tables.text import MOST_CELLS, too_large
 
-_BLANK = 0.1  # of a feature's largest value: how far below 0 taking off a blank may leave one
+# How far below 0 taking off a blank may leave a value: by this share of its feature's largest, or
+# for a feature that is nowhere, by its square of the table's.
+_BLANK = 0.1
 _PICRUST_FILE = re.compile("picrust|pred_metagenome|path_abun_", re.IGNORECASE)
 
 
@@ -39,6 +43,7 @@ class Abundances:
     values: Floats  # (sample, feature), NaN where missing
     strata: pd.DataFrame  # which taxa account for how much of each feature; it may be empty
     predicted: bool  # from the taxa
+    labels: Mapping[str, str]
 
 
 def read_abundances(
@@ -49,16 +54,20 @@ def read_abundances(
     *,
     sheet_columns: Collection[str] = (),
     in_use: Collection[str] = (),
+    sheet: Cells | None = None,
     by_line: bool = False,
     excluded: Collection[str] = (),
 ) -> Abundances:
     """Read the values of the samples that the sheet knows.
 
     `sheet_columns` are the sheet's titles in lower case, and `in_use` those that the study names.
-    `excluded` are the IDs of the samples that it leaves out.
+    `excluded` are the IDs of the samples that it leaves out. The `sheet` is given if it is the
+    table.
     """
     source, match = table.described(f"the {layer} table"), SampleMatcher(ids, table.sample_names)
-    layout = layout_of(table, layer, match, sheet_columns, by_line=by_line)
+    opened = sheet or open_table(table, layer, match)
+    layout = layout_of(opened, table, match, sheet_columns, by_line=by_line)
+    audit.name(layer, layout.unused, "columns are not used")
     names = [name for name, _ in layout.samples]
     matched = match(names)
     if not matched:
@@ -87,22 +96,37 @@ def read_abundances(
     if len(features) * len(samples) > MOST_CELLS:
         raise too_large(source)
     values = layout.read(samples, features)
-    if table.values == "absolute" and (below := values < 0).any():
-        slight = below & (-values <= _BLANK * np.fmax.reduce(values))
-        audit.count(layer, slight.sum(), "values are slightly below 0, and count as not detected")
-        values[slight] = 0
-    if table.values != "transformed" and (values < 0).any():
-        row, column = np.argwhere(values < 0)[0]
-        raise InputError(
-            f"{layout.place(samples[row], features[column])}: {values[row, column]:g} is "
-            f'negative. Correct it, or set values = "transformed" under [layers.{layer}].'
-        )
+    _settle(values, table, layer, audit, lambda row, at: layout.place(samples[row], features[at]))
     kept = [chosen[at] for at in features]
     if table.non_detects:
         low = np.isnan(values) & [fits_any(name, table.non_detects) for name in kept]
         audit.count(layer, low.sum(), "blank values count as not detected")
         values[low] = 0
-    return Abundances([matched[at] for at in samples], kept, values, strata, predicted)
+    labels = {name: layout.labels[name] for name in kept if name in layout.labels}
+    return Abundances([matched[at] for at in samples], kept, values, strata, predicted, labels)
+
+
+def _settle(
+    values: Floats, table: LayerTable, layer: str, audit: Audit, place: Callable[[int, int], str]
+) -> None:
+    """Replace what is no measurement: codes for missing, and what lies outside the range."""
+    if (above := np.isinf(values)).any():
+        values[above] = np.nan
+        values[above] = np.fmax.reduce(values)[np.nonzero(above)[1]]
+        audit.count(layer, above.sum(), "values are above the limit, and count as the largest")
+    if coded := blank_codes(values, table, place, counts=True):
+        audit.count(layer, coded, "values are codes for missing")
+    if table.values != "transformed" and (below := values < 0).any():
+        largest = np.fmax.reduce(values)
+        for row, at in np.argwhere(
+            -values > _BLANK * np.fmax(largest, _BLANK * np.nanmax(largest))
+        ):
+            raise InputError(
+                f"{place(row, at)}: {values[row, at]:g} is negative. Correct it, or set "
+                f'values = "transformed" under [layers.{layer}].'
+            )
+        audit.count(layer, below.sum(), "values are slightly below 0, and count as not detected")
+        values[below] = 0
 
 
 def _strata_beside(
@@ -112,15 +136,16 @@ def _strata_beside(
 
     Its samples need not be the study's.
     """
-    apart = LayerTable(file=table.strata)
-    cells = read_cells(apart.file, apart.described(f"the strata of {layer}"))
+    apart = LayerTable(**dict(table.strata))
+    cells = read_cells(apart, apart.described(f"the strata of {layer}"))
     header = cells.header.cells
     numeric = [
         one for at, one in enumerate(header) if any(is_number(row.cells[at]) for row in cells.rows)
     ]
     # PICRUSt2's long tables have their samples down the first column.
     samples = cells.values(0) if header[0] == "sample" else numeric
-    layout = layout_of(apart, layer, SampleMatcher(samples), (), by_line=False)
+    match = SampleMatcher([one for one in samples if one not in ("sequence", "taxon")])
+    layout = layout_of(open_table(apart, layer, match), apart, match)
     if not (parts := strata_in(layout)):
         raise InputError(f"{cells.name} has no rows like 'K00001|g__Blautia.s__Blautia_obeum'.")
     unused = SampleMatcher(excluded)([name for name, _ in layout.samples])

@@ -7,14 +7,33 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+import pandas as pd
+
 from metalica_grid.core.errors import InputError
+from metalica_grid.io.containers.contents import Assay
 from metalica_grid.io.tables.text import check_size
 
 SUFFIXES = (".biom", ".qza", ".biom.gz")
 
 
-def read_biom(path: Path) -> Any:
-    """Return the table: sparse, with features in rows."""
+def read_biom(path: Path) -> Assay:
+    table = _load(path)
+    samples, features = (list(map(str, table.ids(axis))) for axis in ("sample", "observation"))
+    lineages = [(one or {}).get("taxonomy") for one in table.metadata(axis="observation") or ()]
+    taxonomy = pd.DataFrame(
+        {"taxonomy": [k if isinstance(k, str) else ";".join(k or ()) for k in lineages]}
+    )
+    return Assay(samples, features, table.matrix_data.T, taxonomy)
+
+
+def is_from_picrust(path: Path) -> bool:
+    """An artifact records the plugins that made it and its forebears."""
+    with ZipFile(path) as artifact:
+        actions = (one for one in artifact.namelist() if one.endswith("action/action.yaml"))
+        return any(b"plugins:picrust2" in artifact.read(one) for one in actions)
+
+
+def _load(path: Path) -> Any:
     import biom
 
     try:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.settings import LayerTable
-from metalica_grid.io.abundances.layouts import TableLayout
+from metalica_grid.io.abundances.layout import TableLayout
 from metalica_grid.io.abundances.ranks import at_one_rank, is_lineage
 
 # A name is no feature if it has one of these words, and no others but the fillers.
@@ -27,7 +27,7 @@ _FILLERS = frozenset(
     """.split()  # noqa: SIM905
 )
 _CATCH_ALL = re.compile(r"-1|uniref\d+_unknown|__[a-z_]+", re.IGNORECASE)  # mOTUs, HUMAnN, HTSeq
-_STRATUM = re.compile(r"\|([gs]__[^|]*|unclassified)$|\.g__.*\.s__")
+_STRATUM = re.compile(r"\|([gs]__[^|]*|unclassified(\.t__[^|]*)?)$|\.g__.*\.s__")
 
 
 def choose_features(

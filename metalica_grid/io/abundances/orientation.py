@@ -10,7 +10,7 @@ from metalica_grid.io.tables.sample_names import SampleMatcher
 from metalica_grid.io.tables.text import is_missing
 
 _ROWS_SAMPLED = 20
-_LIKE_A_SAMPLE = re.compile(r"id|sample[\W_]?(id|name)?", re.IGNORECASE)
+_LIKE_A_SAMPLE = re.compile(r"id|sample|(.*[\W_])?sample[\W_]?(id|name)", re.IGNORECASE)
 _LIKE_AN_ID = re.compile(r"^$|(\b|_)id\b|feature|otu|asv|name|compound|metabolite|gene", re.I)
 _LIKE_A_NAME = re.compile(
     r"((metabolite|compound|chemical|feature)\W?_?)?(name|identification)|metabolite|compound|"

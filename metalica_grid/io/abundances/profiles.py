@@ -55,7 +55,7 @@ def _profile(path: Path) -> tuple[pd.Series, dict[str, str]]:
         )
     if is_number(header[numeric[0]]):  # it has no header
         cells = replace(cells, rows=[cells.header, *cells.rows])
-    values = cells.numbers(range(len(cells.rows)), numeric, non_detects=True)
+    values = cells.numbers(range(len(cells.rows)), numeric, limits=True)
     names = cells.values(0)
     ranks = (cells.values(at) for at, title in enumerate(header) if re.search("rank|lvl", title))
     return pd.Series(values[:, 0], names), dict(zip(names, next(ranks, []), strict=False))

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
-from metalica_grid.io.abundances.layouts import TableLayout
+from metalica_grid.io.abundances.layout import TableLayout
+from metalica_grid.io.tables.text import as_text, is_missing
 
 RANKS = {"k": "kingdom", "d": "kingdom", "p": "phylum", "c": "class", "o": "order"}
 RANKS |= {"f": "family", "g": "genus", "s": "species", "t": "strain"}
@@ -109,3 +110,21 @@ def _rank_column(annotations: Mapping[str, list[str]]) -> list[str] | None:
         if named and {"genus", "species"} & {_WORDS.get(one.lower()) for one in set(values)}:
             return values
     return None
+
+
+def taxonomy_labels(names: Sequence[str], taxonomy: pd.DataFrame) -> dict[str, str]:
+    """Label each feature by its deepest rank, if there are columns of ranks or one of lineages."""
+    titles, text = [str(one).lower() for one in taxonomy], taxonomy.astype(object).map(as_text)
+    ranks = [titles.index(one) for one in dict.fromkeys(RANKS.values()) if one in titles]
+    whole = [at for at, one in enumerate(titles) if one in ("taxon", "taxonomy", "lineage")]
+    if "genus" in titles:
+        lineages = text.iloc[:, ranks].to_numpy().tolist()
+    else:
+        lineages = [re.split("[;|]", one) for at in whole[:1] for one in text.iloc[:, at]]
+    labels = {}
+    for name, lineage in zip(names, lineages, strict=False):
+        bare = (re.sub(r"^[a-z]__", "", one.strip()) for one in lineage)
+        # DADA2 gives a species without its genus.
+        if named := [one for one in bare if not is_missing(one)]:
+            labels[name] = " ".join(named[-2:]) if named[-1][0].islower() else named[-1]
+    return labels

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.io.abundances.layouts import TableLayout
+from metalica_grid.io.abundances.layout import TableLayout
 from metalica_grid.io.abundances.ranks import is_lineage
 
 STRATA_COLUMNS = ["source", "target", "share", "samples"]
-_ORGANISM = re.compile(r"(.*)\|([gs]__[^|]*|unclassified)|(.*?)\.(g__.*\.s__.*)")
+_ORGANISM = re.compile(r"(.*)\|([gs]__[^|]*|unclassified(?:\.t__[^|]*)?)|(.*?)\.(g__.*\.s__.*)")
 _NO_GENE = re.compile(r"UN(MAPPED|INTEGRATED|GROUPED)\b|UniRef\d+_unknown")
 
 Strata = dict[str, dict[int, str]]  # by gene, the taxon of each of its rows
@@ -37,7 +37,7 @@ def strata_in(layout: TableLayout) -> Strata:
 
 def _species(taxon: str) -> str:
     ranks = dict(re.findall(r"(?:^|\.)([a-z])__(.*?)(?=\.[a-z]__|$)", taxon))
-    return ranks.get("s") or ranks.get("g") or taxon
+    return ranks.get("s") or ranks.get("g") or taxon.partition(".t__")[0]
 
 
 def with_totals(layout: TableLayout, strata: Strata) -> TableLayout:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Any
 
+from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import KnowledgeFile
 from metalica_grid.data.facts import Fact
-from metalica_grid.io.tables.cells import read_cells
-from metalica_grid.io.tables.text import is_missing
+from metalica_grid.io.knowledge.pairs import ENDS, read_ends
+from metalica_grid.io.tables.cells import Cells
+from metalica_grid.io.tables.side import audit_unused, filled_columns, named, plain_title
+from metalica_grid.io.tables.text import folded, is_missing, is_remark
 
 _KINDS = {
     "produces": r"produc|mak|export|secret",
@@ -19,32 +22,25 @@ _KINDS = {
     "raises": r"rais|promot|increas|activat|stimulat|positiv",
     "lowers": r"lower|inhibit|decreas|suppress|inactivat|deactivat|negativ",
 }
+# Rhea's and eggNOG-mapper's columns hold several names in a cell.
+_SEPARATORS = {"ch ebi name": ";", "ch ebi identifier": ";", "kegg ko": ","}
 _DENIED = re.compile(r"\b(not?|non|never|cannot)\b|n't|\([-−]\)|(?<=\w) negative$")
 
 
-def read_facts(table: KnowledgeFile) -> list[Fact]:
+def read_facts(table: KnowledgeFile, audit: Audit) -> list[Fact]:
     """Rows that lack an end say nothing, as for a reaction that has no EC number."""
-    ends = table.source, table.target
-    name, needed = table.described("a table of knowledge"), [one.lower() for one in ends]
-    cells = read_cells(table.file, name, worksheet=table.worksheet, needed=needed)
-    columns = [cells.column(end, "[knowledge] files") for end in ends]
-    titles, kind = [one.lower() for one in cells.header.cells], table.kind or "kind"
-    if kind.lower() in titles or (table.kind and not any(one for one, _ in _kinds(kind))):
-        kinds = cells.values(cells.column(kind, "[knowledge] kind"))
-    else:
-        for at in () if table.kind else set(range(len(titles))) - set(columns):
-            understood = sum(any(one for one, _ in _kinds(cell)) for cell in cells.values(at))
-            if 2 * understood > len(cells.rows):
-                raise InputError(
-                    f"{name}, column '{cells.header.cells[at]}' seems to hold the kinds. Call it "
-                    "'kind', or name it with kind under [[knowledge.files]]."
-                )
-        kinds = [table.kind or ""] * len(cells.rows)
+    stated = {end: named(title) for end in ENDS if (title := getattr(table, end))}
+    cells, columns = read_ends(table, "a table of knowledge", {**ENDS, **stated})
+    column = _kind_column(cells, table, columns)
+    audit_unused(cells, [*columns, column], "knowledge", audit)
+    kinds = cells.values(column) if column >= 0 else [table.kind or ""] * len(cells.rows)
+    titles = {plain_title(cells.header.cells[at]) for at in columns}
+    separator = table.separator or min(filter(None, map(_SEPARATORS.get, titles)), default="")
     meanings = {one: list(_kinds(one)) for one in set(kinds)}
 
     def names(cell: str) -> Iterator[str]:
-        parts = cell.split(table.separator) if table.separator else [cell]
-        return (one.strip() for one in parts if not is_missing(one.strip()))
+        parts = map(str.strip, cell.split(separator) if separator else [cell])
+        return (one for one in parts if one != "-" and not is_missing(one))
 
     facts = (
         Fact(source, target, *meaning)
@@ -52,22 +48,36 @@ def read_facts(table: KnowledgeFile) -> list[Fact]:
         for source, target in product(*(names(row.cells[at]) for at in columns))
         for meaning in meanings[own]
     )
+    if empty := sum(not all(any(names(row.cells[at])) for at in columns) for row in cells.rows):
+        fate = "so that none of it is usable" if empty == len(cells.rows) else "and are left out"
+        name = table.file.name if isinstance(table.file, Path) else cells.name
+        audit.count("knowledge", empty, f"rows of {name} lack a source or a target, {fate}")
     return list(dict.fromkeys(facts))
+
+
+def _kind_column(cells: Cells, table: KnowledgeFile, ends: list[int]) -> int:
+    """Find it by its name, or else by its words. It is -1 if there is none."""
+    titles, kind = [one.lower() for one in cells.header.cells], table.kind or "kind"
+    if kind.lower() in titles or (table.kind and not _is_understood(kind)):
+        return cells.column(kind, "[knowledge] kind")
+    free = [] if table.kind else [at for at in filled_columns(cells) if at not in ends]
+    free = [at for at in free if not is_remark(plain_title(titles[at]))]
+    found = [at for at in free if 2 * sum(map(_is_understood, cells.values(at))) > len(cells.rows)]
+    if len(found) > 1:
+        line = table.setting(f'kind = "{cells.header.cells[found[0]]}"')
+        raise InputError(f"{cells.name}: several columns may hold the kinds. Choose, with {line}.")
+    return min(found, default=-1)
+
+
+@cache
+def _is_understood(cell: str) -> bool:
+    return any(kind for kind, _ in _kinds(cell))
 
 
 def _kinds(cell: str) -> Iterator[tuple[str, bool]]:
     """Read `produces`, `not_consumes`, or `Consumption (import) (-), Production (export)`."""
-    words = re.sub(r"\bnon-?", "non ", cell.lower().replace("_", " "))
+    words = re.sub(r"\bnon-?", "non ", folded(cell).replace("_", " "))
     for part in re.split(r"[,;/]| and ", words):
         kinds = (name for name, stems in _KINDS.items() if re.search(rf"\b({stems})", part))
         kind = next(kinds, "")
         yield kind, bool(_DENIED.search(part))
-
-
-def read_synonyms(source: Any) -> list[tuple[str, str]]:
-    """Read the first two columns. If the table has no header, its first line is a pair too."""
-    cells = read_cells(source, str(source) if isinstance(source, Path) else "the table of synonyms")
-    if len(cells.header.cells) < (first := cells.first_labels()) + 2:
-        raise InputError(f"{cells.name} needs two columns: a name, and another for the same thing.")
-    pairs = ((row[first], row[first + 1]) for _, row in (cells.header, *cells.rows))
-    return [pair for pair in pairs if not any(map(is_missing, pair))]

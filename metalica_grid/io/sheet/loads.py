@@ -1,84 +1,163 @@
 """Each sample's total load, from qPCR or cell counts."""
 
-from pathlib import Path
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from metalica_grid.core.arrays import Floats
+from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, some
-from metalica_grid.io.sheet.sheet import Sheet, words_in
-from metalica_grid.io.tables.cells import Cells, read_cells
+from metalica_grid.core.settings import LoadTable
+from metalica_grid.io.sheet.sheet import Sheet
+from metalica_grid.io.tables.cells import Cells
+from metalica_grid.io.tables.measures import holds_measures, read_measures
 from metalica_grid.io.tables.sample_names import SampleMatcher
+from metalica_grid.io.tables.side import (
+    audit_unused,
+    filled_columns,
+    plain_title,
+    read_side_table,
+    with_whole_ids,
+    words_in,
+)
+from metalica_grid.io.tables.text import folded
 
-_NO_LOADS = frozenset({"log", "ln", "ct", "cq", "sd", "se", "sem", "std", "stdev", "cv", "error"})
+_NO_LOADS = frozenset({"ct", "cq", "sd", "se", "sem", "std", "stdev", "cv", "error", "dilution"})
+_is_a_load = re.compile(r"cop(y|ies)|cell|load|cfu|count|16s|qpcr|biomass|quantity|density").search
+_BASES = {"linear": 0.0, "log10": np.log(10), "log2": np.log(2), "ln": 1.0}
 _MOST_APART = 3  # the ratio between two replicates in the typical sample
 
 
-def read_loads(source: Any, layer: str, sheet: Sheet) -> Floats:
-    """Give each sample of the sheet the geometric mean of its replicates, or NaN.
-
-    The `source` is a table, or a list of the sheet's columns.
-    """
-    key = f"[layers.{layer}] load"
-    if isinstance(source, list):
-        cells, sample_of = sheet.cells, dict(enumerate(range(len(sheet.subject))))
-        columns = [cells.column(name, key) for name in source]
+def read_loads(table: LoadTable, layer: str, sheet: Sheet, audit: Audit) -> Floats:
+    """Give each sample of the sheet the geometric mean of its replicates, or NaN."""
+    if table.file is None:
+        cells, keys = replace(sheet.as_table(table), rows=sheet.cells.rows), list[int]()
+        sample_of = list(range(len(sheet.subject)))
     else:
-        described = str(source) if isinstance(source, Path) else "the table of loads"
-        cells = read_cells(source, described)
-        sample_of, columns = _samples_and_replicates(cells, layer, sheet)
-    rows = list(sample_of)
-    logs = _log_loads(cells, rows, columns)
-    by_sample = pd.Series(logs.ravel()).groupby(np.repeat([*sample_of.values()], len(columns)))
+        match = SampleMatcher(sheet.known_ids[layer])
+        cells = read_side_table(
+            table, "the table of loads", {}, lambda one: _has_loads(one, table, match, sheet)
+        )
+        if match.count(cells.header.cells) > max(1, len(cells.header.cells) / 2):
+            cells = cells.transposed()
+        cells, sample_of, keys = _matched(with_whole_ids(cells, match), table, layer, sheet)
+    stated = [cells.column(name, f"[layers.{layer}] load") for name in table.columns]
+    columns = stated or _replicates(cells, table, keys, sheet)
+    if table.file is not None:
+        audit_unused(cells, [*keys, *columns], "loads", audit)
+    logs = np.transpose([_log_loads(cells, at, table) for at in columns])
+    gaps = pd.DataFrame(logs - logs[:, :1]).median().abs()
+    for at in np.flatnonzero(gaps > np.log(_MOST_APART)):
+        first, other = (cells.header.cells[columns[one]] for one in (0, at))
+        line = table.setting(f'columns = ["{first}"]')
+        raise InputError(
+            f"{cells.name}: the columns '{first}' and '{other}' differ too much to be replicates "
+            f"of one load. Name the right ones, as in {line}."
+        )
+    by_sample = pd.Series(logs.ravel()).groupby(np.repeat(sample_of, len(columns)))
     return np.exp(by_sample.mean().reindex(range(len(sheet.subject))).to_numpy())
 
 
-def _samples_and_replicates(
-    cells: Cells, layer: str, sheet: Sheet
-) -> tuple[dict[int, int], list[int]]:
-    """Match rows to the sheet's. A sample may have a row for each replicate."""
-    match, ids = SampleMatcher(sheet.known_ids[layer]), cells.first_labels()
-    place = {sample: row for row, sample in enumerate(sheet.ids[layer]) if sample}
-    named = match(cells.values(ids))
-    if not (sample_of := {row: place[one] for row, one in named.items() if one in place}):
+def _has_loads(cells: Cells, table: LoadTable, match: SampleMatcher, sheet: Sheet) -> bool:
+    titles, columns = cells.header.cells, filled_columns(cells)
+    own = [at for at in columns if titles[at].lower() not in sheet.columns]
+    named = table.in_order or any(map(match.count, (titles, *map(cells.values, columns))))
+    return named and any(holds_measures(cells, at) for at in own)
+
+
+def _matched(
+    cells: Cells, table: LoadTable, layer: str, sheet: Sheet
+) -> tuple[Cells, list[int], list[int]]:
+    """Keep the rows of the samples in use, and give those samples and the columns that say so.
+
+    Rows go by sample IDs, or else by subject and time. A sample may have a row for each replicate.
+    """
+    match, ids, whole = SampleMatcher(sheet.known_ids[layer]), sheet.ids[layer], sheet.whole
+    found = {at: match(cells.values(at)) for at in range(len(cells.header.cells))}
+    best = max(found, key=lambda at: (not cells.counts_rows(at), len(set(found[at].values()))))
+    best = best if 2 * len(found[best]) > len(found[0]) else 0
+    titles, visit = list(map(plain_title, cells.header.cells)), [*sheet.named_by, sheet.clock.name]
+    theirs: list[Any]
+    ours: list[Any]
+    if table.in_order:
+        if len(cells.rows) != len(whole.rows):
+            raise InputError(
+                f"{cells.name} has {len(cells.rows)} rows, and the sheet has {len(whole.rows)}, so "
+                "they cannot be in the same order. Give the loads their samples' IDs."
+            )
+        keys, theirs, ours = [], [k.line for k in whole.rows], [k.line for k in sheet.cells.rows]
+    elif 2 * len(found[best]) <= len(cells.rows) and {*map(plain_title, visit)} <= {*titles}:
+        keys, ours = (
+            [titles.index(plain_title(one)) for one in visit],
+            sheet.cells.joined([whole.column(one, "") for one in visit]),
+        )
+        theirs, ours = list(map(folded, cells.joined(keys))), list(map(folded, ours))
+    else:
+        keys, theirs, ours = [best], [found[best].get(at) for at in range(len(cells.rows))], ids
+    pairs = pd.DataFrame({"key": theirs}, dtype=object).reset_index(names="row").dropna()
+    pairs = pairs.merge(pd.DataFrame({"key": ours}, dtype=object).reset_index(names="sample"))
+    if pairs.empty:
         raise InputError(
             f"{cells.name} has none of the samples in use. Its first column has "
-            f"{some(cells.values(ids), most=3)}, and should have IDs like {some(place, most=3)}."
+            f"{some(cells.values(0), most=3)}, and should have IDs like {some(ids, most=3)}. If "
+            "its rows are those of the sheet, in that order, set "
+            f"{table.setting('in_order = true')}."
         )
-    names = [name.lower() for name in cells.header.cells]
-    later = (at for at in range(ids + 1, len(names)) if names[at] not in sheet.in_use)
-    columns = [at for at in later if names[at] not in ("rep", "replicate")]
-    if not columns:
-        raise InputError(f"{cells.name} has no column of loads after that of the IDs.")
-    return sample_of, columns
+    return replace(cells, rows=[cells.rows[at] for at in pairs["row"]]), [*pairs["sample"]], keys
 
 
-def _log_loads(cells: Cells, rows: list[int], columns: list[int]) -> Floats:
-    names = [cells.header.cells[at] for at in columns]
-    for name in names:
-        if not _NO_LOADS.isdisjoint(words_in(name)):
-            raise InputError(
-                f"{cells.name}, column '{name}' looks like a logarithm, a cycle or a spread. Give "
-                "only the loads themselves, such as copies or cells per gram."
-            )
-    loads = cells.numbers(rows, columns, non_detects=False)
-    for row, column in np.argwhere(loads <= 0):
+def _replicates(cells: Cells, table: LoadTable, keys: list[int], sheet: Sheet) -> list[int]:
+    """Find the loads among the other numbers that a qPCR machine or a lab writes."""
+    titles = {at: cells.header.cells[at] for at in filled_columns(cells) if at not in keys}
+    numeric = [
+        at
+        for at, title in titles.items()
+        if holds_measures(cells, at)
+        and title.lower() not in sheet.in_use
+        and _NO_LOADS.isdisjoint(words_in(title))
+        and not re.fullmatch(r"(\w+ )?(rep|replicate|well|plate|run|id)", plain_title(title))
+    ]
+    for preferred in (
+        _is_a_load,
+        lambda title: not _scale_in(title),
+        lambda title: "mean" not in title,
+    ):
+        numeric = [at for at in numeric if preferred(titles[at].lower())] or numeric
+    if not numeric:
         raise InputError(
-            f"{cells.place(rows[row], columns[column])}: a load of {loads[row, column]:g} is not "
-            "positive. Correct it, or leave it empty if the measurement failed."
+            f"{cells.name} has no column of loads, such as copies or cells per gram, among "
+            f"{some(titles.values())}. Name it with {table.setting('columns = [...]')}."
         )
-    if (known := loads[np.isfinite(loads)]).size and known.min() > 4 and known.max() < 15:
+    return numeric
+
+
+def _scale_in(title: str) -> str:
+    found = re.search(r"(?<![a-z])(log ?_?(10|2)?|ln)(?![a-z0-9])", title.lower())
+    return re.sub("[ _]", "", found[0]) if found else ""
+
+
+def _log_loads(cells: Cells, column: int, table: LoadTable) -> Floats:
+    title, loads = cells.header.cells[column], read_measures(cells, column)
+    scale = table.scale or _scale_in(title)
+    if not table.scale and not _NO_LOADS.isdisjoint(words_in(title)):
         raise InputError(
-            f"{cells.name}, column '{names[0]}': all loads lie between 4 and 15, as logarithms do. "
-            "Give the loads themselves, or if these are, give them in a smaller unit."
+            f"{cells.name}, column '{title}' looks like a cycle or a spread. Give only the loads "
+            "themselves, such as copies or cells per gram."
         )
-    logs = pd.DataFrame(np.log(loads))
-    for column, gap in logs.sub(logs[0], axis=0).median().items():
-        if abs(gap) > np.log(_MOST_APART):
-            raise InputError(
-                f"{cells.name}: the columns '{names[0]}' and '{names[column]}' differ too much to "
-                "be replicates of one load. Keep only the sample IDs and the replicates."
-            )
-    return np.asarray(logs)
+    if scale == "log" or (not scale and 4 < np.fmin.reduce(loads) <= np.fmax.reduce(loads) < 15):
+        line = table.setting('scale = "log10"')
+        raise InputError(
+            f"{cells.name}, column '{title}': the loads look like logarithms. Say which they are, "
+            f'with {line}, or "log2", "ln" or "linear".'
+        )
+    if base := _BASES.get(scale):
+        return base * loads
+    for row in np.flatnonzero(loads <= 0).tolist():
+        raise InputError(
+            f"{cells.place(row, column)}: a load of {loads[row]:g} is not positive. Correct it "
+            f"or, if the measurement failed, set {table.setting(f'missing = {loads[row]:g}')}."
+        )
+    return np.log(loads)

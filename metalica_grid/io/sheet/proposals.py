@@ -1,7 +1,7 @@
 """Guessing which of a sheet's columns are treatments, and which is the cluster."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 import pandas as pd
@@ -9,8 +9,11 @@ import pandas as pd
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.design import Treatment
 from metalica_grid.io.sheet.groups import by_subject
-from metalica_grid.io.sheet.sheet import Sheet, words_in
+from metalica_grid.io.sheet.sheet import Sheet
 from metalica_grid.io.sheet.treatments import read_treatment
+from metalica_grid.io.tables.cells import Cells
+from metalica_grid.io.tables.measures import holds_measures, read_measures
+from metalica_grid.io.tables.side import words_in
 from metalica_grid.io.tables.text import folded
 
 _GIVEN = re.compile(
@@ -25,6 +28,7 @@ _ABOUT = re.compile(
 _INERT = ("placebo", "vehicle", "sham", "untreated")  # these mark a treatment, whatever its name
 _CONTROLS = (*_INERT, "control", "ctrl", "none", "no", "n", "false", "0", "chow", "pbs", "saline")
 _CLUSTERS = ("cage", "pen", "tank", "isolator", "household", "family", "litter", "cluster")
+_NO_MEASUREMENTS = {"total", "sum", "age", "hour", "load", "copies", "reads", "depth"}
 _NUMBERED = {"id", "no", "nr", "num", "number", "code", "name"}
 
 
@@ -69,3 +73,17 @@ def cluster_columns(sheet: Sheet) -> Iterator[tuple[str, str]]:
         else:
             if 1 < len(set(own.values())) < len(own):
                 yield name, ""
+
+
+def measured_columns(sheet: Cells, subjects: Sequence[str], taken: Collection[str]) -> list[str]:
+    """Find the fractions that change within subjects, such as acids, and are no times or totals."""
+    found = []
+    for at, name in enumerate(sheet.header.cells):
+        words = words_in(name)
+        is_other = any(map(_ABOUT, words)) or any(map(_GIVEN, words)) or words & _NO_MEASUREMENTS
+        if name and name.lower() not in taken and not is_other and holds_measures(sheet, at):
+            with suppress(InputError):
+                values = pd.Series(read_measures(sheet, at))
+                if (values % 1 > 0).any() and values.groupby([*subjects]).nunique().median() > 1:
+                    found.append(name)
+    return found

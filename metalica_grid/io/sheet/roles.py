@@ -1,68 +1,110 @@
 """Guessing which of a sheet's columns are the subject, the time and a table's sample IDs."""
 
 import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
 
 from metalica_grid.core.errors import InputError, some
 from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.abundances.layouts import count_matches, open_table
-from metalica_grid.io.sheet.times import unreadable
+from metalica_grid.io.sheet.clocks import is_another_time, times_in
+from metalica_grid.io.sheet.times import are_dates, clock_seconds, has_clock, unreadable
 from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.sample_names import SampleMatcher
+from metalica_grid.io.tables.side import plain_title
 from metalica_grid.io.tables.text import is_missing
 
-# Likeliest first.
-_SUBJECT = (
-    "subject",
+# Of plain titles, likeliest first.
+SUBJECT = (
+    "subj",
     "participant",
     "patient",
-    "individual|person|donor|mouse|host|infant|studyid|animal|volunteer|reactor",
-    "^(well|vessel|flask|culture|community)(.?id)?$",
+    "individual|person|donor|mouse|mice|infant|study ?id|animal|volunteer|reactor|proband",
+    r"^(host|child|baby|rat|pig|piglet|cow|calf|sheep|dog|cat|horse|bird|fish|p|pt|pat) ?(id|no|"
+    r"name)?$",
+    "^(well|vessel|flask|culture|community|fermenter|chemostat|mesocosm|plot) ?(id)?$",
 )
-_TIME = ("^(time|day|week|date)s?$", "^(day|week|time.?point)", "day|week|time|month|visit", "date")
-_is_another_time = re.compile(
-    r"stor|extract|sequenc|process|prep|freez|frozen|ship|receiv|transit|retention|"
-    r"(birth|run).?date|date.?of.?birth",
-    re.IGNORECASE,
-).search
-_is_a_trait = re.compile(
-    r"(\b|_)(age|sex|weight|bmi|diet|group|status)(\b|_)", re.IGNORECASE
-).search
+_TIME = (
+    "^(time|day|week|date)s?$",
+    "^time ?points?$",
+    "^(day|week|time ?point)",
+    r"day|week|time|month|hour|visit|^dp[it]$|^measurement ?id$",  # the last is MDSINE's
+    "date",
+    r"\bage\b",
+)
+_is_a_trait = re.compile(r"\b(age|sex|weight|bmi|diet|group|status|type)\b").search
 _is_just_a_time = re.compile(
-    r"(time|point|day|week|month|date|visit|collection|sampling|study|num(ber)?|s|[\W_])+",
-    re.IGNORECASE,
+    r"(time|point|hour|day|week|month|date|visit|collection|sampling|study|num(ber)?|s| )+"
 ).fullmatch
 
 
+def has_subject_and_time(titles: Sequence[str]) -> bool:
+    subject, time = (_named(titles, "|".join(patterns)) for patterns in (SUBJECT, _TIME))
+    return bool(subject and time) and len({*subject, *time}) > 1
+
+
 def subject_column(sheet: Cells) -> str:
+    header = sheet.header.cells
+
     def could_be(column: int) -> bool:
         values = _given(sheet, column)
-        return 2 < len(set(values)) < len(values) and not _is_a_trait(sheet.header.cells[column])
+        return 1 < len(set(values)) < len(values) and not _is_a_trait(plain_title(header[column]))
 
-    tiers = (list(filter(could_be, _named(sheet, pattern))) for pattern in _SUBJECT)
-    return _only(sheet, next(filter(None, tiers), []), "subject")
+    tiers = (list(filter(could_be, _named(header, one))) for one in (*SUBJECT, "^id$"))
+    best = next(filter(None, tiers), [])
+    # An ID and a name that tell the same subjects apart are one choice.
+    if len({pd.factorize(np.array(sheet.values(at)))[0].tobytes() for at in best}) == 1:
+        best = best[:1]
+    best = [at for at in best if plain_title(header[at]).endswith("id")] or best
+    return _only(sheet, best, "subject", [*filter(could_be, range(len(header)))])
 
 
-def time_column(sheet: Cells) -> str:
+def time_columns(sheet: Cells, subjects: Sequence[str]) -> str | list[str]:
+    """Name the column of times, and that of their clocks too if there is one."""
     header = sheet.header.cells
+    clocks = [at for at in _named(header, "time|clock|hour") if _is_clock(sheet, at)]
 
     def could_be(column: int) -> bool:
         values = _given(sheet, column)
         strange = set(unreadable(values))
         readable = [value for value in values if value not in strange]
-        usable = len(set(readable)) > 1 and 2 * len(readable) >= len(values)
-        return usable and not _is_another_time(header[column])
+        changes = len({*zip(subjects, sheet.values(column), strict=True)}) > len(set(subjects))
+        usable = 2 * len(readable) >= len(values) > 0 and (
+            clocks or (changes and len(set(readable)) > 1)
+        )
+        return bool(usable) and not is_another_time(header[column]) and column not in clocks
 
     # Beside a month, "day" may well be the day of the month.
     patterns = () if {"day", "month"} <= set(map(str.lower, header)) else _TIME
-    tiers = [list(filter(could_be, _named(sheet, pattern))) for pattern in patterns]
+    tiers = [list(filter(could_be, _named(header, pattern))) for pattern in patterns]
     best = next(filter(None, tiers), [])
     # V1 and V2 give only an order, so a column of real times is as likely.
     if any(re.fullmatch(r"[^\W\d]+[ -]?\d+", _given(sheet, at)[0]) for at in best):
         best = sorted({at for tier in tiers for at in tier})
     # Beside any other time, antibiotic_days or day_of_week is doubtful.
-    if not all(_is_just_a_time(header[at]) for at in best):
-        best = [at for at in _named(sheet, "|".join(_TIME)) if not _is_another_time(header[at])]
-    return _only(sheet, best, "time")
+    if not all(_is_just_a_time(plain_title(header[at])) for at in best):
+        others = _named(header, "|".join(_TIME[:-1]))
+        best = [at for at in others if not is_another_time(header[at]) and at not in clocks] or best
+    name = _only(sheet, best, "time", [*filter(could_be, range(len(header)))])
+    days = [one for one in times_in(sheet, best[0]) if not is_missing(one)]
+    whole_days = (
+        not any(map(has_clock, days))
+        if are_dates(days)
+        else "day" in name.lower() and all(map(str.isdigit, days))
+    )
+    return [name, header[clocks[0]]] if whole_days and len(clocks) == 1 else name
+
+
+def _is_clock(sheet: Cells, column: int) -> bool:
+    """Bare numbers such as 14 or 1430 are clocks only under a title that says so."""
+    values, title = _given(sheet, column), sheet.header.cells[column]
+    marked = all(re.search(r"\d[:h]\d|[ap]\.?m", one, re.IGNORECASE) for one in values)
+    marked |= bool(re.search("clock|of.?day", title, re.IGNORECASE))
+    undated = not any(map(has_clock, values)) or len({one[:10] for one in values}) == 1
+    valid = bool(values) and marked and undated and np.isfinite(clock_seconds(values)).mean() > 0.9
+    return valid and not is_another_time(title)
 
 
 def id_column(sheet: Cells, layer: str, table: LayerTable) -> str | None:
@@ -80,17 +122,17 @@ def id_column(sheet: Cells, layer: str, table: LayerTable) -> str | None:
     return sheet.header.cells[best] if best != first else None
 
 
-def _named(sheet: Cells, pattern: str) -> list[int]:
-    return [at for at, name in enumerate(sheet.header.cells) if re.search(pattern, name, re.I)]
+def _named(titles: Sequence[str], pattern: str) -> list[int]:
+    return [at for at, title in enumerate(titles) if re.search(pattern, plain_title(title))]
 
 
 def _given(sheet: Cells, column: int) -> list[str]:
     return [value for value in sheet.values(column) if not is_missing(value)]
 
 
-def _only(sheet: Cells, columns: list[int], role: str) -> str:
-    names = [sheet.header.cells[at] for at in columns]
-    if len(names) != 1:
-        choices = some(names or filter(None, sheet.header.cells), most=12)
+def _only(sheet: Cells, columns: list[int], role: str, possible: list[int]) -> str:
+    titles = sheet.header.cells
+    if len(columns) != 1:
+        choices = some(filter(None, [titles[at] for at in columns or possible] or titles), most=30)
         raise InputError(f"{sheet.name}: name the {role} column with --{role}, from: {choices}.")
-    return names[0]
+    return titles[columns[0]]

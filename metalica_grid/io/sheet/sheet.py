@@ -1,9 +1,6 @@
 """The sample sheet: whose each sample is, and when it was taken."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,19 +9,18 @@ import numpy as np
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError, suggest
-from metalica_grid.core.settings import SamplesTable
+from metalica_grid.core.settings import FileTable, SamplesTable
 from metalica_grid.data.design import Treatment
-from metalica_grid.io.sheet.groups import by_subject, read_groups
-from metalica_grid.io.sheet.times import parse_times
+from metalica_grid.io.sheet.clocks import Clock, read_clock
+from metalica_grid.io.sheet.columns import BATCH_WORDS, other_columns, read_covariate, read_outcome
+from metalica_grid.io.sheet.groups import by_subject, read_groups, second_bodies
 from metalica_grid.io.sheet.treatments import read_treatment
-from metalica_grid.io.tables.cells import Cells, read_cells
-from metalica_grid.io.tables.numbers import is_number, parse_numbers
+from metalica_grid.io.tables.cells import Cells
+from metalica_grid.io.tables.numbers import is_number
+from metalica_grid.io.tables.side import SAMPLE, columns_for, named, read_side_table, words_in
 from metalica_grid.io.tables.text import Row, check_spelling, folded, is_missing
 
-_BATCH_WORDS = frozenset({"batch", "plate", "run", "lane", "flowcell", "kit", "lot"})
 _REPLICATE_WORDS = frozenset({"replicate", "rep", "duplicate", "aliquot"})
-_is_a_no = re.compile(r"(n|no|none|false|neg|negative|absent|-)$|no[nt]?[ _-]|non").match
-_SAMPLES_IN_A_BATCH, _MOST_CATEGORIES = 8, 200
 
 
 @dataclass(frozen=True)
@@ -36,9 +32,8 @@ class Sheet:
     subject: list[str]
     all_subjects: frozenset[str]  # with those that were left out
     time: Floats
-    time_cells: list[str]
-    dated: bool
-    clock: str  # the name of the time column
+    clock: Clock
+    named_by: Sequence[str]  # the columns of subjects
     ids: Mapping[str, list[str]]  # by layer; "" where the sample lacks it
     known_ids: Mapping[str, set[str]]  # by layer, with those that were left out
     covariates: Mapping[str, Floats | list[str]]
@@ -51,8 +46,13 @@ class Sheet:
     others: Mapping[str, Floats | list[str]]  # columns that a hidden factor might resemble
     columns: frozenset[str]  # in lower case
     in_use: frozenset[str]  # those that the study names
-    by_line: bool  # it has no IDs, and holds the layers itself
+    by_line: bool  # it has no IDs, so that the layers which it holds go by their lines
     kinds: Mapping[str, list[str]]  # categories that may tell two samples of a visit apart
+
+    def as_table(self, table: FileTable) -> Cells:
+        """Give it as the file of a layer or of loads, which may have its own way with numbers."""
+        is_own = {"missing", "decimal"} & table.model_fields_set
+        return replace(self.whole, table=table) if is_own else self.whole
 
 
 def read_sheet(
@@ -60,28 +60,31 @@ def read_sheet(
     id_columns: Mapping[str, str | None],
     audit: Audit,
     *,
-    holds_layers: bool = False,
+    own_layers: Collection[str] = (),
     loads: Sequence[str] = (),
 ) -> Sheet:
-    """Read the sheet. `id_columns` names each layer's own ID column, if it has one."""
-    needed = {*map(str.lower, samples.subject), samples.time.lower()}
-    name = samples.described("the sample sheet")
-    whole = read_cells(samples.file, name, worksheet=samples.worksheet, needed=needed)
+    """Read the sheet. `id_columns` names each layer's own ID column, if it has one.
+
+    `own_layers` are those that it holds itself, and `loads` its columns of loads.
+    """
+    needed = {one.lower(): named(one) for one in (*samples.subject, *samples.time)}
+    whole = read_side_table(samples, "the sample sheet", needed)
     subject = [whole.column(one, "[samples] subject") for one in samples.subject]
-    clock = whole.column(samples.time, "[samples] time")
+    clock = [whole.column(one, "[samples] time") for one in samples.time]
     replicates = [whole.column(one, "[samples] replicates") for one in samples.replicates]
-    main = whole.column(samples.id, "[samples] id") if samples.id else whole.first_labels()
+    main = whole.column(samples.id, "[samples] id") if samples.id else _ids(whole, subject + clock)
     columns = {
         layer: whole.column(name, f"[layers.{layer}] id") if name else main
         for layer, name in id_columns.items()
     }
-    by_line = holds_layers and not samples.id and not any(id_columns.values())
-    by_line &= not whole.is_distinct(main) or main in (*subject, clock)
-    labels = [] if by_line else [*columns.values(), main]
+    by_line = bool(own_layers) and not samples.id and not any(map(id_columns.get, own_layers))
+    by_line &= not whole.is_distinct(main) or main in (*subject, *clock)
+    columns |= dict.fromkeys(own_layers if by_line else (), -1)
+    labels = [at for at in (*columns.values(), -1 if by_line else main) if at >= 0]
     id_names = [whole.header.cells[column] for column in labels]
 
     def ids(cells: Cells, column: int) -> list[str]:
-        if by_line:
+        if column < 0:
             return [f"line {row.line}" for row in cells.rows]
         return ["" if is_missing(one) else one for one in cells.values(column)]
 
@@ -112,20 +115,23 @@ def read_sheet(
         keep = ~_matching(whole, cells, name, values, "exclude")
         why = f"samples are excluded by {name}"
         cells = only(cells, keep, why, named=name.lower() not in private)
-    for needs, lacking in ((subject, "subject"), ([clock], "time")):
-        keep = [not any(is_missing(row.cells[at]) for at in needs) for row in cells.rows]
-        cells = only(cells, keep, f"samples have no {lacking}")
+    keep = [not any(is_missing(row.cells[at]) for at in subject) for row in cells.rows]
+    cells = only(cells, keep, "samples have no subject")
+    known_time = np.isfinite(read_clock(cells, clock, samples).times.values)
+    cells = only(cells, known_time, "samples have no time")
     audit.count("sheet", len(cells.rows), "samples are in use")
     subjects = cells.joined(subject)
     check_spelling(subjects, lambda row: cells.place(row, subject[-1]))
-    time, dated = parse_times(
-        cells.values(clock), lambda row: cells.place(row, clock), samples.date_format, samples.times
-    )
-    roles = _check_roles(samples, needed)
+    timed = read_clock(cells, clock, samples)
+    time = timed.elapsed(timed.times.values)
+    for name, shared in second_bodies(cells, subjects).items():
+        why = f"subjects have more than one {name}; if so, add that column to [samples] subject"
+        audit.name("sheet", shared, why)
+    roles = _check_roles(samples, set(needed))
     in_use = frozenset(map(str.lower, [*roles, *loads, *id_names]))
     causes = {name.lower() for name in (samples.group or "", *samples.treatments)}
     asked = [name for name in samples.covariates if name.lower() not in causes]
-    covariates = {name: _covariate(cells, name, audit) for name in asked}
+    covariates = {name: read_covariate(cells, name, audit) for name in asked}
     groups = read_groups(cells, samples.group, subjects) if samples.group else {}
     if samples.group:  # so that a difference in level is not taken for a link
         covariates[samples.group] = [groups.get(one, "") for one in subjects]
@@ -134,7 +140,7 @@ def read_sheet(
         column = cells.column(samples.cluster, "[samples] cluster")
         clusters = by_subject(cells, column, subjects, "cluster")
     visits = list(zip(subjects, time, strict=True))
-    others = dict(_others(cells, in_use))
+    others = dict(other_columns(cells, in_use))
     technical = {whole.header.cells[at].lower() for at in replicates}
     return Sheet(
         cells=cells,
@@ -142,9 +148,8 @@ def read_sheet(
         subject=subjects,
         all_subjects=frozenset(whole.joined(subject)),
         time=time,
-        time_cells=cells.values(clock),
-        dated=dated,
-        clock=cells.header.cells[clock],
+        clock=timed,
+        named_by=samples.subject,
         ids={layer: ids(cells, at) for layer, at in columns.items()},
         known_ids=known,
         covariates=covariates,
@@ -153,7 +158,7 @@ def read_sheet(
         clusters=clusters,
         clustered_by=samples.cluster or "",
         treatments=dict(read_treatment(cells, *one, visits) for one in samples.treatments.items()),
-        outcomes=dict(_outcome(cells, name, audit) for name in samples.outcomes),
+        outcomes=dict(read_outcome(cells, name, audit) for name in samples.outcomes),
         others=others,
         columns=frozenset(map(str.lower, whole.header.cells)),
         in_use=in_use,
@@ -163,9 +168,17 @@ def read_sheet(
             for name, values in (covariates | others).items()
             if isinstance(values, list)
             and name.lower() not in technical
-            and words_in(name).isdisjoint(_BATCH_WORDS | _REPLICATE_WORDS)
+            and words_in(name).isdisjoint(BATCH_WORDS | _REPLICATE_WORDS)
         },
     )
+
+
+def _ids(cells: Cells, taken: Sequence[int]) -> int:
+    """The IDs are in the first column, unless that is something else and another is named so."""
+    first, titled = cells.first_labels(), columns_for(cells.header.cells, SAMPLE)["sample"]
+    is_other = first in taken or not cells.is_distinct(first) or cells.counts_rows(first)
+    is_other |= all(is_number(one) and not one.isdigit() for one in cells.values(first)[:3])
+    return titled[0] if is_other and len(titled) == 1 and titled[0] not in taken else first
 
 
 def _check_roles(samples: SamplesTable, needed: set[str]) -> list[str]:
@@ -201,55 +214,3 @@ def _matching(whole: Cells, cells: Cells, name: str, values: list[Any], key: str
             )
     wanted = set(map(folded, values))
     return np.array([folded(cell) in wanted for cell in cells.values(column)])
-
-
-def is_batch(name: str, values: list[str]) -> bool:
-    """Whether a column looks like the lab's batches. Numbers in it are then only labels."""
-    batches = {value.lower() for value in values if not is_missing(value)}
-    named = not _BATCH_WORDS.isdisjoint(words_in(name))
-    measured = any(is_number(one) and not re.fullmatch(r"\d+(\.0)?", one) for one in batches)
-    return named and not measured and 1 < len(batches) <= len(values) / _SAMPLES_IN_A_BATCH
-
-
-def words_in(name: str) -> set[str]:
-    return set(map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)))
-
-
-def _others(cells: Cells, in_use: frozenset[str]) -> Iterator[tuple[str, Floats | list[str]]]:
-    for column, name in enumerate(cells.header.cells):
-        values = ["" if is_missing(one) else one.lower() for one in cells.values(column)]
-        if name and name.lower() not in in_use:
-            if len(set(values)) <= min(len(values) / _SAMPLES_IN_A_BATCH, _MOST_CATEGORIES):
-                yield name, values
-            else:
-                with suppress(InputError):  # free text, or IDs
-                    yield name, parse_numbers([[one] for one in values], lambda *_: "")[:, 0]
-
-
-def _outcome(cells: Cells, name: str, audit: Audit) -> tuple[str, Floats]:
-    """Two words, such as yes and no, are read as 1 and 0."""
-    column = cells.column(name, "[samples] outcomes")
-    words = ["" if is_missing(one) else folded(one) for one in cells.values(column)]
-    kinds = sorted(set(words) - {""}, key=lambda word: (not _is_a_no(word), word))
-    if len(kinds) == 2 and not any(map(is_number, kinds)):
-        values = np.array([kinds.index(one) if one else np.nan for one in words], dtype=float)
-        audit.count("outcomes", np.nansum(values), f"samples have {name} '{kinds[1]}', read as 1")
-    else:
-        values = cells.numbers(range(len(cells.rows)), [column], non_detects=False)[:, 0]
-    if not np.fmax.reduce(values) > np.fmin.reduce(values):
-        raise InputError(f"{cells.name}, column '{name}' never varies, and so is no outcome.")
-    return cells.header.cells[column], values
-
-
-def _covariate(cells: Cells, name: str, audit: Audit) -> Floats | list[str]:
-    """A column that is mostly numbers must be all numbers. Any other holds categories."""
-    column = cells.column(name, "[samples] covariates")
-    values = cells.values(column)
-    given = [value for value in values if not is_missing(value)]
-    worded = 2 * sum(map(is_number, given)) <= len(given)
-    if worded or column in cells.categorical or is_batch(name, values):
-        counts = Counter(map(str.lower, given))
-        listed = [f"{category}: {count}" for category, count in counts.items()]
-        audit.name("sheet", listed, f"categories are in {name}")
-        return ["" if is_missing(value) else value.lower() for value in values]
-    return parse_numbers([[one] for one in values], lambda row, _: cells.place(row, column))[:, 0]

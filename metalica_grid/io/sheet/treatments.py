@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pandas as pd
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.data.design import Treatment
 from metalica_grid.io.tables.cells import Cells
+from metalica_grid.io.tables.measures import holds_measures, read_measures
 from metalica_grid.io.tables.numbers import is_number
 from metalica_grid.io.tables.text import folded, is_missing
 
@@ -29,17 +29,11 @@ def read_treatment(
     if not isinstance(control, str | int | float):
         raise InputError(f'{key} must be the one value that means untreated, like "none" or 0.')
     column = cells.column(name, key)
-    values = [
-        "" if is_missing(one) else normalize("NFKC", one).rstrip(".,;")
-        for one in cells.values(column)
-    ]
-    wanted = (
-        "" if is_missing(str(control)) else folded(normalize("NFKC", str(control)).rstrip(".,;"))
-    )
-    given = list(filter(None, values))
-    numeric = 2 * sum(map(is_number, given)) > len(given) and column not in cells.categorical
+    values = [one.rstrip(".,;") for one in cells.categories(column)]
+    wanted = "" if is_missing(str(control)) else folded(control)
+    numeric = holds_measures(cells, column) and column not in cells.categorical
     if numeric := numeric and is_number(wanted):
-        numbers = cells.numbers(range(len(values)), [column], non_detects=False)[:, 0]
+        numbers = read_measures(cells, column)
         values = ["" if np.isnan(one) else dose_name(one) for one in numbers]
         wanted = dose_name(float(wanted.replace(",", ".")))
     spelled = {folded(one): one for one in reversed(values) if one or not wanted}

@@ -1,8 +1,9 @@
 """Any table as a header and rows of cells: delimited files, workbooks and DataFrames."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -11,10 +12,14 @@ from typing import Any
 import numpy as np
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.errors import InputError, some, suggest
+from metalica_grid.core.settings import FileTable
+from metalica_grid.io.containers.contents import Container
+from metalica_grid.io.containers.opening import is_container, opened
 from metalica_grid.io.tables import workbooks
 from metalica_grid.io.tables.headers import (
     FindSamples,
+    HasTitles,
     first_filled,
     header_position,
     stacked_header,
@@ -25,7 +30,9 @@ from metalica_grid.io.tables.text import (
     Row,
     as_text,
     find_delimiter,
+    folded,
     is_missing,
+    is_remark,
     read_text,
     split_rows,
     too_large,
@@ -45,6 +52,7 @@ class Cells:
     header: Row
     rows: list[Row]
     categorical: frozenset[int] = frozenset()  # the columns that are declared to be
+    table: FileTable = field(default_factory=FileTable)  # its settings
 
     def column(self, wanted: str, key: str) -> int:
         """Find the column that a setting names, in any letter case."""
@@ -64,6 +72,13 @@ class Cells:
 
     def values(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.rows]
+
+    def categories(self, column: int) -> list[str]:
+        """Give the values, with a blank for whatever says that one is missing."""
+        codes = {*map(folded, self.table.missing or ())}
+        return [
+            "" if is_missing(one) or folded(one) in codes else one for one in self.values(column)
+        ]
 
     def counts_rows(self, column: int) -> bool:
         """Say whether a column is only the row numbers that R and pandas write."""
@@ -86,10 +101,15 @@ class Cells:
         """Return the first column, or the second if the first only counts the rows."""
         return int(len(self.header.cells) > 1 and self.counts_rows(0) and self.is_distinct(1))
 
+    def transposed(self) -> "Cells":
+        header, *rows = zip(self.header.cells, *(row.cells for row in self.rows), strict=True)
+        rows_made = [Row(at, own) for at, own in enumerate(rows, start=2)]
+        return Cells(f"{self.name} (turned over)", Row(1, header), rows_made, table=self.table)
+
     def place(self, row: int, column: int) -> str:
         return f"{self.name}, line {self.rows[row].line}, column '{self.header.cells[column]}'"
 
-    def numbers(self, rows: Sequence[int], columns: Sequence[int], *, non_detects: bool) -> Floats:
+    def numbers(self, rows: Sequence[int], columns: Sequence[int], *, limits: bool) -> Floats:
         """Read a block of cells. Only those that are still text are parsed."""
         block, wanted = np.empty((len(rows), len(columns))), np.array(columns)
         position = {column: at for at, column in enumerate(columns)}
@@ -109,8 +129,9 @@ class Cells:
                 for row, own in zip(rows, unread, strict=True)
             ],
             lambda row, at: self.place(rows[row], unread[row][at]),
+            self.table,
             has_points=has_points,
-            non_detects=non_detects,
+            limits=limits,
         )
         for out, own, numbers in zip(block, unread, parsed, strict=True):
             out[[position[column] for column in own]] = numbers
@@ -119,23 +140,45 @@ class Cells:
 
 def read_cells(
     source: Any,
-    name: str,
+    what: str,
     *,
-    worksheet: str | None = None,
-    needed: Collection[str] = (),
+    needed: HasTitles | None = None,
     samples: FindSamples | None = None,
+    fits: Callable[[Cells], object] | None = None,
 ) -> Cells:
-    """Read a path or a DataFrame.
+    """Read a path, a DataFrame, or the settings that name one. `what` names it if no path does.
 
-    The header is the row with the `needed` titles, in lower case, if there is one. `samples` is
-    given for a table of abundances, and finds them in a header.
+    The header is the row with the `needed` titles, if there is one. `samples` is given for a table
+    of abundances, and finds them in a header. Of several worksheets, the one that `fits` is read,
+    which by default is the one with those titles.
     """
+    table = source if isinstance(source, FileTable) else FileTable(file=source)
+    source, name = table.file, table.described(what)
+    if is_container(source) and isinstance(source := opened(source), Container):
+        if source.sheet.columns.empty:
+            raise InputError(f"{name} holds no data on its samples. Give a sample sheet beside it.")
+        source = source.sheet.rename_axis(None if "sample" in source.sheet else "sample")
     if not isinstance(source, Path):
-        return _frame_cells(source, name)
-    if source.suffix.lower() in workbooks.SUFFIXES:
-        rows = workbooks.workbook_rows(source, worksheet)
-        shape = _find_shape(name, rows[: 2 * _LINES_SAMPLED], needed, samples, ragged=True)
-        return shape.cells(rows)
+        return replace(_frame_cells(source, name), table=table)
+    if source.suffix.lower() not in workbooks.SUFFIXES:
+        return replace(_text_cells(source, name, needed, samples), table=table)
+    sheets, found = workbooks.worksheets(source, table.worksheet), {}
+    for title, rows in sheets.items():
+        with suppress(*[InputError] * (len(sheets) > 1)):  # a page of notes is no table
+            shape = _find_shape(name, rows[: 2 * _LINES_SAMPLED], needed, samples, ragged=True)
+            cells = replace(shape.cells(rows), table=table)
+            if len(sheets) == 1 or (fits(cells) if fits else not needed or needed(cells.header[1])):
+                found[title] = cells
+    if len(found) != 1:
+        line = table.setting('worksheet = "NAME"')
+        choices = some(found or sheets, most=12) or "none with content"
+        raise InputError(f"{name}: say which worksheet holds the table, with {line}: {choices}.")
+    return found.popitem()[1]
+
+
+def _text_cells(
+    source: Path, name: str, needed: HasTitles | None, samples: FindSamples | None
+) -> Cells:
     text = read_text(source)
     if text.startswith("#METABOLOMICS WORKBENCH"):
         raise InputError(f"{name} is an mwTab file. Give the study's data table, as TSV or CSV.")
@@ -202,14 +245,20 @@ class _Shape:
 
     def cells(self, rows: Iterable[Row]) -> Cells:
         below = (row for row in rows if row.line > self.header.line)
-        body = [self._fitted(row) for row in below if not _is_comment(row.cells, self.commented)]
+        kept = [row for row in below if not _is_comment(row.cells, self.commented)]
+        while self.width > 2 and kept[1:] and _is_footnote(kept[-1].cells):
+            kept.pop()
+        body = list(map(self._fitted, kept))
         return Cells(self.name, self.header, body, self.categorical)
 
     def _fitted(self, row: Row) -> Row:
         if isinstance(row.cells, NumberCells):
             return row
         cells, margin, width = list(row.cells), self.margin, self.width
-        if (len(cells) < width and not self.ragged) or any(cells[:margin] + cells[width:]):
+        lacking = self.header.cells[len(cells) - margin :] if not self.ragged else ()
+        if not all(is_remark(one.lower()) for one in lacking) or any(
+            cells[:margin] + cells[width:]
+        ):
             raise InputError(
                 f"{self.name}, line {row.line} has {len(cells)} cells under {width} headers. "
                 "Give every row one cell for each header."
@@ -218,7 +267,12 @@ class _Shape:
 
 
 def _find_shape(
-    name: str, top: list[Row], needed: Collection[str], samples: FindSamples | None, *, ragged: bool
+    name: str,
+    top: list[Row],
+    needed: HasTitles | None,
+    samples: FindSamples | None,
+    *,
+    ragged: bool,
 ) -> _Shape:
     start = header_position(top[:_LINES_SAMPLED], needed)
     if all(_is_comment(row.cells) for row in top[start + 1 :]):
@@ -243,6 +297,10 @@ def _find_shape(
 def _categorical(rows: Iterable[Row]) -> frozenset[int]:
     types = next((row.cells for row in rows if row.cells[0].lower() == "#q2:types"), ())
     return frozenset(at for at, kind in enumerate(types) if kind.lower() == "categorical")
+
+
+def _is_footnote(cells: Sequence[str]) -> bool:
+    return bool(re.match(r"[*†`]|\S+ \S+ \S", cells[0])) and not any(islice(cells, 1, None))
 
 
 def _is_comment(cells: Sequence[str], commented: bool = False) -> bool:

@@ -16,7 +16,7 @@ def read_frame(path: Path, names: str) -> pd.DataFrame:
         if title == names or cells.has_text(at):
             values = pd.Series([None if is_missing(one) else one for one in cells.values(at)])
         else:
-            values = pd.Series(cells.numbers(range(len(cells.rows)), [at], non_detects=False)[:, 0])
+            values = pd.Series(cells.numbers(range(len(cells.rows)), [at], limits=False)[:, 0])
         if title and not (at == 0 and cells.first_labels()):
             columns.append(values.rename(title))
     return pd.concat(columns, axis=1)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from metalica_grid.io.tables.numbers import is_text
 from metalica_grid.io.tables.text import Row
 
+HasTitles = Callable[[Sequence[str]], bool]  # whether a row has those that are needed
 FindSamples = Callable[[Sequence[str]], Collection[int]]  # the positions of samples' names
 
 
@@ -12,14 +13,22 @@ def first_filled(cells: Sequence[str]) -> int:
     return next(column for column, cell in enumerate(cells) if cell)
 
 
-def header_position(rows: Sequence[Row], needed: Collection[str]) -> int:
-    """Find the row with the `needed` titles, in lower case, or else the first full one."""
+def header_position(rows: Sequence[Row], needed: HasTitles | None) -> int:
+    """Find the row with the `needed` titles, or else the first full one."""
     filled = [sum(map(bool, row.cells)) for row in rows]
+    least = 1 if all(len(row.cells) == 1 for row in rows) else 2
     # Titles and comments above the header leave most cells empty.
-    full = (at for at, count in enumerate(filled) if count >= max(2, 0.8 * max(filled) - 1))
-    lowered = ({*map(str.lower, row.cells)} for row in rows)
-    known = (at for at, cells in enumerate(lowered) if needed and {*needed} <= cells)
-    return next(known, next(full, len(rows)))
+    full = (at for at, count in enumerate(filled) if count >= max(least, 0.8 * max(filled) - 1))
+    known = (at for at, row in enumerate(rows) if needed and needed(row.cells))
+    start = next(known, None)
+    if start is None and (start := next(full, len(rows))) + 2 < len(rows):
+        # A row that names groups of columns has gaps, and the titles follow it.
+        start += (
+            "" in rows[start].cells[1:]
+            and all(map(is_text, rows[start + 1].cells))
+            and not all(map(is_text, rows[start + 2].cells))
+        )
+    return start
 
 
 def stacked_header(rows: Sequence[Row], start: int, samples: FindSamples) -> tuple[int, list[str]]:

@@ -55,6 +55,10 @@ class SampleMatcher:
             found |= {at: sample for at, sample in decorated.items() if sample not in taken}
         return found
 
+    def exactly(self, name: str) -> str | None:
+        """Find the ID that a name spells, with nothing added."""
+        return self._known.get(name) or self._by_words.get(_words(name))
+
     def count(self, names: Sequence[str]) -> int:
         return len(set(self(names).values()))
 
@@ -94,6 +98,9 @@ class SampleMatcher:
 
 
 def _words(name: str) -> Words:
-    """Split a name, whatever its letter case, separators and leading zeros. Signs count."""
+    """Split a name, whatever its letter case, separators and leading zeros. Signs count.
+
+    Letters and digits are words of their own, so that JH-001 is JH001.
+    """
     unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())
-    return tuple(re.findall(r"(?<=[_. ])-(?=\d)|[^\W_]+|[+-]$", unpadded))
+    return tuple(re.findall(r"(?<=[_. ])-(?=\d)|[^\W\d_]+|\d+|[+-]$", unpadded))

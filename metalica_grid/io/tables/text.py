@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+from unicodedata import normalize
 
 from charset_normalizer import from_bytes
 
@@ -18,11 +19,24 @@ from metalica_grid.core.errors import InputError
 MOST_CELLS = 50_000_000
 _MOST_BYTES = 2_000_000_000
 _LINES_FOR_THE_DELIMITER = 40
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-# The sequence archives' terms (INSDC), which QIIME 2 has too.
-_MISSING |= {"missing", "not applicable", "not collected", "not provided", "restricted access"}
+_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "-999", "-9999"}
+# The terms of the sequence archives (INSDC, MIxS), and what labs write where an assay failed.
+_MISSING |= {
+    phrase.replace(" ", gap)
+    for phrase in """
+    missing,restricted access,unknown,unspecified,undetermined,no data,no sample,qns,n/q,
+    not applicable,not collected,not provided,not available,not recorded,not reported,not done,
+    not measured,not determined,not tested,not quantifiable,not enough sample,insufficient sample,
+    quantity not sufficient""".replace("\n    ", "").split(",")
+    for gap in " _-"
+}
 
+is_remark = re.compile(r"\b(notes?|comments?|remarks?|description|units?|ref(erence)?s?)\b").search
 is_summary = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE).fullmatch
+
+
+class Typed(str):
+    """A number that a workbook holds as such. Its point is a decimal mark, whatever text has."""
 
 
 class Row(NamedTuple):
@@ -157,9 +171,11 @@ def check_spelling(subjects: Sequence[str], place: Callable[[int], str]) -> None
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    lower = cell.lower()
+    return lower in _MISSING or lower.startswith("missing:")
 
 
 def folded(value: Any) -> str:
-    """Spell a category so that its case, and a spreadsheet's ".0", make no difference."""
-    return str(value).strip().casefold().removesuffix(".0")
+    """Spell a category so that its case, a full stop and a spreadsheet's ".0" do not matter."""
+    plain = normalize("NFKC", str(value)).strip().casefold().removesuffix(".0")
+    return plain.rstrip(".,;") or plain

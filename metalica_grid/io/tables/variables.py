@@ -12,6 +12,7 @@ import pandas as pd
 
 from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.core.errors import InputError, suggest
+from metalica_grid.core.settings import FileTable
 from metalica_grid.io.tables.cells import Cells, read_cells
 from metalica_grid.io.tables.numbers import is_number, parse_numbers
 from metalica_grid.io.tables.text import Row, as_text, is_missing, is_summary
@@ -73,7 +74,7 @@ def position_of(name: str, variables: Columns, option: str) -> int:
 def _cells(source: Any, worksheet: str | None) -> tuple[Cells, dict[int, Floats]]:
     if not isinstance(source, Path):
         return _split_frame(source)
-    cells = read_cells(source, str(source), worksheet=worksheet)
+    cells = read_cells(FileTable(file=source, worksheet=worksheet), "")
     if _lacks_header(cells):
         raise InputError(
             f"{source} starts with numbers. Give its columns names that are not numbers."
@@ -166,7 +167,7 @@ def _unusable(name: str, values: Floats, *, has_order: bool, declared: bool) -> 
             )
         if not declared and levels > np.clip(len(known) // 2, _FEW_CATEGORIES, MOST_CATEGORIES):
             return "like an ID or a date, with too many different values to be categories"
-    labels_rows = levels == len(values) and not (known % 1).any() and _names_an_id(name)
+    labels_rows = levels == len(known) and not (known % 1).any() and _names_an_id(name)
     if not name or labels_rows or (name == "X" and (np.diff(values) == 1).all()):  # as R has it
         return "row labels"
     return None
