@@ -60,7 +60,7 @@ class DatedTable(FileTable):
 class SamplesTable(DatedTable):
     id: str | None = None
     subject: Annotated[OneOrMany[str], Field(min_length=1)]
-    time: Annotated[OneOrMany[str], Field(min_length=1, max_length=2)]  # a date and its clock
+    time: Annotated[OneOrMany[str], Field(min_length=1, max_length=3)]  # a date may have parts
     times: dict[str, float] = Field(default_factory=dict)
     replicates: OneOrMany[str] = Field(default_factory=list)
     covariates: OneOrMany[str] = Field(default_factory=list)

@@ -13,6 +13,7 @@ from metalica_grid.core.settings import LayerTable
 from metalica_grid.io.abundances.abundances import read_abundances
 from metalica_grid.io.sheet.loads import read_loads
 from metalica_grid.io.sheet.sheet import Sheet
+from metalica_grid.io.tables.measures import without_units
 from metalica_grid.preprocess.spike_ins import without_spike_ins
 
 MOST_MISSING = 0.2
@@ -57,6 +58,7 @@ def read_layer(
     """
     inside = sheet.as_table(table) if table.file is None else None
     if inside:
+        inside = without_units(inside, table.columns) if table.columns else inside
         own = {"file": sheet.whole.table.file, "missing": inside.table.missing}
         table = table.model_copy(update=own)
     read = read_abundances(

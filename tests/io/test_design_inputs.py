@@ -45,6 +45,11 @@ def dated(form):
         ("name,start,end\nDiet,21 Jan 2024,5th February 2024\n", dated("%m/%d/%Y")),
         ("name,start,end\nDiet,21/01/2024,05/02/2024\n", dated("%Y-%m-%d")),
         ("name,start,end,note\nDiet,20,30\nDiet.,28,35,again\n* as was planned\n", None),
+        ("name,start,end\nDiet,Day 20,Day 35\n", None),
+        (
+            "name,start date,start time,end date,end time\nDiet,2024-01-21,0:00,2024-02-05,0:00\n",
+            dated("%Y-%m-%d"),
+        ),
         ("name,start,end\nDiet,45312,45327\n", dated("%Y-%m-%d")),
         ("name,start,end\nDiet,20,30\ndiet,28,35\nDiet,20,30\n", None),
         ("subject,end,start,name\n" + "".join(f"p{k},35,20,Diet\n" for k in range(1, 7)), None),
@@ -107,6 +112,9 @@ def test_loads_give_what_absolute_values_would(tmp_path):
     long = loads.stack().rename("copies").rename_axis(["sample", "replicate"]).to_csv()
     lab = loads.assign(mass=0.2, SD=loads["load_1"] / 2, note="ok", unit="copies/g").reset_index()
     lab, by_visit = lab[lab.columns[::-1]], COHORT.samples[["day", *loads, "subject"]][::-1]
+    by_visit = by_visit.rename(columns={"subject": "Mouse"}).assign(
+        day="D" + by_visit["day"].astype(str)
+    )
     for found in (
         series_of(tmp_path, taxa={"load": list(loads)}),
         series_of(tmp_path, taxa={"load": "wide.csv"}, wide=loads[::-1].to_csv()),
@@ -144,6 +152,12 @@ def test_samples_without_a_load_are_audited(tmp_path):
         ),
         (lambda own: own.assign(load_2=-own["load_2"]), r"line 2, column 'load_2'.*not positive"),
         (np.log10, r"column 'load_1': the loads look like logarithms"),
+        (lambda own: pd.concat([own, own / 1e4]), r"rows differ too much"),
+        (
+            lambda own: own.assign(unit=["g", "mg"] * (len(own) // 2) + ["g"] * (len(own) % 2)),
+            r"another unit",
+        ),
+        (lambda own: own.assign(dead_cells=own["load_1"]), r"'load_1' and 'dead_cells' differ"),
         (lambda own: own.assign(cells=0.2), r"'load_1' and 'cells' differ too much"),
         (lambda own: own[["load_1"]].set_axis(["Ct"], axis=1), r"no column of loads"),
         (lambda own: own.set_axis("x" + own.index[::-1].str[::-1]), r"none of the samples"),
@@ -260,5 +274,10 @@ def test_dated_windows_fall_on_each_subjects_own_days(tmp_path):
     found = series_of(tmp_path, sheet, events="name,start,end\nDiet,21.1.2024,5.2.2024\n")
     windows = found.design.windows.set_index("subject")[["start", "end"]]
     np.testing.assert_allclose(windows.loc[["P1", "P2"]], [[20, 35], [17, 32]])
-    weekly = series_of(tmp_path, sheet, events="name,start_week,end_week\nDiet,3,5\n")
-    np.testing.assert_allclose(weekly.design.windows[["start", "end"]], [[21, 35]] * 6)
+    for text in (
+        "start (wk),end (wk)\nDiet,3,5",
+        "start,end\nDiet,Week 3,Week 5",
+        "start,end,unit\nDiet,3,5,weeks",
+    ):
+        weekly = series_of(tmp_path, sheet, events=f"name,{text}\n")
+        np.testing.assert_allclose(weekly.design.windows[["start", "end"]], [[21, 35]] * 6)

@@ -254,3 +254,16 @@ def test_init_takes_published_studies_as_they_are(tmp_path, folder, sheet, layer
     tables = dict(zip(("taxa", "metabolites"), files[1:], strict=False))
     series = mg.init(files[0], tables, tmp_path / "study.toml").whole
     assert (series.clock, len(series.subjects)) == found and series.whole.mean() > 0.99
+
+
+def test_the_subject_is_the_mouse_and_not_its_donor(tmp_path):
+    sheet = SHEET.assign(mouse_id=SHEET["subject"]).drop(columns="subject")
+    sheet = sheet.assign(patient=np.repeat(["a", "b"], 12), year=2024, month=[3, 3, 3, 4] * 6)
+    series = started(tmp_path, sheet.assign(day=[15, 22, 29, 5] * 6)).whole
+    assert series.named_by == "mouse_id" and series.time[:4].tolist() == [0, 7, 14, 21]
+
+
+def test_a_lone_negative_number_far_below_the_others_is_a_code():
+    for cells, last in (([22, 25, 27, -1], np.nan), ([0, 1, 2, -1], -1)):
+        sheet = sheet_of(sheet_for(1, range(4)).assign(x=cells), covariates="x")
+        np.testing.assert_array_equal(sheet.covariates["x"][-1], last)

@@ -14,7 +14,7 @@ from metalica_grid.core.errors import InputError, some
 from metalica_grid.io.abundances.layout import TableLayout
 from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.numbers import is_above_limit, is_non_detect, is_number
-from metalica_grid.io.tables.side import plain_title
+from metalica_grid.io.tables.side import check_one_unit, plain_title
 from metalica_grid.io.tables.text import MOST_CELLS, Row, too_large
 
 _CONTRIBUTIONS = ("function", "taxon", "taxon_function_abun")  # of PICRUSt2
@@ -30,15 +30,7 @@ def long_layout(cells: Cells, ids: int, ignored: Collection[str], *, limits: boo
         pairs = list(map("{}|{}".format, cells.values(gene), cells.values(taxon)))
         return replace(_laid_out(cells, ids, pairs, values, [], limits=limits), predicted=True)
     features, values, texts = _columns(cells, ids, ignored)
-    units = [at for at in texts if plain_title(header[at]) in ("unit", "units")]
-    for at in units:
-        own = pd.DataFrame({"name": cells.values(features), "unit": cells.categories(at)})
-        own = own[own["unit"] != ""].drop_duplicates()
-        for row in own.index[own["name"].duplicated()]:
-            raise InputError(
-                f"{cells.place(row, at)}: '{own['name'][row]}' has another unit in an earlier row. "
-                "Give each feature's values in one unit."
-            )
+    units = check_one_unit(cells, cells.values(features))
     layout = _laid_out(cells, ids, cells.values(features), values, texts, limits=limits)
     used = (ids, features, values, *units)
     return replace(layout, unused=[one for at, one in enumerate(header) if one and at not in used])

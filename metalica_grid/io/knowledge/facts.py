@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import KnowledgeFile
 from metalica_grid.data.facts import Fact
-from metalica_grid.io.knowledge.pairs import ENDS, read_ends
+from metalica_grid.io.knowledge.pairs import ENDS, read_ends, several
 from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.side import audit_unused, filled_columns, named, plain_title
-from metalica_grid.io.tables.text import folded, is_missing, is_remark
+from metalica_grid.io.tables.text import folded, is_remark
 
 _KINDS = {
     "produces": r"produc|mak|export|secret",
@@ -22,8 +22,6 @@ _KINDS = {
     "raises": r"rais|promot|increas|activat|stimulat|positiv",
     "lowers": r"lower|inhibit|decreas|suppress|inactivat|deactivat|negativ",
 }
-# Rhea's and eggNOG-mapper's columns hold several names in a cell.
-_SEPARATORS = {"ch ebi name": ";", "ch ebi identifier": ";", "kegg ko": ","}
 _DENIED = re.compile(r"\b(not?|non|never|cannot)\b|n't|\([-−]\)|(?<=\w) negative$")
 
 
@@ -35,13 +33,9 @@ def read_facts(table: KnowledgeFile, audit: Audit) -> list[Fact]:
     audit_unused(cells, [*columns, column], "knowledge", audit)
     kinds = cells.values(column) if column >= 0 else [table.kind or ""] * len(cells.rows)
     titles = {plain_title(cells.header.cells[at]) for at in columns}
-    separator = table.separator or min(filter(None, map(_SEPARATORS.get, titles)), default="")
+    separator = table.separator or ("," if "kegg ko" in titles else None)  # as eggNOG-mapper has
     meanings = {one: list(_kinds(one)) for one in set(kinds)}
-
-    def names(cell: str) -> Iterator[str]:
-        parts = map(str.strip, cell.split(separator) if separator else [cell])
-        return (one for one in parts if one != "-" and not is_missing(one))
-
+    names = partial(several, separator=separator)
     facts = (
         Fact(source, target, *meaning)
         for row, own in zip(cells.rows, kinds, strict=True)

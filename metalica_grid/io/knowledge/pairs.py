@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -35,7 +36,7 @@ ENDS: Roles = {
     ],
 }
 _SYNONYMS: Roles = {
-    "name": [r"name|(old|original|first|from)( ?name)?"],
+    "name": [r"name|(old|original|previous|former|first|from)( ?name)?"],
     "synonym": [r"synonyms?|alias|(new|other|current|second|to)( ?name)?"],
 }
 _LABELS: Roles = {
@@ -50,7 +51,16 @@ def read_ends(source: Any, what: str, roles: Roles) -> tuple[Cells, list[int]]:
     cells = read_side_table(source, what, roles)
     if len(titles := cells.header.cells) == 2 and all(map(_is_an_id, titles)):
         return replace(cells, header=Row(0, [*roles]), rows=[cells.header, *cells.rows]), [0, 1]
+    if "target" not in map(plain_title, titles):  # a source is then likelier to be a citation
+        roles = {**roles, "source": [*roles["source"][1:], roles["source"][0]]}
     return cells, [*one_column_each(cells, roles).values()]
+
+
+def several(cell: str, separator: str | None = None) -> list[str]:
+    """List the names in a cell. A semicolon parts them, unless it is a lineage's."""
+    is_lineage = "__" in cell or cell.startswith("Bacteria;")
+    parts = [cell] if is_lineage and not separator else cell.split(separator or ";")
+    return [one for one in map(str.strip, parts) if one != "-" and not is_missing(one)]
 
 
 def read_known(source: Any, audit: Audit) -> list[tuple[str, str]]:
@@ -71,7 +81,9 @@ def read_synonyms(source: Any, audit: Audit) -> list[tuple[str, str]]:
     if len(columns := titled if len(titled) == 2 else _others(cells)[:2]) < 2:
         raise InputError(f"{cells.name} needs two columns: a name, and another for the same thing.")
     audit_unused(cells, columns, "synonyms", audit)
-    return [pair for _, pair in _pairs(cells, *columns)]
+    return [
+        pair for _, (a, b) in _pairs(cells, *columns) for pair in product(several(a), several(b))
+    ]
 
 
 def read_labels(source: Any, audit: Audit | None = None) -> dict[str, str]:

@@ -16,6 +16,7 @@ from metalica_grid.io.sheet.times import (
     are_dates,
     clock_seconds,
     has_clock,
+    label_of,
     parse_times,
     without_serials,
 )
@@ -29,6 +30,10 @@ is_another_time = re.compile(
     r"(birth|run).?date|date.?of.?birth",
     re.IGNORECASE,
 ).search
+
+
+_UNITS = {one: one for one in ("minute", "hour", "day", "week", "month", "year")}
+_UNITS |= {"h": "hour", "hr": "hour", "d": "day", "w": "week", "wk": "week", "mo": "month"}
 
 
 class Clock(NamedTuple):
@@ -49,8 +54,11 @@ def times_in(cells: Cells, column: int) -> list[str]:
 
 
 def read_clock(cells: Cells, columns: Sequence[int], samples: SamplesTable) -> Clock:
-    """Read a column of times, or one of days and one of clocks."""
+    """Read a column of times, one of days and one of clocks, or a year, a month and a day."""
     first, written = columns[0], times_in(cells, columns[0])
+    if len(columns) == 3:
+        parts = zip(*map(cells.categories, columns), strict=True)
+        first, written, columns = columns[2], ["/".join(k) * all(k) for k in parts], columns[2:]
     values, form = parse_times(written, lambda row: cells.place(row, first), samples, samples.times)
     for column in columns[1:]:
         seconds = clock_seconds(clocks := cells.values(column))
@@ -82,7 +90,10 @@ def window_times(
         return events.place(at // 2, ends[at % 2]) if at < len(written) else sheet.name
 
     dated = bool(table.date_format) or are_dates(written)
-    other = _clock_of_windows(table, sheet, clock, dated, events.header.cells[ends[0]], place(0))
+    titles = events.header.cells
+    beside = [events.rows[0].cells[at] for at, one in enumerate(titles) if "unit" in one.lower()]
+    unit = "" if dated else _unit(label_of(written), titles[ends[0]], *beside)
+    other = _clock_of_windows(table, sheet, clock, dated, unit, place(0))
     times = _on(other, written, place, table)
     if dated and other.timed:  # a date alone then lasts until midnight
         times[:, 1] += [0 if has_clock(one) else (1 - 1e-6) * DAY for one in written[1::2]]
@@ -103,12 +114,12 @@ def window_times(
 
 
 def _clock_of_windows(
-    table: EventsTable, sheet: Cells, clock: Clock, dated: bool, title: str, place: str
+    table: EventsTable, sheet: Cells, clock: Clock, dated: bool, unit: str, place: str
 ) -> Clock:
-    titles, unit = sheet.header.cells, "" if dated else _unit(title)
+    titles, own_unit = sheet.header.cells, _unit(label_of(clock.cells), clock.name)
     if table.time:
         columns = [sheet.column(table.time, "[events] time")]
-    elif dated == bool(clock.times.form) and (not unit or _unit(clock.name) in ("", unit)):
+    elif dated == bool(clock.times.form) and (not unit or own_unit in ("", unit)):
         return clock
     else:
         columns = [
@@ -134,9 +145,10 @@ def _clock_of_windows(
     return read_clock(sheet, columns, clock.table.model_copy(update=own))
 
 
-def _unit(title: str) -> str:
-    words = {one.removesuffix("s") for one in words_in(title)}
-    return min(words & {"minute", "hour", "day", "week", "month", "year"}, default="")
+def _unit(*texts: str) -> str:
+    """Give the first unit of time that any of them names."""
+    words = (word.removesuffix("s") for text in texts for word in sorted(words_in(text)))
+    return next((_UNITS[one] for one in words if one in _UNITS), "")
 
 
 def _on(clock: Clock, written: list[str], place: Callable[[int], str], table: DatedTable) -> Floats:
@@ -158,7 +170,10 @@ def _on(clock: Clock, written: list[str], place: Callable[[int], str], table: Da
         except InputError:
             times = parse_times(written, place, table, {}, likely)
     else:  # labels mean something only beside the sheet's
-        beside = [] if all(map(is_number, written)) else clock.cells
+        is_bare = (
+            all(map(is_number, clock.cells)) and _unit(label_of(written)) == _unit(clock.name) != ""
+        )
+        beside = [] if is_bare or all(map(is_number, written)) else clock.cells
         times = parse_times([*written, *beside], place, table, clock.table.times if beside else {})
     if bool(times.form) != bool(clock.times.form):
         raise InputError(f"{place(0)}: give times as the sheet's '{clock.name}' does.")

@@ -15,8 +15,14 @@ from metalica_grid.io.sheet.recipients import conditions, recipients
 from metalica_grid.io.sheet.sheet import Sheet
 from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.measures import holds_measures, read_measures
-from metalica_grid.io.tables.side import audit_unused, one_column_each, read_side_table, words_in
-from metalica_grid.io.tables.text import folded, is_missing
+from metalica_grid.io.tables.side import (
+    audit_unused,
+    columns_for,
+    one_column_each,
+    read_side_table,
+    words_in,
+)
+from metalica_grid.io.tables.text import Row, folded, is_missing
 
 MOST_EVENTS = 50
 _WHEN = "(date|time|hour|day|week|month|visit)s?"
@@ -34,6 +40,7 @@ def read_windows(table: EventsTable, sheet: Sheet, audit: Audit) -> tuple[pd.Dat
     Windows that overlap are joined. The sheet's columns that said who was treated are named too.
     """
     cells = read_side_table(table, "the table of events", _ROLES)
+    cells = _with_clocks_joined(cells)
     name, *ends = columns = [*one_column_each(cells, _ROLES).values()]
     for row, (_, own) in enumerate(cells.rows):
         for column in (at for at in columns if is_missing(own[at])):
@@ -76,6 +83,22 @@ def read_windows(table: EventsTable, sheet: Sheet, audit: Audit) -> tuple[pd.Dat
 def is_placebo(name: str) -> bool:
     """Whether a name says that nothing active was given."""
     return not {"placebo", "control", "vehicle", "sham", "untreated"}.isdisjoint(words_in(name))
+
+
+def _with_clocks_joined(cells: Cells) -> Cells:
+    """Make one column of a start date and a start time, and likewise at the end."""
+    titles, rows = [*cells.header.cells], [[*row.cells] for row in cells.rows]
+    for own in (one for one in columns_for(titles, _ROLES).values() if len(one) == 2):
+        day, clock = sorted(own, key=lambda at: "time" in words_in(titles[at]))
+        if "time" in words_in(titles[clock]):
+            titles[clock] = ""
+            for row in rows:
+                row[day], row[clock] = (
+                    f"{row[day].removesuffix(' 00:00:00')} {row[clock]}".strip(),
+                    "",
+                )
+    joined = [Row(row.line, own) for row, own in zip(cells.rows, rows, strict=True)]
+    return replace(cells, header=Row(cells.header.line, titles), rows=joined)
 
 
 def _check_window(

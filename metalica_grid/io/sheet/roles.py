@@ -21,7 +21,8 @@ SUBJECT = (
     "subj",
     "participant",
     "patient",
-    "individual|person|donor|mouse|mice|infant|study ?id|animal|volunteer|reactor|proband",
+    "individual|person|recipient|donor|mouse|mice|infant|study ?id|animal|volunteer|reactor|"
+    "proband",
     r"^(host|child|baby|rat|pig|piglet|cow|calf|sheep|dog|cat|horse|bird|fish|p|pt|pat) ?(id|no|"
     r"name)?$",
     "^(well|vessel|flask|culture|community|fermenter|chemostat|mesocosm|plot) ?(id)?$",
@@ -34,6 +35,7 @@ _TIME = (
     "date",
     r"\bage\b",
 )
+_is_only_a_subject = re.compile(r"\w+( (id|no|number|name))?").fullmatch
 _is_a_trait = re.compile(r"\b(age|sex|weight|bmi|diet|group|status|type)\b").search
 _is_just_a_time = re.compile(
     r"(time|point|hour|day|week|month|date|visit|collection|sampling|study|num(ber)?|s| )+"
@@ -52,8 +54,15 @@ def subject_column(sheet: Cells) -> str:
         values = _given(sheet, column)
         return 1 < len(set(values)) < len(values) and not _is_a_trait(plain_title(header[column]))
 
-    tiers = (list(filter(could_be, _named(header, one))) for one in (*SUBJECT, "^id$"))
-    best = next(filter(None, tiers), [])
+    def holds(outer: int, inner: int) -> bool:
+        """As a donor does the mice that got their stool."""
+        sizes = (len({*sheet.joined(own)}) for own in ([outer], [inner], [outer, inner]))
+        return next(sizes) < next(sizes) == next(sizes)
+
+    tiers = [list(filter(could_be, _named(header, one))) for one in (*SUBJECT, "^id$")]
+    named = [at for tier in tiers for at in tier if _is_only_a_subject(plain_title(header[at]))]
+    finest = ([at for at in tier if not any(holds(at, one) for one in named)] for tier in tiers)
+    best = next(filter(None, finest), [])
     # An ID and a name that tell the same subjects apart are one choice.
     if len({pd.factorize(np.array(sheet.values(at)))[0].tobytes() for at in best}) == 1:
         best = best[:1]
@@ -64,6 +73,9 @@ def subject_column(sheet: Cells) -> str:
 def time_columns(sheet: Cells, subjects: Sequence[str]) -> str | list[str]:
     """Name the column of times, and that of their clocks too if there is one."""
     header = sheet.header.cells
+    titled = {one.lower(): one for one in header}
+    if {"year", "month", "day"} <= titled.keys():
+        return [titled[one] for one in ("year", "month", "day")]
     clocks = [at for at in _named(header, "time|clock|hour") if _is_clock(sheet, at)]
 
     def could_be(column: int) -> bool:
@@ -87,7 +99,8 @@ def time_columns(sheet: Cells, subjects: Sequence[str]) -> str | list[str]:
     if not all(_is_just_a_time(plain_title(header[at])) for at in best):
         others = _named(header, "|".join(_TIME[:-1]))
         best = [at for at in others if not is_another_time(header[at]) and at not in clocks] or best
-    name = _only(sheet, best, "time", [*filter(could_be, range(len(header)))])
+    possible = {*_named(header, "|".join(_TIME)), *filter(could_be, range(1, len(header)))}
+    name = _only(sheet, best, "time", sorted(possible))
     days = [one for one in times_in(sheet, best[0]) if not is_missing(one)]
     whole_days = (
         not any(map(has_clock, days))
@@ -98,9 +111,13 @@ def time_columns(sheet: Cells, subjects: Sequence[str]) -> str | list[str]:
 
 
 def _is_clock(sheet: Cells, column: int) -> bool:
-    """Bare numbers such as 14 or 1430 are clocks only under a title that says so."""
+    """A bare 1430 is a clock beside a date, and a bare 14 only under a title that says so."""
     values, title = _given(sheet, column), sheet.header.cells[column]
     marked = all(re.search(r"\d[:h]\d|[ap]\.?m", one, re.IGNORECASE) for one in values)
+    marked |= (
+        all(re.fullmatch(r"\d{4}", one) for one in values)
+        and len(_named(sheet.header.cells, "date|day")) > 0
+    )
     marked |= bool(re.search("clock|of.?day", title, re.IGNORECASE))
     undated = not any(map(has_clock, values)) or len({one[:10] for one in values}) == 1
     valid = bool(values) and marked and undated and np.isfinite(clock_seconds(values)).mean() > 0.9

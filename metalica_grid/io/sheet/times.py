@@ -41,6 +41,13 @@ class Times(NamedTuple):
 Choose = Callable[[list[Times]], list[Times]]
 
 
+def label_of(cells: Sequence[str]) -> str:
+    """Give the words that most times have beside their numbers, as `Week 4` has."""
+    parts = filter(None, map(_LABELLED.fullmatch, cells))
+    labels = Counter(f"{one['before']} {one['after']}".strip() for one in parts)
+    return max(labels, key=labels.__getitem__, default="")
+
+
 def unreadable(cells: Sequence[str]) -> list[str]:
     """List the values that are neither missing, a number, a date nor a labelled number."""
     others = {cell for cell in _without_labels(cells) if is_text(cell)}

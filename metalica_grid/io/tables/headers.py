@@ -20,8 +20,9 @@ def header_position(rows: Sequence[Row], needed: HasTitles | None) -> int:
     # Titles and comments above the header leave most cells empty.
     full = (at for at, count in enumerate(filled) if count >= max(least, 0.8 * max(filled) - 1))
     known = (at for at, row in enumerate(rows) if needed and needed(row.cells))
-    start = next(known, None)
-    if start is None and (start := next(full, len(rows))) + 2 < len(rows):
+    if (titled := next(known, None)) is not None:
+        return titled
+    if (start := next(full, len(rows))) + 2 < len(rows):
         # A row that names groups of columns has gaps, and the titles follow it.
         start += (
             "" in rows[start].cells[1:]

@@ -1,7 +1,7 @@
 """Measurements as labs write them: with units, limits, and codes for what is missing."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.numbers import is_above_limit, is_non_detect, is_number
 from metalica_grid.io.tables.text import Row, is_missing
 
-_CODES = np.array([9, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999])
+_CODES = np.array([9, 99, 99.9, 777, 888, 998, 999, 999.9, 7777, 8888, 9999, 99999, 999999])
 _FAR = 3  # times the range of the other values
 _with_unit = re.compile(r"([<>≤≥]? ?[-+−]?[\d.,]*\d(?:[eE][+-]?\d+)?) ?([^\W\d]\D*|%|°C)").fullmatch
 
@@ -32,6 +32,11 @@ def read_measures(cells: Cells, column: int, audit: Audit | None = None) -> Floa
     own = replace(cells, header=Row(cells.header.line, [title]), rows=rows)
     values = own.numbers(range(len(rows)), [0], limits=True)
     coded = blank_codes(values, own.table, own.place)
+    # Any whole negative number is a code if it is the only one, and lies far below the others.
+    lowest, *rest = np.unique(values[np.isfinite(values)]).tolist() or [0]
+    if lowest < 0 == lowest % 1 and len(rest) > 2 and rest[0] > max(lowest + np.ptp(rest), 0):
+        coded += int((values == lowest).sum())
+        values[values == lowest] = np.nan
     below, above = (np.array([*map(bool, map(one, texts))]) for one in _LIMITS)
     measured = values[~(below | above), 0]
     values[below] = np.fmin.reduce(measured[measured >= 0], initial=np.nan) / 2
@@ -44,6 +49,15 @@ def read_measures(cells: Cells, column: int, audit: Audit | None = None) -> Floa
         if audit and number:
             audit.count("sheet", number, f"values of {title} {fate}")
     return values[:, 0]
+
+
+def without_units(cells: Cells, titles: Collection[str]) -> Cells:
+    header, columns = cells.header.cells, map(cells.values, range(len(cells.header.cells)))
+    bare = (
+        _bare(own) if title in titles else own for title, own in zip(header, columns, strict=True)
+    )
+    rows = zip(cells.rows, zip(*bare, strict=True), strict=True)
+    return replace(cells, rows=[Row(row.line, own) for row, own in rows])
 
 
 def blank_codes(

@@ -23,6 +23,7 @@ _WRITTEN = {
     ).fullmatch
     for mark, other in (".,", ",.")
 }
+_POWER = re.compile(r" ?[x×*] ?10 ?\^ ?")
 _OTHER = {".": ",", ",": "."}
 _may_be_thousands = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
 _has_decimal_point = re.compile(r"\.(?!\d{3}\b)|\b0\.|\d{4}\.").search
@@ -119,6 +120,7 @@ def parse_rows(
 
     def read(row: int, column: int) -> float:
         text = (cell := cells[row][column]).replace("−", "-").replace("\u202f", " ")
+        text = _POWER.sub("e", text)
         own = "." if isinstance(cell, Typed) else mark
         if _WRITTEN[own](text) and (grouped or _OTHER[own] not in text):
             number = float(re.sub(f"[{_OTHER[own]}' ]", "", text).replace(",", "."))
@@ -165,7 +167,7 @@ def _read_plainly(texts: Sequence[str]) -> Floats | None:
 
 def is_number(cell: str) -> bool:
     """Say whether a cell is meant as a number, however its digits are grouped."""
-    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(_POWER.sub("e", cell)))
 
 
 def is_text(cell: str) -> bool:

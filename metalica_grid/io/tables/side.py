@@ -65,10 +65,26 @@ def one_column_each(cells: Cells, roles: Roles) -> dict[str, int]:
         if len(columns) != 1:
             choices = some((titles[at] for at in columns or range(len(titles))), most=12)
             raise InputError(
-                f"{cells.name} has {'more than one' if columns else 'no'} column '{role}'. Give "
-                f"that name to one of: {choices}."
+                f"{cells.name} has {'more than one' if columns else 'no'} column '{role}', among "
+                f"{choices}. Give it one of that name."
             )
     return {role: column for role, (column,) in found.items()}
+
+
+def check_one_unit(cells: Cells, names: Sequence[str]) -> list[int]:
+    """Find the columns of units. Rows with the same name must have the same unit."""
+    units = [
+        at for at, one in enumerate(cells.header.cells) if plain_title(one) in ("unit", "units")
+    ]
+    for at in units:
+        first: dict[str, str] = {}
+        for row, (name, unit) in enumerate(zip(names, cells.categories(at), strict=True)):
+            if unit and first.setdefault(name, unit) != unit:
+                raise InputError(
+                    f"{cells.place(row, at)}: {name} has another unit in an earlier row, "
+                    f"'{first[name]}'. Give all its values in one."
+                )
+    return units
 
 
 def filled_columns(cells: Cells) -> list[int]:

@@ -7,6 +7,7 @@ import tomllib
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -20,6 +21,7 @@ MOST_CELLS = 50_000_000
 _MOST_BYTES = 2_000_000_000
 _LINES_FOR_THE_DELIMITER = 40
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "-999", "-9999"}
+_MISSING |= {".", "#div/0!", "#value!", "#num!"}
 # The terms of the sequence archives (INSDC, MIxS), and what labs write where an assay failed.
 _MISSING |= {
     phrase.replace(" ", gap)
@@ -153,6 +155,8 @@ def split_rows(
 
 def as_text(value: Any) -> str:
     """Write a workbook's or a DataFrame's value as a file would have it."""
+    if isinstance(value, timedelta):
+        value = value / timedelta(days=1)
     if isinstance(value, float):
         return "" if value != value else repr(float(value)).removesuffix(".0")
     text = str(value).replace("\xa0", " ").strip()
