@@ -66,7 +66,7 @@ def with_inocula(series: Series, layer: Layer, audit: Audit) -> Series:
             f"[layers.{layer.name}] inoculum: no subject has a second sample. The first must say "
             "what was put in, so add a row for the start, with 0 for each species left out."
         )
-    if blanks := int(layer.frame().groupby(level=0).head(1).isna().sum(axis=None)):
+    if blanks := int(layer.frame().groupby(level=0).head(1).isna().to_numpy().sum()):
         audit.count("inocula", blanks, "cells of first samples are empty, and count as left out")
     audit.count("inocula", members.shape[1], "species were put in")
     audit.count("inocula", len(members.drop_duplicates()), "different communities were made")

@@ -44,7 +44,7 @@ def assert_same(table, expected):
     ],
 )
 def test_tables_with_samples_in_rows(raw, name, separator, shape):
-    expected = pd.read_csv(raw / name, sep=separator, index_col=0)
+    expected = pd.read_csv(raw / name, sep=separator, index_col=0, float_precision="round_trip")
     table = read(raw / name, expected.index)
     assert table.shape == shape
     assert_same(table, expected)
@@ -52,7 +52,11 @@ def test_tables_with_samples_in_rows(raw, name, separator, shape):
 
 def test_metabolites_with_numeric_ids_and_missing_values(raw):
     path = raw / "metabolomics/macarron_abundances.csv"
-    expected = pd.read_csv(path, dtype={"Feature": str}).set_index("Feature").T
+    expected = (
+        pd.read_csv(path, dtype={"Feature": str}, float_precision="round_trip")
+        .set_index("Feature")
+        .T
+    )
     table = read(path, expected.index)
     assert_same(table, expected)
     np.testing.assert_array_equal(table.loc[["P7122", "P7150"], "1"], [1680, np.nan])
@@ -60,7 +64,11 @@ def test_metabolites_with_numeric_ids_and_missing_values(raw):
 
 def test_biom_as_text_drops_its_taxonomy_column(raw):
     path = raw / "biom/constructed_from_biom.txt"
-    expected = pd.read_csv(path, sep="\t", skiprows=1, index_col=0).drop(columns="taxonomy").T
+    expected = (
+        pd.read_csv(path, sep="\t", skiprows=1, index_col=0, float_precision="round_trip")
+        .drop(columns="taxonomy")
+        .T
+    )
     assert_same(read(path, expected.index), expected)
 
 
@@ -103,7 +111,11 @@ def test_biom_as_hdf5_and_in_a_qiime_artifact(raw, tmp_path):
 @pytest.mark.parametrize(("rank", "prefix"), [(None, "s__"), ("genus", "g__")])
 def test_metaphlan_gives_one_rank_that_sums_to_100(raw, version, rank, prefix):
     path = raw / f"metaphlan/metaphlan{version}_merged.txt"
-    merged = pd.read_csv(path, sep="\t", skiprows=1, index_col=0).filter(like="SRS").T
+    merged = (
+        pd.read_csv(path, sep="\t", skiprows=1, index_col=0, float_precision="round_trip")
+        .filter(like="SRS")
+        .T
+    )
     merged = merged.rename(
         index=lambda name: name.removesuffix("_profile"), columns=lambda name: name.split("|")[-1]
     )
@@ -116,7 +128,9 @@ def test_metaphlan_gives_one_rank_that_sums_to_100(raw, version, rank, prefix):
     "name", ["example_HUMAnN_MetaCyc_abund", "humann4_level4ec_named", "humann4_pathabundance"]
 )
 def test_humann_gives_community_totals_of_real_features(raw, name):
-    whole = pd.read_csv(raw / f"humann/{name}.tsv", sep="\t", index_col=0).T
+    whole = pd.read_csv(
+        raw / f"humann/{name}.tsv", sep="\t", index_col=0, float_precision="round_trip"
+    ).T
     whole = whole.rename(index=lambda sample: sample.removesuffix("_Abundance"))
     totals = [
         one
@@ -196,7 +210,9 @@ def test_sample_sheets(raw, name, columns, samples, subjects, second):
 
 def test_a_time_that_is_text_is_named_by_its_line(raw):
     path = raw / "curated_mars/metadata.tsv"
-    line = 2 + pd.read_csv(path, sep="\t").Timepoint.tolist().index("Flare")
+    line = 2 + pd.read_csv(path, sep="\t", float_precision="round_trip").Timepoint.tolist().index(
+        "Flare"
+    )
     with pytest.raises(mg.InputError, match=f"line {line}, column 'Timepoint': 'Flare' is neither"):
         read_sheet(
             SamplesTable(file=path, id="Sample", subject="Subject", time="Timepoint"), {}, Audit()
@@ -233,7 +249,7 @@ def test_ihmp_runs_to_findings(raw, client, tmp_path, study, stools, subjects, w
 
 def test_mars_runs_to_findings(raw, client, tmp_path):
     results = mg.run(mg.load_study(EXPERIMENTS / "mars.toml", raw), tmp_path, client=client)
-    table = pd.read_csv(raw / "curated_mars/mtb.tsv", sep="\t")
+    table = pd.read_csv(raw / "curated_mars/mtb.tsv", sep="\t", float_precision="round_trip")
     complete = table.dropna(subset=[name for name in table if name[:3] != "BA_"]).Sample
     expected = {
         "sheet: samples": 444,
@@ -297,7 +313,7 @@ def test_designed_communities_are_read_from_their_one_wide_table(tmp_path):
     } | {f"layers.{layer}.values": "absolute" for layer in ("taxa", "metabolites")}
     layers = {"taxa": path, "metabolites": path}
     planned = mg.init(path, layers, tmp_path / "s.toml", subject="Experiments", settings=settings)
-    series, table = planned.series["unaligned"], pd.read_csv(path)
+    series, table = planned.series["unaligned"], pd.read_csv(path, float_precision="round_trip")
     assert sorted(series.names) == sorted(table.columns[2:])
     assert (len(series.subjects), len(series.time)) == (95, len(table))
 
