@@ -11,7 +11,9 @@ _NOUN = re.compile(
     r"^((?:\w+ )??(?:sample|subject|visit|feature|variable|name|row|value|gap|pair|layer|link|kind"
     r"|unit|covariate|column))s\b(?!')"
 )
-_VERB = re.compile(r"\b(are|have|lack|give|get|match|lie|count|align|adjust|join|make|change)\b")
+_VERB = re.compile(
+    r"\b(are|have|follow|lack|give|get|match|lie|count|align|adjust|join|make|change)\b"
+)
 _IRREGULAR = {"are": "is", "have": "has", "match": "matches"}
 
 

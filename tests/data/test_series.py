@@ -119,7 +119,7 @@ def test_pairs_are_consecutive_complete_visits_of_one_subject_about_a_step_apart
         "7 units of 'day' make one time step",
         "6 lagged pairs are usable",
         "3 gaps are not 0.5 to 1.5 steps long, and give no pair",
-        "1 variable is constant, and gets no edges (x)",
+        "1 variable is constant, or only follows the design, and gets no edges (x)",
     ]
     longer = panel_of(read(tmp_path, text, step=20).complete())
     assert longer.values[longer.windows(1), 0].tolist() == [28, 42, 72]

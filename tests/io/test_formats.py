@@ -134,7 +134,8 @@ def test_sample_sheets(tmp_path, name, columns, ending):
 
 
 def test_init_does_not_take_the_day_of_the_month_for_the_time(tmp_path):
-    sheet, tables = FORMATS / "sheet_of_qiime2.tsv", {"taxa": "any.tsv"}
+    sheet, tables = FORMATS / "sheet_of_qiime2.tsv", {"taxa": tmp_path / "taxa.tsv"}
+    tables["taxa"].write_text("id\ta\tb\nL1S8\t1\t2\n")
     with pytest.raises(mg.InputError, match=r"name the time column.*days-since"):
         mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")
 

@@ -300,7 +300,8 @@ def test_init_finds_the_columns(raw, tmp_path, sheet, tables, options, written):
 
 
 def test_init_does_not_take_the_day_of_the_month_for_the_time(raw, tmp_path):
-    sheet, tables = raw / "qiime2/moving_pictures_metadata.tsv", {"taxa": "any.tsv"}
+    sheet, tables = raw / "qiime2/moving_pictures_metadata.tsv", {"taxa": tmp_path / "taxa.tsv"}
+    tables["taxa"].write_text("id\ta\tb\nL1S8\t1\t2\n")
     with pytest.raises(mg.InputError, match=r"name the time column.*days-since"):
         mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")
 

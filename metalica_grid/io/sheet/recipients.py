@@ -20,7 +20,7 @@ from metalica_grid.io.tables.text import folded, is_missing, is_remark
 _says_who = re.compile(r"\b(who|group|arm|cohort|cage|sequence|sex|site|condition)s?\b").search
 
 
-class Condition(NamedTuple):
+class Criterion(NamedTuple):
     columns: list[int]  # of the events
     values: list[str]  # of the samples in use
     known: Collection[str]  # with those that were left out
@@ -28,7 +28,7 @@ class Condition(NamedTuple):
 
 def conditions(
     cells: Cells, taken: Collection[int], table: EventsTable, sheet: Sheet
-) -> Iterator[Condition]:
+) -> Iterator[Criterion]:
     """A row may name subjects, or the value of any other column of the sheet, such as an arm."""
     stated = {cells.column(key, "[events] match"): one for key, one in table.match.items()}
     ignored = {cells.column(one, "[events] ignore") for one in table.ignore}
@@ -43,7 +43,7 @@ def conditions(
             :1
         ]
     if named:
-        yield Condition(named, sheet.subject, sheet.all_subjects)
+        yield Criterion(named, sheet.subject, sheet.all_subjects)
     for at in (one for one in free if one not in named and not is_remark(titles[one])):
         if at in stated or (titles[at] and titles[at] in of_sheet):
             own = (
@@ -51,7 +51,7 @@ def conditions(
                 if at in stated
                 else of_sheet[titles[at]]
             )
-            yield Condition([at], sheet.cells.values(own), {*sheet.whole.values(own)})
+            yield Criterion([at], sheet.cells.values(own), {*sheet.whole.values(own)})
         else:
             _check_unknown(cells, at, table, sheet)
 
@@ -73,7 +73,7 @@ def _check_unknown(cells: Cells, column: int, table: EventsTable, sheet: Sheet) 
 
 
 def recipients(
-    cells: Cells, asked: Sequence[Condition], times: Floats, subject: Ints, time: Floats
+    cells: Cells, asked: Sequence[Criterion], times: Floats, subject: Ints, time: Floats
 ) -> Iterator[Ints]:
     """List each row's subjects that are in use: all that it does not rule out."""
     matches = [_matching(cells, *one, subject) for one in asked]
