@@ -108,7 +108,7 @@ def gpdc_ratio(panel: Panel, allowed: Bools) -> Ratio:
     theirs, expected = once(lambda: their_statistics(peer, table, tests))
     close = np.mean(np.abs(found - expected) < 0.01)
     work = f"PCMCI+, GPDC: {len(tests):,} of its {among:,} tests"
-    return Ratio(work, "tigramite", theirs, ours, 20, f"{close:.1%} within 0.01", close >= 0.95)
+    return Ratio(work, "tigramite", theirs, ours, 100, f"{close:.1%} within 0.01", close >= 0.95)
 
 
 def print_cost_of_small_alphas(panel: Panel, allowed: Bools) -> None:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from metalica_grid.core.jit import kernel
 
-LANES, FEW_LANES = 64, 16
+LANES, FEW_LANES, STRIP = 64, 16, 8
 _CACHE_LINE = 64  # bytes
 
 
@@ -63,7 +63,7 @@ def _loader(width: int) -> Any:
     return load
 
 
-load, load_few = _loader(LANES), _loader(FEW_LANES)
+load, load_few, load_strip = map(_loader, (LANES, FEW_LANES, STRIP))
 
 
 @intrinsic
@@ -131,6 +131,20 @@ def _at_most(builder: Any, a: Any, b: Any) -> Any:
 def larger(builder: Any, a: Any, b: Any) -> Any:
     """For integers."""
     return builder.select(builder.icmp_signed(">", a, b), a, b)
+
+
+@_lane_by_lane
+def smaller(builder: Any, a: Any, b: Any) -> Any:
+    """For real numbers."""
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_lane_by_lane
+def times_two_to(builder: Any, a: Any, b: Any) -> Any:
+    """`a * 2 ** k`, where the last bits of the real number `b` are the integer k."""
+    bits = ir.VectorType(ir.IntType(64), a.type.count)
+    exponent = builder.shl(builder.bitcast(b, bits), bits([52] * a.type.count))
+    return builder.bitcast(builder.add(builder.bitcast(a, bits), exponent), a.type)
 
 
 @_lane_by_lane

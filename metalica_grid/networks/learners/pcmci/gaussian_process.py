@@ -6,9 +6,9 @@ import numpy as np
 
 from metalica_grid.core.arrays import Floats
 from metalica_grid.core.jit import kernel
-from metalica_grid.core.lanes import aligned
+from metalica_grid.core.lanes import STRIP
 from metalica_grid.networks.learners.pcmci import optimiser
-from metalica_grid.networks.learners.pcmci.likelihood import LANES, misfit
+from metalica_grid.networks.learners.pcmci.likelihood import misfit, room_for
 from metalica_grid.networks.learners.pcmci.optimiser import Trial
 
 _BOUND = math.log(1e5)  # on the logs of the length scale and the noise, which both start at 1
@@ -20,9 +20,7 @@ _MOST_ITERATIONS, _MOST_TRIALS = 200, 20
 @kernel
 def residuals(squared_distances: Floats, y: Floats) -> Floats:
     """Fit `y` on inputs that lie at these distances. The residuals' scale is arbitrary."""
-    strips, height = squared_distances.shape[:2]
-    work = aligned(2 * strips * height, LANES, np.float64).reshape(2, strips, height, LANES)
-    weights = np.zeros(strips * LANES + 1)
+    work, weights = room_for(squared_distances), np.zeros(len(squared_distances) * STRIP)
     point, gradient = np.zeros(2), np.empty(2)
     tried, tried_gradient = np.empty(2), np.empty(2)
     history, pairs = np.empty((optimiser.MEMORY, 4)), 0
@@ -70,7 +68,7 @@ def _tie_repeats(fitted: Floats, squared_distances: Floats, y: Floats) -> Floats
     """Give identical rows identical residuals, or rounding would decide their ranks."""
     for row in range(len(y)):
         for earlier in range(row):
-            distance = squared_distances[earlier // LANES, row, earlier % LANES]
+            distance = squared_distances[earlier // STRIP, row, earlier % STRIP]
             if y[row] == y[earlier] and distance == 0:
                 fitted[row] = fitted[earlier]
                 break

@@ -15,18 +15,22 @@ from metalica_grid.networks.learners.pcmci import shuffles
 from metalica_grid.networks.learners.pcmci.gaussian_process import residuals
 from metalica_grid.networks.learners.pcmci.likelihood import squared_distances
 
-_MOST_REMEMBERED_RANKS = 4_000_000  # under 100 MB; a forgotten fit is made again
-_KEY, _RANKS = types.uint64, types.float64[::1]
+_MOST_REMEMBERED_RANKS = 40_000_000  # at most 80 MB; a forgotten fit is made again
+_KEY, _PLACE = types.uint64, types.int64
 
 
 class Gpdc(NamedTuple):
     columns: Floats  # (column, row), standardised
     null: Floats  # sorted statistics of independent samples without ties
-    fits: Any  # the ranks of a column's residuals, which tests with the same conditions share
+    # The ranks of a column's residuals, which tests with the same conditions share, and their rows.
+    ranks: Ints
+    fits: Any
 
 
 def prepare(standardised: Floats) -> Gpdc:
-    return Gpdc(standardised, np.empty(0), _no_fits())
+    rows = standardised.shape[1]
+    ranks = np.empty((_MOST_REMEMBERED_RANKS // rows, rows), np.uint16)
+    return Gpdc(standardised, np.empty(0), ranks, _no_fits())
 
 
 def for_alpha(test: Gpdc, alpha: float, seed: int) -> Gpdc:
@@ -37,7 +41,7 @@ def for_alpha(test: Gpdc, alpha: float, seed: int) -> Gpdc:
 
 @kernel
 def _no_fits() -> Any:
-    return Dict.empty(_KEY, _RANKS)
+    return Dict.empty(_KEY, _PLACE)
 
 
 @lru_cache(maxsize=128)
@@ -87,12 +91,15 @@ def _residual_ranks(test: Gpdc, column: int, z: Ints) -> Floats:
     key = shuffles.scramble(np.uint64(0), column)
     for condition in z:
         key = shuffles.scramble(key, condition)
-    if key in test.fits:
-        return test.fits[key]
+    place = test.fits.get(key, len(test.fits)) + 0  # which tells numba that it is not None
+    if place < len(test.fits):
+        return test.ranks[place] * 1.0
     values = test.columns[column]
     ranks = _ranks(residuals(squared_distances(test.columns, z), values) if len(z) else values)
-    if len(test.fits) * len(ranks) < _MOST_REMEMBERED_RANKS:
-        test.fits[key] = ranks
+    if place < len(test.ranks):
+        test.fits[key] = place
+        for row, rank in enumerate(ranks):
+            test.ranks[place, row] = rank
     return ranks
 
 

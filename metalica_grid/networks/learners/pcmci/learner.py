@@ -59,7 +59,7 @@ class Pcmci(Learner[PcmciSettings]):
 
     name = "pcmci"
     title = "PCMCI"
-    version = 2
+    version = 3
     settings = PcmciSettings
     axes = ("alpha", "ci_test")
     together = ("alpha",)
@@ -109,7 +109,7 @@ class Pcmci(Learner[PcmciSettings]):
         # How many links survive their first tests decides more, but only the search can tell.
         tests = allowed.sum() * (1 + 10 * np.sqrt(alphas).sum())
         size = rows / 40
-        each = {"parcorr": 4e-7, "gpdc": 1e-5 * size**2.5, "cmiknn": 2e-5 * size**2}
+        each = {"parcorr": 4e-7, "gpdc": 3e-5 * size**2, "cmiknn": 8e-5 * size**2}
         return float(3e-4 + tests * each.get(first.ci_test, 1e-2))
 
     def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:
