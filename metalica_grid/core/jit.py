@@ -1,8 +1,11 @@
 """The numba options that every kernel is compiled with."""
 
+import fcntl
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Releasing the GIL lets a worker answer the scheduler during a long kernel.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_LONGEST_WAIT, _NAP = 120.0, 0.02  # seconds; the other process may have been suspended
 
 
 class _SharedCache(FunctionCache):
@@ -21,9 +25,28 @@ class _SharedCache(FunctionCache):
     different CPUs or arguments, can take the same number, and later run each other's code.
     """
 
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self.turn = ExitStack()
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._choose_files(sig, target_context.codegen())
-        return super().load_overload(sig, target_context)
+        if (found := super().load_overload(sig, target_context)) is None and self._take_turn():
+            found = super().load_overload(sig, target_context)
+        return found
+
+    def _take_turn(self) -> bool:
+        """Wait while another process compiles this function, so that it is done only once."""
+        with suppress(OSError):  # some file systems have no locks
+            self._impl.locator.ensure_cache_path()
+            path = Path(f"{self._cache_file._index_path}.lock")
+            lock = self.turn.enter_context(path.open("a"))
+            for _ in range(int(_LONGEST_WAIT / _NAP)):
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return True
+                time.sleep(_NAP)
+        return False
 
     def save_overload(self, sig: Any, data: Any) -> None:
         self._choose_files(sig, data.codegen)
@@ -41,7 +64,14 @@ class _SharedCache(FunctionCache):
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder can be written to
-        dispatcher._cache = _SharedCache(function)
+        dispatcher._cache = cache = _SharedCache(function)
+        compile_ = dispatcher.compile
+
+        def compile_in_turn(signature: Any) -> Any:
+            with cache.turn:
+                return compile_(signature)
+
+        dispatcher.compile = compile_in_turn
     return cast(Function, dispatcher)
 
 

@@ -59,3 +59,19 @@ def test_code_is_reused_and_a_full_disk_costs_only_the_caching(fresh_kernel, tmp
     (tmp_path / "doubling.py").write_text(SOURCE.replace("2 *", "30 *"))
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", full)
     assert [fresh_kernel()(1), fresh_kernel()(1)] == [30, 30]
+
+
+def test_of_processes_that_start_together_only_one_compiles(cache, tmp_path):
+    script = (
+        "import doubling, sys; print(flush=True); sys.stdin.read(); doubling.double(1); "
+        "print(sum(doubling.double.stats.cache_misses.values()))"
+    )
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path}
+    options["env"] = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    workers = [subprocess.Popen([sys.executable, "-c", script], **options) for _ in range(3)]
+    for worker in workers:
+        worker.stdout.readline()
+    for worker in workers:
+        worker.stdin.close()
+    assert sorted(int(worker.stdout.read()) for worker in workers) == [0, 0, 1]
+    assert not any(worker.wait() for worker in workers)
