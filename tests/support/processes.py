@@ -17,13 +17,13 @@ def command(*arguments, **options):
 
 
 @contextmanager
-def started(log, *arguments, **options):
+def started(log, *arguments, through=(), **options):
     """Start a command in a process group of its own, as a terminal would."""
     # A shell ignores Ctrl-C for its background jobs, and the tests may be one.
     launch = "import signal, runpy; signal.signal(2, signal.default_int_handler); "
     launch += "runpy.run_module('metalica_grid', run_name='__main__')"
     with log.open("w") as output:
-        words = [sys.executable, "-c", launch, *map(str, arguments)]
+        words = [*through, sys.executable, "-c", launch, *map(str, arguments)]
         driver = psutil.Popen(words, stdout=output, stderr=output, process_group=0, **options)
     try:
         yield driver
