@@ -4,6 +4,7 @@ from metalica_grid.chains.question import Chains
 from metalica_grid.effects.question import Effects
 from metalica_grid.forecast.question import Forecasts
 from metalica_grid.knowledge.question import Mechanisms
+from metalica_grid.links.differences import Differences
 from metalica_grid.links.levels import Levels
 from metalica_grid.links.order import OrderInTime
 from metalica_grid.links.question import Links
@@ -17,6 +18,7 @@ QUESTIONS: list[Question] = [
     Levels(),
     OrderInTime(),
     Effects(),
+    Differences(),
     Replication(),
     Forecasts(),
     Mechanisms(),

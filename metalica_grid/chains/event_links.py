@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints, joined
 from metalica_grid.core.schema import unanswered
@@ -68,16 +69,17 @@ def event_links(
     }
 
 
-def _parents_slopes(adjusted: Adjusted, layer: str) -> Floats:
+def _parents_slopes(adjusted: Adjusted, layer: str) -> csc_array:
     """Give `[lag * variables + variable, target]`, from series without the events."""
     series, factors, _, parents = adjusted
     targets = np.flatnonzero(series.layer == layer)
-    slopes = np.zeros((2 * len(parents), len(targets)))
+    slopes = csc_array((2 * len(parents), len(targets)))
     if plain := model_matrix(series, layer):
         table = plain.given(factors, series, layer).table[:, : len(plain.visits)]
         for own, columns in controls_of(targets[parents[targets, 0] >= 0], parents):
-            places = np.searchsorted(targets, own)[:, None]
-            slopes[columns, places] = least_squares(table, columns, own)
+            places = np.broadcast_to(np.searchsorted(targets, own)[:, None], columns.shape)
+            fitted = least_squares(table, columns, own).ravel()
+            slopes += csc_array((fitted, (columns.ravel(), places.ravel())), slopes.shape)
     return slopes
 
 
@@ -98,7 +100,7 @@ def _tests(
     layers: list[Targets],
     event: str,
     steady: tuple[Floats, Floats],
-    slopes: dict[str, Floats],
+    slopes: dict[str, csc_array],
 ) -> Iterator[Arrays]:
     levels, changes = steady[0], steady[1].copy()
     compared = [(own, k) for own in layers for k in own.comparisons if k.event == event]
@@ -130,13 +132,13 @@ def _beyond_parents(
     comparison: Comparison,
     table: Floats,
     targets: Ints,
-    slopes: Floats,
+    slopes: csc_array,
     moved: Floats,
 ) -> Arrays:
     """Test the direct effect, and the direct one less its margin."""
     own_past = len(moved) + targets, np.arange(len(targets))
-    kept = table[:, own_past[0]] * slopes[own_past]
-    passed = table @ slopes - kept
+    persistence = csc_array((slopes[own_past], own_past), slopes.shape)
+    kept, passed = table @ persistence, table @ (others := slopes - persistence)
     left = np.where(np.isnan(layer.measured.values), np.nan, table[:, targets] - kept - passed)
     detected = comparison.detected(layer.measured)
     direct, beyond = (
@@ -147,11 +149,11 @@ def _beyond_parents(
     )
     opposed = np.sign(direct["effect"]) != np.sign(beyond["effect"])
     joint_p = np.maximum(np.maximum(direct["joint_p"], beyond["joint_p"]), opposed)
-    shares = slopes * np.tile(moved, 2)[:, None] * np.sign(moved[targets])
-    shares[own_past] = 0
+    shares = csc_array(others * np.tile(moved, 2)[:, None] * np.sign(moved[targets]))
     # As for any link, parents explain an effect only if they pass on more than is left.
     explained = shares.sum(axis=0) > direct["effect"] * np.sign(moved[targets])
-    passed_by = np.where(explained & shares.any(axis=0), shares.argmax(axis=0) % len(moved), -1)
+    explained &= (shares > 0).sum(axis=0) > 0
+    passed_by = np.where(explained, shares.argmax(axis=0) % len(moved), -1)
     return direct | {"joint_p": joint_p, "passed_by": passed_by, "target": targets}
 
 

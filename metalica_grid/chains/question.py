@@ -22,7 +22,7 @@ from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question, 
 from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
-_VERSION = 6
+_VERSION = 7
 
 
 class Chains(Question):
@@ -35,9 +35,10 @@ class Chains(Question):
         for links in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
             if (several := len(links.cell["omics"]) > 1) or designed:
                 totals = [one for one in earlier["effects"] if one.kind == TOTALS]
-                needs = [links.blocks[0], *(one.blocks[-1] for one in (links, *totals))]
+                answers = [one.blocks[-1] for one in (links, *totals)]
                 found.append(Work(self.name, links.cell, links.problem, _VERSION))
-                found[-1].step(steps.find_chains, needs, links.tasks[-1].seconds / 2)
+                seconds = links.tasks[-1].seconds / 2
+                found[-1].step(steps.find_chains, links.blocks[:1], seconds, answers)
             found += _controls(setup, links) if several else ()
         return found
 
@@ -70,8 +71,7 @@ def _controls(setup: Setup, real: Work) -> Iterator[Work]:
         cell = {**real.cell, "swap": swap}
         work = Work("links/swapped", cell, problem, _VERSION + planning.VERSION)
         planning.add_fits(setup, work, fit_to_count)
-        counting = planning.seconds(setup, problem, 1 / 4)
-        work.step(steps.count_findings, work.blocks, counting, **planning.known_of(setup, work))
+        planning.add_rating(setup, work, steps.count_findings, work.blocks, 1 / 4)
         yield work
 
 

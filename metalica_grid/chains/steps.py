@@ -27,9 +27,10 @@ from metalica_grid.data.series import Series
 from metalica_grid.effects.targets import all_targets
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.arrays import KNOWLEDGE_ARRAYS
-from metalica_grid.links.fit.blocks import Fits, lined_up
+from metalica_grid.links.fit.blocks import lined_up
 from metalica_grid.links.rate.grading import graded
-from metalica_grid.question.tasks import Answer
+from metalica_grid.links.rate.interpretation import is_graded_by
+from metalica_grid.question.tasks import Answer, Reader
 
 _SEARCHED = (
     *("lag", "source", "target", "p", "q", "local_fdr", "grade", "set", "share", "listed"),
@@ -38,15 +39,17 @@ _SEARCHED = (
 
 
 def find_chains(
-    series: Series, allowed: Bools, adjusted: Answer, rated: Answer, effects: Answer | None = None
+    series: Series, allowed: Bools, adjusted: Answer, rated: Reader, totals_of: Reader | None = None
 ) -> Answer:
     """Add the links from events, seek each effect's routes, and rate the chains of links."""
-    own, ends, stored = Adjusted.of(series, adjusted), series.ends, rated.pop("links")
+    own, ends = Adjusted.of(series, adjusted), series.ends
+    effects = totals_of(lambda *_: True) if totals_of else {}
     measured = all_targets(series) if effects else ()
     layers = [one for one in measured if one.names[0] in series.variables.place]
     from_events = event_links(series, layers, own, effects) if effects and series.events else {}
+    stored = rated(lambda part, _: part == "links")["links"]  # only now, as it may be large
     from_events = from_events and _like(stored, from_events)
-    totals = assigned_effects(series, effects or {})
+    totals = assigned_effects(series, effects)
     behind = behind_effects(series, layers, totals, stored)
     both = stored, from_events
     links = joined({key: one[key] for key in _SEARCHED if key in one} for one in both)
@@ -68,10 +71,10 @@ def find_chains(
 
 
 def count_findings(
-    series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any
+    series: Series, allowed: Bools, adjusted: Answer, *blocks: Reader, **known: Any
 ) -> Answer:
     """Rate links and their round trips, and keep nothing but how many there are of each grade."""
-    links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
+    links, fits, _ = lined_up(allowed, blocks, is_graded_by)
     links |= graded(links, fits, series.variables, adjusted["persistent"], **known)
     del fits
     rules = rules_of(links, series.layer)

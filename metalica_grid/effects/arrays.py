@@ -90,17 +90,6 @@ EVENT_ARRAYS = {
     "q": Array(("event", "target"), "the false discovery rate of the claim that it changes"),
     "subjects": Array(("event", "target"), "the subjects that were seen in a window", 0),
 }
-_PAIR, _GROUP = ("link", "groups"), ("link", "group")
-DIFFERENCE_ARRAYS = {
-    "source": Array(("link",), "the link's source", ""),
-    "target": Array(("link",), "the link's target", ""),
-    "lag": Array(("link",), "the link's lag", -1),
-    **estimate_arrays(_PAIR, "the first group's direct slope, less the second's", "difference"),
-    "q": Array(_PAIR, "the false discovery rate of the claim that the link differs"),
-    "effect": Array(_GROUP, "the direct slope within the group's subjects"),
-    "effect_low": Array(_GROUP, "the lower end of its 95% interval"),
-    "effect_high": Array(_GROUP, "the upper end of its 95% interval"),
-}
 
 
 def as_matrices(schema: Schema, frames: Sequence[pd.DataFrame]) -> Arrays:

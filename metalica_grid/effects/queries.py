@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from metalica_grid.core.arrays import Names
 from metalica_grid.data.grades import LEVEL
@@ -22,7 +20,7 @@ from metalica_grid.effects.arrays import (
 from metalica_grid.effects.conditions import PER_UNIT, PRESENT
 from metalica_grid.io.stores.evidence import Evidence, read_once
 from metalica_grid.question.answers import Answers, with_parameters
-from metalica_grid.question.protocol import Rows, Table, found_and_best
+from metalica_grid.question.protocol import Rows, Table
 from metalica_grid.stats.estimates import half_width, p_value
 
 _ESTIMATE = ("low", "high", "p", "q")
@@ -47,10 +45,6 @@ _ENDS = {
     "variable": ["cause", "event", "level", "target", "via", "predictor"],
 }
 _SERIES_OF = {"courses": [*KEY, "target"], "means": ["target"]}
-_DIFFERENCE_COLUMNS = (
-    *("source", "target", "lag", "groups", "difference", *_ESTIMATE, "first_effect", "first_low"),
-    *("first_high", "second_effect", "second_low", "second_high", "omics", "se", "df"),
-)
 
 
 class EffectQueries(Answers):
@@ -165,21 +159,6 @@ class EffectQueries(Answers):
         names = list(dict.fromkeys(names))
         return [names[at] for at in self._found(asked, names, kind)]
 
-    @with_parameters
-    def differences(
-        self, *, variable: Any = None, max_q: float | None = None, top: int | None = None
-    ) -> pd.DataFrame:
-        """List how each link differs between each pair of groups, strongest evidence first.
-
-        The columns are those of differences.csv, with each group's effect. It has no rows if the
-        study has no groups.
-
-        Examples
-        --------
-        >>> differing = results.differences(max_q=0.1)
-        """
-        return self._filtered(difference_table(self.evidence), variable, max_q, top)
-
 
 def with_intervals(rows: pd.DataFrame) -> pd.DataFrame:
     keys = "mean" if "mean" in rows else "effect", "se", "df"
@@ -253,32 +232,9 @@ def _timed_rows(name: str, results: EffectQueries) -> Rows:
     return Rows(lambda _size, most: iter([table[: max(most, needed)]]), len(table))
 
 
-@read_once
-def difference_table(evidence: Evidence) -> pd.DataFrame:
-    frames = []
-    for subset, node in _nodes(evidence, "differences"):
-        for at, pair in enumerate(combinations(node["group"].values, 2)):
-            frame = node.drop_dims("group").isel(groups=at).to_dataframe().assign(omics=subset)
-            for side, group in zip(("first", "second"), pair, strict=True):
-                for key in ("effect", "effect_low", "effect_high"):
-                    column = f"{side}_{key.removeprefix('effect_')}"
-                    frame[column] = node[key].sel(group=group).values
-            frames.append(frame)
-    return _by_q(frames, _DIFFERENCE_COLUMNS)
-
-
-def _nodes(evidence: Evidence, name: str) -> list[tuple[str, xr.Dataset]]:
-    return [(one, node) for one in evidence.richest if (node := evidence.node(f"{one}/{name}"))]
-
-
 def _by_q(frames: list[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
     frame = pd.concat(frames).reindex(columns=columns) if frames else pd.DataFrame(columns=columns)
     return frame.sort_values(["q", "p"], kind="stable", ignore_index=True)
-
-
-def _difference_rows(results: Answers) -> Rows:
-    table = difference_table(results.evidence)
-    return Rows(lambda _size, most: found_and_best([table], most), len(table))
 
 
 TABLES = (
@@ -287,5 +243,4 @@ TABLES = (
     *(Table(name, paged=partial(_timed_rows, name)) for name in ("courses", "means")),
     Table("responses"),
     Table("predictors"),
-    Table("differences", paged=_difference_rows),
 )

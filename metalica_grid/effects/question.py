@@ -1,17 +1,13 @@
 """What each treatment did, and how links differ between groups, as a question."""
 
-from collections.abc import Sequence
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from metalica_grid.core.arrays import Arrays, Names
 from metalica_grid.core.schema import declared, labels, table_node
-from metalica_grid.data.layers import Role, Variables, richest
+from metalica_grid.data.layers import Role, richest
 from metalica_grid.effects.arrays import (
-    DIFFERENCE_ARRAYS,
     EFFECT_ARRAYS,
     EVENT_ARRAYS,
     MATRICES,
@@ -20,7 +16,6 @@ from metalica_grid.effects.arrays import (
     matrix_node,
 )
 from metalica_grid.effects.courses import over_time
-from metalica_grid.effects.differences import link_differences
 from metalica_grid.effects.predictors import who_responds
 from metalica_grid.effects.queries import TABLES, with_intervals
 from metalica_grid.effects.totals import total_effects
@@ -46,18 +41,10 @@ class Effects(Question):
             totals = found[0].step(total_effects)
             found[1].step(over_time)
             found[2].step(who_responds, [totals])
-        for links in tested if len(design.groups) > 1 else ():
-            found.append(Work("differences", links.cell, links.problem, _VERSION))
-            found[-1].step(link_differences, links.blocks[-1:], links.tasks[-1].seconds)
         return found
 
     def nodes(self, setup: Setup, answered: Answered) -> Nodes:
         for work, answer in ((work, answer) for work, answer in answered if answer):
-            if work.kind == "differences":
-                ends = setup.whole.ends.take(setup.ends_of(work.problem))
-                node = _differences(answer, ends, setup.whole.design.groups)
-                yield f"{work.cell['omics']}/differences", node
-                continue
             for name, arrays in ({TOTALS: answer} if work.kind == TOTALS else answer).items():
                 if arrays and name in MATRICES:
                     yield name, matrix_node(MATRICES[name], arrays)
@@ -79,9 +66,3 @@ def _events(effects: Arrays, events: Names, targets: Names) -> xr.Dataset:
     rows["subjects"] = rows["subjects"].fillna(0).astype(int)
     arrays = {name: rows[name].to_numpy().reshape(len(events), -1) for name in EVENT_ARRAYS}
     return declared(EVENT_ARRAYS, arrays, event=events, target=targets)
-
-
-def _differences(differences: Arrays, ends: Variables, groups: Sequence[str]) -> xr.Dataset:
-    named = {end: ends.names[differences[end]] for end in ("source", "target")}
-    pairs = labels(f"{first} vs {second}" for first, second in combinations(groups, 2))
-    return declared(DIFFERENCE_ARRAYS, differences | named, group=labels(groups), groups=pairs)

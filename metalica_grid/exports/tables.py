@@ -14,17 +14,16 @@ from metalica_grid.question.protocol import Rows, Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PAGE_ROWS = 50_000
-MOST_ROWS_OF_NOISE = 250_000
 
 
 def write_table(table: Table, rows: Rows, folder: Path) -> str:
     """Return a sentence that says how the table was shortened, if it was."""
-    written = write_csv(rows.pages(_PAGE_ROWS, MOST_ROWS_OF_NOISE), folder / f"{table.name}.csv")
+    written = write_csv(rows.pages(_PAGE_ROWS, table.most_noise), folder / f"{table.name}.csv")
     if written >= rows.length:
         return ""
     return (
         f"{table.name}.csv has all that was found, and the rest only up to row "
-        f"{MOST_ROWS_OF_NOISE:,}. In Python, results.{table.query}() has every row."
+        f"{table.most_noise:,}. In Python, results.{table.query}() has every row."
     )
 
 

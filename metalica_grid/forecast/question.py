@@ -32,7 +32,7 @@ class Forecasts(Question):
         options = {"folds": folds, "seed": setup.study.seed}
         skill.step(
             steps.judge,
-            [skill.step(steps.fit_fold, (), seconds, fold=k, **options) for k in range(folds)],
+            [skill.step(steps.fit_fold, (), seconds, (), fold=k, **options) for k in range(folds)],
         )
         return [model, skill]
 

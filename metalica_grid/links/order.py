@@ -12,11 +12,12 @@ from metalica_grid.data.layers import richest
 from metalica_grid.data.series import Series
 from metalica_grid.data.swaps import Shuffle
 from metalica_grid.links import planning, steps
-from metalica_grid.links.fit.blocks import Fits, lined_up
+from metalica_grid.links.fit.blocks import lined_up
 from metalica_grid.links.rate.grading import graded
+from metalica_grid.links.rate.interpretation import is_graded_by
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
 from metalica_grid.question.setup import Setup
-from metalica_grid.question.tasks import Answer, Work
+from metalica_grid.question.tasks import Answer, Reader, Work
 
 SHUFFLED_ARRAYS = {
     "n_lagged": Array(("row",), "lagged links of any grade, with each subject's visits shuffled", 0)
@@ -32,8 +33,7 @@ class OrderInTime(Question):
             work = Work("links/shuffled", real.cell, real.problem, planning.VERSION)
             planning.add_fits(setup, work, steps.fit_to_count, Shuffle(setup.study.seed))
             if real.cell["omics"] in richest(setup.omics) and len(work.tasks) > 1:
-                counting = planning.seconds(setup, real.problem, 1 / 8)
-                work.step(count_lagged, work.blocks, counting, **planning.known_of(setup, work))
+                planning.add_rating(setup, work, count_lagged, work.blocks, 1 / 8)
                 found.append(work)
         return found
 
@@ -44,9 +44,9 @@ class OrderInTime(Question):
 
 
 def count_lagged(
-    series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any
+    series: Series, allowed: Bools, adjusted: Answer, *blocks: Reader, **known: Any
 ) -> Answer:
     lagged = allowed & (np.arange(2) == 1)[:, None, None]
-    links, fits = lined_up(lagged, [Fits(**one) for one in blocks])
+    links, fits, _ = lined_up(lagged, blocks, is_graded_by)
     grade = graded(links, fits, series.variables, adjusted["persistent"], **known)["grade"]
     return {"n_lagged": np.array([np.count_nonzero(grade > Grade.NONE)])}

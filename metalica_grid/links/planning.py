@@ -1,7 +1,7 @@
 """Which links are tested in a subset, and in which tasks."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from math import ceil
 from typing import Any
@@ -16,9 +16,10 @@ from metalica_grid.links import steps
 from metalica_grid.question.setup import Request, Setup
 from metalica_grid.question.tasks import Answer, Problem, Work
 
-VERSION = 10
+VERSION = 11
 # Past this, a subset that a richer one contains is tested only where the networks need it.
 MOST_LINKS_OF_A_POORER_SUBSET = 2_000_000
+_FEW_LINKS = 20_000  # whose fits take a few megabytes, and are kept
 _LINKS_IN_A_BLOCK = 700_000  # a few seconds of work, of which little goes on its model matrices
 
 
@@ -62,7 +63,7 @@ def rules_in(setup: Setup, problem: Problem) -> dict[Rule, tuple[Ints, Ints]]:
 def seconds(setup: Setup, problem: Problem, share: float) -> float:
     """Size a step by its share of the links. A variable is as much work as some tens of those."""
     links = share * np.count_nonzero(problem.allowed) + 40 * len(problem.variables)
-    return 3e-9 * links * (len(setup.whole.subject) + 400)
+    return 1.5e-9 * links * (len(setup.whole.subject) + 400)
 
 
 def add_fits(
@@ -74,6 +75,7 @@ def add_fits(
 ) -> None:
     """Adjust a cohort, by default the swap in the work's cell, and `fit` its links in blocks."""
     problem, layers = work.problem, layers_in(work.cell["omics"], setup.letters)[1:]
+    work.bulky = int(np.count_nonzero(problem.allowed)) > _FEW_LINKS
     cohort = cohort or Swap(layers, setup.study.seed, work.cell.get("swap", 0))
     adjusted = work.step(steps.adjust, (), seconds(setup, problem, 1 / 2), cohort=cohort)
     # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
@@ -88,7 +90,15 @@ def add_fits(
                 work.step(fit, [adjusted], each, rule=rule, targets=own, **options)
 
 
-def known_of(setup: Setup, work: Work) -> dict[str, Any]:
+def add_rating(
+    setup: Setup, work: Work, rate: Callable[..., Answer], blocks: Sequence[str], share: float
+) -> str:
+    """Rate the `blocks` that `add_fits` has added."""
+    size = seconds(setup, work.problem, share)
+    return work.step(rate, blocks[:1], size, blocks[1:], **_known_of(setup, work))
+
+
+def _known_of(setup: Setup, work: Work) -> dict[str, Any]:
     """Give what the rating takes beside the fits."""
     layer, variables, kept = setup.whole.layer, work.problem.variables, None
     if is_narrowed(setup, work):

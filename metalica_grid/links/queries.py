@@ -9,7 +9,7 @@ from metalica_grid.data.grades import LINK_GRADES
 from metalica_grid.links.listing import LinkFilter
 from metalica_grid.links.tables import factor_table, link_pages
 from metalica_grid.question.answers import Answers, with_parameters
-from metalica_grid.question.protocol import Pages, Rows, Table
+from metalica_grid.question.protocol import MOST_LINKS_OF_NOISE, Pages, Rows, Table
 
 _BASES = {
     "within subjects": "changes within subjects",
@@ -82,7 +82,12 @@ def _link_rows(results: Answers) -> Rows:
 
 
 TABLES = (
-    Table("links", exists=lambda results: results.has_tests, paged=_link_rows),
+    Table(
+        "links",
+        exists=lambda results: results.has_tests,
+        paged=_link_rows,
+        most_noise=MOST_LINKS_OF_NOISE,
+    ),
     Table("factors"),
 )
 

@@ -9,14 +9,15 @@ import xarray as xr
 from metalica_grid.core.arrays import Arrays
 from metalica_grid.core.errors import some
 from metalica_grid.core.schema import declared, unanswered
+from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.layers import Variables, richest
 from metalica_grid.data.series import Series
-from metalica_grid.io.stores.evidence import rule_nodes
+from metalica_grid.io.stores.evidence import round_noise, rule_nodes
 from metalica_grid.links import planning, steps
 from metalica_grid.links.adjust.amounts import adds_up
 from metalica_grid.links.adjust.resemblance import described
 from metalica_grid.links.arrays import FACTOR_ARRAYS, KNOWLEDGE_ARRAYS, LINK_ARRAYS
-from metalica_grid.links.fit.blocks import lined_up
+from metalica_grid.links.fit.blocks import allowed_links
 from metalica_grid.links.queries import TABLES
 from metalica_grid.question.protocol import Answered, Earlier, Nodes, Question
 from metalica_grid.question.setup import Request, Setup, too_wide
@@ -43,8 +44,7 @@ class Links(Question):
             found.append(work := Work(self.name, {"omics": subset}, problem, planning.VERSION))
             compared = groups if groups > 1 and subset in richest(setup.omics) else 0
             planning.add_fits(setup, work, steps.fit, groups=compared)
-            rating = planning.seconds(setup, problem, 1 / 6)
-            work.step(steps.rate, work.blocks, rating, **planning.known_of(setup, work))
+            planning.add_rating(setup, work, steps.rate, work.blocks, 1 / 6)
         return found
 
     def remarks(self, setup: Setup, work: Sequence[Work]) -> Iterator[str]:
@@ -69,7 +69,7 @@ class Links(Question):
         for work, answer in answered:
             yield (subset := work.cell["omics"]), xr.Dataset()
             if answer is None:  # its links are listed without any answer
-                links, _ = lined_up(work.problem.allowed, [])
+                links, _ = allowed_links(work.problem.allowed)
                 links |= unanswered(LINK_ARRAYS, len(links["lag"]))
                 yield from link_nodes(setup, work, links)
                 continue
@@ -87,6 +87,11 @@ def link_nodes(setup: Setup, work: Work, links: Arrays) -> Nodes:
     links |= {end: places[links[end]] for end in ("source", "target", "explained_by")}
     if setup.known is not None:
         links["known"] = setup.known[links["source"], links["target"]]
+    if work.bulky:
+        round_noise(
+            links,
+            (links["grade"] == 0) & ~(np.fmin(links["q"], links["association_q"]) <= 2 * LEVEL),
+        )
     return rule_nodes(work.cell["omics"], links, setup.whole.ends, LINK_ARRAYS | KNOWLEDGE_ARRAYS)
 
 

@@ -15,10 +15,10 @@ from metalica_grid.data.twins import twins_among
 from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
 from metalica_grid.links.adjust.amounts import adds_up, on_its_scale
 from metalica_grid.links.adjust.counting import counting_noise
-from metalica_grid.links.fit.blocks import Fits, fitted, lined_up
+from metalica_grid.links.fit.blocks import fitted, lined_up
 from metalica_grid.links.rate.grading import graded
-from metalica_grid.links.rate.interpretation import DETAILS, interpreted
-from metalica_grid.question.tasks import Answer
+from metalica_grid.links.rate.interpretation import interpreted, is_graded_by
+from metalica_grid.question.tasks import Answer, Reader, only
 
 _OWN = {"source", "share", "listed", "prior"}  # what a link has apart from its test
 
@@ -47,22 +47,21 @@ def fit(
 
 def fit_to_count(series: Series, allowed: Bools, adjusted: Answer, **block: Any) -> Answer:
     """Fit links that are only to be counted. What no grade depends on is not worth the disk."""
-    parts = fit(series, allowed, adjusted, **block).items()
-    return {part: {key: own[key] for key in own if key not in DETAILS} for part, own in parts}
+    return only(fit(series, allowed, adjusted, **block), is_graded_by)
 
 
-def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Answer, **known: Any) -> Answer:
+def rate(series: Series, allowed: Bools, adjusted: Answer, *blocks: Reader, **known: Any) -> Answer:
     """Give each link its error rates and grade, its effect, and why it is not direct."""
-    links, fits = lined_up(allowed, [Fits(**one) for one in blocks])
+    links, fits, places = lined_up(allowed, blocks, is_graded_by)
     links |= graded(links, fits, series.variables, adjusted["persistent"], **known)
-    links |= interpreted(links, fits)
+    links |= interpreted(links, fits, blocks, places)
     _share_among_twins(links, twins_among(series.values, series.layer))
     for rule, rows in rows_by_rule(links, series.layer).items() if series.predicted else ():
         if is_circular(series, rule):
             links["why_not_direct"][rows] = Reason.PREDICTED
     scores = {part: adjusted[part][-1] for part in ("within", "between")}
     scores["loading"] = adjusted["loadings"]
-    return {"links": links, "groups": fits.groups, "factors": scores}
+    return {"links": links, "factors": scores}
 
 
 def _share_among_twins(links: Arrays, twins: list[Ints]) -> None:

@@ -35,7 +35,7 @@ def link_pages(
     evidence: Evidence, subsets: Sequence[str], wanted: LinkFilter, rows: int | None = None
 ) -> Pages:
     """List the subsets' links, surest first, `rows` at a time or else whole."""
-    tables = list(map(evidence.links, subsets))
+    tables = [evidence.links(one, wanted.variables) for one in subsets]
     table, row = surest_first(tables, wanted)
     for page in np.split(np.arange(len(row)), range(rows, len(row), rows) if rows else []):
         parts = [taken(own, row[page][table[page] == at]) for at, own in enumerate(tables)]

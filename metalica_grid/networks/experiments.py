@@ -99,7 +99,9 @@ def _add_skill(setup: Setup, experiment: Experiment, stem: str) -> None:
         )
         name = digest("skill", stem, fold, study.min_support)
         seconds = FEWEST_SUBJECTS * learner.cost(setup.given(problem), problem.allowed, [settings])
-        experiment.tasks.append(Task(Step("network_skill", (name,), (), compute), problem, seconds))
+        experiment.tasks.append(
+            Task(Step("network_skill", (name,), (), compute, 0), problem, seconds)
+        )
 
 
 def _problems(setup: Setup, views: Sequence[View]) -> dict[tuple[View, str, str], Problem]:

@@ -16,6 +16,8 @@ from metalica_grid.data.layers import Variables
 from metalica_grid.question.setup import Request, Setup
 from metalica_grid.question.tasks import Answer, Saved, Task, Work
 
+MOST_LINKS_OF_NOISE = 20_000
+
 Pages = Iterator[pd.DataFrame]
 Earlier = Mapping[str, Sequence[Work]]  # by question
 Answered = Iterable[tuple[Work, Answer | None]]  # None if the work failed
@@ -58,6 +60,7 @@ class Table:
     exists: Callable[[Any], bool] | None = None  # by default, if there are tests and it has rows
     paged: Callable[[Any], Rows] | None = None  # by default, it is its method's answer
     in_workbook: bool = True
+    most_noise: int = 250_000  # the row past which its file lists only what was found
 
     @property
     def query(self) -> str:

@@ -1,6 +1,7 @@
 """The units of a question's work. They know nothing of Dask or files."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +17,24 @@ from metalica_grid.data.series import Series
 from metalica_grid.io.stores.cube import experiment_name
 
 Answer = dict[str, Any]  # arrays by name, which may be grouped in dictionaries of their own
-Saved = Mapping[str, Answer]  # by the name of its block
+Wanted = Callable[[str, str], bool]  # given an array's group, or "", and its name
+Reader = Callable[[Wanted], Answer]  # gives some arrays of a block, each at most once
+
+
+class Saved(Mapping[str, Answer]):
+    """Answers, by the name of their block."""
+
+    @abstractmethod
+    def part(self, name: str, wanted: Wanted) -> Answer:
+        """Give only some arrays of one, since all of them may not fit in memory."""
+
+
+def only(answer: Answer, wanted: Wanted, group: str = "") -> Answer:
+    return {
+        key: only(own, wanted, key) if isinstance(own, dict) else own
+        for key, own in answer.items()
+        if isinstance(own, dict) or wanted(group, key)
+    }
 
 
 def digest(*parts: Any) -> str:
@@ -78,12 +96,16 @@ class Step:
     names: tuple[str]
     needs: tuple[str, ...]
     compute: Callable[..., Answer]
+    whole: int  # how many of its needs it is given whole. It gets a Reader for each of the rest.
 
     def run(self, data: Series, allowed: Bools, saved: Saved) -> Iterator[tuple[str, Answer]]:
-        if None in (earlier := [saved.get(name) for name in self.needs]):
+        if self.names[0] in saved:
+            return
+        earlier = [saved.get(name) for name in self.needs[: self.whole]]
+        if None in earlier or not all(name in saved for name in self.needs[self.whole :]):
             raise RuntimeError("an earlier step's file is missing")
-        if self.names[0] not in saved:
-            yield self.names[0], self.compute(data, allowed, *earlier)
+        readers = (partial(saved.part, name) for name in self.needs[self.whole :])
+        yield self.names[0], self.compute(data, allowed, *earlier, *readers)
 
 
 @dataclass
@@ -95,6 +117,7 @@ class Work:
     problem: Problem
     version: int = 1  # raise it whenever the same input would give another answer
     tasks: list[Task] = field(default_factory=list)  # each after those that it needs
+    bulky: bool = False  # its blocks are large for the time they take, and are not kept once used
 
     @property
     def name(self) -> str:
@@ -110,11 +133,16 @@ class Work:
         compute: Callable[..., Answer],
         needs: Sequence[str] = (),
         seconds: float = 0.1,
+        in_parts: Sequence[str] = (),
         **options: Any,
     ) -> str:
-        """Add `compute(series, allowed, *answers that it needs, **options)`, and name its block."""
+        """Add `compute(series, allowed, *answers that it needs, **options)`, and name its block.
+
+        After those answers, it gets a Reader for each of the blocks that it needs `in_parts`.
+        """
+        whole, needs = len(needs), (*needs, *in_parts)
         function = compute.__module__, compute.__qualname__
         name = digest(function, self.version, self.problem.digest, needs, options)
-        job = Step(self.kind.replace("/", "_"), (name,), tuple(needs), partial(compute, **options))
+        job = Step(self.kind.replace("/", "_"), (name,), needs, partial(compute, **options), whole)
         self.tasks.append(Task(job, self.problem, seconds))
         return name

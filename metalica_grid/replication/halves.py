@@ -44,7 +44,7 @@ _KEPT = (
 )
 
 
-def links_in_half(series: Series, allowed: Bools, *fitted: Answer, **known: Any) -> Answer:
+def links_in_half(series: Series, allowed: Bools, *fitted: Any, **known: Any) -> Answer:
     links = rate(series, allowed, *fitted, **known)["links"]
     return {key: links.get(key, np.full(len(links["lag"]), np.nan)) for key in _KEPT}
 

@@ -35,12 +35,12 @@ class Replication(Question):
             )
         for real in (one for one in earlier["links"] if one.cell["omics"] in richest(setup.omics)):
             found.append(work := Work("replication/links", real.cell, real.problem, real.version))
-            rated, known = [], planning.known_of(setup, work)
+            rated = []
             for half in both:
                 first = len(work.blocks)
                 planning.add_fits(setup, work, steps.fit, half)
-                seconds = real.tasks[-1].seconds
-                rated.append(work.step(halves.links_in_half, work.blocks[first:], seconds, **known))
+                blocks = work.blocks[first:]
+                rated.append(planning.add_rating(setup, work, halves.links_in_half, blocks, 1 / 6))
             work.step(halves.links_beside, rated)
         return found
 

@@ -87,7 +87,8 @@ def _tested(
     best = results.links(omics=results.richest, top=MOST_FOUND + MOST_OTHERS + 1).dropna(subset="q")
     best = with_claims(results, best)
     yield "links", "links", best.assign(found=best["claim"] == "direct", rate=best["q"])
-    yield "differences", "differences", _by_q(results.differences().dropna(subset="q"))
+    differences = results.differences(top=MOST_FOUND + MOST_OTHERS + 1)
+    yield "differences", "differences", _by_q(differences.dropna(subset="q"))
     yield "leads", "chains", chains[leads].assign(found=True, rate=np.nan)
     for name, own in {
         "associations": richest & grade.isin(["one of a set", "associated"]),

@@ -32,6 +32,7 @@ from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.io.stores.series import visit_table
 from metalica_grid.knowledge.queries import KnowledgeQueries
 from metalica_grid.links.arrays import LINK_ARRAYS
+from metalica_grid.links.difference_queries import DifferenceQueries
 from metalica_grid.links.queries import LinkQueries
 from metalica_grid.networks.finding_queries import NetworkQueries
 from metalica_grid.networks.unrolling.queries import experiments
@@ -51,7 +52,7 @@ _NOTEBOOK_COLUMNS = ["source", "via", "target", "q", "grade", "signs", "lag", "e
 _AUDIT = Table("audit", exists=lambda _: True, paged=lambda results: _audit_rows(results.audit()))
 
 
-class Results(LinkQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
+class Results(LinkQueries, DifferenceQueries, EffectQueries, KnowledgeQueries, NetworkQueries):
     """The answers to a study's questions. Get them from `run`, `test` or `open_results`.
 
     In every query, None means no filter, and an unknown label raises InputError.

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import kernel, summing_kernel
+from metalica_grid.core.jit import summing_kernel
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
 # takes the rows as independent. It is far steadier, and guards against rare features, whose spikes
@@ -80,7 +80,7 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
         total, of_levels = total + own, of_levels + (z[unit] * y[unit]) ** 2
         spread, freedom = spread + sums[5, unit], freedom + max(units.sizes[unit] - 1, 0.0)
         noise[unit], y[unit], x[unit] = own, z[unit] * y[unit], z[unit] * x[unit]
-    subjects = np.count_nonzero(noise) if units.subjects == len(noise) else _subjects(noise, units)
+    subjects = _subjects(noise, units)
     for unit, head in enumerate(units.head):
         for row in (0, 1, 7, 8, 9):
             if head != unit:
@@ -108,10 +108,16 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
     out[9], out[10] = between, jackknife_error(units.inflation[1] * moved_between, carrying)
 
 
-@kernel
+@summing_kernel
 def _subjects(noise: Floats, units: Units) -> float:
+    """Count those that carry any evidence. Mostly each is one unit."""
+    total = 0.0
+    if units.subjects == len(noise):
+        for own in noise:
+            total += own != 0
+        return total
     counted = np.zeros(units.subjects)
     for unit, subject in enumerate(units.subject):
-        if noise[unit]:
-            counted[subject] = 1
-    return float(counted.sum())
+        if noise[unit] and not counted[subject]:
+            counted[subject], total = 1, total + 1
+    return total

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -255,14 +256,14 @@ class Dying(Dbn):
 
 
 def test_a_worker_that_dies_costs_at_most_its_own_experiment(tmp_path, monkeypatch, capsys):
-    def dying_once(*arguments, write=stores._write):
+    def dying_once(*arguments, write=stores._write_series):
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os._exit(1)
         return write(*arguments)
 
     monkeypatch.setitem(LEARNERS, "dbn", Dying())
-    monkeypatch.setattr(stores, "_write", dying_once)
+    monkeypatch.setattr(stores, "_write_series", dying_once)
     study = write_study(tmp_path, '[grid]\nomics = "T"\n[methods.dbn]\n[methods.pcmci]')
     with pytest.warns(mg.FailedExperimentsWarning, match="worker died"):
         results = mg.run(mg.load_study(study), tmp_path / "out", workers=1)
@@ -358,7 +359,6 @@ def test_tables_written_a_page_at_a_time_equal_the_queries(run, monkeypatch):
 
 def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "_PAGE_ROWS", 7)
-    monkeypatch.setattr(tables, "MOST_ROWS_OF_NOISE", 10)
     results = demo[0]
     links, unrollings = results.links(), results.ranked_unrollings()
     for name, whole, found in (
@@ -367,7 +367,8 @@ def test_a_long_table_keeps_what_was_found_and_the_best_of_the_rest(demo, tmp_pa
     ):
         expected = whole[found | (whole.index < 10)]
         assert 10 < len(expected) < len(whole)
-        note = tables.write_table(table := results.tables[name], table.rows(results), tmp_path)
+        table = replace(results.tables[name], most_noise=10)
+        note = tables.write_table(table, table.rows(results), tmp_path)
         assert (tmp_path / f"{name}.csv").read_text() == expected.to_csv(index=False)
         assert f"{name}.csv has all that was found" in note
     assert not results.shortened

@@ -140,7 +140,7 @@ def test_a_handover_that_is_cut_off_anywhere_still_opens_and_is_finished(
     staged = {}
 
     def staging_once(folder, parts, *share):
-        seed = parts["series.zarr"].args[0].args[0].study.seed
+        seed = parts["series.zarr"].args[0].study.seed
         if seed not in staged:
             staged[seed] = stage(folder, parts, *share)
             shutil.copytree(folder.next, tmp_path / f"staged{seed}")

@@ -88,7 +88,7 @@ def test_a_disk_that_the_workers_fill_with_results_keeps_the_last_ones(disk, sma
 
 def test_a_worker_that_cannot_save_gives_the_advice_as_its_reason(disk, client):
     def save():
-        job = Step("step", ("block",), (), lambda *_: {"values": np.zeros(9)})
+        job = Step("step", ("block",), (), lambda *_: {"values": np.zeros(9)}, 0)
         return TaskFiles(disk).perform(job, None, None)["block"]
 
     fill(disk)

@@ -1,5 +1,6 @@
 """The link tests, against least squares, brute force and planted truth."""
 
+from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
@@ -23,6 +24,7 @@ from metalica_grid.links.fit.feedback import blind_to_feedback
 from metalica_grid.links.fit.matrix import model_matrix
 from metalica_grid.links.rate.least_effect import leak_size
 from metalica_grid.links.steps import rate
+from metalica_grid.question.tasks import only
 from metalica_grid.stats import fdr as rates
 from metalica_grid.stats.moderation import moderated
 
@@ -47,7 +49,15 @@ def assessed(values, links, layer=None, time=None):
         fitted(*Adjusted.of(cohort, prepared), allowed, own.to_numpy())._asdict()
         for _, own in rules
     ]
-    rated = rate(cohort, allowed, prepared, *blocks, priors={}, shares={}, kept=None)
+    rated = rate(
+        cohort,
+        allowed,
+        prepared,
+        *(partial(only, one) for one in blocks),
+        priors={},
+        shares={},
+        kept=None,
+    )
     return SimpleNamespace(**rated["links"], prepared=prepared)
 
 

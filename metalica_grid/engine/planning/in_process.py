@@ -1,28 +1,37 @@
 """Performing a plan's tasks in this process, with no files."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from threadpoolctl import threadpool_limits
 
 from metalica_grid.engine.planning.plan import Plan
-from metalica_grid.question.tasks import Answer, Saved
+from metalica_grid.question.tasks import Answer, Saved, Wanted, only
 
 
-class _Memory(dict[str, Answer]):
+class _Memory(Saved):
     """Lets each answer go to its last reader, since they can be large. Readers may empty them."""
 
     def __init__(self, reads: Iterable[str]) -> None:
-        self._reads = Counter(reads)
+        self.held, self.reads = dict[str, Answer](), Counter(reads)
 
-    def get(self, name: str, _default: Any = None) -> Any:
-        self._reads[name] -= 1
-        return _copied(self[name]) if self._reads[name] else self.pop(name)
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.held)
 
+    def __len__(self) -> int:
+        return len(self.held)
 
-def _copied(answer: Answer) -> Answer:
-    return {key: _copied(own) if isinstance(own, dict) else own for key, own in answer.items()}
+    def __contains__(self, name: object) -> bool:
+        return name in self.held
+
+    def __getitem__(self, name: str) -> Answer:
+        return self.part(name, lambda *_: True)
+
+    def part(self, name: str, wanted: Wanted) -> Answer:
+        found = only(self.held[name], wanted)
+        if self.reads[name] == 1:
+            self.held[name] = only(self.held[name], lambda *key: not wanted(*key))
+        return found
 
 
 @threadpool_limits.wrap(1)  # as on the workers, whose sums then have the same rounding
@@ -34,5 +43,8 @@ def in_process(plan: Plan) -> Saved:
         for name, answer in job.run(plan.given(problem), problem.allowed, saved):
             if isinstance(answer, Exception):
                 raise answer
-            saved[name] = answer
+            saved.held[name] = answer
+        saved.reads.subtract(job.needs)
+        for name in (one for one in job.needs if not saved.reads[one]):
+            del saved.held[name]
     return saved

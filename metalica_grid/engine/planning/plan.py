@@ -77,6 +77,13 @@ class Plan(Setup):
 
     def tasks(self, finished: Collection[str] = ()) -> list[Task]:
         """List the tasks that are still needed, the most urgent first."""
+        needed = {name for one in self.everything for name in one.blocks[-1:]}
+        steps = [task.job for one in self.everything for task in one.tasks]
+        for job in reversed(steps):
+            needed.update(
+                job.needs if job.names[0] in needed and job.names[0] not in finished else ()
+            )
+        finished = {*finished, *(job.names[0] for job in steps if job.names[0] not in needed)}
         own = (one.tasks(self, self.work[one.name], finished) for one in self.questions)
         return list(chain.from_iterable(own))
 

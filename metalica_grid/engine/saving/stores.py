@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import xarray as xr
 
@@ -12,6 +11,8 @@ from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.io.folder.layout import EVIDENCE, SERIES
 from metalica_grid.io.stores.formats import format_attributes
 from metalica_grid.io.stores.series import series_dataset
+from metalica_grid.io.stores.store import write_group
+from metalica_grid.question.protocol import Nodes
 from metalica_grid.question.tasks import Answer, Saved, Work
 
 
@@ -20,15 +21,22 @@ def store_parts(
 ) -> dict[str, Callable[[Path], object]]:
     """Give what writes each store, or each group of one, by its place in the folder."""
     parts: dict[str, Callable[[Path], object]] = {
-        EVIDENCE: partial(_write, partial(evidence_of, plan, saved, errors))
+        EVIDENCE: partial(_write_evidence, plan, saved, errors)
     }
     for question in plan.questions:
         parts |= question.parts(plan, plan.work[question.name], saved, errors)
-    return parts | {SERIES: partial(_write, partial(series_of, plan))}
+    return parts | {SERIES: partial(_write_series, plan)}
 
 
-def _write(made: Callable[[], Any], path: Path) -> None:
-    made().to_zarr(path, consolidated=False)
+def _write_series(plan: Plan, path: Path) -> None:
+    write_group(path, "/", series_of(plan))
+
+
+def _write_evidence(plan: Plan, saved: Saved, errors: Mapping[str, str], path: Path) -> None:
+    """One node at a time, since they may be large."""
+    for name, node in _evidence_nodes(plan, saved, errors):
+        write_group(path, name, node)
+        del node
 
 
 def series_of(plan: Plan) -> xr.Dataset:
@@ -37,7 +45,11 @@ def series_of(plan: Plan) -> xr.Dataset:
 
 
 def evidence_of(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> xr.DataTree:
-    series, nodes, failures = plan.whole, dict[str, xr.Dataset](), {}
+    return xr.DataTree.from_dict(dict(_evidence_nodes(plan, saved, errors)))
+
+
+def _evidence_nodes(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> Nodes:
+    series, failures = plan.whole, {}
 
     def answered(work: Work) -> tuple[Work, Answer | None]:
         if (answer := saved.get(work.blocks[-1])) is None:
@@ -58,7 +70,6 @@ def evidence_of(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> xr.DataT
         "failures": failures,
     }
     for question in plan.questions:
-        nodes |= question.nodes(plan, map(answered, plan.work[question.name]))
+        yield from question.nodes(plan, map(answered, plan.work[question.name]))
         facts |= question.facts(plan, plan.work[question.name])
-    root = xr.Dataset(coords=series.ends.coords(), attrs=facts)
-    return xr.DataTree.from_dict({"/": root} | nodes)
+    yield "/", xr.Dataset(coords=series.ends.coords(), attrs=facts)

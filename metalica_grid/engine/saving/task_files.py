@@ -1,6 +1,7 @@
 """The unit of saved work: an immutable file of arrays, named by all that decides them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -10,7 +11,7 @@ import numpy as np
 from metalica_grid.core.arrays import Bools
 from metalica_grid.core.errors import ClusterError, describe_error, writing_to
 from metalica_grid.io.files import replacing
-from metalica_grid.question.tasks import Answer, Job
+from metalica_grid.question.tasks import Answer, Job, Saved, Wanted
 
 Errors = dict[str, str]  # by the name of the block that was not saved
 # An archive's own index has no checksum. This entry has one, and lists the arrays, and as "name/"
@@ -18,7 +19,7 @@ Errors = dict[str, str]  # by the name of the block that was not saved
 _INDEX = "_index"
 
 
-class TaskFiles(Mapping[str, Answer]):
+class TaskFiles(Saved):
     def __init__(self, folder: Path, token: Path | None = None) -> None:
         """With a token, saving ends once that file has gone, as when another run takes over."""
         self.folder, self._token = folder, token
@@ -33,6 +34,9 @@ class TaskFiles(Mapping[str, Answer]):
         return self._path(name).exists()
 
     def __getitem__(self, name: str) -> Answer:
+        return self.part(name, lambda *_: True)
+
+    def part(self, name: str, wanted: Wanted) -> Answer:
         """A file that fails its checksum counts as absent."""
         try:
             with self._path(name).open("rb") as file, np.load(file) as archive:
@@ -40,21 +44,30 @@ class TaskFiles(Mapping[str, Answer]):
                 for key in archive[_INDEX].tolist():
                     part, _, own = key.rpartition("/")
                     within = answer.setdefault(part, {}) if part else answer
-                    within |= {own: archive[key]} if own else {}
+                    within |= {own: archive[key]} if own and wanted(part, own) else {}
                 return answer
         except (OSError, BadZipFile, EOFError, ValueError, RuntimeError):
             raise KeyError(name) from None
 
     def intact(self, names: set[str]) -> set[str]:
-        """Return those of the names that are saved. A damaged file is deleted."""
-        saved = names & set(self)
-        for name in (damaged := {name for name in saved if self.get(name) is None}):
+        """Return those of the names that are saved, and are neither damaged nor given up."""
+        return {name for name in names & set(self) if self.get(name) is not None}
+
+    def size_of(self, name: str) -> int:
+        return self._path(name).stat().st_size if name in self else 0
+
+    def give_up(self, names: Iterable[str]) -> None:
+        """Free some blocks' space. An empty file stays, so that a task done again does nothing."""
+        for name in (one for one in names if self.size_of(one)):
+            with suppress(OSError), replacing(self._path(name), durable=False):
+                pass
+
+    def clear(self, names: Iterable[str]) -> None:
+        for name in names:
             self._path(name).unlink(missing_ok=True)
-        return saved - damaged
 
     def keep_only(self, names: set[str]) -> None:
-        for name in set(self) - names:
-            self._path(name).unlink()
+        self.clear(set(self) - names)
 
     def _path(self, name: object) -> Path:
         return self.folder / f"{name}.npz"

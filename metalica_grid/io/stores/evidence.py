@@ -7,12 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
-from metalica_grid.core.arrays import Arrays, Ints, renumbered
+from metalica_grid.core.arrays import Arrays, Bools, Ints, renumbered
 from metalica_grid.core.schema import Schema, declared, unanswered
 from metalica_grid.data.constraints import position, rows_by_rule
 from metalica_grid.data.layers import Variables, richest
 
+_FEW_VARIABLES = 20
+_NOISE_BITS = 16  # of a number's 52, which leaves five significant digits
 _KEYS = ("lag", "source", "target")
 Read = TypeVar("Read")
 
@@ -30,9 +33,15 @@ class Evidence:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_read": {}}
 
-    def links(self, subset: str) -> Arrays:
-        """Give a subset's links, sorted by lag, source and target. Their ends are positions."""
-        return _links(self, subset)
+    def links(self, subset: str, of: Ints | None = None) -> Arrays:
+        """Give a subset's links, sorted by lag, source and target. Their ends are positions.
+
+        If only those `of` a few variables are needed, the others may be left unread.
+        """
+        is_read = (_all_links.__wrapped__, subset) in self._read  # type: ignore[attr-defined]
+        if of is None or is_read or len(of) > _FEW_VARIABLES:
+            return _all_links(self, subset)
+        return _links(self, subset, of)
 
     def links_have(self, array: str) -> bool:
         return any(array in node and "lag" in node.coords for node in self.tree.subtree)
@@ -86,24 +95,49 @@ def rule_nodes(
         yield "{}/{}-{}-lag{}".format(subset, *rule), declared(schema, matrices, **coords)
 
 
+def round_noise(arrays: Arrays, noise: Bools) -> None:
+    """Round the figures in these rows, which would otherwise take most of a large store."""
+    dropped = 52 - _NOISE_BITS
+    for own in (one for one in arrays.values() if one.dtype == float and one.flags.writeable):
+        bits = own.view(np.int64)
+        rounded = (bits + (1 << dropped - 1)) >> dropped << dropped
+        np.copyto(bits.T, rounded.T, where=noise & np.isfinite(own).T)
+
+
+def values_of(array: xr.DataArray, *cells: Any) -> NDArray[Any]:
+    """Read an array, or some cells. The copy keeps xarray from holding it as well."""
+    return array.variable.copy(deep=False)[(*cells, ...)].values
+
+
 @read_once
-def _links(evidence: Evidence, subset: str) -> Arrays:
+def _all_links(evidence: Evidence, subset: str) -> Arrays:
+    return _links(evidence, subset, None)
+
+
+def _links(evidence: Evidence, subset: str, of: Ints | None) -> Arrays:
     """Undo `rule_nodes`."""
     rules = [own for own in evidence.tree[subset].children.values() if "lag" in own.coords]
     places, size = evidence.variables.places, len(evidence.variables)
-    flat = np.empty(0, dtype=np.int64)
+    parts, flats, every = [], [np.empty(0, dtype=np.int32)], slice(None)
     for own in rules:
-        source, target = places(own["source"].values)[:, None], places(own["target"].values)
-        flat = np.append(flat, position(own["lag"].item(), source, target, size))
-    order = np.argsort(flat, kind="stable")
-    ends = np.unravel_index(flat[order], (2, size, size))
-    apart = ends[1] != ends[2]
-    links = {key: own[apart].astype(np.int32) for key, own in zip(_KEYS, ends, strict=True)}
-    order = order[apart]
-    for name in rules[0].data_vars if rules else ():
-        # The copy keeps xarray from holding the matrices as well.
-        matrices = (own[name].variable.copy(deep=False).values.ravel() for own in rules)
-        links[name] = np.concatenate(list(matrices))[order]
+        source, target = (places(own[end].values).astype(np.int32) for end in _KEYS[1:])
+        cells: list[Any] = [(every, every)]
+        if of is not None:
+            down, across = (np.flatnonzero(np.isin(end, of)) for end in (source, target))
+            cells = [(down, every)] * bool(len(down)) + [(every, across)] * bool(len(across))
+        for rows, columns in cells:
+            parts.append((own, rows, columns))
+            flats.append(
+                position(own["lag"].item(), source[rows, None], target[columns], size).ravel()
+            )
+    flat = np.concatenate(flats)
+    flat, order = flat[order := np.argsort(flat, kind="stable")], order.astype(np.int32)
+    kept = (flat // size % size != flat % size) & (np.diff(flat, prepend=-1) != 0)
+    flat, order = flat[kept], order[kept]
+    links = {"lag": flat // size**2, "source": flat // size % size, "target": flat % size}
+    for name, array in rules[0].data_vars.items() if rules else ():
+        matrices = [values_of(own[name], *cells).ravel() for own, *cells in parts]
+        links[name] = np.concatenate([np.empty(0, array.dtype), *matrices])[order]
     lacking = {name: array for name, array in evidence._of_links.items() if name not in links}
     return links | unanswered(lacking, len(order))
 

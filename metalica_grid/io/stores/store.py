@@ -9,6 +9,7 @@ from typing import Any
 import xarray as xr
 import zarr
 from zarr.buffer.cpu import Buffer
+from zarr.codecs import BloscCodec
 from zarr.storage import MemoryStore
 
 from metalica_grid.core.errors import InputError
@@ -17,7 +18,21 @@ from metalica_grid.io.stores import contents, migrations
 from metalica_grid.io.stores.contents import CONTENTS, Listing, damaged, fault_of, read_contents
 from metalica_grid.io.stores.formats import format_attributes, refuse_newer
 
+_SIDE = 512
 _HELD_BYTES = 256e6  # a store up to this size is read at once, and so outlasts later runs
+
+
+def write_group(store: Path, path: str, node: xr.Dataset) -> None:
+    """Large arrays are packed by their bytes, and in chunks that let one feature be read alone."""
+    packed = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+    encoding = {
+        name: {"compressors": [packed], "chunks": tuple(min(k, _SIDE) for k in own.shape)}
+        if own.dims == ("source", "target")
+        else {"compressors": [packed]}
+        for name, own in node.data_vars.items()
+        if own.size > _SIDE * 16 and own.dtype.kind in "fi"
+    }
+    node.to_zarr(store, group=path, mode="a", consolidated=False, encoding=encoding)
 
 
 def seal(store: Path, run: str, files: Listing) -> None:

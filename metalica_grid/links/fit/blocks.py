@@ -13,6 +13,7 @@ from metalica_grid.links.fit.direct import direct
 from metalica_grid.links.fit.matrix import Factors, ModelMatrix, model_matrix
 from metalica_grid.links.fit.parents import drivers_of
 from metalica_grid.links.fit.rivals import rivals
+from metalica_grid.question.tasks import Reader, Wanted
 
 _LEAST_RELIABLE = 0.25  # a source that is nearly all noise would get any slope at all
 
@@ -88,21 +89,36 @@ def _undo_noise(fits: Arrays, by_group: Arrays, noise: Floats | float) -> None:
             by_group[name] /= share[:, None]
 
 
-def lined_up(allowed: Bools, blocks: Sequence[Fits]) -> tuple[Arrays, Fits]:
-    """List every allowed link but own lags, and give each its fits. The blocks are used up."""
-    flat = np.flatnonzero(allowed & ~np.eye(allowed.shape[1], dtype=bool))
-    ends = (own.astype(np.int32) for own in np.unravel_index(flat, allowed.shape))
-    links, fits = dict(zip(("lag", "source", "target"), ends, strict=True)), _joined(blocks)
-    if fits.direct:
-        rows = np.searchsorted(flat, fits.direct.pop("position"))
-        for name in ("rival", "rival_of"):
-            fits.rivals[name] = np.searchsorted(flat, fits.rivals[name])
-        for part in fits[:3]:
-            for name, own in part.items():
-                blank = np.nan if own.dtype.kind == "f" else 0
-                part[name] = np.full((len(flat), *own.shape[1:]), blank, own.dtype)
-                part[name][rows] = own
-    return links, fits
+def allowed_links(allowed: Bools) -> tuple[Arrays, Ints]:
+    """List every allowed link but own lags, and their positions in the mask."""
+    flat = np.flatnonzero(allowed & ~np.eye(size := allowed.shape[1], dtype=bool)).astype(np.int32)
+    return {"lag": flat // size**2, "source": flat // size % size, "target": flat % size}, flat
+
+
+def lined_up(
+    allowed: Bools, blocks: Sequence[Reader], wanted: Wanted
+) -> tuple[Arrays, Fits, list[Ints]]:
+    """Give each allowed link the `wanted` figures of its fits. Also give each block's rows.
+
+    One block is read at a time, since all of them twice over may not fit in memory.
+    """
+    (links, flat), fits = allowed_links(allowed), Fits({}, {}, {}, {})
+    pairs, places = list[Arrays](), list[Ints]()
+    for read in blocks:
+        block = Fits(**read(lambda part, name: name == "position" or wanted(part, name)))
+        places.append(
+            rows := np.searchsorted(flat, block.direct.pop("position", flat[:0])).astype(np.int32)
+        )
+        pairs.append(block.rivals)
+        for whole, own in zip(fits[:3], block[:3], strict=True):
+            for name, values in own.items():
+                if name not in whole:
+                    blank = np.nan if values.dtype.kind == "f" else 0
+                    whole[name] = np.full((len(flat), *values.shape[1:]), blank, values.dtype)
+                whole[name][rows] = values
+    for name, values in joined(pairs).items():
+        fits.rivals[name] = values if name == "rival_fit" else np.searchsorted(flat, values)
+    return links, fits, places
 
 
 def _joined(blocks: Sequence[Fits]) -> Fits:

@@ -1,5 +1,6 @@
 """What each link's grade rests on, and why it is not direct."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ from scipy.special import ndtri
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
 from metalica_grid.data.grades import Basis, Grade, Reason
+from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.fit.blocks import Fits
+from metalica_grid.question.tasks import Reader
 from metalica_grid.stats.estimates import UPPER, half_width, p_value, with_interval
 from metalica_grid.stats.moderation import IMPRECISION
 
@@ -17,24 +20,35 @@ DETAILS = (
     *("explained", "raised_by", "lowered_by", "given_factors"),
 )
 _TESTED, _RATES = ("slope", "se", "df"), ("p", "q", "q_without_prior")
-_LINKS_AT_ONCE = 50_000
 _MODERATE = 0.3  # a link lacks data if an association of this correlation cannot be ruled out
 
 
-def interpreted(links: Arrays, fits: Fits) -> Arrays:
-    """Give links their estimates and reasons, some at a time, since each takes many steps."""
+def is_graded_by(part: str, name: str) -> bool:
+    return part != "groups" and name not in DETAILS
+
+
+def interpreted(
+    links: Arrays, fits: Fits, blocks: Sequence[Reader], places: Sequence[Ints]
+) -> Arrays:
+    """Give links their estimates and reasons, a block at a time, since each takes many steps."""
     count = len(links["grade"])
+    found: Arrays = {"why_not_direct": np.full(count, Reason.TOO_LITTLE_DATA, np.int8)}
     if not fits.direct:
-        return {"why_not_direct": np.full(count, Reason.TOO_LITTLE_DATA)}
+        return found
     # There may be millions, so the new figures are written over those that they follow from.
-    found = {"effect": fits.direct["slope"], "se": fits.direct["se"], "df": fits.direct["df"]}
+    found |= {"effect": fits.direct["slope"], "se": fits.direct["se"], "df": fits.direct["df"]}
     found |= {key: links[key] for key in _RATES if key in links}
-    for first in range(0, count, _LINKS_AT_ONCE):
-        rows = slice(first, first + _LINKS_AT_ONCE)
+    for read, rows in (
+        (read, rows) for read, rows in zip(blocks, places, strict=True) if len(rows)
+    ):
+        details = Fits(**read(lambda part, name: part != "groups" and name in DETAILS))
         own, direct, plain = (taken(one, rows) for one in (links, fits.direct, fits.plain))
+        direct, plain = direct | details.direct, plain | details.plain
         more = _basis(direct, plain, own["grade"]) | _reasons(direct, plain, own["grade"])
         for name, values in (more | _estimate(direct, own | more)).items():
-            found.setdefault(name, np.empty(count, values.dtype))[rows] = values
+            if name not in found:
+                found[name] = np.full(count, LINK_ARRAYS[name].no_answer, values.dtype)
+            found[name][rows] = values
     return found
 
 

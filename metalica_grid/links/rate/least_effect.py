@@ -38,5 +38,8 @@ def leak_size(correlation: Floats, error: Floats) -> float:
     def excess(spread: float) -> float:
         return float(np.median(np.abs(correlation) / np.hypot(error, spread)) - usual)
 
-    widest = 2 * np.abs(correlation).max()
-    return float(brentq(excess, 0, widest)) if excess(0) > 0 else 0.0
+    # Each link is usual at one spread, and the answer lies between the middle two of those.
+    middles = [(len(error) - 1) // 2, len(error) // 2]
+    low, high = np.partition((correlation / usual) ** 2 - error**2, middles)[middles].clip(0) ** 0.5
+    is_between = high - low > 1e-6 * high and excess(low) > 0 > excess(high)
+    return float(brentq(excess, low, high) if is_between else low)

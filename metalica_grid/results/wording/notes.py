@@ -8,9 +8,9 @@ import pandas as pd
 from metalica_grid.core.errors import counted
 from metalica_grid.data.grades import LEVEL, MEASURED, Grade
 from metalica_grid.data.layers import Role
-from metalica_grid.effects.queries import difference_table
 from metalica_grid.io.stores.evidence import Evidence
 from metalica_grid.knowledge.mechanisms import CROSS_FEEDING, GENE
+from metalica_grid.links.difference_queries import difference_counts
 from metalica_grid.results.wording.effects import effect_notes
 
 
@@ -45,18 +45,16 @@ def design_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
 
 
 def differing_links(evidence: Evidence) -> int:
-    found = difference_table(evidence).query("q <= @LEVEL")
-    return len(found.drop_duplicates(["source", "target", "lag"]))
+    return difference_counts(evidence)[1]
 
 
 def differences_in_words(evidence: Evidence) -> str:
-    tested = difference_table(evidence).dropna(subset="q")
-    tested = tested.drop_duplicates(["source", "target", "lag"])
-    if tested.empty:
+    tested, found = difference_counts(evidence)
+    if not tested:
         return "The groups were not compared: two of them need three subjects with repeated visits."
-    found, groups = differing_links(evidence), ", ".join(evidence.facts["groups"])
+    groups = ", ".join(evidence.facts["groups"])
     return (
-        f"{found:,} of {counted(len(tested), 'link')} {'differs' if found == 1 else 'differ'} "
+        f"{found:,} of {counted(tested, 'link')} {'differs' if found == 1 else 'differ'} "
         f"between the groups ({groups})."
     )
 

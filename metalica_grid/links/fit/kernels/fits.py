@@ -101,7 +101,9 @@ def scores(table: Floats, instruments: Floats, within: Floats, links: Ints, unit
 @kernel
 def _fit_within(sums: Floats, units: Units, group: Ints, chosen: int, out: Floats) -> None:
     """Groups are compared by whole clusters, even where stretches are the units elsewhere."""
-    clusters = units.cluster.max() + 1
+    clusters = 0
+    for cluster in units.cluster:  # which compiles far faster than max()
+        clusters = max(clusters, cluster + 1)
     pooled, sizes = np.zeros((10, clusters)), np.zeros(clusters)
     for unit, subject in enumerate(units.subject):
         if group[subject] == chosen:
