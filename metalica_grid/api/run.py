@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,11 @@ from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
 from metalica_grid.engine.planning.estimate import worker_bytes
 from metalica_grid.engine.planning.plan import plan
+from metalica_grid.engine.running.alone import Alone, is_small
 from metalica_grid.engine.running.progress import Monitor, plain_console
 from metalica_grid.engine.running.status import RunRecord
 from metalica_grid.engine.running.stopwatch import Stopwatch
+from metalica_grid.engine.saving.spending import Spending
 from metalica_grid.engine.saving.stores import store_parts
 from metalica_grid.engine.saving.task_files import TaskFiles
 from metalica_grid.io.files import UserPath
@@ -58,7 +60,8 @@ def run(
     out : path
         A new or empty folder, or that of an earlier run.
     workers : int, optional
-        The number of local processes. By default, one for each core that there is memory for.
+        The number of local processes. By default, one for each core that there is memory for, or
+        none for a study of a few seconds.
     cluster : path, optional
         A cluster profile, to run in batch jobs instead of local processes.
     scheduler : str, optional
@@ -73,7 +76,7 @@ def run(
     >>> mg.run("study.toml", "out", quiet=True).failures
     {}
     """
-    if sum(one is not None for one in (workers, cluster, scheduler, client)) > 1:
+    if sum(places := [one is not None for one in (workers, cluster, scheduler, client)]) > 1:
         raise InputError("Give only one of workers, cluster, scheduler and client.")
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Give 1 or more.")
@@ -101,27 +104,42 @@ def run(
         )
         with RunRecord(folder, planned) as record, writing_to(folder.path), staging(folder):
             parts = store_parts(planned, files, record.errors)  # errors are added as tasks end
-            if tasks:
-                from metalica_grid.engine.running.execute import Execution
-
-                opening = _open_cluster(
-                    folder, tasks, worker_bytes(planned), workers, profile, scheduler, client
+            files.clear(name for task in tasks for name in task.job.names)  # damaged, or given up
+            spending = Spending(planned, tasks, files)
+            with ExitStack() as stack:
+                token, monitor = (
+                    stack.enter_context(folder.token()),
+                    Monitor(console, record, tasks, spending),
                 )
-                with folder.token() as token, opening as opened:
-                    on_screen = console.file.isatty()
-                    console.print("\n".join(opened.greeting(folder, on_screen=on_screen)))
+                if not tasks or (is_small(tasks) and not any(places)):
+                    own = TaskFiles(folder.tasks, token)
+                    execution: Any = Alone(planned, folder, own, monitor, stopwatch)
+                else:
+                    from metalica_grid.engine.running.execute import Execution
+
+                    opened = stack.enter_context(
+                        _open_cluster(
+                            folder,
+                            tasks,
+                            worker_bytes(planned),
+                            workers,
+                            profile,
+                            scheduler,
+                            client,
+                        )
+                    )
+                    console.print(
+                        "\n".join(opened.greeting(folder, on_screen=console.file.isatty()))
+                    )
                     expected = Expected(versions(), str(token))
-                    with Monitor(console, record, tasks) as monitor:
-                        execution = Execution(planned, folder, expected, opened, monitor, stopwatch)
-                        execution.complete(tasks)
-                        monitor.announce(_LAST_STAGE)
-                        staged = stage(folder, parts, execution.share)
-                    opened.client.run(forget_staged, on_error="ignore")  # the cluster may live on
-            else:
-                record.beat([], None, [_LAST_STAGE])
-                console.print(_LAST_STAGE)
-                staged = stage(folder, parts)
+                    execution = Execution(planned, folder, expected, opened, monitor, stopwatch)
+                with monitor:
+                    execution.complete(tasks)
+                    monitor.announce(_LAST_STAGE)
+                    staged = stage(folder, parts, execution.share)
+                execution.everywhere(forget_staged)  # the cluster may live on
             results = publish(folder, staged, console.print)
+            spending.published()
             if record.follows_other_data:
                 folder.confirm()
                 files.keep_only(wanted)

@@ -21,7 +21,7 @@ def test_demo_finds_the_planted_chains_and_confounders(tmp_path):
     done = command("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     out = tmp_path / "demo-results"
-    assert f"Dashboard: its link is in {Folder(out).dashboard}" in done.stderr
+    assert "Dashboard" not in done.stderr  # it is too small for a cluster
     found = pd.read_csv(out / "chains.csv").query("q <= 0.1")
     planted = pd.read_csv(out / "demo" / "chains.csv")
     assert len(planted.merge(found)) == len(planted) == len(found) == 4

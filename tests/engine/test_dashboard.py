@@ -163,7 +163,7 @@ def test_a_terminal_is_shown_the_link(client, link, tmp_path, monkeypatch):
     screen, terminal = pty.openpty()
     monkeypatch.setenv("TERM", "dumb")  # no progress bar, which nobody here would drain
     with os.fdopen(screen, "rb", 0) as shown, os.fdopen(terminal, "w") as tty, redirect_stderr(tty):
-        mg.run(study, tmp_path / "shown")
+        mg.run(study, tmp_path / "shown", workers=2)
         assert link_in(shown.read(4096).decode()) == link
 
 

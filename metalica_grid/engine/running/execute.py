@@ -72,9 +72,7 @@ class Execution:
         while not self._cluster.workers():
             self._pause({})
         self._cluster.check_workers(self._expected)
-        self._monitor.start_clock()
-        titles = {name: one.name for one in self._plan.everything[::-1] for name in one.blocks}
-        places = {name: at for at, task in enumerate(tasks) for name in task.job.names}
+        record = self._stopwatch.recorder(self._plan.everything, tasks)
         suspects: list[Task] = []
 
         def ended(task: Task, answer: Timed | Exception, *, alone: bool = False) -> None:
@@ -83,15 +81,12 @@ class Execution:
                 return
             if isinstance(answer, Exception):
                 answer = Timed(dict.fromkeys(task.job.names, _reason(answer)))
-            first = task.job.names[0]
-            after = [places[one] for one in task.job.needs if one in places]
-            spent = TaskTime(titles[first], answer.cpu_seconds, 0, after)
-            self._stopwatch.ended(places[first], spent, answer.wall_seconds)
-            self._monitor.ended(task, answer.value)
+            record(task, answer)
+            self._monitor.ended(task, answer.value, answer.wall_seconds)
 
         self._collect(self._graph(tasks), tasks, ended)
         # Dask blames every task that waited on a worker when it died. Alone, only one fails.
-        for suspect in sorted(suspects, key=lambda task: places[task.job.names[0]]):
+        for suspect in (task for task in tasks if any(task is one for one in suspects)):
             self._collect(self._graph([suspect]), [suspect], partial(ended, alone=True))
 
     def share(self, label: str, steps: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
@@ -117,6 +112,9 @@ class Execution:
                 self._monitor.update([], [f"The driver takes over {name}: {_reason(answer)}"])
                 values[name] = steps[name]()
         return values
+
+    def everywhere(self, function: Callable[[], None]) -> None:
+        self._cluster.client.run(function, on_error="ignore")
 
     def _collect(
         self, graph: Sequence[Any], items: Sequence[Any], ended: Callable[[Any, Any], None]
@@ -168,7 +166,9 @@ class Execution:
             workers = self._cluster.workers()
             self._workers = max(1, len(workers))
             keys = [key for own in workers.values() for key in own]
-            self._monitor.update([open_tasks[key] for key in keys if key in open_tasks], news)
+            self._monitor.update(
+                [open_tasks[key] for key in keys if key in open_tasks], news, len(workers)
+            )
             self._next_tending = time.monotonic() + _TEND_SECONDS
 
 

@@ -7,12 +7,13 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from metalica_grid.engine.running.outlook import Outlook
 from metalica_grid.engine.running.status import RunRecord
+from metalica_grid.engine.saving.spending import Spending
 from metalica_grid.engine.saving.task_files import Errors
 from metalica_grid.question.tasks import Task
 
 _SECONDS_BETWEEN_LOG_LINES = 30
-_SHARE_BEFORE_A_FORECAST = 0.05  # the first tasks also compile the kernels
 
 
 def plain_console(*, quiet: bool = False) -> Console:
@@ -31,7 +32,10 @@ def duration(seconds: float) -> str:
 class Monitor:
     """Follows a run's tasks. A terminal gets a bar, and a log file a line now and then."""
 
-    def __init__(self, console: Console, record: RunRecord, tasks: Sequence[Task]) -> None:
+    def __init__(
+        self, console: Console, record: RunRecord, tasks: Sequence[Task], spending: Spending
+    ) -> None:
+        self._spending, self._outlook = spending, Outlook(tasks)
         self.remaining = self._tasks = len(tasks)
         self._console, self._record = console, record
         self._work, self._work_done = sum(task.seconds for task in tasks), 0.0
@@ -40,7 +44,7 @@ class Monitor:
         text = TextColumn("{task.description}")
         self._bar = Progress(*columns, text, console=console, disable=not self._live)
         self._row = self._bar.add_task("", total=self._work)
-        self._start = self._last_line = time.monotonic()
+        self._last_line = time.monotonic()
         self._news: Sequence[str] = ()
         self._doing: Sequence[str] = ()
 
@@ -59,17 +63,17 @@ class Monitor:
         self._console.print(doing)
         self._record.beat([], None, self._doing)
 
-    def start_clock(self) -> None:
-        """Time spent waiting for the first worker says nothing about the time left."""
-        self._start = time.monotonic()
-
-    def ended(self, task: Task, errors: Errors) -> None:
+    def ended(self, task: Task, errors: Errors, seconds: float) -> None:
         self._record.add(errors)
+        self._outlook.ended(task, seconds)
+        if not errors:
+            self._spending.succeeded(task)
         self.remaining -= 1
         self._work_done += task.seconds
         self._show()
 
-    def update(self, running: Sequence[Task], news: Sequence[str]) -> None:
+    def update(self, running: Sequence[Task], news: Sequence[str], workers: int = 1) -> None:
+        self._outlook.observe(running, workers, time.monotonic())
         for line in news:
             if line not in self._news:
                 self._console.print(line)
@@ -80,10 +84,7 @@ class Monitor:
             self._show()
 
     def _left(self) -> float | None:
-        share = self._work_done / self._work
-        if share < _SHARE_BEFORE_A_FORECAST or not self.remaining:
-            return None
-        return (time.monotonic() - self._start) * (1 - share) / share
+        return self._outlook.seconds_left() if self.remaining else None
 
     def _show(self) -> None:
         text, now = f"{self._tasks - self.remaining}/{self._tasks} tasks", time.monotonic()

@@ -1,7 +1,7 @@
 """Timing a run: each of its tasks, and the driver's work alone."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from metalica_grid.engine.running.projection import RunTimes, TaskTime
+from metalica_grid.question.tasks import Task, Work
 
 _WHOLE_PROCESS = ContextVar("whole_process", default=False)
 
@@ -55,6 +56,20 @@ class Stopwatch:
         self._tasks[task.stage, place] = task
         now = time.monotonic()
         self._spans.append((now - wall_seconds, now))
+
+    def recorder(
+        self, work: Sequence[Work], tasks: Sequence[Task]
+    ) -> Callable[[Task, Timed], None]:
+        """Give what notes the end of any of these tasks."""
+        titles = {name: one.name for one in work[::-1] for name in one.blocks}
+        places = {name: at for at, task in enumerate(tasks) for name in task.job.names}
+
+        def record(task: Task, answer: Timed) -> None:
+            first, after = task.job.names[0], [places[k] for k in task.job.needs if k in places]
+            spent = TaskTime(titles[first], answer.cpu_seconds, 0, after)
+            self.ended(places[first], spent, answer.wall_seconds)
+
+        return record
 
     def times(self) -> RunTimes:
         now, alone, busy_until = time.monotonic(), 0.0, self._start
