@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import oracles
 import pcmci_ratios
+from associations import association_ratio
 from causallearn.search.ConstraintBased.FCI import fci
 from cohorts import dense
+from inputs import present
 from measure import EXPERIMENTS, Ratio, once, print_table, seconds, warm
 
 import metalica_grid as mg
@@ -111,6 +113,8 @@ def main(data: Path) -> bool:
         yield dbn_ratio(*problem(plan, "TGM"))
         yield tsgfci_ratio(*problem(plan, "T", week=False))
         yield findings_ratio(study)
+        if present(data, "bench/ihmp_dna/genes.tsv.gz"):
+            yield association_ratio(data)
 
     agreed = []
 

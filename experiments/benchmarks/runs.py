@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from measure import seconds
 
 import metalica_grid as mg
 from metalica_grid.engine.planning.estimate import estimate
+from metalica_grid.io.files import read_json
+from metalica_grid.io.folder.layout import Folder
 
 # A small process between us and the run, which would otherwise inherit our own peak memory.
 _ACCOUNTANT = """
@@ -29,6 +32,7 @@ class Run(NamedTuple):
     sizes: list[int]  # of its files
     expected: Any = None  # by `plan`
     projection: Any = None
+    outlook: Sequence[tuple[float, float]] = ()  # each moment, and the seconds said to be left
 
     def cells(self) -> list[str]:
         """Brackets hold what `plan` expected."""
@@ -42,18 +46,32 @@ class Run(NamedTuple):
         ]
 
 
-def whole_run(study: Path, data: Path, out: Path, code: Path | None = None) -> Run:
-    """Run a study on two workers. `code` is a folder with another version of the package."""
-    command = [sys.executable, "-c", _ACCOUNTANT, sys.executable, "-m", "metalica_grid", "run"]
-    command += [str(study), "--data", str(data), "--out", str(out), "--workers", "2"]
-    other = {"PYTHONPATH": str(code), "PYTHONSAFEPATH": "1"} if code else {}
-    start = time.perf_counter()
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | other)
-    wall, (cpu, peak) = time.perf_counter() - start, map(float, done.stdout.split()[-2:])
+def accounted(arguments: Sequence[object], out: Path, code: Path | None, **variables: str) -> Run:
+    """Give a command that writes to `out`. `code` is a folder with another version of it."""
+    command = [sys.executable, "-c", _ACCOUNTANT, sys.executable, "-m", "metalica_grid"]
+    command += [*map(str, arguments), "--out", str(out)]
+    variables |= {"PYTHONPATH": str(code), "PYTHONSAFEPATH": "1"} if code else {}
+    start, outlook = time.perf_counter(), []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | variables) as running:
+        while True:
+            try:
+                printed, _ = running.communicate(timeout=1)
+                break
+            except subprocess.TimeoutExpired:
+                if left := (read_json(Folder(out).pulse) or {}).get("seconds_left"):
+                    outlook.append((time.perf_counter() - start, left))
+    if running.returncode:
+        raise subprocess.CalledProcessError(running.returncode, command)
+    wall, (cpu, peak) = time.perf_counter() - start, map(float, printed.split()[-2:])
     sizes = [path.stat().st_size for path in out.rglob("*") if path.is_file()]
-    run = Run(wall, cpu, peak * (1 if sys.platform == "darwin" else 1024), sizes)
+    peak *= 1 if sys.platform == "darwin" else 1024
+    return Run(wall, cpu, peak, sizes, None, mg.status(out).projection, outlook)
+
+
+def whole_run(study: Path, data: Path, out: Path, code: Path | None = None) -> Run:
+    """Run a study on two workers."""
+    run = accounted(["run", study, "--data", data, "--workers", 2], out, code)
     if code:
         return run
     plan = mg.plan(mg.load_study(study, data))
-    expected = estimate(plan, plan.tasks())
-    return run._replace(expected=expected, projection=mg.status(out).projection)
+    return run._replace(expected=estimate(plan, plan.tasks()))
