@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,12 +87,19 @@ class LearnerJob:
 def learning_tasks(
     setup: Setup, experiments: Iterable[Experiment], finished: Collection[str]
 ) -> list[Task]:
-    """Batch every block that is not finished into tasks, the longest first."""
+    """Batch every block that is not finished into tasks.
+
+    Those with the longest replicates come first, since one of those can run far over its estimate.
+    """
     families: dict[Hashable, list[Experiment]] = defaultdict(list)
     for one in experiments:
         families[one.learner.name, one.problem.digest, one.learner.family(one.settings)].append(one)
     tasks = (task for family in families.values() for task in _batch(setup, family, finished))
-    return sorted(tasks, key=lambda task: -task.seconds)
+    return sorted(tasks, key=_urgency)
+
+
+def _urgency(task: Task) -> float:
+    return -task.seconds / sum(map(len, cast(LearnerJob, task.job).blocks))
 
 
 def _batch(setup: Setup, family: list[Experiment], finished: Collection[str]) -> Iterator[Task]:

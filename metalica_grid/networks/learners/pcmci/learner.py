@@ -105,11 +105,11 @@ class Pcmci(Learner[PcmciSettings]):
 
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[PcmciSettings]) -> float:
         first, alphas = settings[0], np.array([one.alpha for one in settings])
-        rows = len(_replicate_panel(panel, first, self.blocks(panel, first)[0].start, 0).values)
+        rows = _rows_by_subject(panel)
+        size = np.mean((rows.sum() if first.pooled else rows) ** 2) / 40**2
         # How many links survive their first tests decides more, but only the search can tell.
         tests = allowed.sum() * (1 + 10 * np.sqrt(alphas).sum())
-        size = rows / 40
-        each = {"parcorr": 4e-7, "gpdc": 3e-5 * size**2, "cmiknn": 8e-5 * size**2}
+        each = {"parcorr": 4e-7, "gpdc": 9e-5 * size, "cmiknn": 1e-4 * size}
         return float(3e-4 + tests * each.get(first.ci_test, 1e-2))
 
     def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:
