@@ -12,10 +12,13 @@ from test_raw_files import assert_same, read
 from test_tables import sheet_of
 
 import metalica_grid as mg
+from metalica_grid.core.settings import FileTable
 from metalica_grid.data.constraints import BUILT_IN
 from metalica_grid.data.layers import LETTERS
 from metalica_grid.io.metalica.graphml import read_graphml
 from metalica_grid.io.metalica.matrix import read_matrix
+from metalica_grid.io.sheet.roles import time_columns
+from metalica_grid.io.tables.cells import read_cells
 
 FORMATS = FILES / "formats"
 IDS = ["K1.a", "K1.b", "K2.a"]
@@ -133,11 +136,11 @@ def test_sample_sheets(tmp_path, name, columns, ending):
     assert list(visits) == [("K1.a", "1", 0), ("K1.b", "1", 3), ("K2.a", "2", 1)]
 
 
-def test_init_does_not_take_the_day_of_the_month_for_the_time(tmp_path):
-    sheet, tables = FORMATS / "sheet_of_qiime2.tsv", {"taxa": tmp_path / "taxa.tsv"}
-    tables["taxa"].write_text("id\ta\tb\nL1S8\t1\t2\n")
-    with pytest.raises(mg.InputError, match=r"name the time column.*days-since"):
-        mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")
+def test_init_does_not_take_the_day_of_the_month_for_the_time():
+    sheet = FORMATS / "sheet_of_qiime2.tsv"
+    cells = read_cells(FileTable().placed(sheet, ""), "")
+    subjects = cells.values(cells.column("subject", ""))
+    assert time_columns(cells, subjects) == ["year", "month", "day"]
 
 
 @pytest.fixture

@@ -13,10 +13,12 @@ from places import ROOT, reference_data
 
 import metalica_grid as mg
 from metalica_grid.core.audit import Audit
-from metalica_grid.core.settings import LayerTable, SamplesTable
+from metalica_grid.core.settings import FileTable, LayerTable, SamplesTable
 from metalica_grid.io.abundances.abundances import read_abundances
+from metalica_grid.io.sheet.roles import time_columns
 from metalica_grid.io.sheet.sheet import read_sheet
 from metalica_grid.io.stores.series import series_dataset
+from metalica_grid.io.tables.cells import read_cells
 
 EXPERIMENTS = ROOT / "experiments"
 
@@ -299,11 +301,11 @@ def test_init_finds_the_columns(raw, tmp_path, sheet, tables, options, written):
     )
 
 
-def test_init_does_not_take_the_day_of_the_month_for_the_time(raw, tmp_path):
-    sheet, tables = raw / "qiime2/moving_pictures_metadata.tsv", {"taxa": tmp_path / "taxa.tsv"}
-    tables["taxa"].write_text("id\ta\tb\nL1S8\t1\t2\n")
-    with pytest.raises(mg.InputError, match=r"name the time column.*days-since"):
-        mg.init(sheet, tables, tmp_path / "study.toml", subject="subject")
+def test_init_does_not_take_the_day_of_the_month_for_the_time(raw):
+    sheet = raw / "qiime2/moving_pictures_metadata.tsv"
+    cells = read_cells(FileTable().placed(sheet, ""), "")
+    subjects = cells.values(cells.column("subject", ""))
+    assert time_columns(cells, subjects) == ["year", "month", "day"]
 
 
 def test_designed_communities_are_read_from_their_one_wide_table(tmp_path):
