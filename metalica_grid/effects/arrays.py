@@ -85,6 +85,13 @@ PREDICTOR_ARRAYS = {
     "q": Array(("row",), "the false discovery rate of the claim that it predicts the response"),
     "subjects": Array(("row",), "the treated subjects that have a response", -1),
 }
+ARM_ARRAYS = {
+    "subject": Array(("row",), "it has a row for each of its windows, or else one", ""),
+    "arm": Array(("row",), "all that it was given", ""),
+    "treatment": Array(("row",), "what it was under in this window", ""),
+    "start": Array(("row",), "the window's first time"),
+    "end": Array(("row",), "its last time"),
+}
 EVENT_ARRAYS = {
     **estimate_arrays(("event", "target"), "the target's change"),
     "q": Array(("event", "target"), "the false discovery rate of the claim that it changes"),

@@ -12,7 +12,7 @@ from metalica_grid.effects.arrays import COURSE_ARRAYS, KEY, MEAN_ARRAYS, as_mat
 from metalica_grid.effects.before import before_model, followed_up
 from metalica_grid.effects.comparisons import BEFORE, CROSSOVER, ROUNDING, THEIR_SUM, Comparison
 from metalica_grid.effects.conditions import PRESENT, Condition, Visits
-from metalica_grid.effects.means import arm_means
+from metalica_grid.effects.means import arm_means, arm_table
 from metalica_grid.effects.members import ABSENT
 from metalica_grid.effects.model import Model, design_model
 from metalica_grid.effects.scale import against_the_typical
@@ -36,6 +36,7 @@ def over_time(series: Series, _allowed: Bools) -> Answer:
     return {
         "courses": as_matrices(COURSE_ARRAYS, courses),
         "means": as_matrices(MEAN_ARRAYS, means),
+        "arms": arm_table([own.visits for own in targets], series.subjects),
     }
 
 

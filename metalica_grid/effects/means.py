@@ -1,11 +1,13 @@
 """Each arm's mean at each time, as a paper's first figure shows it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arrays import Names
+from metalica_grid.core.arrays import Arrays, Names
 from metalica_grid.data.stretches import FEWEST_SUBJECTS
-from metalica_grid.effects.arrays import by_point
+from metalica_grid.effects.arrays import ARM_ARRAYS, by_point
 from metalica_grid.effects.conditions import MOST_PAIRED, Cause, Condition, Visits
 from metalica_grid.effects.slots import shown_times
 from metalica_grid.effects.targets import Targets
@@ -40,6 +42,26 @@ def arm_means(targets: Targets, unit: str) -> pd.DataFrame:
     # One stray visit would pass for the mean of a whole arm.
     is_stray = (rows["subjects"] == 1) & (rows["arm"].map(sizes) >= FEWEST_SUBJECTS)
     return rows[rows["mean"].notna() & ~is_stray]
+
+
+def arm_table(layers: list[Visits], subjects: Names) -> Arrays:
+    """List who was given what and when, as the layer with the most visits of each shows it."""
+    rows: list[tuple[Any, ...]] = []
+    for visits in sorted(layers, key=lambda own: -len(own.time)) if layers[0].causes else ():
+        listed = {row[0] for row in rows}
+        arm = dict(zip(visits.subject.tolist(), arms(visits), strict=True))
+        windows = [
+            (who, _name(cause, one), start, end)
+            for cause in visits.causes
+            for one in (cause.terms if cause.kind != "group" else ())
+            for who, start, end in zip(*one.windows, strict=True)
+        ]
+        windows += [
+            (who, "", np.nan, np.nan) for who in sorted(arm.keys() - {k[0] for k in windows})
+        ]
+        own = ((subjects[who], arm[who], *window) for who, *window in windows if who in arm)
+        rows += [row for row in own if row[0] not in listed]
+    return dict(zip(ARM_ARRAYS, map(np.array, zip(*rows, strict=True)), strict=False))
 
 
 def arms(visits: Visits) -> Names:

@@ -1,4 +1,4 @@
-"""What each treatment did, and how links differ between groups, as a question."""
+"""What each treatment did, as a question."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from metalica_grid.core.arrays import Arrays, Names
 from metalica_grid.core.schema import declared, labels, table_node
 from metalica_grid.data.layers import Role, richest
 from metalica_grid.effects.arrays import (
+    ARM_ARRAYS,
     EFFECT_ARRAYS,
     EVENT_ARRAYS,
     MATRICES,
@@ -24,7 +25,7 @@ from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Work
 
 TOTALS = "effects"
-_VERSION = 3
+_VERSION = 4
 
 
 class Effects(Question):
@@ -49,7 +50,10 @@ class Effects(Question):
                 if arrays and name in MATRICES:
                     yield name, matrix_node(MATRICES[name], arrays)
                 elif arrays:
-                    yield name, table_node(PREDICTOR_ARRAYS, arrays)
+                    yield (
+                        name,
+                        table_node(ARM_ARRAYS if name == "arms" else PREDICTOR_ARRAYS, arrays),
+                    )
             for subset in (
                 richest(setup.omics) if work.kind == TOTALS and setup.whole.events else ()
             ):
