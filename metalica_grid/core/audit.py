@@ -24,6 +24,10 @@ class Entry(NamedTuple):
     names: list[str]
 
     @property
+    def drops_features(self) -> bool:
+        return self.what.startswith("features") and self.what.endswith("left out")
+
+    @property
     def words(self) -> str:
         """`what` is kept in the plural, so that runs can be compared by it."""
         if self.number != 1 or not _NOUN.match(self.what):

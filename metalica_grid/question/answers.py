@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ import xarray as xr
 
 from metalica_grid.core.arguments import check_limits, listed
 from metalica_grid.core.arrays import Ints
+from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import InputError, some, suggest
 from metalica_grid.core.names import Finder, labels_for, readable
 from metalica_grid.data.layers import richest
@@ -102,9 +104,30 @@ class Answers:
         find, found = Finder(names, self.label_of, self.given_labels), []
         for name in listed(asked):
             if not (matches := find(str(name))):
+                self._refuse_if_left_out(str(name))
                 raise InputError(f"These results have no {kind} {name!r}. {suggest(name, names)}")
             found += matches
         return found
+
+    @cached_property
+    def left_out(self) -> dict[str, Entry]:
+        """The features that a filter dropped, each with its entry of the audit."""
+        entries = (Entry(*one) for one in (self.series.attrs["audit"] if self.has_tests else ()))
+        return {name: one for one in entries if one.drops_features for name in one.names}
+
+    @cached_property
+    def other_labels(self) -> dict[str, str]:
+        """The labels that were given for those."""
+        return dict(self.series.attrs.get("other_labels", {})) if self.has_tests else {}
+
+    def _refuse_if_left_out(self, name: str) -> None:
+        names = list(self.left_out)
+        for at in Finder(names, self.other_labels)(name)[:1]:
+            what = self.left_out[names[at]].what
+            raise InputError(
+                f"{name} is not in the analysis: these {what}. To have it tested, list "
+                f"{names[at]!r} under keep in [layers.{self.left_out[names[at]].scope}]."
+            )
 
     def _subsets(self, asked: Any) -> list[str]:
         known = self.subsets

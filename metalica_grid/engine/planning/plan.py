@@ -156,7 +156,10 @@ def plan_for(study: Study, questions: Sequence[Question]) -> Plan:
             f"links are tested under the constraint {' and '.join(study.tested)}, whichever the "
             "networks use; to choose another, set constraint under [evidence]"
         )
-    facts = {"labels": labels, "audit": audit.entries, "warnings": warnings}
+    dropped = [name for one in audit.entries if one.drops_features for name in one.names]
+    others = {name: first.labels[name] for name in dropped if name in first.labels}
+    others |= labels_for(dropped, study.labels) if study.labels else {}
+    facts = {"labels": labels, "other_labels": others, "audit": audit.entries, "warnings": warnings}
     return replace(planned, facts=facts, remarks=(*notices, *warnings))
 
 
