@@ -1,7 +1,7 @@
 """The errors that users are meant to see, and help in wording them."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -61,12 +61,14 @@ def is_full_disk(error: BaseException) -> bool:
 
 @contextmanager
 def writing_to(place: object) -> Iterator[None]:
-    """Turn a full disk or quota into advice, also where a library has wrapped the error."""
+    """Turn a full or read-only place into advice, also where a library has wrapped the error."""
     try:
         yield
     except (FullDiskError, InputError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
+            raise InputError(f"You may not write to {place}. Choose another place.") from None
         cause: BaseException | None = error
         while cause and not is_full_disk(cause):
             cause = cause.__cause__ or cause.__context__
@@ -78,6 +80,11 @@ def writing_to(place: object) -> Iterator[None]:
         )
         advice.errno = cause.errno
         raise advice from error
+
+
+def in_words(words: Sequence[str]) -> str:
+    """Join them as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

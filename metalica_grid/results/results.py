@@ -42,6 +42,8 @@ from metalica_grid.question.answers import with_parameters
 from metalica_grid.question.protocol import Rows, Table, whole
 from metalica_grid.registry import QUESTIONS
 from metalica_grid.results.migrations import current
+from metalica_grid.results.timeline import Timeline, timeline_of
+from metalica_grid.results.wording.abstract import abstract_of
 from metalica_grid.results.wording.story import story_of
 from metalica_grid.results.wording.verdict import Verdict, verdict_on, without_tests
 
@@ -126,6 +128,16 @@ class Results(LinkQueries, DifferenceQueries, EffectQueries, KnowledgeQueries, N
         was possible.
         """
         return verdict_on(self._evidence) if self._evidence else without_tests(self.lacking)
+
+    @cached_property
+    def abstract(self) -> list[str]:
+        """The report's first sentences: the design, the surest findings, and the main limit."""
+        return abstract_of(self)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """The arms, with their windows and visits."""
+        return timeline_of(self.series, self.evidence)
 
     @cached_property
     def failures(self) -> dict[str, str]:

@@ -72,11 +72,16 @@ def knowledge_notes(evidence: Evidence, links: pd.DataFrame) -> Iterator[str]:
         )
     if "prior" in links:
         before, after = ((links[key] <= LEVEL).sum() for key in ("q_without_prior", "q"))
-        yield f"With the prior, {after:,} links reach q ≤ {LEVEL}; without it, {before:,} would."
-        kinds = evidence.table("mechanisms", ["kind"])["kind"]
         yield (
-            f"Knowledge suggests {counted((kinds == CROSS_FEEDING).sum(), 'cross-feeding lead')}, "
-            f"and {counted((kinds == GENE).sum(), 'gene')} behind links. These mechanisms rest in "
+            f"With the prior, {after:,} links reach q ≤ {LEVEL}; without it, {before:,} would."
+            if after != before
+            else "The prior does not change how many links are found."
+        )
+        kinds = evidence.table("mechanisms", ["kind"])["kind"]
+        nouns = {CROSS_FEEDING: "cross-feeding lead", GENE: "gene"}
+        counts = [counted(n, nouns[kind]) for kind in nouns if (n := (kinds == kind).sum())]
+        yield (
+            f"Knowledge suggests {' and '.join(counts)} behind the links. These mechanisms rest in "
             "part on what is only known, so they are not findings."
             if len(kinds)
             else "Knowledge suggests no mechanism."
