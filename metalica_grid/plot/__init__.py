@@ -7,12 +7,15 @@ from metalica_grid.plot.forecasts import forecast, predicted, trade_off
 from metalica_grid.plot.grid import negative_control, unrolled_share
 from metalica_grid.plot.ring import network
 from metalica_grid.plot.species import species_map
+from metalica_grid.plot.treatments import design, effects_over_time, volcano
 from metalica_grid.plot.trial import courses, means
 
 __all__ = [
     "alignment",
     "chain",
     "courses",
+    "design",
+    "effects_over_time",
     "events",
     "forecast",
     "forest",
@@ -27,4 +30,5 @@ __all__ = [
     "trade_off",
     "unrolled_share",
     "visits",
+    "volcano",
 ]

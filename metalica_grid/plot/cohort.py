@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metalica_grid.core.arrays import Floats
 from metalica_grid.core.errors import InputError
 from metalica_grid.io.stores.series import window_table
-from metalica_grid.plot.style import HUES, Figure, check_results, figure, plain
+from metalica_grid.plot.style import HUES, SHADES, Figure, check_results, figure, plain
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 
-_SHADES = ("#d9d9d9", "#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6")
-_MOST_NAMED, _MOST_PANELS = 70, 48
+_MOST_NAMED, _MOST_PANELS = 70, 12
 
 
 def visits(results: Results) -> Figure:
@@ -77,7 +77,8 @@ def alignment(results: Results, variable: str | None = None) -> Figure:
 def events(results: Results, variable: Any = None) -> Figure:
     """Draw each subject's series as they were measured, with the events' windows shaded.
 
-    It has a panel for each subject. Those with a window come first, and 48 fit.
+    It has a panel for each subject. More than 12 get a panel for each arm, with its mean in bold.
+    At a hollow point, the feature was not detected.
 
     Parameters
     ----------
@@ -97,31 +98,56 @@ def events(results: Results, variable: Any = None) -> Figure:
     surest = effects.drop_duplicates("cause")["target"].unique().tolist()
     chosen = results.positions(surest if variable is None else variable)[: len(HUES)]
     courses = {at: figures.time_courses(results.series, at) for at in chosen}
-    treated, shades = set(windows["subject"]), dict(zip(windows["event"].unique(), cycle(_SHADES)))
-    everyone = sorted(results.series["subject"].values, key=lambda one: one not in treated)
-    subjects = everyone[: min(max(2 * len(treated), 6), _MOST_PANELS)]
-    columns = int(np.ceil(np.sqrt(len(subjects) / 3)))
-    rows = -(-len(subjects) // columns)
-    drawn = figure(max(9, 3.2 * columns), 1.6 + 1.3 * rows)
-    panels = drawn.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    legend: dict[tuple[bool, Any], Any] = {}
-    for axes, subject in zip(panels, subjects, strict=False):
-        for one in windows[windows["subject"] == subject].itertuples():
-            shaded = axes.axvspan(one.start, one.end, color=shades[one.event], alpha=0.6)
-            legend[False, results.variables.place[one.event]] = shaded
+    clock, arms, arm_of, zero = results.timeline
+    if len(arm_of) > _MOST_PANELS:
+        panels = {
+            f"{results.label_of.get(arm.name, arm.name)} ({arm.size})": (
+                [one for one in arm_of if arm_of[one] == arm.name],
+                arm.windows,
+            )
+            for arm in arms
+        }
+    else:
+        clock, zero = results.series["time_name"].values[0], dict.fromkeys(zero, 0.0)
+        spans = windows.set_index("subject")
+        panels = {one: ([one], spans[spans.index == one].to_numpy().tolist()) for one in arm_of}
+    given = dict.fromkeys(name for _, own in panels.values() for name, _, _ in own)
+    shades, step = dict(zip(given, cycle(SHADES))), results.series["step"].values[0]
+    columns = int(np.ceil(np.sqrt(len(panels) / 3)))
+    rows = -(-len(panels) // columns)
+    drawn = figure(9, 1.8 + 1.5 * rows)
+    places = drawn.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    legend: dict[str, Any] = {}
+    for axes, (title, (subjects, own)) in zip(places, panels.items(), strict=False):
+        for name, start, end in own:
+            shaded = axes.axvspan(start, end, color=shades[name], alpha=0.6)
+            legend[results.label_of.get(name, name)] = shaded
         for at, hue in zip(chosen, HUES, strict=False):
-            if subject in courses[at]:
-                time, value = courses[at][subject].T
-                (legend[True, at],) = axes.plot(time, value, ".-", color=hue, lw=1, ms=3)
-        axes.set_title(plain(subject), size=9, loc="left")
-    for axes in panels[len(subjects) :]:
+            if series := [courses[at][k] - [zero[k], 0, 0] for k in subjects if k in courses[at]]:
+                legend[results.labels[at]] = _courses(axes, series, step, hue)
+        axes.set_title(plain(title), size=9, loc="left")
+    for axes in places[len(panels) :]:
         axes.set_visible(False)
-    names = [plain(results.labels[at], 36) for _, at in sorted(legend)]
-    handles = [legend[key] for key in sorted(legend)]
-    drawn.legend(handles, names, loc="outside upper center", ncols=3)
-    drawn.supxlabel(f"{_clock(results)} ({len(subjects)} of {len(everyone)} subjects)", size=10)
-    drawn.supylabel("value, on the scale of the analysis", size=10)
+    names = [plain(name, 36) for name in legend]
+    drawn.legend(legend.values(), names, loc="outside upper center", ncols=3)
+    drawn.supxlabel(f"{plain(clock)} (hollow: not detected)", size=10)
+    drawn.supylabel(figures.measured_in(results.series, chosen), size=10)
     return drawn
+
+
+def _courses(axes: Any, series: list[Floats], step: float, hue: str) -> Any:
+    """Draw some subjects' `[visit, time, value or whether it was missed]`, and their mean."""
+    alpha = 1 if len(series) == 1 else 0.25
+    for own in series:
+        (line,) = axes.plot(own[:, 0], own[:, 1], color=hue, lw=1, alpha=alpha)
+    time, value, missed = np.vstack(series).T
+    for shown, fill in ((missed == 0, hue), (missed == 1, "white")):
+        axes.plot(time[shown], value[shown], "o", color=hue, mfc=fill, ms=2.5, alpha=alpha)
+    if len(series) > 1:
+        slots = pd.DataFrame({"time": time, "value": value}).groupby(np.round(time / step))
+        means = slots.mean()[slots.size() >= len(series) / 4]  # a stray visit is no arm's mean
+        (line,) = axes.plot(means["time"], means["value"], color=hue, lw=2.5)
+    return line
 
 
 def _clock(results: Results) -> str:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
 from metalica_grid.core.arguments import check_limits
@@ -18,7 +17,6 @@ from metalica_grid.results.views.claims import GRADED, LOOKS, NOT_TESTED, Look, 
 from metalica_grid.results.views.matrix import MOST_ON_A_SIDE, by_layers, graded_links, matrix_of
 
 _MOST_ROWS, _CELL = 500, 0.2  # the cell in inches
-_SHADES = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
 
 
 def forest(results: Results, table: pd.DataFrame | None = None, *, top: int = 25) -> style.Figure:
@@ -64,7 +62,7 @@ def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
     rows = rows.rename(columns={"event": "cause", "difference": "effect"})
     if "cause" in rows:
         units = set(rows.get("unit", ()))
-        quantity = units.pop() if len(units) == 1 and "" not in units else "effect"
+        quantity = style.quantity(units.pop()) if len(units) == 1 else "effect, in its own unit"
         rows = rows.assign(source=comparison_names(rows) if "level" in rows else rows["cause"])
     if not {"source", "target", "effect", "low", "high", "q"} <= {*rows}:
         raise InputError("Give a table of effects, links or differences, like results.links().")
@@ -136,7 +134,7 @@ def heat_map(
     )
     drawn = style.figure(max(sizes[0] + 1.7, 6), max(sizes[1], 2) + 1.3)
     axes: Any = drawn.subplots()
-    mesh = axes.pcolormesh(shades, cmap=_SHADES, alpha=0.8, vmin=-1, vmax=1)
+    mesh = axes.pcolormesh(shades, cmap=style.SIGNED, alpha=0.8, vmin=-1, vmax=1)
     bar = drawn.colorbar(mesh, label="effect", extend="both", shrink=min(1, 12 / len(rows)))
     ticks = np.linspace(-1, 1, 5)
     bar.set_ticks(list(ticks), labels=[f"{one:.2g}" for one in matrix.limit * ticks * abs(ticks)])

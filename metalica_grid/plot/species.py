@@ -9,13 +9,12 @@ from matplotlib.path import Path
 
 from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.errors import InputError
-from metalica_grid.data.grades import LEVEL
-from metalica_grid.effects.conditions import PRESENT
 from metalica_grid.plot import style
 from metalica_grid.results.results import Results
+from metalica_grid.results.views.trial import MOST_ARROWS, species_effects
 
 
-def species_map(results: Results, *, top: int | None = 60) -> style.Figure:
+def species_map(results: Results, *, top: int | None = MOST_ARROWS) -> style.Figure:
     """Draw the species' total effects on each other, with the mediators on the arrows.
 
     An arrow's colour gives the sign, and its width the size. One without a known route is faint.
@@ -33,18 +32,9 @@ def species_map(results: Results, *, top: int | None = 60) -> style.Figure:
     """
     style.check_results(results)
     check_limits(top)
-    members = results.effects().loc[lambda rows: rows["level"] == PRESENT]
-    layer = dict(zip(results.variables.names, results.variables.layer, strict=True))
-    among = members["target"].map(layer).isin(members["cause"].map(layer).dropna())
-    if (found := members[among & (members["q"] <= LEVEL)]).empty:
+    if (found := species_effects(results)).empty:
         raise InputError("There is nothing to draw: no inoculated species changes another.")
-    label = results.label_of
-    chains = results.chains(grade="mediated")
-    via = chains["via"].map(label).groupby([chains["source"], chains["target"]]).agg(", ".join)
-    found = found.assign(
-        via=[via.get(ends, "") for ends in zip(found["cause"], found["target"], strict=True)]
-    )
-    edges = found.sort_values("via", key=lambda own: own == "", kind="stable")[:top]
+    label, edges = results.label_of, found[:top]
     species = sorted({*edges["cause"], *edges["target"]}, key=lambda one: label.get(one, one))
     names = [style.plain(label.get(one, one), 30) for one in species]
     radius = max(1.6, 0.11 * len(species))  # inches, as are the axes' units

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import matplotlib.figure
 import numpy as np
 import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
@@ -17,6 +18,8 @@ from metalica_grid.results.views import figures
 
 INK = "#39454f"
 HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
+SHADES = ("#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6", "#d9d9d9")
+SIGNED = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
 MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
 
 
@@ -47,6 +50,10 @@ def inches(names: Iterable[str], size: float) -> float:
     font, lines = FontProperties(size=size), "\n".join(names).splitlines()
     widths = (text_to_path.get_text_width_height_descent(one, font, False)[0] for one in lines)
     return max(widths) / 72
+
+
+def quantity(unit: str) -> str:
+    return figures.QUANTITIES.get(unit, unit or "effect")
 
 
 def marker(layer: str) -> str:

@@ -32,14 +32,14 @@ class Contrast(NamedTuple):
 
 def comparison(results: Results, control: pd.DataFrame | None) -> list[Contrast]:
     """Compare what the richest subsets give. `control` is the table of the DBN's unrollings."""
-    rows = []
+    rows, among = [], "" if results.variables.learned.all() else " among the features"
     for subset in results.richest:
         counts = results.counts(subset)
         if len(counts) > 1 and counts["n_tested"].get(0):
             for key, what in _GRADES.items():
                 real, *swapped = counts[key]
                 if key in ("n_links", "n_chains") or counts[key].any():
-                    rows.append(_contrast(f"{subset}: {what}", real, swapped, "{:,.6g}"))
+                    rows.append(_contrast(f"{subset}: {what}{among}", real, swapped, "{:,.6g}"))
         if results.has_tests and (lagged := lagged_counts(results.evidence, subset)):
             what = f"{subset}: lagged links, against shuffled visits"
             rows.append(_contrast(what, lagged[0], lagged[1:], "{:,.6g}"))

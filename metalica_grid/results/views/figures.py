@@ -12,11 +12,17 @@ from metalica_grid.core.errors import InputError
 from metalica_grid.data.layers import CLINICAL
 from metalica_grid.data.series import Series
 from metalica_grid.data.trends import less_level, subject_means
+from metalica_grid.effects.arrays import LOG_FOLD
 
 # Okabe and Ito's, which readers with any colour vision can tell apart.
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
 _SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square"}
 _SHAPES |= dict.fromkeys([CLINICAL, "events", "outcomes"], "triangle")
+# How an axis says what an effect is measured in.
+QUANTITIES = {
+    LOG_FOLD: "natural log of the fold change",
+    "difference": "difference, in the units of the table",
+}
 
 
 def shape_of(kind: str) -> str:
@@ -54,6 +60,17 @@ def measured_values(series: xr.Dataset, variables: Any) -> Floats:
     real = series.sel(alignment="unaligned")
     values = real["observed" if "observed" in real else "value"].values
     return np.asarray(values[real["time"].notnull().values][:, variables])
+
+
+def measured_in(series: xr.Dataset, variables: Any) -> str:
+    """Say what the values of some variables are, before any adjustment."""
+    layers = series.attrs["preprocess"]["layers"]
+    kinds = {layers.get(one, {}).get("values") for one in series["layer"].values[variables]}
+    return (
+        "natural log of the abundance"
+        if kinds <= {"relative", "absolute"}
+        else "value, as analysed"
+    )
 
 
 def undetected(series: xr.Dataset, variables: Any) -> Bools:
@@ -114,9 +131,11 @@ def most_varying(series: xr.Dataset, count: int) -> list[int]:
 
 
 def time_courses(series: xr.Dataset, variable: int) -> dict[str, Floats]:
-    """Give each subject's `[visit, time or value]` as it was measured, before any adjustment."""
+    """Give each subject's `[visit, time, value or whether it was missed]`, unadjusted."""
     own = series.sel(alignment="unaligned").isel(variable=variable)
-    points = np.stack([own["time"].values, own["observed"].values], axis=-1)
+    missed = np.zeros(own["time"].shape)
+    missed[own["time"].notnull().values] = undetected(series, [variable])[:, 0]
+    points = np.stack([own["time"].values, own["observed"].values, missed], axis=-1)
     seen = np.isfinite(points).all(axis=-1)
     subjects = zip(series["subject"].values, points, seen, strict=True)
     return {name: rows[kept] for name, rows, kept in subjects if kept.any()}

@@ -71,6 +71,8 @@ def matrix_of(results: Results, layers: tuple[str, str], graded: pd.DataFrame, t
     if len(kept) < len(graded):
         title += f" ({len(kept):,} of the {len(graded):,} with a grade)"
     order = (rows[:, None] * len(targets) + columns).ravel()
+    if subset not in results.richest:
+        title += ". The verdict does not count these, since that subset lacks a layer"
     return Matrix(title, sources[rows], targets[columns], cells.iloc[order], limit)
 
 
