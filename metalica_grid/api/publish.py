@@ -144,5 +144,5 @@ def _write_report(
     results.omitted, results.shortened = dict(notes.omitted), dict(notes.shortened)
     page = report_page(contents := contents_of(results, excerpts))
     with replacing(staged / REPORT) as file:
-        file.write(page.encode())
+        file.write(page)
     return results_text(contents)

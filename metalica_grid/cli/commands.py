@@ -192,12 +192,18 @@ def analyze(
 
 
 @app.command()
-def report(folder: RunFolder, labels: Labels = None) -> None:
+def report(
+    folder: RunFolder,
+    labels: Labels = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", show_default="DIR/report.html")
+    ] = None,
+) -> None:
     """Write a folder's report.html again."""
     results = mg.open_results(folder, labels=labels)
     if labels:
         say(f"{len(results.given_labels)} of the {len(results.labels)} variables have a label.")
-    say(f"Open {mg.write_report(results)}")
+    say(f"Open {mg.write_report(results, out)}")
 
 
 @app.command()

@@ -60,6 +60,7 @@ def _points(series: xr.Dataset, visits: pd.DataFrame, wanted: Sequence[int]) -> 
     values = {
         at: {
             "deviations": packing.points(deviations[sampled[layer], k]),
+            "unit": figures.measured_in(series, [at]),
             "measured": packing.points(measured[sampled[layer], k]),
             "zeros": np.flatnonzero(zeros[sampled[layer], k]).tolist(),
             "levels": packing.points(levels[: visits["subject"].nunique(), k]),

@@ -15,13 +15,14 @@ from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.report import packing
 from metalica_grid.report.cohort import cohort_data
 from metalica_grid.report.listings import Contents, Listing
+from metalica_grid.report.study import study_data
 from metalica_grid.report.trial import trial_data
 from metalica_grid.results.results import Results
 from metalica_grid.results.views import figures
 from metalica_grid.results.views.claims import LOOKS, base_support
 from metalica_grid.results.views.matrix import MOST_ON_A_SIDE, by_layers, matrix_of
 
-_MOST_EDGES, _MOST_LEFT_OUT, _MOST_REMARKS = 450_000, 5_000, 20
+_MOST_EDGES, _MOST_LEFT_OUT, _MOST_REMARKS = 450_000, 20_000, 20
 _STEP_COLUMNS = (
     *("nodes", "omics", "lag", "claim", "claim_effect", "claim_q", "effect", "low", "high", "q"),
     *("subjects", "association_effect", "association_q", "rests_on"),
@@ -30,15 +31,17 @@ _STEP_COLUMNS = (
 
 def script_data(contents: Contents) -> dict[str, Any]:
     results, listings = contents.results, contents.listings
-    left_out = {name: why for name, why in _left_out(results).items() if name not in contents.place}
-    others = [*contents.others.values(), *(layer for layer, _ in left_out.values())]
+    dropped = [name for name in results.left_out if name not in contents.place][:_MOST_LEFT_OUT]
+    left_out = {name: results.left_out[name] for name in dropped}
+    others = [*contents.others.values(), *(entry.scope for entry in left_out.values())]
     layers = [*results.variables.layer, *others]
     kinds = dict(zip(layers, [*results.variables.kind, *others], strict=True))
     remarks = _remarks(contents)
-    remarks |= {at: [why] for at, (_, why) in enumerate(left_out.values(), len(contents.place))}
+    for at, entry in enumerate(left_out.values(), len(contents.place)):
+        remarks[at] = [f"It is not in the analysis: these {entry.what}."]
     return {
         "names": [*contents.place, *left_out],
-        "labels": [*contents.labels, *readable(list(left_out), {})],
+        "labels": [*contents.labels, *readable(dropped, results.other_labels)],
         "layers": layers,
         "kinds": {
             one: {"name": kind, "shape": figures.shape_of(kind)} for one, kind in kinds.items()
@@ -46,6 +49,7 @@ def script_data(contents: Contents) -> dict[str, Any]:
         "remarks": remarks,
         "title": results.title,
         "level": LEVEL,
+        "quantities": figures.QUANTITIES,
         "looks": {claim: look._asdict() for claim, look in LOOKS.items()},
         "colours": {
             "positive": figures.POSITIVE,
@@ -60,7 +64,10 @@ def script_data(contents: Contents) -> dict[str, Any]:
 
 def _tests(contents: Contents, graded: pd.DataFrame) -> dict[str, Any]:
     results, maps = contents.results, []
-    for layers, links in by_layers(results, graded).items():
+    parts = by_layers(results, graded).items()
+    for layers, links in sorted(
+        parts, key=lambda one: one[1]["omics"].iloc[0] not in results.richest
+    ):
         matrix = matrix_of(results, layers, links, MOST_ON_A_SIDE)
         cells = packing.columns(matrix.cells[["claim", "claim_effect", "claim_q", "shade"]])
         sides = {"sources": matrix.sources.tolist(), "targets": matrix.targets.tolist()}
@@ -70,7 +77,8 @@ def _tests(contents: Contents, graded: pd.DataFrame) -> dict[str, Any]:
     wanted = chain(chain.from_iterable(chain.from_iterable(turns)), range(len(results.labels)))
     measured = [at for at in dict.fromkeys(wanted) if at < results.series.sizes["variable"]]
     tested = tests_by_variable(results.evidence).tolist()
-    return {"maps": maps, "tested": tested} | cohort_data(results, measured) | trial_data(contents)
+    others = cohort_data(results, measured) | trial_data(contents) | study_data(contents)
+    return {"maps": maps, "tested": tested} | others
 
 
 def _table(results: Results, listing: Listing) -> dict[str, Any]:
@@ -88,17 +96,6 @@ def _table(results: Results, listing: Listing) -> dict[str, Any]:
             ends = (own.str[at].to_numpy(dtype=np.int64) for at in (0, -1))
             rows.loc[own.index, "base_best"] = base_support(results, base, *ends)
     return table | {"order": list(rows), "rows": packing.columns(rows)}
-
-
-def _left_out(results: Results) -> dict[str, tuple[str, str]]:
-    """Give the layer of the features that a filter dropped, and why it did."""
-    dropped = (
-        (name, (entry.scope, f"It is not in the analysis: these {entry.what}."))
-        for entry in results.audit().itertuples()
-        if entry.what.startswith("features") and entry.what.endswith("left out")
-        for name in entry.names[:_MOST_LEFT_OUT]
-    )
-    return dict(dropped)
 
 
 def _remarks(contents: Contents) -> dict[int, list[str]]:

@@ -1,5 +1,6 @@
 """Writing report.html: one file, with nothing to fetch."""
 
+import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
@@ -9,13 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from metalica_grid.core.audit import Entry
 from metalica_grid.core.errors import counted, writing_to
-from metalica_grid.io.files import UserPath, replacing, user_path
+from metalica_grid.data.grades import Grade
+from metalica_grid.forecast.skill import skill_in_words
+from metalica_grid.io.files import UserPath, replacing, set_aside, user_path
 from metalica_grid.io.folder.layout import REPORT
+from metalica_grid.io.folder.stamp import is_edited, stamped
 from metalica_grid.networks.unrolling.bidirected import SUSPECTED
+from metalica_grid.report.citations import cited_in
 from metalica_grid.report.data import script_data
 from metalica_grid.report.listings import Contents, Excerpts, contents_of
 from metalica_grid.report.manuscript import methods_paragraph
@@ -26,9 +32,10 @@ from metalica_grid.results.views.beside_swaps import comparison, enrichment_line
 
 _SCRIPTS = (
     *("data", "dom", "search", "save", "draw", "effects", "cohort", "columns", "tables"),
-    *("trial", "points", "finding", "variable", "network", "views", "start"),
+    *("trial", "treatments", "study", "points", "finding", "variable", "network", "views", "start"),
 )
-_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED = 300, 200, 15
+_BEYOND_NETWORKS = ("effects", "forecast", "mechanisms", "measured")
+_MOST_NAMES, _MOST_FAILURES, _MOST_SUSPECTED, _MOST_EXPERIMENTS = 300, 200, 15, 1000
 
 
 def write_report(results: Results | UserPath, out: UserPath | None = None) -> Path:
@@ -39,7 +46,8 @@ def write_report(results: Results | UserPath, out: UserPath | None = None) -> Pa
     results : Results or path
         The results, or their folder.
     out : path, optional
-        The file. By default, report.html among the results.
+        The file. By default, report.html among the results. One there that you have edited is kept,
+        as report.kept-1.html.
 
     Examples
     --------
@@ -48,15 +56,17 @@ def write_report(results: Results | UserPath, out: UserPath | None = None) -> Pa
     """
     results = as_results(results)
     path = results.place_for(REPORT) if out is None else user_path(out).absolute()
-    html = report_page(contents_of(results, {}))
+    page = report_page(contents_of(results, {}))
     with writing_to(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
+        if out is None and is_edited(path):
+            set_aside(path, "kept")
         with replacing(path) as file:
-            file.write(html.encode())
+            file.write(page)
     return path
 
 
-def report_page(contents: Contents) -> str:
+def report_page(contents: Contents) -> bytes:
     page = files(__package__) / "page"
     script = "\n".join((page / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(
@@ -68,25 +78,32 @@ def report_page(contents: Contents) -> str:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.globals["counted"] = counted
-    return templates.get_template("report.html").render(
+    text = templates.get_template("report.html").render(
         data=script_data(contents),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         found={name: len(one.found) for name, one in contents.listings.items() if len(one.found)},
         responding=who_responds(contents),
+        unlisted=_unlisted(contents),
         **_prose(contents.results, contents.excerpts),
     )
+    return stamped(text)
 
 
 def _prose(results: Results, excerpts: Excerpts) -> dict[str, Any]:
     shares, control = excerpts["unrolled_share"], excerpts["negative_control"]
-    label = results.label_of
+    label = results.other_labels | results.label_of
+    methods, skill = methods_paragraph(results), excerpts["forecast"]
     factors = results.factors().query("omics in @results.richest") if results.has_tests else None
     return {
         "title": results.title,
         "sizes": list(_sizes(results)),
         "verdict": results.verdict,
-        "warnings": [*results.warnings, *results.omitted.values()],
+        "abstract": results.abstract,
+        "warnings": [*map(_sentence, [*results.warnings, *results.omitted.values()])],
+        "forecasts": [] if skill is None else skill_in_words(skill),
+        "experiments": _skills(results),
+        "asks_more": any(one in results.tables for one in _BEYOND_NETWORKS),
         "letters": results.cube.attrs["letters"],
         "contrasts": comparison(results, control) if results.has_tests else [],
         "enrichment": enrichment_lines(results) if results.has_tests else [],
@@ -102,12 +119,39 @@ def _prose(results: Results, excerpts: Excerpts) -> dict[str, Any]:
         "failures": list(results.failures.items())[:_MOST_FAILURES],
         "factors": [] if factors is None else factors.to_dict("records"),
         "label": label,
+        "given": results.other_labels | results.given_labels,
         "omitted": results.omitted,
         "shortened": list(results.shortened.values()),
         "lacking": results.lacking,
         "failed": len(results.failures),
-        "methods": methods_paragraph(results),
+        "methods": methods,
+        "references": list(cited_in(methods)),
     }
+
+
+def _sentence(warning: str) -> str:
+    """A line of the audit starts with its part, as in "taxa: 3 samples are empty"."""
+    words = re.sub(r"^(\w+): (?=\d)", r"In the \1, ", warning).rstrip(".")
+    return f"{words if '.csv' in words.split()[0] else words[0].upper() + words[1:]}."
+
+
+def _unlisted(contents: Contents) -> dict[str, int]:
+    """Count the links that have a grade in each smaller subset, but that no table here lists."""
+    results, counts = contents.results, {}
+    if (graded := contents.graded) is not None:
+        for subset in (one for one in results.subsets if one not in results.richest):
+            every = np.count_nonzero(results.evidence.links(subset)["grade"] > Grade.NONE)
+            counts[subset] = every - (graded["omics"] == subset).sum()
+    return {subset: count for subset, count in counts.items() if count > 0}
+
+
+def _skills(results: Results) -> list[dict[Any, Any]]:
+    if not results.settings or "skill" not in (table := results.experiments()):
+        return []
+    table = table.dropna(subset="skill").sort_values(["omics", "skill"], ascending=[True, False])
+    cells = table.drop(columns=["omics", "status", "replicates", "error", "skill"])
+    names = (", ".join(f"{k} {v}" for k, v in row.dropna().items()) for _, row in cells.iterrows())
+    return table[["omics", "skill"]].assign(name=list(names))[:_MOST_EXPERIMENTS].to_dict("records")
 
 
 def _sizes(results: Results) -> Iterator[str]:

@@ -18,6 +18,7 @@ from metalica_grid.results.views.matrix import graded_links
 from metalica_grid.results.views.names import named
 
 MOST_FOUND, MOST_OTHERS = 15_000, 1_000  # of each table
+_IN_VOLCANOES = 5_000  # effects that were not found
 _RANKED = ("unrollings", "deconfoundings")
 
 
@@ -63,7 +64,12 @@ def contents_of(results: Results, given: Mapping[str, pd.DataFrame]) -> Contents
     graded = graded_links(results) if results.has_tests else None
     place, _, others = named(results)
     tables = [] if graded is None else [*_tested(results, excerpts["chains"], graded)]
-    listings = {name: _listing(results, place, file, rows) for name, file, rows in tables}
+    listings = {
+        name: _listing(
+            results, place, file, rows, _IN_VOLCANOES if name == "effects" else MOST_OTHERS
+        )
+        for name, file, rows in tables
+    }
     for name in _RANKED:
         if (best := excerpts[name]) is not None:
             listings[name] = _ranked(results, place, name, best)

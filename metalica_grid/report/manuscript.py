@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metalica_grid.data.grades import LEVEL
+from metalica_grid.core.errors import in_words
+from metalica_grid.data.constraints import between_layers
+from metalica_grid.data.grades import LEVEL, is_tested
 from metalica_grid.data.layers import Role, nested_pairs
 from metalica_grid.effects.conditions import PRESENT
+from metalica_grid.io.knowledge.facts import TABLE_READ
 from metalica_grid.io.stores.cube import SKIPPED
 from metalica_grid.networks.learners.registry import LEARNERS
 from metalica_grid.results.results import Results
 
 _BASES = {
-    "controls": "Treated subjects were compared with controls at the same times, and where they "
+    "controls": "Treated subjects were compared with controls ({}) at the same times, and where "
+    "they "
     "had a baseline, by their changes from it.",
     "crossover": "Periods of a crossover were compared within subjects, allowing for the time.",
     "before": "Without controls, each window was compared with the visits just before it, and had "
@@ -28,9 +32,11 @@ _TESTS = {
     "for time and covariates, with a random intercept for each subject. The test of a direct link "
     "also adjusted for the selected parents of both ends and for any hidden factors. Variances "
     "were estimated by the jackknife over subjects, and moderated across links. The false "
-    "discovery rate (q) was controlled by the Benjamini-Hochberg procedure within each pair of "
-    "layers. Where correlated sources could not be told apart, they were reported as a 95% "
-    "credible set.",
+    "discovery rate (q) was controlled within each pair of layers and lag (Benjamini and Hochberg "
+    "1995), and each such family first had to pass a test among the families (Holm 1979). A direct "
+    "link also had to exceed a least size. For associations, q was scaled by the estimated share "
+    "of true nulls (Storey 2002). Where correlated sources could not be told apart, they were "
+    "reported as a 95% credible set.",
 }
 
 
@@ -44,7 +50,7 @@ def methods_paragraph(results: Results) -> str:
     ]
     sentences += _data(results) if results.has_tests else ()
     sentences += _networks(results) if results.settings else ()
-    return " ".join([*sentences, *_testing(results)])
+    return " ".join([*sentences, *_testing(results), *_forecasts(results)])
 
 
 def _networks(results: Results) -> Iterator[str]:
@@ -55,7 +61,7 @@ def _networks(results: Results) -> Iterator[str]:
     if "settings" in attributes:
         yield from _learning(results, experiments)
     else:
-        yield f"Networks of {_listed(results.subsets)} were learned elsewhere."
+        yield f"Networks of {in_words(results.subsets)} were learned elsewhere."
     if nested_pairs(results.subsets):
         yield (
             f"Edges with a support of at least {attributes['min_support']:g} were unrolled and "
@@ -70,7 +76,7 @@ def _data(results: Results) -> Iterator[str]:
     yield (
         f"The series had {len(visits):,} time points of {visits['subject'].nunique():,} subjects, "
         f"{visits['complete'].sum():,} of them with every layer (variables: "
-        f"{_listed([f'{count} {layer}' for layer, count in sizes])})."
+        f"{in_words([f'{count} {layer}' for layer, count in sizes])})."
     )
     if not used["layers"]:
         yield "They were given already preprocessed."
@@ -87,16 +93,19 @@ def _data(results: Results) -> Iterator[str]:
             "with the strongest links in the real cohort or in any with swapped layers."
         )
     if loaded := used.get("loads"):
-        yield f"The shares of {_listed(loaded)} were multiplied by each sample's total load."
+        yield f"The shares of {in_words(loaded)} were multiplied by each sample's total load."
     if used["recipe"] == "paper":
         yield "Series were smoothed with cubic splines and resampled. Alignment was a linear warp."
         return
     named = used["covariates"]
-    covariates = f", along with the effects of {_listed(named)}," if named else ""
+    covariates = f", along with the effects of {in_words(named)}," if named else ""
     if logged := [name for name, one in used["layers"].items() if one["values"] != "transformed"]:
-        yield f"The {_listed(logged)} were log-transformed."
+        yield (
+            f"The {in_words(logged)} were log-transformed. For links and networks, a zero was "
+            "replaced by half of the feature's least positive value."
+        )
     if shares := results.evidence.facts.get("relative"):
-        yield f"The shares of the {_listed(shares)} were centred on each sample's median change."
+        yield f"The shares of the {in_words(shares)} were centred on each sample's median change."
     levels = " For the networks, each subject's mean was removed too." if results.settings else ""
     yield (
         f"The time course that subjects share (a trend of degree {used['trend_degree']})"
@@ -112,9 +121,9 @@ def _learning(results: Results, experiments: pd.DataFrame) -> Iterator[str]:
     failed = (experiments["status"] != "done").sum()
     lacking = f", of which {failed} gave no network" if failed else ""
     yield (
-        f"A network was learned for each of the subsets {_listed(results.subsets)} "
-        f"({letters}), on {_listed(experiments['alignment'].unique().tolist())} time, with "
-        f"{_listed(methods)}: "
+        f"A network was learned for each of the subsets {in_words(results.subsets)} "
+        f"({letters}), on {in_words(experiments['alignment'].unique().tolist())} time, with "
+        f"{in_words(methods)}: "
         f"{len(experiments):,} experiments{lacking}, with "
         f"seed {attributes['seed']}."
     )
@@ -128,13 +137,15 @@ def _testing(results: Results) -> Iterator[str]:
         yield results.verdict.untested_links
         return
     yield _TESTS[min(results.evidence.facts["method_version"], max(_TESTS))]
+    yield _counts(results)
     yield from _design(results)
     if "routes" in results.tables:
         yield (
-            "Mediators of each total effect were sought by the test of joint significance, with "
+            "Mediators of each total effect were sought by the test of joint significance "
+            "(MacKinnon et al. 2002), with "
             "the sign of the last step given by the other two."
         )
-    yield "A chain's q combined its links' local false discovery rates."
+    yield "A chain's q combined its links' local false discovery rates (Efron et al. 2001)."
     yield f"Findings with q ≤ {LEVEL} were considered significant."
     if swaps := len(results.counts(results.richest[0]).loc[1:]):
         yield f"As a negative control, layers were swapped between subjects {swaps} times."
@@ -144,26 +155,57 @@ def _testing(results: Results) -> Iterator[str]:
         yield "Each of two random halves of the subjects was also tested by itself."
 
 
+def _counts(results: Results) -> str:
+    tested = subjects = 0
+    for links in map(results.evidence.links, results.richest):
+        own = is_tested(links)
+        if (between := own & between_layers(links, results.variables)).any():
+            subjects = max(subjects, links["subjects"][between].max())
+        else:
+            subjects = max(subjects, links["subjects"][own].max(initial=0))
+        tested += own.sum()
+    return (
+        f"In {in_words(results.richest)}, {tested:,} links were tested, on up to {subjects:,} of "
+        "the "
+        f"{results.evidence.facts['subjects']:,} subjects."
+    )
+
+
+def _forecasts(results: Results) -> Iterator[str]:
+    if "forecast" in results.tables:
+        yield (
+            "Series were forecast from each subject's first sample and treatments by Gaussian "
+            "processes (Rasmussen and Williams 2006). Skill is the share of the variance that was "
+            "predicted in subjects who were held out of the fit."
+        )
+
+
 def _effects(results: Results) -> Iterator[str]:
-    bases = set(results.effects().dropna(subset="q")["basis"])
+    bases = set((effects := results.effects().dropna(subset="q"))["basis"])
     if bases == {""}:  # stored in format version 2
         yield (
             "Each event's windows were compared with the visits before them, less the change in "
-            "subjects who were spared or else the subject's drift, by a moderated t test."
+            "subjects who were spared or else the subject's drift, by a moderated t test. The "
+            "false discovery rate (q) allowed for the estimated share of true nulls (Storey 2002)."
         )
     elif bases:
         yield (
-            "Effects were estimated for each feature by least squares, together with any "
-            "covariates, after all samples had been brought to one detection limit."
+            f"In all, {len(effects):,} effects were estimated by least squares, together with any "
+            "covariates. Samples of reads or shares were first thinned to one detection limit, and "
+            "a zero counted as half a read."
         )
-        yield from (sentence for basis, sentence in _BASES.items() if basis in bases)
+        if shares := results.evidence.facts["relative"]:
+            yield f"The median effect on the {in_words(shares)} was subtracted (Zhou et al. 2022)."
+        sides = effects.loc[effects["basis"] == "controls", "versus"].unique()
+        controls = in_words([one for one in sides if one and one not in {*effects["level"]}])
+        yield from (one.format(controls) for basis, one in _BASES.items() if basis in bases)
         if (results.effects()["level"] == PRESENT).any():
             yield "All inoculated species were fitted together, in the wells that got the target."
         unit = "cluster of subjects" if "cluster" in results.series else "subject"
         yield (
             f"Each {unit} was one replicate (CR2 errors, Bell and McCaffrey 2002), and the "
-            "false discovery rate (q) was controlled by the Benjamini-Hochberg procedure within "
-            "each comparison and layer."
+            "false discovery rate (q) was controlled within each comparison and layer (Benjamini "
+            "and Hochberg 1995), each of which first had to pass a test among them all (Holm 1979)."
         )
 
 
@@ -171,7 +213,7 @@ def _design(results: Results) -> Iterator[str]:
     if results.audit()["what"].str.startswith("stretches of time").any():
         yield "Since subjects were few, stretches of their series were the units of evidence."
     if linear := results.evidence.facts.get("linear"):
-        yield f"The links of {_listed(linear)} were tested on amounts, as multiples of their means."
+        yield f"The links of {in_words(linear)} were tested on amounts, divided by their means."
     if results.evidence.facts["method_version"] > 8:
         yield "Slopes were corrected for the noise of counting reads, where a source had reads."
         yield from ["Clusters of subjects were left out together."] * ("cluster" in results.series)
@@ -179,8 +221,10 @@ def _design(results: Results) -> Iterator[str]:
         yield "Links were tested given the events."
     if "measured" in results.tables:
         yield "Links from taxa to genes were also read from the stratified table."
-    if "mechanisms" in results.tables:
-        yield "Prior knowledge weighted the p-values, by independent hypothesis weighting."
+    if results.evidence.links_have("prior"):
+        tables = [*results.audit().loc[lambda rows: rows["what"] == TABLE_READ]["names"].explode()]
+        source = f" from {in_words(tables)}" if tables else ""
+        yield f"Prior knowledge{source} weighted the p-values (Ignatiadis and Huber 2021)."
     if "differences" in results.tables:
         yield "Direct slopes within subjects were compared between groups by Welch's test."
 
@@ -189,7 +233,3 @@ def _settings(settings: Mapping[str, Any]) -> str:
     values = {key: one if isinstance(one, list) else [one] for key, one in settings.items()}
     given = {key: ", ".join(map(str, own)) for key, own in values.items() if own != [None]}
     return "; ".join(f"{key} {text}" for key, text in given.items())
-
-
-def _listed(words: Any) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

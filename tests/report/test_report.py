@@ -15,14 +15,21 @@ from metalica_grid.report import cohort as cohort_data
 from metalica_grid.report import data, packing
 
 
-def test_the_first_screen_has_the_verdict_the_control_and_the_top_chains(browser, demo):
+def test_the_first_screen_has_the_story_and_the_design(browser, demo):
     results, cohort = demo
     with opened(browser, results.path) as page:
         assert page.inner_text("#verdict") == results.verdict.headline
         assert set(page.locator("#top a").all_inner_texts()) == {
             spelled(row) for row in cohort.chains.itertuples()
         }
-        for part in ("#verdict", "#top", "#summary table"):
+        assert page.locator("#abstract p").all_inner_texts()[:-1] == results.abstract
+        best = results.chains().iloc[0]
+        signs = ", ".join("raises" if one == "+" else "lowers" for one in best.signs[1::3])
+        assert page.locator("#top span").first.inner_text().startswith(signs)
+        assert page.locator("main > section").nth(1).get_attribute("id") == "metalica"
+        for name in ("changed", "predicted"):
+            assert page.locator(f"#{name} p").bounding_box()["height"] < 25  # one line
+        for part in ("#abstract", "#design svg", "#look-up"):
             expect(page.locator(part)).to_be_in_viewport(ratio=1)
         assert "max_parents 3, 4" in page.inner_text("#methods")
         assert page.locator("#visits .subject circle").count() == len(cohort.samples)
@@ -145,9 +152,9 @@ def test_alignment_and_failures_are_shown(browser, client, tmp_path):
     with opened(browser, tmp_path / "out") as page:
         assert page.locator("#alignment polyline").count() == 12
         assert planned.experiments[-1].name in page.inner_text("#input")
-        assert "too little data to rule" in page.inner_text(".verdict")
+        assert "too little data to rule" in page.inner_text("#notes")
         warned = page.inner_text("#warnings")
-        assert "1 experiment failed" in warned and "resampled splines are not" in warned
+        assert "1 experiment failed" in warned and "Resampled splines are not" in warned
         unfold(page)
         page.locator("#unrollings tbody tr").first.click()
         assert "no network" in page.inner_text("dialog table")
@@ -203,7 +210,8 @@ def test_search_finds_the_variable_that_was_meant_and_no_other(browser, demo, na
         "1,2-propanediol": "1,2-propanediol",
         "hmdb00089": "HMDB0000089",
         **dict.fromkeys(["ecoli", "s__Escherichia_coli", "Escher"], "Escherichia coli"),
-        "pipecolic acid": "pipecolate",
+        **dict.fromkeys(["pipecolic acid", "pipecolic", "L-pipecolate"], "pipecolate"),
+        "Escherichia spp.": "Escherichia coli",
         "carnitine C16": "C16 carnitine",
         "beta-alanine": "β-alanine",
         "EC 1.1.1.1": "1.1.1.1",
@@ -217,8 +225,14 @@ def test_search_finds_the_variable_that_was_meant_and_no_other(browser, demo, na
             rows = column(page, "links", 1)
             assert rows and all(label in row.split(" → ") for row in rows)
         assert "This page holds all that was found, but only" in page.inner_text("#links")
-        page.fill("#links input", "E. coli → PWY-4041")
-        assert column(page, "links", 1) == [f"Escherichia coli → {labels['gene_06']}"]
+        for both in ("E. coli → PWY-4041", "Escherichia coli PWY-4041"):
+            page.fill("#links input", both)
+            assert column(page, "links", 1) == [f"Escherichia coli → {labels['gene_06']}"]
+        page.fill("#look-up", "carnitine")  # a part of one name, which is another compound
+        page.press("#look-up", "Enter")
+        page.fill("#look-up", "taxon")
+        page.click("#looked-up button")
+        assert page.locator("#looked-up a").count() == 24 and page.locator("dialog").is_hidden()
         page.fill("#chains input", "catechin")
         assert "“catechin” partly matches 2 names" in page.inner_text("#chains")
         page.fill("#links input", "colate")
@@ -241,11 +255,18 @@ def test_a_variable_has_one_view_and_back_closes_each_view_in_turn(browser, demo
         assert f"In the data: {name}" in dialog.inner_text()
         assert "edges in the networks of TGM" in dialog.inner_text()
         assert dialog.locator("svg[aria-label='Escherichia coli'] polyline").count() == 40
-        dialog.locator("[data-table=chains] tbody tr").first.click()
+        dialog.locator("[data-table=links] th button").nth(2).click()
+        dialog.locator("[data-table=chains] tbody a").first.focus()
+        place = dialog.evaluate("(one) => ((one.scrollTop = 150), one.scrollTop)")
+        page.keyboard.press("Enter")
         expect(dialog.locator("h2")).to_contain_text("→ (+)-catechin →")
+        expect(dialog.locator("h2")).to_be_focused()
         address = "#" + page.url.partition("#")[2]
         page.go_back()
         expect(dialog.locator("h2")).to_have_text("Escherichia coli")
+        expect(dialog.locator("[data-table=chains] tbody a").first).to_be_focused()
+        assert dialog.evaluate("(one) => one.scrollTop") == place > 0
+        assert dialog.locator("[aria-sort=ascending]").count() == 1
         page.go_back()
         expect(dialog).to_be_hidden()
         expect(page.locator("#verdict")).to_be_visible()
@@ -260,8 +281,8 @@ def test_paging_and_going_back_leave_the_table_where_it_is(browser, demo):
         turn.click()
         assert turn.bounding_box() == before and 0 < len(column(page, "links", 1)) < len(rows)
         expect(page.locator("#links tbody tr").first).to_be_in_viewport()
-        page.click("nav [href='#links']")
-        place = page.evaluate("scrollBy(0, 100), scrollY")
+        page.click("nav [href='#through']")
+        place = page.evaluate("document.getElementById('links').scrollIntoView(), scrollY")
         page.locator("#links tbody tr").last.click()
         page.go_back()
         expect(page.locator("dialog")).to_be_hidden()
@@ -303,12 +324,15 @@ def test_the_forest_plot_and_the_heat_map_show_the_links(browser, demo):
         # Only TM tests these, since TGM puts genes between them.
         links = results.links(omics="TM", grade=["direct", "one of a set", "associated"])
         links = links[links["source"].str.startswith("taxon")]
+        assert "in TGM" in page.locator("#heat-map svg").text_content()
+        page.locator("#heat-map").get_by_label("Layers").select_option(label="taxa → metabolites")
+        assert "verdict does not count" in page.locator("#heat-map svg").text_content()
         cells = page.locator("#heat-map .cell")
         marked = [one.text_content().split(",")[0] for one in cells.all()]
         assert sorted(marked) == sorted(
             f"{spelled(one)}: {one.grade}" for one in links.itertuples()
         )
-        cells.first.click()
+        cells.first.press("Enter")
         assert page.inner_text("dialog h2") == marked[0].partition(":")[0]
 
 

@@ -43,8 +43,8 @@ def test_a_verdict_leads_to_what_was_found_and_the_rest_is_folded(browser, clien
     with opened(browser, tmp_path) as page:
         assert page.inner_text("#verdict") == results.verdict.headline
         assert "a → x" in page.locator("#top a").all_inner_texts()
-        assert page.locator("main > section:not(#map)").nth(1).get_attribute("id") == state
-        assert page.locator("#rest table:visible").count() == 0
+        assert page.locator(f"#{state} table").is_visible()
+        assert page.locator("#metalica table:visible").count() == 0
         page.locator("#top").get_by_text("a → x").click()
         assert ("beats chance" in page.inner_text("dialog")) == (state != "associations")
         assert page.locator("dialog .plots circle[cx]").count() == 200
@@ -58,8 +58,8 @@ def test_a_verdict_of_nothing_shows_no_table_of_noise_until_it_is_asked_for(brow
     assert "Top " not in no_findings.summary
     with opened(browser, no_findings.path) as page:
         assert page.inner_text("#verdict").startswith("Nothing beats chance")
-        assert "Nothing here is sure enough" in page.inner_text("#summary")
-        assert page.locator("#summary tr").count() > 4
+        assert "Nothing here is sure enough" in page.inner_text("#next")
+        assert page.locator("#checks tr").count() > 4
         assert page.locator("[data-table]:visible, #heat-map").count() == 0
         page.click("#links summary")
         page.locator("#links tbody tr").first.click()
@@ -96,6 +96,6 @@ def test_what_rests_on_measured_links_alone_is_not_said_to_beat_chance(browser, 
         links["grade"] = np.full(len(links["grade"]), Grade.NONE)
     assert len(results.ranked_deconfoundings(max_q=0.1)) > 0
     with opened(browser, mg.write_report(results, tmp_path / "report.html")) as page:
-        page.click("#rest #deconfoundings summary")
+        page.click("#deconfoundings summary")
         page.locator("#deconfoundings tbody tr").first.click()
         assert "Its links are measured" in page.inner_text("dialog")

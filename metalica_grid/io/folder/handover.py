@@ -7,6 +7,7 @@ from pathlib import Path
 
 from metalica_grid.io.files import PARTIAL, read_json, remove, replacing, set_aside
 from metalica_grid.io.folder.layout import CUBE, EXPORT, EXPORTS, REPORT, STORES, Folder
+from metalica_grid.io.folder.stamp import is_edited
 from metalica_grid.io.stores.contents import CONTENTS, fault_of, listing, write_contents
 from metalica_grid.io.stores.formats import format_attributes
 from metalica_grid.io.stores.migrations import wrote_in_version_1
@@ -83,7 +84,7 @@ def _ours(path: Path) -> list[str]:
         tables = [one for one in tables if one in listed and not fault_of(path / one, listed[one])]
     else:
         tables = [name for name in tables if wrote_in_version_1(path / name)]
-    return [*tables, REPORT, *STORES]
+    return [*tables, *[REPORT] * (not is_edited(path / REPORT)), *STORES]
 
 
 def note_exports(folder: Folder, made: list[Path]) -> None:

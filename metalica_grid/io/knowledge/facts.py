@@ -15,6 +15,7 @@ from metalica_grid.io.tables.cells import Cells
 from metalica_grid.io.tables.side import audit_unused, filled_columns, named, plain_title
 from metalica_grid.io.tables.text import folded, is_remark
 
+TABLE_READ = "table is read"
 _KINDS = {
     "produces": r"produc|mak|export|secret",
     "consumes": r"consum|import|uses?\b|utili|uptake|degrad",
@@ -42,9 +43,10 @@ def read_facts(table: KnowledgeFile, audit: Audit) -> list[Fact]:
         for source, target in product(*(names(row.cells[at]) for at in columns))
         for meaning in meanings[own]
     )
+    name = table.file.name if isinstance(table.file, Path) else cells.name
+    audit.name("knowledge", [name], TABLE_READ)
     if empty := sum(not all(any(names(row.cells[at])) for at in columns) for row in cells.rows):
         fate = "so that none of it is usable" if empty == len(cells.rows) else "and are left out"
-        name = table.file.name if isinstance(table.file, Path) else cells.name
         audit.count("knowledge", empty, f"rows of {name} lack a source or a target, {fate}")
     return list(dict.fromkeys(facts))
 

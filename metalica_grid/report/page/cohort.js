@@ -1,6 +1,6 @@
 // The subjects' visits and series.
 
-const MOST_PANELS = 8;
+const MOST_PANELS = 12;
 const HUES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#39454f"];
 const SHADES = ["#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6", "#d9d9d9"];
 const events = distinct(windows.map(({ event }) => event));
@@ -9,12 +9,15 @@ const someSubjects = () =>
   ` Only the first ${whole(subjects.length)} of ${whole(data.allSubjects)} subjects fit in this page.`;
 const notHere = (remedy) => empty(`These values do not fit in this page. In Python, ${remedy}.`);
 
-// Each subject's [time, value], at the visits that have one.
-function bySubject(values) {
+// Each subject's [time, value, whether it was not detected], at the visits that have one.
+function bySubject(values, zeros = new Set()) {
   const series = new Map(subjects.map((subject) => [subject, []]));
-  visits.forEach(({ subject, time }, at) => values[at] != null && series.get(subject).push([time, values[at]]));
+  visits.forEach(({ subject, time }, at) => values[at] != null && series.get(subject).push([time, values[at], zeros.has(at)]));
   return new Map([...series].filter(([, points]) => points.length));
 }
+const hollow = (cx, cy) => svg("circle", { cx, cy, r: 2.2, fill: "#fff", stroke: data.colours.plain });
+const undetected = (series, x, y) => series.flat().map(([time, value, zero]) => zero && hollow(x(time), y(value)));
+const undetectedKey = (series) => (series.flat().some(([, , zero]) => zero) ? [[hollow(0, 0), "not detected"]] : []);
 
 function timeLine(width) {
   const series = [...bySubject(visits.map((visit) => visit.complete))];
@@ -52,7 +55,7 @@ function timeLine(width) {
 }
 
 // Curves of [time, value] in one frame, whose values' axis holds `extent`.
-function curves(series, extent, title, width) {
+function curves(series, extent, title, width, unit = "value") {
   const right = Math.min(width - 90, 520);
   const [x, y] = [
     scale(
@@ -74,80 +77,55 @@ function curves(series, extent, title, width) {
       { opacity, "stroke-width": 1.2 },
     ),
   );
-  return picture(title, axes(x, y, [0, 0, right, 230], data.clock, title), lines);
+  const frame = axes(x, y, [0, 0, right, 230], data.clock, unit);
+  return picture(title, heading(0, -14, title, right), frame, lines, undetected(series, x, y), legend(undetectedKey(series), 0, 284, right));
 }
 
-// A panel for each subject, with the events' windows shaded.
-function panels(series, title, width) {
-  const columns = width < NARROW ? 1 : 2;
-  const [wide, all] = [(width - 16) / columns, series.flatMap(([, points]) => points)];
-  const [x, y] = [
-    scale(
-      all.map(([time]) => time),
-      46,
-      wide - 18,
-    ),
-    scale(
-      all.map(([, value]) => value),
-      104,
-      6,
-    ),
-  ];
+// Each panel has a name, some subjects' curves, and windows to shade.
+function panels(every, title, clock, unit, width) {
+  const columns = width < NARROW || every.length < 2 ? 1 : 2;
+  const [wide, series] = [(width - 40) / columns, every.flatMap((one) => one.series)];
+  const x = scale(series.flat().map(([time]) => time), 46, wide - 18);
+  const y = scale(series.flat().map(([, value]) => value), 104, 6);
   const inside = (time) => Math.min(Math.max(x(time), 40), wide - 12);
-  const shade = (event) => SHADES[events.indexOf(event) % SHADES.length];
-  const shown = windows.filter((one) => series.some(([name]) => name === one.subject));
-  const drawn = series.map(([name, points], at) => {
-    const shades = shown
-      .filter((one) => one.subject === name)
-      .map(({ event, start, end }) =>
-        svg("rect", {
-          class: "window",
-          x: inside(start),
-          width: Math.max(inside(end) - inside(start), 2),
-          height: 110,
-          fill: shade(event),
-          opacity: 0.8,
-        }),
-      );
-    const frame = axes(x, y, [40, 0, wide - 12, 110], at >= series.length - columns && data.clock);
-    const line = polyline(
-      points.map(([t, v]) => [x(t), y(v)]),
-      HUES[0],
-      { class: "course" },
+  const shown = distinct(every.flatMap((one) => one.windows.map(([name]) => name)));
+  const shade = (name) => SHADES[shown.indexOf(name) % SHADES.length];
+  const drawn = every.map(({ name, series: own, windows: spans }, at) => {
+    const shades = spans.map(([what, start, end]) =>
+      svg("rect", { class: "window", x: inside(start), width: Math.max(inside(end) - inside(start), 2), height: 110, fill: shade(what), opacity: 0.8 }),
     );
-    return moved(
-      wide * (at % columns),
-      155 * Math.floor(at / columns),
-      text(40, -10, `subject ${name}`, { anchor: "start" }),
-      shades,
-      frame,
-      line,
-    );
+    const frame = axes(x, y, [40, 0, wide - 12, 110], at >= every.length - columns && clock, at % columns === 0 && unit);
+    const look = { class: "course", opacity: Math.max(1 / Math.sqrt(own.length), 0.3) };
+    const lines = own.map((points) => polyline(points.map(([t, v]) => [x(t), y(v)]), HUES[0], look));
+    return moved(wide * (at % columns), 155 * Math.floor(at / columns), text(40, -10, name, { anchor: "start" }), shades, frame, lines, undetected(own, x, y));
   });
-  const keys = distinct(shown.map(({ event }) => event)).map((event) => [swatch(shade(event)), label(event)]);
-  const heading = text(40, -34, wrap(title, width - 80), { anchor: "start", rise: 1, "font-weight": 700 });
-  return picture(title, heading, drawn, legend(keys, 40, 155 * Math.ceil(series.length / columns) + 12, width - 60));
+  const keys = [...shown.map((name) => [swatch(shade(name)), name]), ...undetectedKey(series)];
+  return picture(title, heading(40, -34, title, width - 80), drawn, legend(keys, 40, 155 * Math.ceil(every.length / columns) + 12, width - 60));
 }
 
-// Where there are events, the subjects are those of this one, or else of any.
-function timeCourses(variable, event) {
+// A few subjects get a panel each, and many a panel for each arm.
+function timeCourses(variable) {
   const values = valuesOf(variable, "measured");
   if (!values) return notHere("results.series has them");
-  const [every, name] = [[...bySubject(values)], `${label(variable)} over time`];
-  if (!every.length) return empty("No visit has a value.");
-  const treated = every
-    .filter(([subject]) => windows.some((one) => one.subject === subject && one.event === (event ?? one.event)))
-    .slice(0, MOST_PANELS);
-  const series = every.map(([, points]) => points);
+  const [every, { unit }] = [bySubject(values, zerosOf(variable)), data.points.values[variable]];
+  if (!every.size) return empty("No visit has a value.");
+  const [series, byArm] = [[...every.values()], every.size > MOST_PANELS];
+  const parts = byArm
+    ? data.design.arms.map((arm) => ({
+        name: `${arm.name}: ${arm.size}`,
+        series: Object.entries(arm.zeros).map(([subject, zero]) => (every.get(subject) ?? []).map(([time, ...rest]) => [time - zero, ...rest])),
+        windows: arm.windows,
+      }))
+    : [...every].map(([subject, points]) => ({
+        name: `subject ${subject}`,
+        series: [points],
+        windows: windows.filter((one) => one.subject === subject).map(({ event, start, end }) => [label(event), start, end]),
+      }));
   const draw = (width) =>
-    treated.length ? panels(treated, label(variable), width) : curves(series, series.flat(), label(variable), width);
-  const whom = treated.length ? `${treated.length} of ${counted(every.length, "subject")}` : counted(every.length, "subject");
-  return figure(
-    name,
-    draw,
-    `The series of ${whom}, on the scale of the analysis (logarithms, for raw tables) but before any adjustment.`,
-    someSubjects(),
-  );
+    windows.length || data.design.allArms > 1
+      ? panels(parts, label(variable), byArm ? data.design.clock : data.clock, unit, width)
+      : curves(series, series.flat(), label(variable), width, unit);
+  return figure(`${label(variable)} over time`, draw, `The series of ${counted(every.size, "subject")}, before any adjustment.`, someSubjects());
 }
 
 function buildAlignment(holder) {

@@ -1,13 +1,15 @@
 // What each table of findings shows, and what it can be filtered by.
 
 const column = (title, value, show = (one) => one ?? "–", kind = "short") => ({ title, value, show, kind });
-const numeric = (title, key, show = brief) => column(title, (row) => row[key], show, "number");
+// A number is always that of the column `key`, in the saved table and in the run's own file.
+const numeric = (title, key, show = brief, has = () => true) => ({ ...column(title, (row) => (has(row) ? row[key] : null), show, "number"), key });
 const worded = (title, key, kind) => column(title, (row) => row[key] || null, undefined, kind);
 const yesNo = (value) => (value == null ? "–" : value ? "yes" : "no");
 const subsetsOf = (row) => (isOfNetworks(row) ? `${row.base} in ${row.richer}` : row.omics);
 
-const rate = (title = "q") =>
-  numeric(title, "rate", (q, row) => html("span", { class: row.found && q != null ? "found" : null }, brief(q)));
+// It is bold if it is the q by which its row was found.
+const rate = (title = "q", key = "q", has = undefined) =>
+  numeric(title, key, (q, row) => html("span", { class: row.found && q != null && q === row.rate ? "found" : null }, brief(q)), has);
 const [GRADE, SUBJECTS, EFFECT] = [worded("Grade", "grade"), numeric("Subjects", "subjects", String), numeric("Effect", "effect")];
 const RESTS_ON = worded("Rests on", "rests_on");
 const WHY = column("Why not direct", whyNotDirect, undefined, "prose");
@@ -18,7 +20,13 @@ const SIGNS = column(
 );
 const WHEN = column("When", (row) => row.lag, when);
 const INTERVAL = numeric("95% interval", "low", (low, row) => (low == null ? "–" : `${brief(low)} to ${brief(row.high)}`));
-const CLAIMED = column("Effect", (row) => row.claim_effect, brief, "number");
+const inSet = (row) => row.grade === "one of a set";
+const WEAKER = [
+  rate("Association q", "association_q"),
+  numeric("Association effect", "association_effect"),
+  column("Set", (row) => (inSet(row) ? row.set : null)),
+  rate("Set q", "set_q", inSet),
+];
 const GRID = [
   rate(),
   numeric("Score", "score", fixed),
@@ -28,6 +36,7 @@ const GRID = [
   worded("Direct edge", "direct_edge"),
 ];
 const weakLink = (row) => row.links.find((link) => ["associated", "known", "suggested"].includes(link.claim));
+const STEP_RATES = [1, 2, 3, 4].map((step) => numeric(`Step ${step} q`, `q_${step}`));
 
 const COLUMNS = {
   chains: [
@@ -50,6 +59,7 @@ const COLUMNS = {
     numeric("Fold change", "fold"),
     EFFECT,
     INTERVAL,
+    worded("Unit of the effect", "unit"),
     worded("Basis", "basis"),
     SUBJECTS,
     worded("Route", "route"),
@@ -68,18 +78,21 @@ const COLUMNS = {
   leads: [
     numeric("Chance", "chance", percent),
     column("Weakest step", (row) => weakLink(row) && `${describe(weakLink(row))} (${weakLink(row).claim})`, undefined, "prose"),
-    column("Its q", (row) => weakLink(row)?.claim_q, brief, "number"),
+    ...STEP_RATES,
     SIGNS,
+    EFFECT,
+    numeric("Total effect", "total_effect"),
     worded("Its ends", "ends"),
     SUBJECTS,
   ],
-  associations: [rate(), GRADE, worded("Set", "set"), CLAIMED, WHEN, RESTS_ON, WHY],
+  associations: [GRADE, ...WEAKER, WHEN, RESTS_ON, WHY],
   measured: [numeric("Share of the gene", "share", percent), numeric("q as a direct link", "q")],
-  smaller: [rate(), GRADE, worded("Subset", "omics"), CLAIMED, WHEN, RESTS_ON, WHY],
+  smaller: [GRADE, worded("Subset", "omics"), rate("q as a direct link"), numeric("Direct effect", "effect"), ...WEAKER, WHEN, WHY],
   mechanisms: [
     worded("Kind", "kind"),
     worded("Taxon to compound", "link_grade"),
-    rate("Its q"),
+    rate("Link q", "link_q"),
+    numeric("Link effect", "link_effect"),
     worded("First step", "step_1"),
     worded("Second step", "step_2"),
     worded("Note", "note", "prose"),
@@ -91,6 +104,8 @@ const COLUMNS = {
 // Each gives a row's values. One that would offer no choice is not shown.
 const FILTERS = {
   Cause: (row) => [row.comparison],
+  Direction: (row) => [row.claim && row.found && (row.claim_effect > 0 ? "up" : "down")],
+  Source: (row) => [["leads", "mechanisms"].includes(row.table) && label(row.nodes[0])],
   Against: (row) => [row.versus],
   Layers: (row) => [row.claim && row.nodes.map((node) => kindOf(node).name).join(" → ")],
   Grade: (row) => [row.table !== "links" && row.grade],

@@ -61,6 +61,15 @@ function supportIn(edges, source, target) {
   return own.length ? Math.max(...own.map((edge) => edge.support)) : null;
 }
 
+// What each link does, as in "raises, lowers".
+function signsOf(row) {
+  if (row.groups) return `${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}`;
+  const signs = row.signs?.match(/[+-]/g).map((sign) => sign === "+") ?? [row.claim_effect > 0];
+  const isCause = row.cause ? row.basis !== "observed" : row.claim !== "associated";
+  return signs.map((up) => (isCause ? (up ? "raises" : "lowers") : up ? "goes with more" : "goes with less")).join(", ");
+}
+const quantityOf = (unit) => data.quantities[unit] ?? (unit || "effect");
+
 const labelOfName = new Map(data.names.map((name, at) => [name, label(at)]));
 const whyNotDirect = (row) =>
   row.why_not_direct?.replace(/^(explained by (?:the past of )?)(.*)/s, (_, start, name) => start + (labelOfName.get(name) ?? name)) ||

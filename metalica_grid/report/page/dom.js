@@ -14,6 +14,8 @@ const refill = (node, ...children) => (node.replaceChildren(), fill(node, {}, ch
 const help = (...words) => html("p", { class: "help" }, words);
 const empty = (...words) => html("p", { class: "empty" }, words);
 const button = (words, onclick) => html("button", { type: "button", onclick }, words);
+// A part of a figure that the keyboard can reach too.
+const pressable = (title, onclick, more = {}) => ({ class: "node", tabindex: 0, role: "link", "aria-label": title, onclick, ...more });
 const separated = (items, between) => items.map((item, at) => [at > 0 && between, item]);
 const variableLink = (variable) => html("a", { href: `#variable/${variable}` }, label(variable));
 

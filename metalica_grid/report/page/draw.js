@@ -25,6 +25,7 @@ function text(x, y, lines, { anchor = "middle", rise = 0.5, ...attributes } = {}
 // It is cut to what it holds, so that no label can fall outside.
 function picture(title, ...children) {
   const node = svg("svg", { role: "img", "aria-label": title, "font-family": FONT, "font-size": 12, fill: INK }, children);
+  if (node.querySelector("[tabindex]")) node.setAttribute("role", "group");
   const box = document.body.appendChild(node).getBBox();
   const [x, y, width, height] = [box.x - 6, box.y - 6, box.width + 12, box.height + 12].map(Math.round);
   node.remove();
@@ -50,6 +51,8 @@ function figure(name, draw, ...caption) {
   node.redraw();
   return node;
 }
+
+const heading = (x, y, words, width) => text(x, y, wrap(words, width), { anchor: "start", rise: 1, "font-weight": 700 });
 
 function marker(shape, x, y, size, filled = true) {
   const [corners, turn] = { circle: [0, 0], diamond: [4, 0], square: [4, 0.5], triangle: [3, 0], hexagon: [6, 0] }[shape];

@@ -15,6 +15,7 @@ function forest(estimates, quantity, width) {
     return svg(
       "g",
       { class: "estimate" },
+      stacked && svg("rect", { y: top, width: right + 2, height: LINE * lines.length + 1, fill: "#fff" }), // over the grid
       stacked ? text(0, top + 8, lines, { anchor: "start", rise: 0 }) : text(names, y, lines, { anchor: "end" }),
       polyline(
         [
@@ -35,18 +36,19 @@ function forest(estimates, quantity, width) {
     data.colours.plain,
     { "stroke-width": 0.7 },
   );
-  return picture("Forest plot", axes(x, null, [left, 0, right, bottom], `${quantity}, with its 95% interval`), zero, rows);
+  const hollow = estimates.some(({ found }) => !found) && [[svg("circle", { r: 4, stroke: data.colours.plain, fill: "#fff" }), "not found"]];
+  const frame = axes(x, null, [left, 0, right, bottom], `${quantity}, with its 95% interval`);
+  return picture("Forest plot", frame, zero, rows, hollow && legend(hollow, left, -14, width));
 }
 
-function forestOf(name, rows, which) {
+function forestOf(name, rows, which, of) {
   const units = distinct(rows.map((row) => row.unit));
-  const quantity = { effects: units.length === 1 && units[0] ? units[0] : "effect", differences: "difference" }[name] ?? "direct effect";
+  const quantity = { effects: units.length === 1 ? quantityOf(units[0]) : "effect, in the unit that its row names", differences: "difference" }[name] ?? "direct effect";
   const estimates = rows.map((row) => {
-    const more = [row.lag && when(row.lag), row.groups, row.versus && `against ${row.versus}`].filter(Boolean).join(", ");
+    const more = [row.lag && when(row.lag), row.groups, row.versus && `against ${row.versus}`, units.length > 1 && row.unit].filter(Boolean).join(", ");
     return { ...row, name: describe(row) + (more && ` (${more})`), effect: row.difference ?? row.effect };
   });
-  const hollow = rows.some((row) => !row.found) && " A hollow grey one was not found.";
-  return figure(`${name} forest plot`, (width) => forest(estimates, quantity, width), which, hollow);
+  return figure(`${name} ${of} forest plot`, (width) => forest(estimates, quantity, width), which);
 }
 
 const CELL = 17;
@@ -69,9 +71,9 @@ function heatMap({ title, sources, targets, cells, limit }, width) {
   const wide = Math.max(CELL, Math.min(48, 300 / targets.length));
   const left = -Math.max(...sources.map((source) => widthOf(label(source)))) - 6;
   const across = Math.min(Math.max(wide * targets.length - left, 560), width - 12);
-  const [heading, below] = [wrap(title, 0.85 * across), sources.length * CELL + 22];
+  const [lines, below] = [wrap(title, 0.85 * across), sources.length * CELL + 22];
   const named = (variable, ...place) =>
-    svg("g", { class: "node", onclick: () => show(`#variable/${variable}`) }, text(0, 0, label(variable), ...place));
+    svg("g", pressable(label(variable), () => show(`#variable/${variable}`)), text(0, 0, label(variable), ...place));
   const every = records(cells);
   const squares = every.map((cell, at) => {
     const [row, column] = [Math.floor(at / targets.length), at % targets.length];
@@ -80,7 +82,7 @@ function heatMap({ title, sources, targets, cells, limit }, width) {
     const open = () => show(rowsOfLinks().find(same)?.address ?? `#variable/${nodes[0]}`);
     return svg(
       "g",
-      isGraded(cell) ? { class: "cell node", onclick: open } : {},
+      isGraded(cell) ? pressable(describe({ nodes }), open, { class: "cell node" }) : {},
       svg("title", {}, `${describe({ nodes })}: ${claimInWords(cell)}`),
       svg("rect", { x: x - wide / 2, y: y - CELL / 2, width: wide, height: CELL, ...shaded(cell.shade) }),
       isGraded(cell) ? markOf(data.looks[cell.claim], x, y) : cell.claim === "not tested" && slash(x, y),
@@ -101,11 +103,11 @@ function heatMap({ title, sources, targets, cells, limit }, width) {
   ];
   return picture(
     title,
-    text(left, below, heading, { anchor: "start", rise: 0, "font-weight": 700 }),
+    text(left, below, lines, { anchor: "start", rise: 0, "font-weight": 700 }),
     squares,
     sources.map((source, row) => moved(-6, (row + 0.5) * CELL, named(source, { anchor: "end" }))),
     targets.map((target, column) => moved((column + 0.5) * wide, -6, named(target, { anchor: "start", transform: "rotate(-60)" }))),
-    legend(keys, left, below + LINE * heading.length + 8, across),
+    legend(keys, left, below + LINE * lines.length + 8, across),
   );
 }
 

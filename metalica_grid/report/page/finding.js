@@ -39,7 +39,9 @@ function drawing(row, width) {
       ? text(0, 0, wrap(words, last * gap), { rise: 1, transform: `translate(${at(last / 2, aside + 12)}) rotate(-90)` })
       : text(...at(last / 2, aside + 12), words),
   ];
-  return picture(describe(row), base, links, nodes);
+  const rated = [row.grade, row.q != null && `q ${brief(row.q)}`].filter(Boolean).join(", ");
+  const verdict = row.links.length > 1 && rated && text(0, down ? -34 : row.base_best == null ? -70 : -122, `The whole: ${rated}`, { anchor: "start" });
+  return picture(describe(row), verdict, base, links, nodes);
 }
 
 // A group's name may itself hold " vs ".
@@ -77,7 +79,7 @@ function settingsMap(row) {
   const heads = ["Setting", base && `Direct, in ${base}`, ...row.links.map((_, k) => `Link ${k + 1}`), base && "Score"].filter(Boolean);
   const table = html(
     "table",
-    { class: "heat", "data-save": "settings" },
+    { class: "heat", "data-save": `settings ${describe(row)}` },
     html(
       "thead",
       {},
@@ -114,10 +116,10 @@ function remarks(row) {
     associated: `The two are associated, at q = ${brief(row.association_q)}, but the link may be indirect.`,
     measured: "A stratified table shows that the taxon carries this gene.",
   };
-  const mates = row.set ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
+  const mates = inSet(row) ? rowsOfLinks().filter((one) => one.set === row.set && one.nodes[0] !== row.nodes[0]) : [];
   const said = [
     row.cause && effectInWords(row),
-    row.total_effect != null && `The total effect is ${brief(row.total_effect)}, at q = ${brief(row.total_q)}.`,
+    row.total_effect != null && `The total effect is ${brief(row.total_effect)}, in the unit of the table of effects, at q = ${brief(row.total_q)}.`,
     row.ends === "never tested" && "Whether its ends affect each other at all was never tested.",
     row.grade === "mediated" &&
       `This route carries ${percent(row.share)} of it (${percent(row.share_low)} to ${percent(row.share_high)}). To undo its last step, a hidden cause would have to explain ${percent(row.robustness)} of the variation left in both ends of that step.`,

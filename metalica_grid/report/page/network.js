@@ -1,6 +1,6 @@
 // One experiment's network: the previous visit on the left of a ring, and this one on the right.
 
-const MOST_PLACES = 150;
+const [MOST_PLACES, MOST_PLACES_ON_PAPER] = [150, 40];
 const MOST_LINES = 400;
 const BANDS = ["#f6e7a1", "#c9d0d6"]; // by lag
 
@@ -8,7 +8,7 @@ const BANDS = ["#f6e7a1", "#c9d0d6"]; // by lag
 function fitting(edges) {
   const [now, before, kept] = [new Set(), new Set(), []];
   for (const edge of edges.toSorted((a, b) => b.support - a.support || Math.abs(b.weight) - Math.abs(a.weight))) {
-    if (now.size + before.size >= MOST_PLACES || kept.length >= MOST_LINES) break;
+    if (now.size + before.size >= (printing ? MOST_PLACES_ON_PAPER : MOST_PLACES) || kept.length >= MOST_LINES) break;
     (edge.lag ? before : now).add(edge.source);
     now.add(edge.target);
     kept.push(edge);
@@ -19,9 +19,10 @@ function fitting(edges) {
   return [kept, [now, before].map((slice) => [...slice].sort(byLayer))];
 }
 
-function ring(edges, slices, select, width) {
+function ring(every, picked, select, width) {
+  const [edges, slices] = fitting(every);
   const places = slices[0].length + slices[1].length;
-  const radius = Math.max(Math.min(230, 100 + 4 * places, width / 5), 2.3 * places);
+  const radius = Math.max(Math.min(230, 100 + 4 * places, width / 5), (printing ? 5 : 2.3) * places);
   const step = Math.min((2 * Math.PI) / (places + 8), 0.3);
   const angleOf = (lag, k) => (k - (slices[lag].length - 1) / 2) * step * (lag ? -1 : 1) + lag * Math.PI;
   const at = (angle, reach) => [reach * Math.cos(angle), reach * Math.sin(angle)];
@@ -43,10 +44,11 @@ function ring(edges, slices, select, width) {
       const transform = `translate(${at(angle, radius + 16)}) rotate(${(angle * 180) / Math.PI + 180 * flipped})`;
       return svg(
         "g",
-        { class: "node", onclick: () => select(variable) },
+        pressable(label(variable), () => select(variable), variable === picked ? { "font-weight": 700, "aria-current": true } : {}),
         svg("title", {}, data.names[variable]),
         marker(kindOf(variable).shape, ...at(angle, radius), 5),
-        text(0, 0, step * radius < 2 * LINE ? label(variable) : wrap(label(variable), 260), {
+        variable === picked && marker("circle", ...at(angle, radius), 10, false),
+        text(0, 0, !printing && step * radius < 2 * LINE ? label(variable) : wrap(label(variable), 260), {
           transform,
           anchor: flipped ? "end" : "start",
         }),
@@ -67,6 +69,7 @@ function ring(edges, slices, select, width) {
     [line(-1), "negative"],
     [null, "wider: more weight"],
     [null, "fainter: less support"],
+    ...(edges.length < every.length ? [[null, `the best ${edges.length} of ${whole(every.length)} edges`]] : []),
   ];
   const drawn = picture("Network", bands, lines, nodes);
   const box = drawn.viewBox.baseVal;
@@ -97,6 +100,7 @@ function buildNetwork(holder) {
   function select(variable) {
     focus.value = focus.value === String(variable) ? "" : variable;
     redraw();
+    (panel.querySelector("[aria-current]") ?? focus).focus({ preventScroll: true });
     holder.scrollIntoView(); // the new ring is of another size
   }
 
@@ -109,7 +113,7 @@ function buildNetwork(holder) {
       ({ source, target, support }) =>
         source !== target && support >= threshold && (!focus.value || [source, target].includes(Number(focus.value))),
     );
-    const [kept, slices] = fitting(edges);
+    const [[kept], picked] = [fitting(edges), focus.value ? Number(focus.value) : null];
     const count =
       kept.length < edges.length
         ? `The best ${kept.length} of ${whole(edges.length)} edges fit. Raise the support, or select a variable.`
@@ -123,7 +127,9 @@ function buildNetwork(holder) {
         focus.value && [" Everything about ", variableLink(focus.value), "."],
       ),
       edges.length > 0 &&
-        figure(`network ${data.settings[setting.value].title} ${subset.value}`, (width) => ring(kept, slices, select, width)),
+        figure(`network ${data.settings[setting.value].title} ${subset.value} support ${threshold}${picked == null ? "" : ` ${label(picked)}`}`, (width) =>
+          ring(edges, picked, select, width),
+        ),
     );
   }
 

@@ -7,7 +7,7 @@ function scatter(link, groups) {
     const effect = data.tables.effects?.rows.find((row) => row.found && row.nodes.join() === link.nodes.join());
     return effect && html("div", { class: "wide" }, courseOf(effect));
   }
-  if (link.cause || events.includes(source)) return html("div", { class: "wide" }, timeCourses(target, source));
+  if (link.cause || events.includes(source)) return html("div", { class: "wide" }, timeCourses(target));
   if (Math.max(source, target) >= data.tested.length) return null;
   const between = link.rests_on === "between subjects" && !groups;
   const lagged = link.lag && !between;
@@ -39,7 +39,7 @@ function scatter(link, groups) {
   const dot = ([a, b, group, zero]) =>
     svg("circle", { cx: x(a), cy: y(b), r: 2.4, ...(zero ? { fill: "none", stroke: HUES[group] ?? FAINT } : { fill: HUES[group] }) });
   const dots = () => svg("g", { fill: claimColour(link), "fill-opacity": 0.35 }, points.map(dot));
-  const heading = () =>
+  const title = () =>
     groups
       ? legend(
           groups.map((group, k) => [svg("circle", { r: 4, fill: HUES[k] }), group]),
@@ -54,9 +54,10 @@ function scatter(link, groups) {
     between
       ? `Each point is the mean of one of ${counted(points.length, "subject")}.`
       : `${counted(points.length, "visit")}${link.q != null ? `, and ${counted(link.subjects, "subject")} in the test` : ""}.`,
-    points.some(([, , , zero]) => zero) && "At a hollow point, one of the two was not detected.",
   ];
-  const draw = () => picture(describe(link), heading(), axes(x, y, [0, 0, 240, 220], ...titles), dots());
+  const below = 260 + LINE * wrap(titles[0], 240).length;
+  const key = () => points.some(([, , , zero]) => zero) && legend([[null, "Hollow: one of the two was not detected"]], 0, below, 240);
+  const draw = () => picture(describe(link), title(), axes(x, y, [0, 0, 240, 220], ...titles), dots(), key());
   return figure(
     `${describe(link)} points`,
     draw,

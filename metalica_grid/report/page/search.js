@@ -33,25 +33,42 @@ function variablesCalled(query) {
   ];
   for (const [closeness, test] of tests.slice(0, words.length ? undefined : 1).entries()) {
     const found = variablesWhere(test);
-    if (found.length) return { query, found, exact: closeness < 2 && found.length === 1 };
+    if (!found.length) continue;
+    // "acetate" is a part of "methylimidazole acetate", but does not mean it.
+    const isMeant = found.length === 1 && (closeness < 2 || spellings[found[0]].some((one) => one.words.startsWith(words[0])));
+    return { query, found, isMeant, exact: closeness < 2 && found.length === 1 };
   }
+  // An acid without that word, a genus with "spp.", and a compound with its handedness.
+  const plainer = typed.replace(/ic$/, "ate").replace(/[ _](spp?|species)\.?$/, "").replace(/^(dl|[dl])[- ]/, "");
+  const other = plainer && plainer !== typed && variablesCalled(plainer);
+  if (other && other.found.length) return { ...other, query };
   return { query, found: [], similar: variablesWhere((one) => one.typed.includes(typed)) };
+}
+
+// As in "Roseburia butyrate". The longest first name that leaves a second one wins.
+function twoNames(query) {
+  const words = query.trim().split(/\s+/);
+  const cuts = words.slice(1, 8).map((_, at) => [words.slice(0, at + 1), words.slice(at + 1)].map((own) => own.join(" ")));
+  const areNames = (cut) => cut.every((part) => /\p{L}{2}/u.test(part) && variablesCalled(part).found.length);
+  return cuts.findLast(areNames)?.map(variablesCalled);
 }
 
 // "a, b" and "a → b" ask for both, unless a variable has that very name.
 function termsOf(query) {
   if (!query.trim()) return [];
   const [one, parts] = [variablesCalled(query), query.split(/→|-?>|,|;| explains /).filter((part) => part.trim())];
+  if (parts.length < 2 && !one.found.length) return twoNames(query) ?? [one];
   const several = parts.map(variablesCalled);
   return parts.length < 2 || one.exact || (one.found.length && several.some(({ found }) => !found.length)) ? [one] : several;
 }
 
 function matchesInWords({ query, found, exact, similar }, most) {
   const [typed, named] = [`“${query.trim()}”`, similar ?? found];
-  const links = named.length > 0 && [
-    separated(named.slice(0, most).map(variableLink), "; "),
-    named.length > most ? ` and ${whole(named.length - most)} more. ` : ". ",
-  ];
+  const rest = html("span", {}, " ", button(`and ${whole(named.length - most)} more`, showRest));
+  function showRest() {
+    refill(rest, named.slice(most).map((one) => ["; ", variableLink(one)])).querySelector("a").focus();
+  }
+  const links = named.length > 0 && [separated(named.slice(0, most).map(variableLink), "; "), named.length > most && rest, ". "];
   if (similar) return [`No variable is called ${typed}. `, links && ["Those letters occur in ", links]];
   return [exact ? "See everything about " : `${typed} partly matches ${counted(found.length, "name")}, which you can open: `, links];
 }

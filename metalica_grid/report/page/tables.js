@@ -34,7 +34,7 @@ function filtersFor(rows, onchange) {
   return [level, filters];
 }
 
-function tableOf(name, rows, { searchable = true } = {}) {
+function tableOf(name, rows, { searchable = true, of = "" } = {}) {
   const table = data.tables[name];
   const columns = [
     column("Finding", describe, (words, row) => html("a", { href: row.address }, words), "prose"),
@@ -51,7 +51,7 @@ function tableOf(name, rows, { searchable = true } = {}) {
   const heads = columns.map((one) =>
     html(
       "th",
-      { class: one.kind },
+      { class: one.kind, "data-key": one.key },
       button(one.title, () => sortBy(one)),
     ),
   );
@@ -86,7 +86,11 @@ function tableOf(name, rows, { searchable = true } = {}) {
       drawn.length < state.kept.length
         ? `The table's first ${counted(drawn.length, "row")}. Search, filter or sort it to choose others.`
         : "The table's rows.";
-    refill(plot, ["links", "effects", "differences"].includes(name) && drawn.length > 0 && forestOf(name, drawn, which));
+    refill(
+      plot,
+      ["links", "effects", "differences"].includes(name) && drawn.length > 0 && forestOf(name, drawn, which, of),
+      name === "effects" && searchable && drawn.length > 0 && treatmentFigures(state.kept),
+    );
     redraw();
   }
 
@@ -100,13 +104,15 @@ function tableOf(name, rows, { searchable = true } = {}) {
       page.map((row) => html("tr", { "data-address": row.address }, cells(row))),
     );
     const range = page.length < kept.length ? `${whole(first + 1)} to ${whole(first + page.length)} of ` : "";
-    count.textContent = kept.length ? range + counted(kept.length, "row") : "No row matches.";
+    const [up, down] = ["up", "down"].map((way) => kept.filter((row) => FILTERS.Direction(row)[0] === way).length);
+    const ways = name === "effects" && up + down > 0 ? ` (found: ${whole(up)} up, ${whole(down)} down)` : "";
+    count.textContent = kept.length ? range + counted(kept.length, "row") + ways : "No row matches.";
     [back.disabled, next.disabled, save.disabled] = [!first, first + PAGE >= kept.length, !kept.length];
   }
 
   const keys = table.order.filter((key) => !ADDED.includes(key));
   const lines = () => [["finding", ...keys], ...state.kept.map((row) => [describe(row), ...keys.map((key) => row[key])])];
-  const save = button("Save as CSV", () => saveCsv(name, lines()));
+  const save = button("Save as CSV", () => saveCsv([name, of, search.value, ...[level, ...filters].map((one) => one.offers && one.value)].filter(Boolean).join(" "), lines()));
   // The buttons stand above the rows, and so stay in place when a page is shorter or longer.
   const node = html(
     "div",

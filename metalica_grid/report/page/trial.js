@@ -23,7 +23,7 @@ function bands(series, title, quantity, width, { zero = false, shaded = [] } = {
   ];
   return picture(
     title,
-    text(0, -16, wrap(title, right), { anchor: "start", rise: 1, "font-weight": 700 }),
+    heading(0, -16, title, right),
     shades,
     axes(x, y, [0, 0, right, 230], all[0].clock, quantity),
     zero && polyline([0, right].map((end) => [end, y(0)]), data.colours.plain, { "stroke-width": 0.7 }),
@@ -35,19 +35,23 @@ function bands(series, title, quantity, width, { zero = false, shaded = [] } = {
 function meansOf(target) {
   const points = armMeans.filter((point) => point.target === target);
   const series = distinct(points.map(({ arm }) => arm)).map((arm) => [arm, points.filter((point) => point.arm === arm)]);
-  const caption = "Each arm's mean with its 95% interval, on the scale of the analysis (natural logarithms, for raw tables).";
-  return points.length > 0 && figure(`${label(target)} by arm`, (width) => bands(series, label(target), "mean", width), caption);
+  const logged = data.tables.effects?.rows.find((row) => row.nodes[1] === target)?.fold != null;
+  const draw = (width) => bands(series, label(target), `${logged ? "mean of the natural log" : "mean"}, with its 95% interval`, width);
+  return points.length > 0 && figure(`${label(target)} by arm`, draw, "Each arm's mean. A sample without the feature counts as its limit of detection.");
 }
 
+const sameComparison = (one, other) => one.cause === other.cause && one.level === other.level && one.versus === other.versus;
+const comparisonOf = (row) => row.comparison + (row.versus ? ` against ${row.versus}` : "");
+
 function courseOf(row) {
-  const points = effectCourses.filter((one) => one.target === row.nodes[1] && ["cause", "level", "versus"].every((key) => one[key] === row[key]));
+  const points = effectCourses.filter((one) => one.target === row.nodes[1] && sameComparison(one, row));
   const shaded = [];
   points.forEach(({ phase, time }, at) => {
     if (phase === "during" && points[at - 1]?.phase === "during") shaded.at(-1)[1] = time;
     else if (phase === "during") shaded.push([time, time]);
   });
-  const draw = (width) => bands([[`${row.comparison} against ${row.versus}`, points]], label(row.nodes[1]), row.unit, width, { zero: true, shaded });
-  return points.length > 1 && figure(`${describe(row)} over time`, draw, "The effect at each time, with its 95% interval.");
+  const draw = (width) => bands([[`${comparisonOf(row)}, with its 95% interval`, points]], label(row.nodes[1]), quantityOf(row.unit), width, { zero: true, shaded });
+  return points.length > 1 && figure(`${describe(row)} over time`, draw, "The effect at each time.");
 }
 
 function effectOverTime(row) {
@@ -57,7 +61,7 @@ function effectOverTime(row) {
 
 function effectInWords(row) {
   const size = row.fold == null
-    ? `The ${row.unit || "effect"} is ${brief(row.effect)} (95% interval ${brief(row.low)} to ${brief(row.high)})`
+    ? `The ${quantityOf(row.unit)}${row.unit === "difference" ? "," : ""} is ${brief(row.effect)} (95% interval ${brief(row.low)} to ${brief(row.high)})`
     : `The fold change is ${brief(row.fold)} (95% interval ${brief(row.fold_low)} to ${brief(row.fold_high)})`;
   const against = row.basis === "before" ? "the visits before it" : row.versus;
   const seen = Math.abs(row.detected - row.detected_versus) >= 0.25;

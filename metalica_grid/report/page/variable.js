@@ -1,6 +1,6 @@
 // One variable, opened: everything that the page knows of it.
 
-const MOST_EDGES_LISTED = 30;
+const [MOST_EDGES_LISTED, MOST_LOOKED_UP] = [30, 12];
 
 // Its edges in the largest subset whose networks give it any, with those that most settings have first.
 function learnedEdges(variable) {
@@ -12,12 +12,12 @@ function learnedEdges(variable) {
       if (!edges.has(key)) edges.set(key, { nodes: [source, target], lag, supports: [] });
       edges.get(key).supports.push(support);
     }
-    if (edges.size) return edgesTable([...edges.values()], subset);
+    if (edges.size) return edgesTable([...edges.values()], subset, variable);
   }
   return null;
 }
 
-function edgesTable(edges, subset) {
+function edgesTable(edges, subset, variable) {
   const settings = data.settings.filter((setting) => subset in setting.networks).length;
   const mean = ({ supports }) => supports.reduce((a, b) => a + b) / settings;
   const rows = edges.toSorted((a, b) => mean(b) - mean(a)).slice(0, MOST_EDGES_LISTED);
@@ -29,7 +29,7 @@ function edgesTable(edges, subset) {
     );
   const table = html(
     "table",
-    { "data-save": "edges" },
+    { "data-save": `edges ${label(variable)}` },
     html("thead", {}, line("th", "Edge", "When", "Mean support", "Settings")),
     html(
       "tbody",
@@ -59,10 +59,10 @@ const folded = (title, ...children) => html("details", {}, html("summary", {}, h
 function variableView(variable) {
   const tables = Object.entries(data.tables).map(([name, { rows }]) => {
     const own = rows.filter((row) => row.nodes.includes(variable));
-    return { name, own, found: own.filter((row) => row.found).length, title: document.querySelector(`#${name} h2`).dataset.title };
+    return { name, own, found: own.filter((row) => row.found).length, title: document.querySelector(`#${name} [data-title]`).dataset.title };
   });
   const [found, others] = [true, false].map((wanted) => tables.filter((one) => one.own.length && one.found > 0 === wanted));
-  const [tests, table] = [data.tested?.[variable], ({ name, own }) => tableOf(name, own, { searchable: false })];
+  const [tests, table] = [data.tested?.[variable], ({ name, own }) => tableOf(name, own, { searchable: false, of: label(variable) })];
   const outcome = found.length
     ? `${found.map((one) => `${one.title}: ${whole(one.found)}${data.tables[one.name].allFound ? "" : " or more"}`).join(". ")}.`
     : "Nothing was found.";
@@ -90,10 +90,21 @@ function variableView(variable) {
   ];
 }
 
+// The findings that hold a variable of each of several names.
+function findingsWith(terms) {
+  const holds = (row) => row.found && terms.every(({ found }) => row.nodes.some((node) => found.includes(node)));
+  const rows = Object.values(data.tables).flatMap((table) => table.rows.filter(holds));
+  const links = rows.slice(0, MOST_LOOKED_UP).map((row) => html("a", { href: row.address }, `${describe(row)} (${row.table})`));
+  return rows.length ? [`${counted(rows.length, "finding")} with both: `, separated(links, "; "), ". "] : "No finding has both. ";
+}
+
 function buildLookUp(input, answer) {
-  input.addEventListener("input", () => refill(answer, input.value.trim() && matchesInWords(variablesCalled(input.value), 12)));
+  input.addEventListener("input", () => {
+    const terms = termsOf(input.value);
+    refill(answer, terms.length > 1 && findingsWith(terms), terms.map((term) => matchesInWords(term, MOST_LOOKED_UP)));
+  });
   input.addEventListener("keydown", ({ key }) => {
-    const found = key === "Enter" && input.value.trim() ? variablesCalled(input.value).found : [];
-    if (found.length === 1) setTimeout(() => show(`#variable/${found[0]}`)); // or this key would also press Close
+    const [term, other] = key === "Enter" ? termsOf(input.value) : [];
+    if (term?.isMeant && !other) setTimeout(() => show(`#variable/${term.found[0]}`)); // or this key would also press Close
   });
 }
