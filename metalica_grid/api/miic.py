@@ -34,7 +34,11 @@ def miic(
 ) -> pd.DataFrame:
     """Learn a network from one table whose rows are samples (Verny et al. 2017).
 
-    There is a row for each edge of the network.
+    There is a row for each edge. Its `orientation` is genuine (x causes y), putative (x does, or
+    a hidden cause), bidirected (a hidden cause), undirected, or directed if the settings do not
+    tell the first two apart. None has an error rate. `p_arrowhead_x` and `p_arrowhead_y` are near 0
+    for a cause, `contributors` explain part of the `information`, and a smaller `confidence` is
+    stronger evidence. The table may have 10 to 200,000 independent rows, and 1,000 variables.
 
     Parameters
     ----------
@@ -54,8 +58,11 @@ def miic(
     seed : int
         The seed of the random shuffles.
     **settings
-        Any of MIIC's settings: `latent`, `complexity`, `propagation`, `min_odds`,
-        `max_contributors`, `shuffles` and `confidence_cut`.
+        `latent` is "orientation", "yes" to seek contributors beyond the neighbours too, or "no"
+        for no hidden causes. `complexity` is "nml" or "bic". With `propagation`, a tail implies an
+        arrowhead at the other end. An arrowhead needs `min_odds` (1). An edge stays if
+        `max_contributors` (8) do not explain it. Above `confidence_cut` (0, for off) it is dropped,
+        as judged by `shuffles` (100).
 
     Examples
     --------

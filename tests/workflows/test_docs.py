@@ -1,41 +1,87 @@
-"""The manual's examples run as they are written."""
+"""Every command and code block of the manual runs as it is written, and prints what it shows."""
 
+import contextlib
 import inspect
+import io
 import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from places import ROOT
-from processes import command
+import pytest
+from places import ROOT, reference_data
+from processes import COMMAND, PATIENCE
+from queues import QUEUES
 from simple_series import simulate_series
 
 import metalica_grid as mg
+from metalica_grid.io.public.catalogue import read_catalogue
 
 DOCS = ROOT / "docs"
+WITH_BLOCKS = sorted(one.name for one in DOCS.glob("*.md") if re.search(r"```\w", one.read_text()))
 
 
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+@pytest.fixture
+def follow(server, tmp_path, monkeypatch):
+    """Follow a page in an empty folder. Its downloads come from the test's own server."""
+    (folder := tmp_path / "empty").mkdir()
+    monkeypatch.chdir(folder)
+    shell = f"""set -e; metalica-grid() {{
+        if [ "$1" = fetch ]; then set -- "$@" --mirror {server.url}; fi; {shlex.join(COMMAND)} "$@"
+    }}; trap 'pwd > {tmp_path}/where' EXIT\n"""
+
+    def follow_page(page):
+        for name in re.findall(r"^metalica-grid fetch (\w+)", page, re.MULTILINE):
+            for file in read_catalogue()[name].files:
+                (server.folder / file.path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(reference_data(file.path), server.folder / file.path)
+        names, printed = {}, ""
+        for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+            if language == "sh":
+                printed = subprocess.check_output(
+                    ["bash", "-c", shell + block], text=True, timeout=PATIENCE
+                )
+                monkeypatch.chdir((tmp_path / "where").read_text().strip())
+            elif language == "python":
+                with contextlib.redirect_stdout(io.StringIO()) as output:
+                    exec(block, names)
+                printed = output.getvalue()
+            elif language == "toml":  # its first line names its file
+                Path(re.match(r"# (\S+\.toml)\n", block)[1]).write_text(block)
+            else:
+                shown = (re.escape(" ".join(part.split())) for part in block.split("...\n"))
+                assert re.search(".*".join(shown), " ".join(printed.split())), printed
+        figures = {*re.findall(r"\]\(figures/(.*)\)", page)} - {"dashboard.png"}
+        assert figures == {path.name for path in Path().glob("*.png")}
+
+    return follow_page
 
 
-def test_the_recipes_and_commands_run_on_the_example_study(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    simulate_series(per_layer=4).write(tmp_path / "series.tsv")
-    (tmp_path / "study.toml").write_text(examples("study-file.md", "toml")[0])
-    (tmp_path / "other").symlink_to("out")
-    names = {}
-    for example in examples("python.md", "python"):
-        exec(example, names)
-    best = names["results"].ranked_unrollings(base="T", richer="TGM").iloc[0]
-    assert best.via == f"gene_{best.source[-1]} > metabolite_{best.source[-1]}"
-    by_pcmci = names["results"].network(method="pcmci", omics="TGM", alpha=0.01)
-    assert by_pcmci.has_edge("gene_1", "metabolite_1")
-    exec(examples("../README.md", "python")[0], {})
-    for page in ("results.md", "evidence.md"):
-        done = command(*examples(page, "sh")[0].split()[1:])
-        assert done.returncode == 0, done.stderr
-    for made in ("chain.svg", "network.pdf", "to_share.html", "out/export/findings.xlsx"):
-        assert (tmp_path / made).stat().st_size > 1000
+@pytest.mark.parametrize("name", sorted({*WITH_BLOCKS} - {"clusters.md", "study-file.md"}))
+def test_a_page_gives_what_it_shows(follow, name):
+    follow((DOCS / name).read_text("utf-8"))
+
+
+def test_the_study_file_with_its_own_constraint_is_planned(follow):
+    follow((DOCS / "study-file.md").read_text("utf-8"))
+    simulate_series(per_layer=4).write(Path("series.tsv"))
+    assert {one.cell["constraint"] for one in mg.plan("study.toml").experiments} == {
+        "skeleton",
+        "mine",
+    }
+
+
+@pytest.mark.slurm
+def test_the_sweep_runs_through_slurm(follow, tmp_path):
+    """With a small part of its grid, and on two cores of this machine alone."""
+    sweep = (ROOT / "experiments/paper.toml").read_text().partition("[methods")[0]
+    sweep += '[grid]\nomics = ["T", "TGM"]\nalignment = "unaligned"\n[evidence]\nswaps = 2\n'
+    Path("experiments").mkdir()
+    Path("experiments/paper.toml").write_text(sweep)
+    page = (DOCS / "clusters.md").read_text("utf-8").replace("max_jobs = 8", "max_jobs = 1")
+    with QUEUES["slurm"].running(tmp_path / "slurm"):
+        follow(page.replace("cores = 8", 'cores = 2\ninterface = "lo"'))
 
 
 def test_links_between_pages_lead_somewhere():
@@ -46,44 +92,6 @@ def test_links_between_pages_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
-
-
-def test_the_commands_and_the_python_example_for_ones_own_data_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mg.simulate(subjects=8, taxa=8, genes=8, metabolites=6, chains=2, confounders=1).write(
-        tmp_path
-    ).unlink()
-    for line in examples("own-data.md", "sh")[0].splitlines():
-        assert command(*line.split()[1:]).returncode == 0
-    names = {}
-    exec(examples("own-data.md", "python")[0], names)
-    for results in (names["results"], mg.open_results("results")):
-        assert len(results.unrollings(base="T", richer="TGM")) > 0
-
-
-def test_the_examples_of_forecasts_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mg.simulate(design="communities", visits=3, taxa=8, metabolites=4).write(tmp_path)
-    names = {}
-    for example in examples("forecasts.md", "python"):
-        exec(example, names)
-    assert len(names["batch"]) == 6
-    for line in examples("forecasts.md", "sh")[0].splitlines():
-        done = command(*line.split()[1:])
-        assert done.returncode == 0, done.stderr
-
-
-def test_the_examples_for_one_table_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(1)
-    sex = rng.choice(["f", "m"], 200)
-    frame = pd.DataFrame({"sex": sex, "height": 165 + 12 * (sex == "m") + 5 * rng.normal(size=200)})
-    frame.to_csv("table.csv", index=False)
-    assert command(*examples("miic.md", "sh")[0].split()[1:]).returncode == 0
-    names = {"mg": mg}
-    exec(examples("miic.md", "python")[0], names)
-    assert names["edges"].iloc[0, :3].tolist() == ["sex", "height", "genuine"]
-    assert len(pd.read_csv("edges.csv")) == 1
 
 
 def test_the_api_reference_lists_everything_public():

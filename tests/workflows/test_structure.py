@@ -65,7 +65,7 @@ def test_a_public_function_explains_each_parameter_and_its_example_runs(
 
 
 def test_the_architecture_page_matches_the_tree():
-    page, package = (ROOT / "docs/architecture.md").read_text("utf-8"), ROOT / "metalica_grid"
+    page, package = (ROOT / "ARCHITECTURE.md").read_text("utf-8"), ROOT / "metalica_grid"
     table = page.partition("| Package | Job |")[2].partition("\n\n")[0]
     rows = [re.findall(r"`(\w+)", row.split("|")[1]) for row in table.splitlines()[2:]]
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
