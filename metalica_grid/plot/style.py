@@ -18,7 +18,7 @@ from metalica_grid.results.views import figures
 
 INK = "#39454f"
 HUES = (figures.POSITIVE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", figures.NEGATIVE, INK)
-SHADES = ("#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6", "#d9d9d9")
+SHADES = ("#cde7f5", "#fde3b8", "#d7ecd9", "#efd6e6", "#d9d9d9")
 SIGNED = LinearSegmentedColormap.from_list("", [figures.NEGATIVE, "white", figures.POSITIVE])
 MARKERS = {"circle": "o", "diamond": "D", "square": "s", "triangle": "^", "hexagon": "h"}
 

@@ -74,7 +74,7 @@ def _panels(results: Results, rows: pd.DataFrame, value: str, by_default: bool) 
         keys |= _series(axes, own, value, hues)
         quantity = units[target]
         if value == "mean":
-            quantity = "mean of the natural logarithm" if quantity == LOG_FOLD else "mean"
+            quantity = "mean natural log of the abundance" if quantity == LOG_FOLD else "mean"
         else:
             quantity = style.quantity(quantity)
             axes.axhline(0, color=style.INK, lw=0.8)

@@ -165,7 +165,7 @@ def _sizes(results: Results) -> Iterator[str]:
     for kind in dict.fromkeys([*results.cube.attrs["letters"], *sizes]):
         yield f"{kind}: {sizes[kind]:,}"
     if results.settings:
-        yield counted(len(results.settings) * len(results.subsets), "experiment")
+        yield counted(len(results.settings) * len(results.subsets), "learned network")
 
 
 def _suspected(label: dict[str, str], edges: pd.DataFrame | None) -> dict[str, Any] | None:

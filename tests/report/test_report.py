@@ -176,7 +176,7 @@ def test_effects_and_differences_have_tables_and_figures(browser, designed):
     best = designed.effects().iloc[0]
     with opened(browser, designed.path) as page:
         assert column(page, "effects", 1)[0] == f"{best.cause} → {best.target}".replace("_", " ")
-        assert float(column(page, "effects", 4)[0]) == pytest.approx(best.fold, rel=0.05)
+        assert float(column(page, "effects", 6)[0]) == pytest.approx(best.fold, rel=0.05)
         assert page.locator("#courses .arm").count() == 3  # two groups, and the effect itself
         page.locator("#effects tbody tr").first.click()
         assert "against the visits before it" in page.inner_text("#finding")

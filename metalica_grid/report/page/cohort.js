@@ -2,7 +2,7 @@
 
 const MOST_PANELS = 12;
 const HUES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#39454f"];
-const SHADES = ["#fde3b8", "#cde7f5", "#d7ecd9", "#efd6e6", "#d9d9d9"];
+const SHADES = ["#cde7f5", "#fde3b8", "#d7ecd9", "#efd6e6", "#d9d9d9"]; // tints of those
 const events = distinct(windows.map(({ event }) => event));
 const someSubjects = () =>
   subjects.length < data.allSubjects &&
@@ -89,17 +89,16 @@ function panels(every, title, clock, unit, width) {
   const y = scale(series.flat().map(([, value]) => value), 104, 6);
   const inside = (time) => Math.min(Math.max(x(time), 40), wide - 12);
   const shown = distinct(every.flatMap((one) => one.windows.map(([name]) => name)));
-  const shade = (name) => SHADES[shown.indexOf(name) % SHADES.length];
   const drawn = every.map(({ name, series: own, windows: spans }, at) => {
     const shades = spans.map(([what, start, end]) =>
-      svg("rect", { class: "window", x: inside(start), width: Math.max(inside(end) - inside(start), 2), height: 110, fill: shade(what), opacity: 0.8 }),
+      svg("rect", { class: "window", x: inside(start), width: Math.max(inside(end) - inside(start), 2), height: 110, fill: shadeOf(what), opacity: 0.8 }),
     );
     const frame = axes(x, y, [40, 0, wide - 12, 110], at >= every.length - columns && clock, at % columns === 0 && unit);
     const look = { class: "course", opacity: Math.max(1 / Math.sqrt(own.length), 0.3) };
     const lines = own.map((points) => polyline(points.map(([t, v]) => [x(t), y(v)]), HUES[0], look));
     return moved(wide * (at % columns), 155 * Math.floor(at / columns), text(40, -10, name, { anchor: "start" }), shades, frame, lines, undetected(own, x, y));
   });
-  const keys = [...shown.map((name) => [swatch(shade(name)), name]), ...undetectedKey(series)];
+  const keys = [...shown.map((name) => [swatch(shadeOf(name)), name]), ...undetectedKey(series)];
   return picture(title, heading(40, -34, title, width - 80), drawn, legend(keys, 40, 155 * Math.ceil(every.length / columns) + 12, width - 60));
 }
 

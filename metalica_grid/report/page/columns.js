@@ -27,6 +27,7 @@ const WEAKER = [
   column("Set", (row) => (inSet(row) ? row.set : null)),
   rate("Set q", "set_q", inSet),
 ];
+const CONTRARY = column("Total effect", (row) => (isContrary(row) ? "has the opposite sign" : null));
 const GRID = [
   rate(),
   numeric("Score", "score", fixed),
@@ -55,17 +56,18 @@ const COLUMNS = {
   ],
   effects: [
     rate(),
-    worded("Against", "versus"),
-    numeric("Fold change", "fold"),
     EFFECT,
     INTERVAL,
-    worded("Unit of the effect", "unit"),
+    worded("Unit", "unit"),
+    numeric("Fold change", "fold"),
+    numeric("Its interval", "fold_low", (low, row) => (low == null ? "–" : `${brief(low)} to ${brief(row.fold_high)}`)),
+    worded("Against", "versus"),
     worded("Basis", "basis"),
     SUBJECTS,
-    worded("Route", "route"),
+    worded("Route behind it", "route"),
     worded("Doubt", "reason", "prose"),
   ],
-  links: [rate(), EFFECT, INTERVAL, WHEN, GRADE, RESTS_ON, SUBJECTS, column("Known", (row) => row.known, yesNo)],
+  links: [rate(), EFFECT, INTERVAL, WHEN, GRADE, RESTS_ON, SUBJECTS, column("Known", (row) => row.known, yesNo), CONTRARY],
   differences: [
     rate(),
     worded("Groups", "groups"),
@@ -76,7 +78,7 @@ const COLUMNS = {
     WHEN,
   ],
   leads: [
-    numeric("Chance", "chance", percent),
+    numeric("Chance that it is real", "chance", percent),
     column("Weakest step", (row) => weakLink(row) && `${describe(weakLink(row))} (${weakLink(row).claim})`, undefined, "prose"),
     ...STEP_RATES,
     SIGNS,
@@ -85,9 +87,9 @@ const COLUMNS = {
     worded("Its ends", "ends"),
     SUBJECTS,
   ],
-  associations: [GRADE, ...WEAKER, WHEN, RESTS_ON, WHY],
+  associations: [GRADE, ...WEAKER, WHEN, RESTS_ON, WHY, CONTRARY],
   measured: [numeric("Share of the gene", "share", percent), numeric("q as a direct link", "q")],
-  smaller: [GRADE, worded("Subset", "omics"), rate("q as a direct link"), numeric("Direct effect", "effect"), ...WEAKER, WHEN, WHY],
+  smaller: [GRADE, worded("Subset", "omics"), rate("q as a direct link"), numeric("Direct effect", "effect"), ...WEAKER, WHEN, WHY, CONTRARY],
   mechanisms: [
     worded("Kind", "kind"),
     worded("Taxon to compound", "link_grade"),

@@ -61,6 +61,9 @@ function supportIn(edges, source, target) {
   return own.length ? Math.max(...own.map((edge) => edge.support)) : null;
 }
 
+const assigned = new Map(data.tables.effects?.rows.filter((row) => row.found && row.level === "present").map((row) => [row.nodes.join(), row.effect]));
+const isContrary = (link) => link.claim && !link.cause && isGraded(link) && link.claim_effect * assigned.get(link.nodes.join()) < 0;
+
 // What each link does, as in "raises, lowers".
 function signsOf(row) {
   if (row.groups) return `${brief(row.first_effect)} vs ${brief(row.second_effect)} in ${row.groups}`;

@@ -43,9 +43,10 @@ function forest(estimates, quantity, width) {
 
 function forestOf(name, rows, which, of) {
   const units = distinct(rows.map((row) => row.unit));
-  const quantity = { effects: units.length === 1 ? quantityOf(units[0]) : "effect, in the unit that its row names", differences: "difference" }[name] ?? "direct effect";
+  if (units.length > 1) return units.map((unit) => forestOf(name, rows.filter((row) => row.unit === unit), `${which} Each unit has its own plot.`, `${of} ${unit}`));
+  const quantity = { effects: quantityOf(units[0]), differences: "difference" }[name] ?? "direct effect";
   const estimates = rows.map((row) => {
-    const more = [row.lag && when(row.lag), row.groups, row.versus && `against ${row.versus}`, units.length > 1 && row.unit].filter(Boolean).join(", ");
+    const more = [row.lag && when(row.lag), row.groups, row.versus && `against ${row.versus}`].filter(Boolean).join(", ");
     return { ...row, name: describe(row) + (more && ` (${more})`), effect: row.difference ?? row.effect };
   });
   return figure(`${name} ${of} forest plot`, (width) => forest(estimates, quantity, width), which);

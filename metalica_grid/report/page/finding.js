@@ -132,6 +132,7 @@ function remarks(row) {
       row.links.some((link) => link.claim.includes("swapped")) &&
       "Cohorts with swapped layers give such links too, so it does not count.",
     row.table === "smaller" && `It was tested in ${row.omics}, so a layer that this subset lacks may carry or explain it.`,
+    isContrary(row) && "Putting the source in has the opposite effect. Trust that, since it was assigned.",
     row.note && `Note that ${row.note}.`,
     mates.length > 0 && ["The set also holds ", separated(distinct(mates.map((one) => one.nodes[0])).map(variableLink), "; "), "."],
     row.why_not_direct && `Why it is not direct: ${whyNotDirect(row)}.`,
@@ -154,7 +155,7 @@ function findingView(row) {
     html("h2", {}, describe(row)),
     html("p", {}, remarks(row)),
     row.cause ? effectOverTime(row) : row.groups ? groupsPlot(row) : figure(describe(row), (width) => drawing(row, width)),
-    data.points && !(row.cause && row.nodes[1] >= data.tested.length) && [
+    data.points && row.level !== "present" && !(row.cause && row.nodes[1] >= data.tested.length) && [
       html("h3", {}, "The data behind it"),
       !timed &&
         help(

@@ -38,8 +38,8 @@ function variablesCalled(query) {
     const isMeant = found.length === 1 && (closeness < 2 || spellings[found[0]].some((one) => one.words.startsWith(words[0])));
     return { query, found, isMeant, exact: closeness < 2 && found.length === 1 };
   }
-  // An acid without that word, a genus with "spp.", and a compound with its handedness.
-  const plainer = typed.replace(/ic$/, "ate").replace(/[ _](spp?|species)\.?$/, "").replace(/^(dl|[dl])[- ]/, "");
+  // An acid without that word, a genus with "spp.", and a compound with its handedness or its metal.
+  const plainer = typed.replace(/ic$/, "ate").replace(/[ _](spp?|species)\.?$/, "").replace(/^(dl|[dl]|sodium|potassium|calcium)[- ]/, "");
   const other = plainer && plainer !== typed && variablesCalled(plainer);
   if (other && other.found.length) return { ...other, query };
   return { query, found: [], similar: variablesWhere((one) => one.typed.includes(typed)) };
@@ -56,7 +56,7 @@ function twoNames(query) {
 // "a, b" and "a → b" ask for both, unless a variable has that very name.
 function termsOf(query) {
   if (!query.trim()) return [];
-  const [one, parts] = [variablesCalled(query), query.split(/→|-?>|,|;| explains /).filter((part) => part.trim())];
+  const [one, parts] = [variablesCalled(query), query.split(/→|-?>|,|;| explains | and /).filter((part) => part.trim())];
   if (parts.length < 2 && !one.found.length) return twoNames(query) ?? [one];
   const several = parts.map(variablesCalled);
   return parts.length < 2 || one.exact || (one.found.length && several.some(({ found }) => !found.length)) ? [one] : several;

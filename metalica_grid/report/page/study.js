@@ -1,7 +1,7 @@
 // The study as a whole: its design, its species' effects on each other, and its forecasts.
 
 const treatments = distinct(data.design?.arms.flatMap((arm) => arm.windows.map(([name]) => name)));
-const shadeOf = (name) => SHADES[treatments.indexOf(name) % SHADES.length];
+const shadeOf = (name) => SHADES.at(treatments.indexOf(name) % SHADES.length);
 
 // Each arm's name stands above its line, so that a phone has room for both.
 function designOf({ clock, arms, allArms }, width) {

@@ -16,10 +16,10 @@ function bands(series, title, quantity, width, { zero = false, shaded = [] } = {
     const line = polyline(points.map(({ time, mean }) => [at(time), y(mean)]), hue);
     return svg("g", { class: "arm" }, points.map(bar), line, points.map(dot));
   });
-  const shades = shaded.map(([from, to]) => svg("rect", { x: x(from) - 5, width: x(to) - x(from) + 10, height: 230, fill: SHADES[0] }));
+  const shades = shaded.map(([from, to]) => svg("rect", { x: x(from) - 5, width: x(to) - x(from) + 10, height: 230, fill: SHADES.at(-1) }));
   const keys = [
     ...series.map(([name], k) => [svg("circle", { r: 4, fill: HUES[k % HUES.length] }), name]),
-    ...(shaded.length ? [[swatch(SHADES[0]), "under treatment"]] : []),
+    ...(shaded.length ? [[swatch(SHADES.at(-1)), "under treatment"]] : []),
   ];
   return picture(
     title,

@@ -92,10 +92,13 @@ function variableView(variable) {
 
 // The findings that hold a variable of each of several names.
 function findingsWith(terms) {
-  const holds = (row) => row.found && terms.every(({ found }) => row.nodes.some((node) => found.includes(node)));
-  const rows = Object.values(data.tables).flatMap((table) => table.rows.filter(holds));
-  const links = rows.slice(0, MOST_LOOKED_UP).map((row) => html("a", { href: row.address }, `${describe(row)} (${row.table})`));
-  return rows.length ? [`${counted(rows.length, "finding")} with both: `, separated(links, "; "), ". "] : "No finding has both. ";
+  const holds = (row) => terms.every(({ found }) => row.nodes.some((node) => found.includes(node)));
+  const every = Object.values(data.tables).flatMap((table) => table.rows.filter(holds)).sort((a, b) => a.nodes.length - b.nodes.length || Boolean(b.cause) - Boolean(a.cause));
+  const found = every.filter((row) => row.found);
+  const about = (row) => [row.found && (row.signs || row.claim) && signsOf(row), row.rate != null && `q ${brief(row.rate)}`].filter(Boolean).join(", ");
+  const links = (found.length ? found : every).slice(0, MOST_LOOKED_UP).map((row) => [html("a", { href: row.address }, describe(row)), about(row) && ` (${about(row)})`]);
+  if (!every.length) return "No row of this page has both. ";
+  return [found.length ? `${counted(found.length, "finding")} with both: ` : "Tested, but not found: ", separated(links, "; "), ". "];
 }
 
 function buildLookUp(input, answer) {

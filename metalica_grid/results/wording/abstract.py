@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import pandas as pd
@@ -59,6 +59,10 @@ def _design(results: Any, effects: pd.DataFrame) -> str:
         given = f", in {len(arms):,} arms"
     elif treatments := dict.fromkeys(name for name, _, _ in timeline.arms[0].windows):
         given = f", all given {in_words([label.get(one, one) for one in treatments])}"
+        spans = [*pairwise(timeline.arms[0].windows)]
+        given += " in turn" * bool(spans and all(one[2] <= later[1] for one, later in spans))
+    if results.series.attrs["preprocess"].get("loads"):
+        measured += " and total loads"
     clock = results.series["time_name"].values[0]
     unit = re.search(r"(?<![a-z])(minute|hour|day|week|month|year)s?(?![a-z])", clock.lower())
     period = f"{span:.3g} {unit[1]}s" if unit else f"{span:.3g} units of “{clock}”"
@@ -87,9 +91,17 @@ def _effects(results: Any, effects: pd.DataFrame) -> Iterator[str]:
     for row in surest.assign(name=comparison_names(surest)).itertuples():
         own = found[found["topic"] == row.topic]
         yield _effect(results.label_of, row, own["effect"], (effects["topic"] == row.topic).sum())
-    idle = effects[~effects["topic"].isin(found["topic"]) & ~effects["aside"] & ~of_species]
-    if len(found) and len(names := comparison_names(idle).unique()[:_MOST_ARMS]):
-        yield f"No change is shown for {in_words([results.label_of.get(k, k) for k in names])}."
+    idle = effects[~effects["topic"].isin(found["topic"]) & ~of_species].drop_duplicates("topic")
+    label, between = results.label_of, idle["aside"] & (idle["versus"] != THEIR_SUM)
+    nulls = [
+        f"under {label.get(one, one)}" for one in comparison_names(idle[~idle["aside"]]).unique()
+    ]
+    nulls += [f"between {one.level} and {one.versus}" for one in idle[between].itertuples()]
+    outcomes = results.variables.names[results.variables.having(Role.OUTCOME)]
+    still = [label[one] for one in outcomes if one in {*effects["target"]} - {*found["target"]}]
+    nulls = nulls[:_MOST_ARMS] + [f"in {in_words(still[:_MOST_ARMS])}"] * bool(still)
+    if len(found) and nulls:
+        yield f"No difference is shown {', nor '.join(nulls)}."
 
 
 def _effect(label: dict[str, str], row: Any, found: pd.Series, tested: int) -> str:
