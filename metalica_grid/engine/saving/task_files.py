@@ -1,5 +1,6 @@
 """The unit of saved work: an immutable file of arrays, named by all that decides them."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ Errors = dict[str, str]  # by the name of the block that was not saved
 # An archive's own index has no checksum. This entry has one, and lists the arrays, and as "name/"
 # the dictionaries, which may be empty.
 _INDEX = "_index"
+_MOST_PACKED_BYTES = 1e6  # a larger block would take longer to pack than to compute
 
 
 class TaskFiles(Saved):
@@ -46,7 +48,7 @@ class TaskFiles(Saved):
                     within = answer.setdefault(part, {}) if part else answer
                     within |= {own: archive[key]} if own and wanted(part, own) else {}
                 return answer
-        except (OSError, BadZipFile, EOFError, ValueError, RuntimeError):
+        except (OSError, BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
             raise KeyError(name) from None
 
     def intact(self, names: set[str]) -> set[str]:
@@ -81,7 +83,8 @@ class TaskFiles(Saved):
         with writing_to(self.folder), replacing(self._path(name)) as file:
             if self._token and not self._token.exists():
                 raise ClusterError(f"This task's run no longer holds {self.folder}.")
-            np.savez(file, allow_pickle=False, **arrays)
+            is_small = sum(own.nbytes for own in arrays.values()) < _MOST_PACKED_BYTES
+            (np.savez_compressed if is_small else np.savez)(file, allow_pickle=False, **arrays)
 
     def perform(self, job: Job, data: Any, allowed: Bools) -> Errors:
         """Run a job and save its blocks."""
