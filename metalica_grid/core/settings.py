@@ -90,6 +90,7 @@ class LayerTable(FileTable):
     ignore: OneOrMany[str] = Field(default_factory=list)
     rank: Rank | None = None
     values: Literal["relative", "absolute", "transformed"] = "relative"
+    unit: str | None = None  # only to be shown
     inoculum: bool = False  # a subject's first sample says what was put in
     load: Any = None  # a LoadTable, once the study is loaded
     spike_in: OneOrMany[str] = Field(default_factory=list)

@@ -61,8 +61,7 @@ def _estimates(results: Results, table: Any) -> tuple[pd.DataFrame, str]:
     quantity = "difference" if "groups" in rows else "direct effect"
     rows = rows.rename(columns={"event": "cause", "difference": "effect"})
     if "cause" in rows:
-        units = set(rows.get("unit", ()))
-        quantity = style.quantity(units.pop()) if len(units) == 1 else "effect, in its own unit"
+        quantity = style.quantity(results, rows) if "unit" in rows and len(rows) else "effect"
         rows = rows.assign(source=comparison_names(rows) if "level" in rows else rows["cause"])
     if not {"source", "target", "effect", "low", "high", "q"} <= {*rows}:
         raise InputError("Give a table of effects, links or differences, like results.links().")

@@ -52,8 +52,11 @@ def inches(names: Iterable[str], size: float) -> float:
     return max(widths) / 72
 
 
-def quantity(unit: str) -> str:
-    return figures.QUANTITIES.get(unit, unit or "effect")
+def quantity(results: Results, effects: pd.DataFrame) -> str:
+    """Name the axis of some effects."""
+    pairs = effects[["unit", "target"]].itertuples(index=False)
+    kinds = {figures.quantity(unit, results.units.get(target)) for unit, target in pairs}
+    return plain(kinds.pop()) if len(kinds) == 1 else "effect, in its own unit"
 
 
 def marker(layer: str) -> str:

@@ -92,7 +92,7 @@ def volcano(results: Results, cause: Any = None) -> style.Figure:
                 arrowprops={"arrowstyle": "-", "lw": 0.4, "color": style.INK, "relpos": (1, 0)},
             )
         top = 1.35 * max(height.max(), 1)
-        axes.set(xlabel=_unit(rows), ylabel="−log10 q", ylim=(-top / 30, top))
+        axes.set(xlabel=style.quantity(results, rows), ylabel="−log10 q", ylim=(-top / 30, top))
         axes.set_title(_title(results, rows), size=10, loc="left")
     keys = [
         Line2D([], [], ls="", marker="o", color=style.sign_colour(sign), label=name)
@@ -126,7 +126,7 @@ def effects_over_time(results: Results, cause: Any = None) -> style.Figure:
     axes, limit = drawn.subplots(), table.abs().max().max()
     axes.set_facecolor("#e3e7eb")
     mesh = axes.pcolormesh(table.to_numpy(), cmap=style.SIGNED, vmin=-limit, vmax=limit)
-    drawn.colorbar(mesh, label=_unit(rows))
+    drawn.colorbar(mesh, label=style.quantity(results, rows))
     during = table.columns.isin(points.loc[points["phase"] == "during", "time"])
     axes.plot(np.flatnonzero(during) + 0.5, np.full(during.sum(), -0.4), "s", color=style.INK, ms=3)
     shown = np.arange(0, table.shape[1], -(-table.shape[1] // 10))
@@ -144,10 +144,6 @@ def _comparisons(results: Results, cause: Any) -> list[pd.DataFrame]:
     if (rows := results.effects(cause=cause).dropna(subset="q")).empty:
         raise InputError("There is nothing to draw: no effect of a treatment or group was tested.")
     return [own for _, own in rows.groupby([*KEY, "unit"], sort=False)]
-
-
-def _unit(rows: pd.DataFrame) -> str:
-    return style.quantity(rows["unit"].iloc[0])
 
 
 def _title(results: Results, rows: pd.DataFrame) -> str:

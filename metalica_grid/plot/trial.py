@@ -76,7 +76,7 @@ def _panels(results: Results, rows: pd.DataFrame, value: str, by_default: bool) 
         if value == "mean":
             quantity = "mean natural log of the abundance" if quantity == LOG_FOLD else "mean"
         else:
-            quantity = style.quantity(quantity)
+            quantity = style.quantity(results, effects[effects["target"] == target])
             axes.axhline(0, color=style.INK, lw=0.8)
         clocks = style.plain(", or ".join(own["clock"].unique()), 50)
         axes.set(xlabel=clocks, ylabel=quantity)

@@ -43,7 +43,7 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     sources |= {f"{name} strata": one.strata.file for name, one in tables.items() if one.strata}
     loads = [name for name, table in tables.items() if table.has_loads]
     sources |= {EVENTS: inputs.events.file} if inputs.events else {}
-    filters = {"values", "non_detects", "min_reads", "min_prevalence", "max_features"}
+    filters = {"values", "unit", "non_detects", "min_reads", "min_prevalence", "max_features"}
     return {
         "input_sha256": {
             name: _digest(source) for name, source in sources.items() if source is not None

@@ -120,6 +120,13 @@ class Answers:
         """The labels that were given for those."""
         return dict(self.series.attrs.get("other_labels", {})) if self.has_tests else {}
 
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """The unit of each variable whose layer names one."""
+        tables = self.series.attrs["preprocess"]["layers"] if self.has_tests else {}
+        units = (tables.get(layer, {}).get("unit") for layer in self.variables.layer)
+        return {name: unit for name, unit in zip(self.variables.names, units, strict=True) if unit}
+
     def _refuse_if_left_out(self, name: str) -> None:
         names = list(self.left_out)
         for at in Finder(names, self.other_labels)(name)[:1]:

@@ -49,7 +49,6 @@ def script_data(contents: Contents) -> dict[str, Any]:
         "remarks": remarks,
         "title": results.title,
         "level": LEVEL,
-        "quantities": figures.QUANTITIES,
         "looks": {claim: look._asdict() for claim, look in LOOKS.items()},
         "colours": {
             "positive": figures.POSITIVE,

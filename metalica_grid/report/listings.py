@@ -87,7 +87,9 @@ def _tested(
     effects = effects.join(answers, [*KEY, "target"]) if len(answers) else effects
     claims = np.where(effects["found"], "associated", NOT_FOUND)  # a whole effect may be indirect
     effects = effects.assign(claim=claims, claim_effect=effects["effect"], claim_q=effects["q"])
-    yield "effects", "effects", effects.assign(comparison=_comparisons(results, effects))
+    axes = [*map(figures.quantity, effects["unit"], map(results.units.get, effects["target"]))]
+    effects = effects.assign(comparison=_comparisons(results, effects), quantity=axes)
+    yield "effects", "effects", effects
     richest, grade = graded["omics"].isin(results.richest), graded["grade"]
     graded = graded.assign(found=graded["claim"].isin(GRADED))
     best = results.links(omics=results.richest, top=MOST_FOUND + MOST_OTHERS + 1).dropna(subset="q")

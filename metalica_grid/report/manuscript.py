@@ -106,7 +106,7 @@ def _data(results: Results) -> Iterator[str]:
         )
     if shares := results.evidence.facts.get("relative"):
         yield f"The shares of the {in_words(shares)} were centred on each sample's median change."
-    levels = " For the networks, each subject's mean was removed too." if results.settings else ""
+    levels = " For the networks, each subject's level was removed too." if results.settings else ""
     yield (
         f"The time course that subjects share (a trend of degree {used['trend_degree']})"
         f"{covariates} was removed.{levels} No visit was interpolated."
@@ -191,9 +191,17 @@ def _effects(results: Results) -> Iterator[str]:
     elif bases:
         yield (
             f"In all, {len(effects):,} effects were estimated by least squares, together with any "
-            "covariates. Samples of reads or shares were first thinned to one detection limit, and "
-            "a zero counted as half a read."
+            "covariates."
         )
+        tables = results.series.attrs["preprocess"]["layers"].values()
+        if any(one["values"] == "relative" for one in tables):
+            yield (
+                "Samples of reads or shares were first thinned to one detection limit, and a zero "
+                "counted as half a read."
+            )
+        kinds = dict(zip(results.variables.names, results.variables.kind, strict=True))
+        if len(plain := effects.loc[effects["unit"] == "difference", "target"].map(kinds).dropna()):
+            yield f"Effects on the {in_words([*plain.unique()])} were plain differences."
         if shares := results.evidence.facts["relative"]:
             yield f"The median effect on the {in_words(shares)} was subtracted (Zhou et al. 2022)."
         sides = effects.loc[effects["basis"] == "controls", "versus"].unique()

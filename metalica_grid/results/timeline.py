@@ -33,7 +33,9 @@ class Timeline(NamedTuple):
 def timeline_of(series: xr.Dataset, evidence: Evidence) -> Timeline:
     visits, clock = visit_table(series), str(series["time_name"].values[0])
     if (windows := evidence.table("arms", ARM_ARRAYS)).empty:
-        windows = window_table(series).rename(columns={"event": "treatment"}).assign(arm=EVERYONE)
+        windows = window_table(series).rename(columns={"event": "treatment"})
+        each = windows.groupby("subject")["treatment"]
+        windows["arm"] = each.transform(lambda own: " + ".join(sorted(set(own))))
     first = visits.groupby("subject")["time"].transform("min")
     step = series["step"].values[0] if "step" in series else np.inf
     if first.std(ddof=0) > step:
@@ -42,7 +44,7 @@ def timeline_of(series: xr.Dataset, evidence: Evidence) -> Timeline:
         first *= 0
     zero = dict(zip(visits["subject"], first, strict=True))
     given = dict(zip(windows["subject"], windows["arm"], strict=True))
-    arm_of = {subject: given.get(subject, EVERYONE) for subject in zero}
+    arm_of = {subject: given.get(subject, "untreated" if given else EVERYONE) for subject in zero}
     time = visits["time"] - first
     ends = windows[["start", "end"]].astype(float).sub(windows["subject"].map(zero), axis=0)
     windows = windows.assign(**ends.clip(time.min(), time.max())).dropna(subset="start")

@@ -58,7 +58,7 @@ const COLUMNS = {
     rate(),
     EFFECT,
     INTERVAL,
-    worded("Unit", "unit"),
+    worded("Measured as", "quantity", "prose"),
     numeric("Fold change", "fold"),
     numeric("Its interval", "fold_low", (low, row) => (low == null ? "–" : `${brief(low)} to ${brief(row.fold_high)}`)),
     worded("Against", "versus"),
@@ -118,4 +118,4 @@ const FILTERS = {
 };
 
 // Those that the page adds to the columns of the run's own CSV file.
-const ADDED = ["nodes", "steps", "found", "rate", "claim", "claim_effect", "claim_q", "base_best", "comparison", "route"];
+const ADDED = ["nodes", "steps", "found", "rate", "claim", "claim_effect", "claim_q", "base_best", "comparison", "route", "quantity"];

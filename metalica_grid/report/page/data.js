@@ -71,7 +71,6 @@ function signsOf(row) {
   const isCause = row.cause ? row.basis !== "observed" : row.claim !== "associated";
   return signs.map((up) => (isCause ? (up ? "raises" : "lowers") : up ? "goes with more" : "goes with less")).join(", ");
 }
-const quantityOf = (unit) => data.quantities[unit] ?? (unit || "effect");
 
 const labelOfName = new Map(data.names.map((name, at) => [name, label(at)]));
 const whyNotDirect = (row) =>

@@ -42,9 +42,9 @@ function forest(estimates, quantity, width) {
 }
 
 function forestOf(name, rows, which, of) {
-  const units = distinct(rows.map((row) => row.unit));
-  if (units.length > 1) return units.map((unit) => forestOf(name, rows.filter((row) => row.unit === unit), `${which} Each unit has its own plot.`, `${of} ${unit}`));
-  const quantity = { effects: quantityOf(units[0]), differences: "difference" }[name] ?? "direct effect";
+  const units = distinct(rows.map((row) => row.quantity));
+  if (units.length > 1) return units.map((unit) => forestOf(name, rows.filter((row) => row.quantity === unit), `${which} Each unit has its own plot.`, `${of} ${unit}`));
+  const quantity = { effects: units[0], differences: "difference" }[name] ?? "direct effect";
   const estimates = rows.map((row) => {
     const more = [row.lag && when(row.lag), row.groups, row.versus && `against ${row.versus}`].filter(Boolean).join(", ");
     return { ...row, name: describe(row) + (more && ` (${more})`), effect: row.difference ?? row.effect };

@@ -1,7 +1,7 @@
 // All that a treatment changed: its volcano plot, and a heat map of its effects over time.
 
 const [MOST_VOLCANOES, LEAST_IN_A_VOLCANO, NAMED_IN_A_VOLCANO] = [6, 10, 3];
-const rowsLike = (row, rows) => rows.filter((one) => sameComparison(one, row) && one.unit === row.unit);
+const rowsLike = (row, rows) => rows.filter((one) => sameComparison(one, row) && one.quantity === row.quantity);
 
 function volcano(rows) {
   const heightOf = ({ q }) => -Math.log10(Math.max(q, 1e-300));
@@ -22,7 +22,7 @@ function volcano(rows) {
   return picture(
     `Volcano plot of ${comparisonOf(rows[0])}`,
     heading(-20, -14, comparisonOf(rows[0]), right + 20),
-    axes(x, y, [0, 0, right, bottom], quantityOf(rows[0].unit), "−log10 q"),
+    axes(x, y, [0, 0, right, bottom], rows[0].quantity, "−log10 q"),
     svg("g", { class: "volcano", "fill-opacity": 0.7 }, rows.toReversed().map(dot)),
     named.map((row, k) => text(x(row.effect) + (k % 2 ? -9 : 9), y(heightOf(row)) - 5, k + 1)),
     legend(keys, -30, bottom + 54, right + 60),
@@ -51,7 +51,7 @@ function effectsOverTime(rows, every, width) {
   const keys = [
     [swatch(INK, { y: -2, height: 4 }), "under treatment"],
     [swatch(FAINT), "no estimate"],
-    [null, `${quantityOf(rows[0].unit)}:`],
+    [null, `${rows[0].quantity}:`],
     ...[-1, -0.5, 0, 0.5, 1].map((shade) => [swatch(null, shaded(shade)), brief(shade * limit)]),
   ];
   return picture(

@@ -50,7 +50,7 @@ function courseOf(row) {
     if (phase === "during" && points[at - 1]?.phase === "during") shaded.at(-1)[1] = time;
     else if (phase === "during") shaded.push([time, time]);
   });
-  const draw = (width) => bands([[`${comparisonOf(row)}, with its 95% interval`, points]], label(row.nodes[1]), quantityOf(row.unit), width, { zero: true, shaded });
+  const draw = (width) => bands([[`${comparisonOf(row)}, with its 95% interval`, points]], label(row.nodes[1]), row.quantity, width, { zero: true, shaded });
   return points.length > 1 && figure(`${describe(row)} over time`, draw, "The effect at each time.");
 }
 
@@ -61,7 +61,7 @@ function effectOverTime(row) {
 
 function effectInWords(row) {
   const size = row.fold == null
-    ? `The ${quantityOf(row.unit)}${row.unit === "difference" ? "," : ""} is ${brief(row.effect)} (95% interval ${brief(row.low)} to ${brief(row.high)})`
+    ? `The ${row.quantity}${row.unit === "difference" ? "," : ""} is ${brief(row.effect)} (95% interval ${brief(row.low)} to ${brief(row.high)})`
     : `The fold change is ${brief(row.fold)} (95% interval ${brief(row.fold_low)} to ${brief(row.fold_high)})`;
   const against = row.basis === "before" ? "the visits before it" : row.versus;
   const seen = Math.abs(row.detected - row.detected_versus) >= 0.25;

@@ -18,11 +18,13 @@ from metalica_grid.effects.arrays import LOG_FOLD
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#5f6b76"
 _SHAPES = {"taxa": "circle", "genes": "diamond", "metabolites": "square"}
 _SHAPES |= dict.fromkeys([CLINICAL, "events", "outcomes"], "triangle")
-# How an axis says what an effect is measured in.
-QUANTITIES = {
-    LOG_FOLD: "natural log of the fold change",
-    "difference": "difference, in the units of the table",
-}
+
+
+def quantity(unit: str, named: str | None) -> str:
+    """Say what an effect is measured in, given any unit that the study has `named`."""
+    if unit == "difference":
+        return f"difference, in {named or 'the units of the table'}"
+    return "natural log of the fold change" if unit == LOG_FOLD else unit or "effect"
 
 
 def shape_of(kind: str) -> str:

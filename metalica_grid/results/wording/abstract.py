@@ -90,7 +90,7 @@ def _effects(results: Any, effects: pd.DataFrame) -> Iterator[str]:
     surest = found.drop_duplicates("topic")
     for row in surest.assign(name=comparison_names(surest)).itertuples():
         own = found[found["topic"] == row.topic]
-        yield _effect(results.label_of, row, own["effect"], (effects["topic"] == row.topic).sum())
+        yield _effect(results, row, own["effect"], (effects["topic"] == row.topic).sum())
     idle = effects[~effects["topic"].isin(found["topic"]) & ~of_species].drop_duplicates("topic")
     label, between = results.label_of, idle["aside"] & (idle["versus"] != THEIR_SUM)
     nulls = [
@@ -104,9 +104,10 @@ def _effects(results: Any, effects: pd.DataFrame) -> Iterator[str]:
         yield f"No difference is shown {', nor '.join(nulls)}."
 
 
-def _effect(label: dict[str, str], row: Any, found: pd.Series, tested: int) -> str:
+def _effect(results: Any, row: Any, found: pd.Series, tested: int) -> str:
+    label = results.label_of
     name, target = label.get(row.name, row.name), label.get(row.target, row.target)
-    verb, by = "raises" if row.effect > 0 else "lowers", _size(row)
+    verb, by = "raises" if row.effect > 0 else "lowers", _size(row, results.units.get(row.target))
     if abs(row.detected - row.detected_versus) >= _APPEARS:
         by += f", as it is detected in {row.detected:.0%} of samples"
         by += f" against {row.detected_versus:.0%}"
@@ -130,17 +131,21 @@ def _effect(label: dict[str, str], row: Any, found: pd.Series, tested: int) -> s
     )
 
 
-def _size(row: Any) -> str:
-    sign = 1 if row.effect > 0 else -1
+def _size(row: Any, unit: str | None) -> str:
+    sign, scale = 1 if row.effect > 0 else -1, 1
     if row.unit == LOG_FOLD:
-        values, form = [one**sign for one in (row.fold, row.fold_low, row.fold_high)], "{}-fold"
+        values = [one**sign for one in (row.fold, row.fold_low, row.fold_high)]
     else:
-        scale, form = 1, "by {} in the units of its table"
         if "probability" in row.unit:
-            scale, form = 100, "by {} percentage points"
+            scale, unit = 100, "percentage points"
         values = [sign * scale * one for one in (row.effect, row.low, row.high)]
     size, low, high = map(_figure, [values[0], *sorted(values[1:])])
-    return f"{form.format(size)} (95% interval {low} to {high})"
+    by = (
+        f"{size}-fold"
+        if row.unit == LOG_FOLD
+        else f"by {size} {unit or 'in the units of its table'}"
+    )
+    return f"{by} (95% interval {low} to {high})"
 
 
 def _chain(results: Any) -> Iterator[str]:
