@@ -81,7 +81,7 @@ def _effects(results: Any, effects: pd.DataFrame) -> Iterator[str]:
         yield f"No treatment or group is shown to change any of the {targets}."
     kinds = dict(zip(results.variables.names, results.variables.kind, strict=True))
     of_species = effects["level"] == PRESENT
-    topic = effects[KEY].astype(str).agg(" ".join, axis=1) if not of_species.all() else ""
+    topic = effects.groupby(KEY).ngroup().astype(str)
     effects = effects.assign(
         topic=effects["target"].map(kinds).fillna("loads").where(of_species, topic),
         aside=effects["versus"].isin([THEIR_SUM, *effects["level"]]),  # not against the control
@@ -92,10 +92,9 @@ def _effects(results: Any, effects: pd.DataFrame) -> Iterator[str]:
         own = found[found["topic"] == row.topic]
         yield _effect(results, row, own["effect"], (effects["topic"] == row.topic).sum())
     idle = effects[~effects["topic"].isin(found["topic"]) & ~of_species].drop_duplicates("topic")
-    label, between = results.label_of, idle["aside"] & (idle["versus"] != THEIR_SUM)
-    nulls = [
-        f"under {label.get(one, one)}" for one in comparison_names(idle[~idle["aside"]]).unique()
-    ]
+    idle, label = idle[idle["versus"] != THEIR_SUM], results.label_of
+    between = idle["aside"] | (idle["basis"] == OBSERVED)
+    nulls = [f"under {label.get(one, one)}" for one in comparison_names(idle[~between]).unique()]
     nulls += [f"between {one.level} and {one.versus}" for one in idle[between].itertuples()]
     outcomes = results.variables.names[results.variables.having(Role.OUTCOME)]
     still = [label[one] for one in outcomes if one in {*effects["target"]} - {*found["target"]}]
@@ -174,10 +173,9 @@ def _links(results: Any) -> Iterator[str]:
     every = results.links(omics=results.richest, grade=grade)
     links = every[every["source"].isin(variables.names[variables.having(Role.OMIC)])]
     if links.empty or grade in verdict.discounted or verdict.state == "nothing":
-        others = (
-            "The direct links all start at a treatment; no" if len(every) > len(links) else "No"
-        )
-        yield f"{others} feature is shown to act on another, which does not rule that out."
+        are_others = grade == "direct" and len(every) > len(links)
+        start = "The direct links all start at a treatment; no" if are_others else "No"
+        yield f"{start} feature is shown to act directly on another, which does not rule that out."
         return
     row = links.iloc[0]
     slopes = row[["effect", "low", "high"] if grade == "direct" else ["association_effect"]]
@@ -202,25 +200,28 @@ def _links(results: Any) -> Iterator[str]:
 
 def _limit(results: Any, found: pd.DataFrame) -> str:
     facts, bases = results.evidence.facts, set(found["basis"])
-    limits = {
-        "there were no controls, so anything else that changed at the same time looks like an "
-        "effect": BEFORE in bases,
-        "nobody assigned the groups, so whatever else sets them apart may be the cause": OBSERVED
-        in bases,
-        "each effect must have faded by the next period of the crossover": CROSSOVER in bases,
-        "an effect is an average over these communities, and a route is less sure than an effect, "
-        "since nobody assigned its mediator": (found["level"] == PRESENT).any(),
-        f"the {in_words(facts['relative'])} are shares, so an effect is against the typical "
-        "feature's and need not be a change in the absolute amount": len(found)
-        and facts["relative"],
-        "nobody assigned the features, so a link may have an unmeasured cause, and its direction "
-        "at one visit is assumed": found.empty and results.verdict.state != "nothing",
-    }
-    limit = next((words for words, holds in limits.items() if holds), "")
-    if facts.get("stretches", 0) > facts["subjects"] and limit:
+    if BEFORE in bases:
+        limit = "there were no controls" if len(bases) == 1 else "some effects have no controls"
+        limit += ", so anything else that changed at the same time looks like an effect"
+    elif OBSERVED in bases:
+        limit = "nobody assigned the groups, so whatever else sets them apart may be the cause"
+    elif CROSSOVER in bases:
+        limit = "each effect must have faded by the next period of the crossover"
+    elif (found["level"] == PRESENT).any():
+        limit = "an effect is an average over these communities, and a route is less sure than an "
+        limit += "effect, since nobody assigned its mediator"
+    elif bases and facts["relative"]:
+        limit = (
+            f"the {in_words(facts['relative'])} are shares, so an effect is against the typical "
+        )
+        limit += "feature's and need not be a change in the absolute amount"
+    elif bases:
+        limit = f"up to {LEVEL:.0%} of the findings may be false"
+    elif results.verdict.state in ("nothing", "withheld"):
+        limit = "weak effects take more subjects or visits to show"
+    else:
+        limit = "nobody assigned the features, so a link may have an unmeasured cause, and its "
+        limit += "direction at one visit is assumed"
+    if facts.get("stretches", 0) > facts["subjects"]:
         limit += f"; and that it all concerns only {counted(facts['subjects'], 'subject')}"
-    if limit:
-        return f"The main limit is that {limit}."
-    if len(found):
-        return f"The main limit is that up to {LEVEL:.0%} of the findings may be false."
-    return "The main limit is that weak effects take more subjects or visits to show."
+    return f"The main limit is that {limit}."
