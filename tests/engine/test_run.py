@@ -163,7 +163,7 @@ def test_a_damaged_task_file_is_computed_again(run):
     truncated, flipped, *_ = sorted(Folder(first.path).tasks.iterdir())
     truncated.write_bytes(truncated.read_bytes()[:100])
     content = bytearray(flipped.read_bytes())
-    content[content.index(b"NUMPY")] ^= 0xFF  # in an array: an archive also has unused bytes
+    content[content.index(b".npy") + 40] ^= 0xFF  # in an array: an archive also has unused bytes
     flipped.write_bytes(content)
     before, again = saved(first), run()
     assert {name for name, _ in saved(again).items() - before.items()} == {

@@ -208,6 +208,7 @@ def test_knowledge_without_a_usable_row_says_so(tmp_path):
     )
     assert list(map(str, audit.entries)) == [
         "knowledge: 1 column is not used (pmid)",
+        "knowledge: 1 table is read (t.csv)",
         "knowledge: 2 rows of t.csv lack a source or a target, so that none of it is usable",
     ]
 

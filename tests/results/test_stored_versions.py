@@ -65,7 +65,7 @@ def test_it_takes_status_report_export_and_a_rerun(out, client):
     assert len(before.links()) == len(after.links())
     names = [{path.relative_to(one.path) for path in one.path.rglob("*")} for one in (after, fresh)]
     exported = {"export", "export/findings.old-1.xlsx"} if had_export else set()
-    assert {path.as_posix() for path in names[0] ^ names[1]} == exported
+    assert {path.as_posix() for path in names[0] ^ names[1]} == {*exported, "report.kept-1.html"}
     assert not any(path.is_symlink() for path in out.rglob("*"))
 
 
@@ -104,4 +104,4 @@ def test_a_store_without_relative_values_is_not_taken_for_damaged(out):
 def test_a_rerun_keeps_a_file_of_the_users_under_a_tables_name(out, client):
     (out / "links.csv").write_text("mine")
     mg.run(out.parent / "study" / "study.toml", out, client=client)
-    assert [path.read_text() for path in out.glob("*.kept-*")] == ["mine"]
+    assert [path.read_text() for path in out.glob("*.kept-*.csv")] == ["mine"]
