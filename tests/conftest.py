@@ -30,7 +30,18 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group[item]))
     # A worker that began one of these last would leave the other idle for minutes.
-    long = {"queues", "cli", "run", "runs", "clusters", "folder", "raw_files", "docs", "hosts"}
+    long = {
+        "queues",
+        "cli",
+        "run",
+        "runs",
+        "clusters",
+        "folder",
+        "raw_files",
+        "docs",
+        "hosts",
+        "failed_experiments",
+    }
     items.sort(key=lambda item: group[item].removeprefix("test_") not in long)
 
 

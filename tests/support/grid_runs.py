@@ -1,0 +1,18 @@
+"""A small grid and its cohort, for whole runs."""
+
+from simple_series import SimulatedSeries, simulate_series
+
+GRID = """
+[grid]
+omics = ["T", "TM"]
+[methods.dbn]
+max_parents = [2, 3]
+bootstraps = 60
+[methods.pcmci]
+alpha = [0.01, 0.1]
+"""
+
+
+def edited(change, **size):
+    cohort = simulate_series(**{"subjects": 6, "visits": 16, "per_layer": 4} | size)
+    return SimulatedSeries(change(cohort.table), cohort.truth)
