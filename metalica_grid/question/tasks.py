@@ -24,6 +24,9 @@ Reader = Callable[[Wanted], Answer]  # gives some arrays of a block, each at mos
 class Saved(Mapping[str, Answer]):
     """Answers, by the name of their block."""
 
+    def __getitem__(self, name: str) -> Answer:
+        return self.part(name, lambda *_: True)
+
     @abstractmethod
     def part(self, name: str, wanted: Wanted) -> Answer:
         """Give only some arrays of one, since all of them may not fit in memory."""

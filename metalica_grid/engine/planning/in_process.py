@@ -24,9 +24,6 @@ class _Memory(Saved):
     def __contains__(self, name: object) -> bool:
         return name in self.held
 
-    def __getitem__(self, name: str) -> Answer:
-        return self.part(name, lambda *_: True)
-
     def part(self, name: str, wanted: Wanted) -> Answer:
         found = only(self.held[name], wanted)
         if self.reads[name] == 1:

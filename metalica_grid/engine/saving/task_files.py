@@ -35,9 +35,6 @@ class TaskFiles(Saved):
     def __contains__(self, name: object) -> bool:
         return self._path(name).exists()
 
-    def __getitem__(self, name: str) -> Answer:
-        return self.part(name, lambda *_: True)
-
     def part(self, name: str, wanted: Wanted) -> Answer:
         """A file that fails its checksum counts as absent."""
         try:
