@@ -32,10 +32,10 @@ class Outlook:
         if (expected := sum(self._expected.values())) < _SHARE_BEFORE_A_FORECAST * self._whole:
             return None
         taken, left = sum(self._taken.values()), [0.0]
+        # Until some of a kind have ended, they are taken to go at the pace of the others.
+        usual = (taken + _TRUSTED_SECONDS) / (expected + _TRUSTED_SECONDS)
         for name, task in self._open.items():
             kind, run = task.job.label, self._now - self._started.get(name, self._now)
-            # Until some of a kind have ended, they are taken to go at the pace of the others.
-            usual = (taken + _TRUSTED_SECONDS) / (expected + _TRUSTED_SECONDS)
             pace = (self._taken[kind] + usual * _TRUSTED_SECONDS) / (
                 self._expected[kind] + _TRUSTED_SECONDS
             )

@@ -45,6 +45,7 @@ class Monitor:
         self._bar = Progress(*columns, text, console=console, disable=not self._live)
         self._row = self._bar.add_task("", total=self._work)
         self._last_line = time.monotonic()
+        self._left: float | None = None  # renewed by `update`, since it takes a pass over all tasks
         self._news: Sequence[str] = ()
         self._doing: Sequence[str] = ()
 
@@ -79,17 +80,15 @@ class Monitor:
                 self._console.print(line)
         self._news = news
         names = [name for task in running for name in task.job.names]
-        self._record.beat(names, self._left(), [*self._doing, *news])
+        self._left = self._outlook.seconds_left() if self.remaining else None
+        self._record.beat(names, self._left, [*self._doing, *news])
         if self.remaining:
             self._show()
 
-    def _left(self) -> float | None:
-        return self._outlook.seconds_left() if self.remaining else None
-
     def _show(self) -> None:
         text, now = f"{self._tasks - self.remaining}/{self._tasks} tasks", time.monotonic()
-        if (left := self._left()) is not None:
-            text += f", about {duration(left)} left"
+        if self.remaining and self._left is not None:
+            text += f", about {duration(self._left)} left"
         self._bar.update(self._row, completed=self._work_done, description=text)
         due = not self.remaining or now - self._last_line > _SECONDS_BETWEEN_LOG_LINES
         if due and not self._live:
