@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtr
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
+from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.fit.kernels.fits import scores
 from metalica_grid.links.fit.matrix import ModelMatrix, model_matrix
@@ -48,9 +48,10 @@ def shrinking(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arra
 
 def _fit(matrix: ModelMatrix, columns: Ints) -> tuple[Floats, Floats]:
     """Return each slope, and by unit how much lower it would be without them."""
-    used, columns = renumbered(columns)
-    sums, weights = scores(*matrix.tile(used), columns, matrix.units).swapaxes(0, 1)
-    if len(head := matrix.units.head):
+    tile, units = matrix.tile(columns[:, :-1].ravel(), columns[:, -1]), matrix.units
+    sums, weights = found = np.empty((2, len(columns), len(units.sizes)))
+    scores(tile, columns, units.bounds, matrix.room(), found)
+    if len(head := units.head):
         sums, weights = (own @ (head[:, None] == np.unique(head)) for own in (sums, weights))
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)

@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Releasing the GIL lets a worker answer the scheduler during a long kernel.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_REORDERED = {"reassoc", "contract"}
 _LONGEST_WAIT, _NAP = 120.0, 0.02  # seconds; the other process may have been suspended
 
 
@@ -82,4 +83,16 @@ def kernel(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """Compile like `kernel`, and let sums be reordered so that their loops vectorise."""
-    return _compiled(function, fastmath={"reassoc", "contract"})
+    return _compiled(function, fastmath=_REORDERED)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile like `kernel` a function that makes no array, and returns none.
+
+    It counts no references to arrays, which is most of the cost of a short call.
+    """
+    return _compiled(function, _nrt=False)
+
+
+def lean_summing_kernel(function: Function) -> Function:
+    return _compiled(function, _nrt=False, fastmath=_REORDERED)

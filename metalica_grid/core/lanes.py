@@ -77,6 +77,21 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, Lanes(array.dtype, lanes.width)), generate
 
 
+@intrinsic
+def summed(_: Any, lanes: Any) -> Any:
+    """Add up the real numbers in all lanes, half to half."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        (vector,), width = values, lanes.width
+        while width := width // 2:
+            places = ir.VectorType(ir.IntType(32), width)
+            halves = (places([*range(start, start + width)]) for start in (0, width))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, k) for k in halves))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), generate
+
+
 def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:

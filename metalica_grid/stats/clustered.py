@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import summing_kernel
+from metalica_grid.core.jit import lean_summing_kernel
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
 # takes the rows as independent. It is far steadier, and guards against rare features, whose spikes
@@ -20,6 +20,7 @@ FIGURES = (
     *("slope", "error", "model_error", "n_effective", "scale", "units", "subjects"),
     *("within_slope", "within_error", "between_slope", "between_error", "spread"),
 )
+SUMS = 11  # the rows that `estimate` takes
 
 
 class Units(NamedTuple):
@@ -56,17 +57,17 @@ def effective_units(noise: Any, squared_noise: Any) -> Any:
     return noise**2 / squared_noise
 
 
-@summing_kernel
+@lean_summing_kernel
 def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
     """Fill in a slope's FIGURES. Each unit's level counts by its `weight`.
 
     With z the source x or its instrument, and y the target, `sums[row, unit]` has z·y, z·x, z², y²,
-    (z·y)² and x² summed over visits; then the levels of z, x and y; and a row to work in.
+    (z·y)² and x² summed over visits; then the levels of z, x and y; and two rows to work in.
     """
-    z, x, y, noise = sums[6], sums[7], sums[8], sums[9, : len(weight)]
-    for level in (z, x, y):
-        for unit in range(len(weight)):
-            level[unit] *= weight[unit]
+    z, x, y, noise = sums[6], sums[7], sums[8], sums[9, : len(units.sizes)]
+    for unit in range(len(noise)):
+        z[unit], x[unit] = z[unit] * weight[unit], x[unit] * weight[unit]
+        y[unit] *= weight[unit]
     zy = zx = level_zy = level_zx = level_zz = level_yy = xx = yy = 0.0
     shuffled = total = of_levels = squared = carrying = spread = freedom = 0.0
     for unit in range(len(noise)):
@@ -80,8 +81,9 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
         total, of_levels = total + own, of_levels + (z[unit] * y[unit]) ** 2
         spread, freedom = spread + sums[5, unit], freedom + max(units.sizes[unit] - 1, 0.0)
         noise[unit], y[unit], x[unit] = own, z[unit] * y[unit], z[unit] * x[unit]
-    subjects = _subjects(noise, units)
-    for unit, head in enumerate(units.head):
+    subjects = _subjects(noise, units, sums[10])
+    for unit in range(len(units.head)):
+        head = units.head[unit]
         for row in (0, 1, 7, 8, 9):
             if head != unit:
                 sums[row, head], sums[row, unit] = sums[row, head] + sums[row, unit], 0.0
@@ -108,16 +110,16 @@ def estimate(sums: Floats, weight: Floats, units: Units, out: Floats) -> None:
     out[9], out[10] = between, jackknife_error(units.inflation[1] * moved_between, carrying)
 
 
-@summing_kernel
-def _subjects(noise: Floats, units: Units) -> float:
+@lean_summing_kernel
+def _subjects(noise: Floats, units: Units, counted: Floats) -> int:
     """Count those that carry any evidence. Mostly each is one unit."""
-    total = 0.0
-    if units.subjects == len(noise):
-        for own in noise:
-            total += own != 0
-        return total
-    counted = np.zeros(units.subjects)
-    for unit, subject in enumerate(units.subject):
-        if noise[unit] and not counted[subject]:
-            counted[subject], total = 1, total + 1
+    total = 0
+    if units.subjects < len(noise):
+        for subject in range(units.subjects):
+            counted[subject] = 0.0
+        for unit in range(len(noise)):
+            counted[units.subject[unit]] += noise[unit]
+        noise = counted
+    for subject in range(units.subjects):
+        total += noise[subject] != 0
     return total

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Ints, renumbered
+from metalica_grid.core.arrays import Arrays, Ints
 from metalica_grid.links.fit.direct import direct
 from metalica_grid.links.fit.kernels.controls import MOST_PARENTS
 from metalica_grid.links.fit.kernels.fits import plain_fits
@@ -13,13 +13,9 @@ from metalica_grid.stats.clustered import FIGURES
 
 def together(matrix: ModelMatrix, sources: Ints, targets: Ints) -> Arrays:
     """Fit each link's target on its source alone, with a random level for each subject."""
-    fits = np.empty((len(sources), len(FIGURES)))
-    for rows in tiles(sources, targets):
-        used, ends = renumbered(np.column_stack([sources[rows], targets[rows]]))
-        table = matrix.interleaved(matrix.table[used])
-        weights = matrix.unit_weights(used, ends[:, 1])
-        fits[rows] = plain_fits(table, ends, weights, matrix.units)
-    return named(fits)
+    links, order = matrix.links(sources, targets), np.concatenate(tiles(sources, targets))
+    plain_fits(matrix.interleaved[0], links, order, matrix.room().sums)
+    return named(links.fits)
 
 
 def predicts(matrix: ModelMatrix, sources: Ints, targets: Ints) -> Arrays:

@@ -9,13 +9,15 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
-from metalica_grid.core.lanes import FEW_LANES, aligned
+from metalica_grid.core.lanes import FEW_LANES, LANES, aligned
 from metalica_grid.data.layers import Role
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import independent_clusters, stretches
 from metalica_grid.data.trends import less_level
 from metalica_grid.links.fit.feedback import instruments_for
+from metalica_grid.links.fit.kernels.fits import Links, Room
 from metalica_grid.links.fit.kernels.levels import centre
+from metalica_grid.links.fit.kernels.rows import Tile
 from metalica_grid.stats.clustered import FIGURES, Units
 
 
@@ -101,7 +103,8 @@ class ModelMatrix:
     def _interleaving(self) -> Ints:
         """The row that each place takes, or -1."""
         order, units = self._longest_first, self.units
-        places = np.full(FEW_LANES * (units.bounds[-1] + len(units.bounds) - 1), -1)
+        length = FEW_LANES * (units.bounds[-1] + len(units.bounds) - 1)
+        places = np.full(length + -length % LANES, -1)
         block, lane = np.divmod(np.argsort(order)[self.unit], FEW_LANES)
         rows = np.arange(len(self.visits))
         places[FEW_LANES * (units.bounds[block] + rows - self.starts[self.unit]) + lane] = rows
@@ -109,27 +112,38 @@ class ModelMatrix:
         places[levels] = len(rows) + np.arange(len(levels))
         return places
 
-    def interleaved(self, table: Floats) -> Floats:
-        """Put a table's rows in the order of the `units`."""
-        ordered = aligned(len(table), len(self._interleaving), np.float64)
-        table.take(self._interleaving, axis=1, out=ordered, mode="wrap")
-        ordered *= self._interleaving >= 0
-        return ordered
+    @cached_property
+    def interleaved(self) -> tuple[Floats, Floats]:
+        """The table and any instruments, with their rows in the order of the `units`."""
+        table = _in_order(self.table, self._interleaving)
+        lagged = self.instruments is not self.table
+        return table, _in_order(self.instruments, self._interleaving) if lagged else table[:0]
 
-    def tile(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
-        """Give some columns interleaved, any instruments likewise, and their products within."""
-        table = instruments = self.interleaved(self.table[columns])
+    def tile(self, left: Ints, right: Ints) -> Tile:
+        """Multiply two sets of columns. Few products within one set are ever needed."""
+        side = np.zeros(len(self.table), dtype=int)
+        side[left] += 1
+        side[right] += 2
+        used = np.concatenate([np.flatnonzero(side == code) for code in (1, 3, 2)])
+        first, second = slice((side & 1).sum()), slice((side == 1).sum(), None)
+        place, within = np.full(len(side), -1), np.full((len(used), len(used)), np.nan)
+        place[used], visits = np.arange(len(used)), len(self.visits)
+        table = probes = self.table[used, :visits]
         if lagged := self.instruments is not self.table:
-            instruments = self.interleaved(self.instruments[columns])
-        visits = FEW_LANES * self.units.bounds[-1]
-        within = instruments[:, :visits] @ table[:, :visits].T
-        return table, instruments if lagged else table[:0], within
+            probes = self.instruments[used, :visits]
+        within[first, second] = products = probes[first] @ table[second].T
+        within[second, first] = probes[second] @ table[first].T if lagged else products.T
+        return Tile(*self.interleaved, self.units.bounds[-1], within, place)
 
-    def unit_weights(self, columns: Ints, targets: Ints) -> Floats:
-        """Give `[column, unit]`, filled in at the places of the `targets` among the columns."""
-        weights, targets = np.ones((len(columns), len(self.starts))), renumbered(targets)[0]
-        weights[targets] = self.weights(columns[targets])[:, self.units.subject]
-        return weights
+    def room(self) -> Room:
+        return Room.of(self.units, len(self._interleaving))
+
+    def links(self, sources: Ints, targets: Ints) -> Links:
+        """Give the kernels' view of some links, with room for their figures."""
+        units, distinct = len(self.starts), renumbered(targets)[0]
+        weight = np.zeros((self.variables, units + -units % FEW_LANES))
+        weight[distinct, :units] = self.weights(distinct)[:, self.units.subject]
+        return Links(sources, targets, weight, self.units, np.empty((len(FIGURES), len(sources))))
 
     def given(self, factors: Factors, series: Series, layer: str) -> Self:
         """Take the hidden factors out of every column.
@@ -158,6 +172,13 @@ class ModelMatrix:
         return replace(self, table=table, instruments=instruments, spent=spent)
 
 
+def _in_order(table: Floats, rows: Ints) -> Floats:
+    ordered = aligned(len(table), len(rows), np.float64)
+    table.take(rows, axis=1, out=ordered, mode="wrap")
+    ordered *= rows >= 0
+    return ordered
+
+
 def orthonormal(columns: Floats) -> Floats:
     """Give directions that span some `[column, row]`."""
     if not columns.size:
@@ -167,9 +188,9 @@ def orthonormal(columns: Floats) -> Floats:
 
 
 def named(fits: Floats) -> Arrays:
-    """Name the figures on the last axis of a kernel's answer."""
-    kinds = {"units": np.int32, "subjects": np.int32}
-    return {name: fits[..., at].astype(kinds.get(name, float)) for at, name in enumerate(FIGURES)}
+    """Name the figures on the first axis of a kernel's answer."""
+    found = dict(zip(FIGURES, fits, strict=True))
+    return found | {name: found[name].astype(np.int32) for name in ("units", "subjects")}
 
 
 def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ import numpy as np
 from metalica_grid.core.arrays import Ints, renumbered
 
 _SIDE = 256
-_BAND = 8  # sources, which stay in the processor's cache while the targets pass
+_BAND = 16  # sources, which stay in the processor's cache while the targets pass
 
 
 def tiles(sources: Ints, targets: Ints) -> list[Ints]:

@@ -1,12 +1,12 @@
 """Linear algebra on a handful of columns, some of which may be empty or repeat others."""
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.jit import summing_kernel
+from metalica_grid.core.jit import lean_summing_kernel
 
 COLLINEAR = 1e-8  # of a column's own variation
 
 
-@summing_kernel
+@lean_summing_kernel
 def dot(first: Floats, second: Floats) -> float:
     total = 0.0
     for row in range(len(first)):
@@ -14,21 +14,13 @@ def dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@summing_kernel
-def weighted_dot(first: Floats, second: Floats, weight: Floats) -> float:
-    total = 0.0
-    for row in range(len(first)):
-        total += first[row] * second[row] * weight[row]
-    return total
-
-
-@summing_kernel
+@lean_summing_kernel
 def add(values: Floats, times: float, other: Floats) -> None:
     for row in range(len(values)):
         values[row] += times * other[row]
 
 
-@summing_kernel
+@lean_summing_kernel
 def scale(values: Floats, times: float) -> None:
     for row in range(len(values)):
         values[row] *= times

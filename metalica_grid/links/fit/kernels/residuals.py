@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import kernel, summing_kernel
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.jit import lean_summing_kernel
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 
 
-@summing_kernel
+@lean_summing_kernel
 def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> None:
     """Weigh some columns so that the last two lose the others. If nothing is left, all are 0.
 
@@ -28,7 +28,8 @@ def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> Non
                 moments[row, column] -= times * moments[at, column]
     no_source = moments[source, source] <= weights[0, source]
     if no_source or abs(moments[target, target]) <= weights[0, target]:
-        weights[:], shares[:] = 0, 0
+        for at in range(size):
+            weights[0, at] = weights[1, at] = weights[2, at] = shares[at] = 0.0
         return
     for at in range(source - 1, -1, -1):
         z, x, y = moments[source, at], moments[at, source], moments[at, target]
@@ -41,10 +42,3 @@ def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> Non
         shares[at] *= -weights[2, at]
     for end in range(3):
         weights[end, source], weights[end, target] = end < 2, end == 2
-
-
-@kernel
-def look_up(within: Floats, columns: Ints, moments: Floats) -> None:
-    for one, first in enumerate(columns):
-        for other, second in enumerate(columns):
-            moments[one, other] = within[first, second]
