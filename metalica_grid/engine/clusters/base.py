@@ -15,7 +15,13 @@ from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.io.folder.layout import Folder
 
 LOOPBACK = "127.0.0.1"
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+WORKER_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    # Or glibc would hand each large array back to the system, which clears it again for the next.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
 
 
 class Cluster:

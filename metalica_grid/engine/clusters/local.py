@@ -18,19 +18,19 @@ import dask
 from distributed import Client, Nanny, Security, SpecCluster
 
 from metalica_grid.core.errors import ClusterError, writing_to
-from metalica_grid.engine.clusters.base import LOOPBACK, ONE_THREAD, Cluster
+from metalica_grid.engine.clusters.base import LOOPBACK, WORKER_ENVIRONMENT, Cluster
 from metalica_grid.engine.clusters.dashboard import GuardedScheduler, WorkerWithoutHttp
 from metalica_grid.engine.clusters.signals import uninterrupted
 from metalica_grid.io.folder.layout import Folder
 
 # Dask sets these in the driver, for workers to inherit. numba's is set only in the workers, since
 # numba refuses to compile once it has changed under running threads.
-_INHERITED = {key: value for key, value in ONE_THREAD.items() if "NUMBA" not in key}
+_INHERITED = {key: value for key, value in WORKER_ENVIRONMENT.items() if "NUMBA" not in key}
 _INHERITED["PYTHONHASHSEED"] = "1"
 _SETTINGS = {
     # Set outright: an exported thread count would otherwise win, and slow workers 100-fold.
     "distributed.nanny.pre-spawn-environ": _INHERITED,
-    "distributed.nanny.environ": ONE_THREAD,
+    "distributed.nanny.environ": WORKER_ENVIRONMENT,
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.work-stealing-interval": "200ms",
 }

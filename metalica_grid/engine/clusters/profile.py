@@ -16,7 +16,7 @@ from pydantic import Field
 
 from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import OneOrMany, Settings
-from metalica_grid.engine.clusters.base import ONE_THREAD
+from metalica_grid.engine.clusters.base import WORKER_ENVIRONMENT
 from metalica_grid.engine.clusters.batch import SYSTEMS, BatchSystem
 from metalica_grid.io.files import UserPath, user_path
 from metalica_grid.io.tables.text import read_toml
@@ -132,7 +132,9 @@ class Profile:
             raise InputError(f"{self.path}: dask-jobqueue rejects [job]: {error}") from None
 
     def _prologue(self, launch: Launch, number: int) -> list[str]:
-        limits = " ".join(f"{name}={value}" for name, value in (ONE_THREAD | _NEVER_PAUSE).items())
+        limits = " ".join(
+            f"{name}={value}" for name, value in (WORKER_ENVIRONMENT | _NEVER_PAUSE).items()
+        )
         lines = [*self.known.job_script_prologue, f"export {limits}"]
         if self.file.scheduler == "sge":  # its -o cannot name a path with any of , : # ' " $
             return [f"exec > {shlex.quote(str(launch.log(number)))} 2>&1", *lines]
