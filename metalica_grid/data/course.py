@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 from scipy.special import betainc
-from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.data.grades import LEVEL
@@ -46,8 +46,9 @@ def _move_in_step(values: Floats, clock: Floats, subject: Ints, knots: int) -> b
     changes = np.nan_to_num(values[later] - values[later - 1])
     changes -= changes.mean(axis=0)
     basis = time_basis(clock[later], knots)
-    weights, _, rank, _ = np.linalg.lstsq(basis, changes)
-    left, whole = ((changes - basis @ weights) ** 2).sum(axis=0), (changes**2).sum(axis=0)
+    directions = orth(basis)
+    rank, whole = directions.shape[1], np.einsum("ij,ij->j", changes, changes)
+    left = (whole - ((directions.T @ changes) ** 2).sum(axis=0)).clip(0)
     shares = (left[whole > 0] / whole[whole > 0]).clip(max=1)
     p = betainc((len(later) - rank) / 2, (rank - 1) / 2, shares)
-    return bool(len(p) and false_discovery_control(np.nan_to_num(p, nan=1)).min() <= LEVEL)
+    return bool((np.sort(p) * len(p) <= LEVEL * np.arange(1, len(p) + 1)).any())

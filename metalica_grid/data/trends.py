@@ -95,7 +95,7 @@ def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
     for rows, alike in patterns(np.isfinite(values)):
         cells = np.ix_(np.flatnonzero(rows), alike)
         given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
-        adjusted[cells] -= terms[rows] @ np.linalg.lstsq(given, wanted, rcond=_RANK)[0]
+        adjusted[cells] -= terms[rows] @ (np.linalg.pinv(given, rtol=_RANK) @ wanted)
     # What the terms explain in full must be constant, and not rounding noise.
     noise = 1e-9 * np.fmax.reduce(np.abs(values))
     overall = subject_means(adjusted, np.zeros_like(subject))

@@ -15,7 +15,7 @@ def in_reference(series: Series, allowed: Bools) -> Bools:
     apart = np.ones(len(series.layer), dtype=bool)
     for own in (series.layer == layer for layer in series.layers):
         apart[own] = ~allowed[0, own].any(axis=0)[own]
-    return np.asarray(series.detected & series.relative & apart)
+    return np.asfortranarray(series.detected & series.relative & apart)
 
 
 def less_sample_shifts(
@@ -28,19 +28,21 @@ def less_sample_shifts(
     """
     values, left = shifted.values.copy(order="K"), left.copy(order="K")
     for layer in steady.layers:
-        cells = np.ix_(steady.has(layer), steady.layer == layer)
-        if marked[cells].any():
-            whole = left[cells] + steady.values[cells] - values[cells]
-            counted = persistent[steady.layer == layer]  # noise need not share the shift
+        # Whole columns are far quicker to copy. A visit that lacks the layer stays NaN.
+        own, sampled = steady.layer == layer, steady.has(layer)
+        if (usable := marked[:, own]).any():
+            before, original = left[:, own], steady.values[:, own]
+            whole = before + original - values[:, own]
+            counted = persistent[own]  # noise need not share the shift
             counted |= counted.sum() < FEWEST_FEATURES
-            shifts = _mean_of_others(whole, marked[cells], _precision(left[cells], counted))
-            values[cells], left[cells] = steady.values[cells] - shifts, whole - shifts
+            shifts = _mean_of_others(whole, usable, _precision(before, sampled, counted))
+            values[:, own], left[:, own] = original - shifts, whole - shifts
     return replace(steady, values=values), left
 
 
-def _precision(residuals: Floats, counted: Bools) -> Floats:
+def _precision(residuals: Floats, sampled: Bools, counted: Bools) -> Floats:
     """Add the usual variance to each, so that no one feature becomes the reference."""
-    spread = residuals.var(axis=0) * counted
+    spread = residuals.var(axis=0, where=sampled[:, None]) * counted
     return np.asarray(counted / (spread + (np.median(spread[spread > 0]) if spread.any() else 1.0)))
 
 
