@@ -1,6 +1,6 @@
 """Array type names shared by every module."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,16 @@ def joined(parts: Iterable[Arrays]) -> Arrays:
 
 def taken(arrays: Arrays, rows: Any) -> Arrays:
     return {name: values[rows] for name, values in arrays.items()}
+
+
+def in_pieces(formula: Callable[..., Floats], *arrays: Floats) -> Floats:
+    """Apply a formula to each element. Its many steps then stay in the processor's cache."""
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    operands: Any = [*arrays, None]
+    with np.nditer(operands, flags, op_dtypes=float) as pieces:
+        for *given, found in pieces:
+            found[...] = formula(*given)
+        return pieces.operands[-1]
 
 
 def patterns(known: Bools) -> Iterator[tuple[Bools, Ints]]:

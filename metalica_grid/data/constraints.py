@@ -45,6 +45,12 @@ def position(lag: Any, source: Any, target: Any, variables: int) -> Any:
     return (lag * variables + source) * variables + target
 
 
+def ends_at(flat: Ints, variables: int) -> Arrays:
+    """Undo `position`. NumPy divides by one number quickly, but is slow to give remainders."""
+    row, lag = flat // variables, flat // variables**2
+    return {"lag": lag, "source": row - lag * variables, "target": flat - row * variables}
+
+
 def _coded(links: Arrays, layer: Names) -> tuple[Ints, list[Rule]]:
     names, code = np.unique(layer, return_inverse=True)
     codes = (2 * len(names) * code)[links["source"]] + (2 * code)[links["target"]] + links["lag"]

@@ -5,7 +5,6 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
 
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.audit import Audit
@@ -33,6 +32,8 @@ def enrichment(known: Bools, found: Bools, rule: Ints) -> tuple[float, float]:
 
     By chance, links would be found at random among those of the same rule.
     """
+    from scipy.stats import hypergeom  # which takes a third of a second
+
     expected, chances = 0.0, [np.ones(1)]
     for own in (rule == one for one in np.unique(rule)):
         sizes = own.sum(), known[own].sum(), found[own].sum()

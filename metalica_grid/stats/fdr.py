@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.stats import false_discovery_control
 
 from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.data.facts import Prior
@@ -15,7 +14,11 @@ _LEAST_WEIGHT = 0.25  # so that knowledge can never hide a clear link
 
 def q_values(p: Floats) -> Floats:
     """Adjust p-values as Benjamini and Hochberg (1995) do."""
-    return false_discovery_control(p) if len(p) else p
+    ordered = np.sort(p)
+    rates = np.minimum.accumulate((ordered * (len(p) / np.arange(1, len(p) + 1)))[::-1])[::-1]
+    # The steps are few, so finding each p among them is faster than keeping track of the order.
+    ends = np.flatnonzero(np.diff(rates, append=np.inf))
+    return np.asarray(rates[ends][np.searchsorted(ordered[ends], p)])
 
 
 def null_share(p: Floats, weights: Floats) -> float:

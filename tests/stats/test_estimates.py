@@ -7,7 +7,8 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import metalica_grid as mg
-from metalica_grid.stats.estimates import difference, half_width
+from metalica_grid.stats.estimates import difference, half_width, t_below
+from metalica_grid.stats.fdr import q_values
 from metalica_grid.stats.moderation import IMPRECISION
 
 
@@ -120,3 +121,17 @@ def test_compare_uses_the_stored_errors():
     p = stats.ttest_ind_from_stats(*np.array(sides), equal_var=False).pvalue
     np.testing.assert_allclose(both["difference_q"], stats.false_discovery_control(p))
     assert both["difference_q"].min() < 0.01
+
+
+def test_the_t_distribution_is_scipys_to_nine_digits_whatever_the_freedom():
+    t = np.r_[np.linspace(-12, 12, 961), 0, np.inf, -np.inf, np.nan][:, None]
+    df = np.r_[np.geomspace(0.01, 1e7, 200), 30, np.inf, np.nan]
+    np.testing.assert_allclose(t_below(t, df), stats.t.cdf(t, df), rtol=1e-9)
+    np.testing.assert_allclose(half_width(1.0, df), stats.t.ppf(0.975, df), rtol=1e-11)
+
+
+@pytest.mark.parametrize("digits", [1, 3, 12])
+def test_q_values_are_scipys_with_or_without_ties(digits):
+    p = (np.random.default_rng(digits).random(5000) ** 2).round(digits)
+    np.testing.assert_allclose(q_values(p), stats.false_discovery_control(p), rtol=1e-14)
+    assert q_values(p[:0]).shape == (0,)

@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints, renumbered
+from metalica_grid.core.arrays import Arrays, Bools, Ints, renumbered, taken
 from metalica_grid.core.schema import Schema, declared, unanswered
-from metalica_grid.data.constraints import position, rows_by_rule
+from metalica_grid.data.constraints import ends_at, position, rows_by_rule
 from metalica_grid.data.layers import Variables, richest
 
 _FEW_VARIABLES = 20
@@ -132,9 +132,9 @@ def _links(evidence: Evidence, subset: str, of: Ints | None) -> Arrays:
             )
     flat = np.concatenate(flats)
     flat, order = flat[order := np.argsort(flat, kind="stable")], order.astype(np.int32)
-    kept = (flat // size % size != flat % size) & (np.diff(flat, prepend=-1) != 0)
-    flat, order = flat[kept], order[kept]
-    links = {"lag": flat // size**2, "source": flat // size % size, "target": flat % size}
+    links = ends_at(flat, size)
+    kept = (links["source"] != links["target"]) & (np.diff(flat, prepend=-1) != 0)
+    links, order = taken(links, kept), order[kept]
     for name, array in rules[0].data_vars.items() if rules else ():
         matrices = [values_of(own[name], *cells).ravel() for own, *cells in parts]
         links[name] = np.concatenate([np.empty(0, array.dtype), *matrices])[order]

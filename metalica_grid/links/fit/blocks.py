@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
-from metalica_grid.data.constraints import position
+from metalica_grid.data.constraints import ends_at, position
 from metalica_grid.data.series import Series
 from metalica_grid.links.fit.association import predicts, together
 from metalica_grid.links.fit.direct import direct
@@ -92,7 +92,7 @@ def _undo_noise(fits: Arrays, by_group: Arrays, noise: Floats | float) -> None:
 def allowed_links(allowed: Bools) -> tuple[Arrays, Ints]:
     """List every allowed link but own lags, and their positions in the mask."""
     flat = np.flatnonzero(allowed & ~np.eye(size := allowed.shape[1], dtype=bool)).astype(np.int32)
-    return {"lag": flat // size**2, "source": flat // size % size, "target": flat % size}, flat
+    return ends_at(flat, size), flat
 
 
 def lined_up(

@@ -4,7 +4,6 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from scipy.special import stdtr
 
 from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, taken
 from metalica_grid.core.schema import unanswered
@@ -16,6 +15,7 @@ from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.fit.blocks import Fits
 from metalica_grid.links.rate.least_effect import smallest_effects
 from metalica_grid.links.rate.sets import rivalries
+from metalica_grid.stats.estimates import t_below
 from metalica_grid.stats.fdr import gated_q, local_fdr, prior_weights, tail_fdr
 from metalica_grid.stats.moderation import IMPRECISION, tested_slopes
 
@@ -127,7 +127,7 @@ def _direct_rates(fits: Arrays, rules: list[Ints], families: list[Ints], rivals:
     for own in families:
         real[own] = 1 - local_fdr(np.minimum(fits["p"][own] / fits["weight"][own], 1))
     size -= smallest_effects(fits | {"size": size, "error": error}, rules)
-    large = stdtr(fits["df"], size / error, out=size)
+    large = t_below(size / error, fits["df"])
     del error  # there may be millions
     q, share = np.maximum(fits["q"], 1 - large), np.ones(len(size))
     contests = list(rivalries(rivals, fits["slope"] / fits["se"]))
