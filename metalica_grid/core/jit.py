@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Releasing the GIL lets a worker answer the scheduler during a long kernel.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS |= {"_nrt": True, "fastmath": False}  # or a kernel would take them from its first caller
 _REORDERED = {"reassoc", "contract"}
 _LONGEST_WAIT, _NAP = 120.0, 0.02  # seconds; the other process may have been suspended
 
@@ -63,7 +64,7 @@ class _SharedCache(FunctionCache):
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    dispatcher = numba.njit(**_OPTIONS | options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder can be written to
         dispatcher._cache = cache = _SharedCache(function)
         compile_ = dispatcher.compile

@@ -131,15 +131,42 @@ def _add(builder: Any, a: Any, b: Any) -> Any:
     return builder.fadd(a, b, flags=["contract"]) if _is_real(a) else builder.add(a, b)
 
 
+@_operator(operator.sub, operator.isub)
+def _subtract(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fsub(a, b, flags=["contract"]) if _is_real(a) else builder.sub(a, b)
+
+
 @_operator(operator.mul)
 def _multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b, flags=["contract"]) if _is_real(a) else builder.mul(a, b)
+
+
+@_operator(operator.truediv)
+def _divide(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fdiv(a, b)
 
 
 @_operator(operator.le)
 def _at_most(builder: Any, a: Any, b: Any) -> Any:
     """1 or 0, for integers."""
     return builder.zext(builder.icmp_signed("<=", a, b), a.type)
+
+
+@_operator(operator.eq)
+def _equal(builder: Any, a: Any, b: Any) -> Any:
+    """1 or 0, for integers."""
+    return builder.zext(builder.icmp_signed("==", a, b), a.type)
+
+
+@intrinsic
+def where(_: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`np.where`, for integers."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        holds = builder.icmp_signed("!=", values[0], values[0].type(None))
+        return builder.select(holds, *values[1:])
+
+    return first(condition, first, second), generate
 
 
 @_lane_by_lane
@@ -150,8 +177,8 @@ def larger(builder: Any, a: Any, b: Any) -> Any:
 
 @_lane_by_lane
 def smaller(builder: Any, a: Any, b: Any) -> Any:
-    """For real numbers."""
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    compare = builder.fcmp_ordered if _is_real(a) else builder.icmp_signed
+    return builder.select(compare("<", a, b), a, b)
 
 
 @_lane_by_lane

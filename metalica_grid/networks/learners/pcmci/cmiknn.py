@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import digamma
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import kernel
-from metalica_grid.core.lanes import LANES, aligned, distance, larger, load, store
+from metalica_grid.core.jit import kernel, lean_kernel
+from metalica_grid.core.lanes import LANES, load, store
 from metalica_grid.networks.learners.pcmci import shuffles
+from metalica_grid.networks.learners.pcmci.neighbour_counts import estimates
 
-NEIGHBOUR_SHARE = 0.2
 SHUFFLE_NEIGHBOURS = 5
 # The neighbour that a row takes, by the order in which it tries them and the set of unused ones.
 _CHOICE = np.array(
@@ -71,7 +71,7 @@ def evaluate(
         if known.drawn < 0:  # shuffle number -1 is the data as they are
             for row in range(len(observed)):
                 shuffled[row, 0] = observed[row]
-        batch = _estimates(in_xz, in_z, shuffled, test.digamma)
+        batch = estimates(in_xz, in_z, shuffled, test.digamma)
         if known.drawn < 0:
             known, batch = shuffles.PValue(batch[0], 1.0, 0, 0), batch[1:]
         known = shuffles.counted(known, batch, alpha)
@@ -90,48 +90,12 @@ def _distances(ranks: Ints, x: int, z: Ints) -> tuple[Ints, Ints]:
     return in_z, in_xz
 
 
-@kernel
+@lean_kernel
 def _widen(distances: Ints, values: Ints) -> None:
     for row in range(len(values)):
         own = values[row]
         for other in range(len(values)):
             distances[row, other] = max(distances[row, other], np.int16(abs(values[other] - own)))
-
-
-@kernel
-def _estimates(in_xz: Ints, in_z: Ints, y: Ints, psi: Floats) -> Floats:
-    """Return the statistic for each lane of Y."""
-    rows = len(y)
-    k = max(1, int(NEIGHBOUR_SHARE * rows))
-    in_xyz, counts = aligned(rows, LANES, y.dtype), aligned(3, LANES, y.dtype)
-    totals = np.zeros(LANES)
-    zero, widest_step = load(y, 0) * 0, 1 << int(np.log2(rows - 1))
-    for row in range(rows):
-        own = load(y, row)
-        for other in range(rows):
-            store(in_xyz, other, larger(distance(load(y, other), own), in_xz[row, other]))
-        # Bisect for the widest ball that stops short of the k-th neighbour.
-        radius, step = zero, widest_step
-        while step:
-            wider, within = radius + step, zero
-            for other in range(rows):
-                within += load(in_xyz, other) <= wider
-            radius += (within <= k) * step
-            step //= 2
-        near_xz = near_yz = near_z = zero
-        for other in range(rows):
-            near_xz += zero + in_xz[row, other] <= radius
-            near_yz += larger(distance(load(y, other), own), in_z[row, other]) <= radius
-            near_z += zero + in_z[row, other] <= radius
-        store(counts, 0, near_xz)
-        store(counts, 1, near_yz)
-        store(counts, 2, near_z)
-        for lane in range(LANES):
-            xz, yz = np.uint16(counts[0, lane]), np.uint16(counts[1, lane])
-            totals[lane] += psi[xz] + psi[yz] - psi[np.uint16(counts[2, lane])]
-    for lane in range(LANES):
-        totals[lane] = psi[k] - totals[lane] / rows
-    return totals
 
 
 @kernel
@@ -157,7 +121,7 @@ def _shuffled_locally(neighbours: Ints, keys: shuffles.Words) -> Ints:
     """Give each row, in random order, the Y of a neighbour; an unused one while there is any."""
     rows, dtype = len(neighbours), neighbours.dtype
     order, drawn = (
-        shuffles.permuted(np.arange(rows).astype(np.uint16), keys),
+        shuffles.permuted(np.arange(rows).astype(dtype), keys),
         np.empty(LANES, np.uint64),
     )
     out, repeat = np.empty((rows, LANES), dtype), np.empty((rows, LANES), dtype)
@@ -168,7 +132,7 @@ def _shuffled_locally(neighbours: Ints, keys: shuffles.Words) -> Ints:
         for lane in range(LANES):  # on its own, this loop vectorises
             drawn[lane] = shuffles.below(shuffles.scramble(keys[lane], rows + turn), len(_CHOICE))
         for lane in range(LANES):
-            row, free = order[turn, lane], 0
+            row, free = np.uint64(order[turn, lane]), 0
             for place in range(SHUFFLE_NEIGHBOURS):
                 free += unused[near[row, place], lane] << place
             value = near[row, _CHOICE[drawn[lane], np.uint64(free)]]
@@ -190,7 +154,9 @@ def _shuffled_locally(neighbours: Ints, keys: shuffles.Words) -> Ints:
 @kernel
 def _shuffled_blocks(values: Ints, length: int, keys: shuffles.Words) -> Ints:
     rows = len(values)
-    starts = shuffles.permuted(np.arange(0, rows, length).astype(np.uint16), keys)
+    if length == 1:
+        return shuffles.permuted(values, keys)
+    starts = shuffles.permuted(np.arange(0, rows, length).astype(values.dtype), keys)
     # The last block may be short. What is written beyond its end is overwritten, or cut off.
     out, filled = np.empty((rows + length, LANES), values.dtype), np.zeros(LANES, np.uint16)
     padded = np.concatenate((values, values))

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metalica_grid.core.arrays import Floats
-from metalica_grid.core.jit import kernel
-from metalica_grid.core.lanes import LANES, aligned
+from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.jit import kernel, lean_kernel
+from metalica_grid.core.lanes import LANES, aligned, load, store, where
 
 Words = NDArray[np.uint64]
 
@@ -39,7 +39,7 @@ def is_settled(known: PValue, alpha: float) -> bool:
     return known.drawn >= shuffles or known.exceeded > tolerated
 
 
-@kernel
+@lean_kernel
 def counted(known: PValue, batch: Floats, alpha: float) -> PValue:
     """Count the next shuffles' statistics, and ignore those after the one that settles the test.
 
@@ -80,13 +80,20 @@ def batch_keys(key: Any, first: int) -> Words:
 
 
 @kernel
-def permuted(values: NDArray[Any], keys: Words) -> NDArray[Any]:
-    """Return the values in each lane, in the random order that the lane's key stands for."""
-    out, places = aligned(len(values), LANES, values.dtype), np.empty(LANES, np.uint64)
+def permuted(values: Ints, keys: Words) -> Ints:
+    """Return small integers in each lane, in the random order that the lane's key stands for.
+
+    This is Fisher and Yates's shuffle. Masks on whole rows are faster than a swap in each lane.
+    """
+    out, places = aligned(len(values), LANES, values.dtype), aligned(1, LANES, values.dtype)
     for filled, value in enumerate(values):
-        for lane in range(LANES):  # on its own, this loop vectorises
-            places[lane] = below(scramble(keys[lane], filled), filled + 1)
         for lane in range(LANES):
-            out[np.uint64(filled), lane] = out[places[lane], lane]
-            out[places[lane], lane] = value
+            places[0, lane] = below(scramble(keys[lane], filled), filled + 1)
+        place = load(places, 0)
+        new = moved = place * 0 + value
+        for row in range(filled):
+            own, chosen = load(out, row), place == row
+            moved = where(chosen, own, moved)
+            store(out, row, where(chosen, new, own))
+        store(out, filled, moved)
     return out
