@@ -1,8 +1,10 @@
 """PCMCI+ against tigramite, on one subject."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
+import numba
 import numpy as np
 from measure import Ratio, once, print_table, seconds, warm
 from tigramite.independence_tests.cmiknn import CMIknn
@@ -13,7 +15,7 @@ from metalica_grid.core.arrays import Bools, Floats
 from metalica_grid.data.panel import Panel
 from metalica_grid.networks.learners.pcmci import gpdc, shuffles
 from metalica_grid.networks.learners.pcmci.learner import Pcmci, PcmciSettings
-from metalica_grid.networks.learners.pcmci.tester import ask, testers
+from metalica_grid.networks.learners.pcmci.tester import ask, foresee, testers
 from metalica_grid.networks.learners.pcmci.through_tigramite import (
     CompiledTest,
     columns_of,
@@ -74,9 +76,23 @@ def sample_tests(panel: Panel, allowed: Bools, name: str, size: int) -> tuple[li
     return [list(ordered[one]) for one in drawn], len(ordered)
 
 
+@numba.njit
+def _asked(tester: Any, tests: Any, sizes: Any) -> Floats:
+    """Ask as a round of the search does: from compiled code, with its tests foreseen."""
+    found = np.empty(len(tests))
+    for asking, at in np.ndindex(2, len(tests)):
+        x, y, z = tests[at, 0], tests[at, 1], tests[at, 2 : sizes[at]].copy()
+        if asking:
+            found[at] = ask(tester, x, y, z)[0]
+        else:
+            foresee(tester, x, y, z)
+    return found
+
+
 def our_statistics(name: str, table: Floats, tests: list[list[int]], alpha: float) -> Floats:
     (tester,) = testers(name, table, [alpha], 1, 0)
-    return np.array([ask(tester, x, y, np.array(z, dtype=np.int64))[0] for x, y, *z in tests])
+    padded = np.array([*zip_longest(*tests, fillvalue=0)]).T.copy()
+    return _asked(tester, padded, np.array([*map(len, tests)]))
 
 
 def their_statistics(test: Any, table: Floats, tests: list[list[int]]) -> Floats:

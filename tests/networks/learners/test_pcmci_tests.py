@@ -133,13 +133,16 @@ def test_a_seed_gives_the_shuffles_that_saved_work_rests_on(name, p):
     assert ask(name, table, alpha=0.1)[1] == p
 
 
-def test_gpdc_answers_alike_whatever_was_fitted_before():
-    table = related_table(np.random.default_rng(9), 30, 3)
+@pytest.mark.parametrize("slots", [1, 7, 1000])
+def test_gpdc_answers_alike_whatever_was_foreseen_or_forgotten(slots, monkeypatch):
+    table, tests = related_table(np.random.default_rng(9), 30, 5), [*permutations(range(7), 4)]
+    monkeypatch.setattr(tester, "_MOST_SLOTS", slots)
     (shared,) = tester.testers("gpdc", table, [0.05], 1, 0)
-    for x, y, *z in permutations(range(5), 4):
+    for x, y, *z in tests:
+        tester.foresee(shared, x, y, np.array(z))
+    for x, y, *z in tests[::5]:
         (fresh,) = tester.testers("gpdc", table, [0.05], 1, 0)
         assert tester.ask(shared, x, y, np.array(z)) == tester.ask(fresh, x, y, np.array(z))
-    assert len(shared.test.fits) == 5 * 6  # each column, given each pair of the others
 
 
 def test_permuted_draws_every_order_equally_often():

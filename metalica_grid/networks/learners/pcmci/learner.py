@@ -59,7 +59,7 @@ class Pcmci(Learner[PcmciSettings]):
 
     name = "pcmci"
     title = "PCMCI"
-    version = 3
+    version = 4
     settings = PcmciSettings
     axes = ("alpha", "ci_test")
     together = ("alpha",)

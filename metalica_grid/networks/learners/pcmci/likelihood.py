@@ -1,168 +1,197 @@
-"""A Gaussian process's marginal likelihood and its gradient, laid out for vector instructions.
+"""The marginal likelihoods of STRIP Gaussian processes at once, and their gradients.
 
-The matrices are too small for LAPACK to pay off. Each is kept as its lower triangle, cut into
-strips of STRIP columns: entry (i, j) is at `[j // STRIP, i, j % STRIP]`. One more row holds y.
+The matrices are too small for LAPACK to pay off, so each process has one lane of every vector. A
+symmetric matrix is kept as `[entry, lane]`: its lower triangle, row after row.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.arrays import Floats
+from metalica_grid.core.jit import lean_kernel
 from metalica_grid.core.lanes import STRIP, aligned, load_strip, smaller, store, times_two_to
 
-_FAR = 1e300  # the squared distance of the entries that only pad a strip
 _NEGLIGIBLE = 80.0  # exp(-80 / 2) is lost when added to 1
 _PIVOTS = 4  # that are swept in one pass over the matrix
-_TERMS = tuple(1 / math.factorial(term) for term in range(12, -1, -1))
+_TERMS = tuple((-0.5) ** term / math.factorial(term) for term in range(12, -1, -1))
 _ROUNDING = 1.5 * 2**52  # adding it leaves a whole number, in the last bits
+# The rows of `Processes.figures`. Each has a number for every lane.
+LENGTH, NOISE, MISFIT, BY_LENGTH, BY_NOISE, _RATE, _SCALE, _PRODUCT = range(8)
 
 
-@kernel
-def squared_distances(columns: Floats, z: Ints) -> Floats:
-    """Return the squared distances between rows in the columns z, as strips."""
-    rows = columns.shape[1]
-    strips = (rows + STRIP - 1) // STRIP
-    squared = aligned(strips * (rows + 1), STRIP, np.float64).reshape(strips, rows + 1, STRIP)
-    given = np.zeros((len(z), strips * STRIP))
-    for at, column in enumerate(z):
-        for row in range(rows):
-            given[at, row] = columns[column, row]
-    for strip in range(strips):
-        for row in range(strip * STRIP, rows):
-            total = load_strip(given, 0) * 0.0
-            for at in range(len(z)):
-                apart = load_strip(given, at * strips + strip) + -given[at, row]
-                total += apart * apart
-            store(squared, strip * (rows + 1) + row, total)
-            for lane in range(row - strip * STRIP, STRIP):
-                squared[strip, row, lane] = _FAR
-        for lane in range(STRIP):
-            squared[strip, rows, lane] = _FAR
-    return squared
+class Processes(NamedTuple):
+    """The last axis of each array is the lane."""
+
+    squared: Floats  # distances between the rows' inputs
+    y: Floats
+    figures: Floats  # LENGTH and NOISE are logarithms, and so are the slopes BY them
+    weights: Floats  # a multiple of K⁻¹y, which is one of the residuals
+    matrix: Floats  # K, and y as one more row
+    by_length: Floats
+    panel: Floats  # the columns of some pivots, and then those times their factors
 
 
-@kernel
-def room_for(squared: Floats) -> tuple[Floats, Floats, Floats]:
-    """Give what `misfit` works in: two matrices, and the columns of some pivots, twice."""
-    strips, height = squared.shape[:2]
-    work = aligned(2 * strips * height, STRIP, np.float64).reshape(2, strips, height, STRIP)
-    panel = aligned(2 * _PIVOTS, (strips + 1) * STRIP, np.float64)
-    panel[:] = 0.0
-    return work[0], work[1], panel
+def processes(rows: int) -> Processes:
+    entries = (rows + 1) * (rows + 2) // 2
+    sizes = entries, rows, _PRODUCT + 1, rows, entries, entries, 2 * _PIVOTS * (rows + 1)
+    found = Processes._make(aligned(size, STRIP, np.float64) for size in sizes)
+    for array in found:
+        array.fill(0)
+    return found
 
 
-@kernel
-def misfit(
-    squared: Floats,
-    y: Floats,
-    logs: Floats,
-    gradient: Floats,
-    weights: Floats,
-    room: tuple[Floats, Floats, Floats],
-) -> float:
-    """Return the negative log likelihood at the logs of the length scale and the noise.
+@lean_kernel
+def entry(row: int, column: int) -> int:
+    return (row * (row + 1) >> 1) + column
 
-    Also fill in its gradient, and `weights` with a multiple of K⁻¹y, which is one of the residuals.
-    `weights` has room for every lane.
-    """
-    (strips, height), rows = squared.shape[:2], len(y)
-    noise, rate = math.exp(logs[1]), math.exp(-2 * logs[0])
-    scale = 1.0 / (1.0 + noise)  # gives K a unit diagonal, which `_sweep` needs
-    matrix, by_length, panel = room
-    for strip in range(strips):
-        for at in range(strip * (height + STRIP), (strip + 1) * height):
+
+@lean_kernel
+def misfit(each: Processes) -> None:
+    """Fill in the negative log likelihood at LENGTH and NOISE, its slopes, and the `weights`."""
+    squared, y, figures, weights, matrix, by_length, _ = each
+    rows = len(y)
+    for lane in range(STRIP):
+        figures[_RATE, lane] = math.exp(-2 * figures[LENGTH, lane])
+        figures[BY_NOISE, lane] = math.exp(figures[NOISE, lane])
+        # This gives K a unit diagonal, which `_sweep` needs.
+        figures[_SCALE, lane] = 1.0 / (1.0 + figures[BY_NOISE, lane])
+        figures[MISFIT, lane] = rows * math.log(2 * math.pi / figures[_SCALE, lane])
+    rate, scale = load_strip(figures, _RATE), load_strip(figures, _SCALE)
+    zero = scale * 0.0
+    for row in range(rows):
+        for at in range(entry(row, 0), entry(row, row)):
             scaled = smaller(load_strip(squared, at) * rate, _NEGLIGIBLE)
-            is_near = smaller((scaled * -1.0 + _NEGLIGIBLE) * _FAR, 1.0)
-            values = _exp(scaled * -0.5) * (is_near * scale)
+            values = _fading(scaled) * scale
             store(matrix, at, values)
             store(by_length, at, values * scaled)
-    for row in range(np.uint64(rows)):
-        matrix[row // STRIP, row, row % STRIP] = 1.0
-        matrix[row // STRIP, rows, row % STRIP] = y[row]
-    log_determinant = _sweep(matrix, panel) - rows * math.log(scale)
+        store(matrix, entry(row, row), zero + 1.0)
+        store(matrix, entry(rows, row), load_strip(y, row))
+    store(matrix, entry(rows, rows), zero)
+    _sweep(each)
 
-    fit = trace = squares = 0.0
-    for row in range(np.uint64(rows)):
-        weights[row] = weight = matrix[row // STRIP, rows, row % STRIP]
-        fit, squares = fit + weight * y[row], squares + weight * weight
-        trace += matrix[row // STRIP, row, row % STRIP] - 2.0
     # Both derivatives are traces against K⁻¹ - (K⁻¹y)(K⁻¹y)', and these are its negative.
-    total = load_strip(panel, 0) * 0.0
-    for strip in range(strips):
-        across, own = load_strip(weights, strip) * scale, load_strip(weights, strip) * 0.0
-        for row in range(strip * STRIP, rows):
-            at = strip * height + row
-            entries = load_strip(matrix, at) + across * weights[np.uint64(row)]
+    fit = trace = squares = along = zero
+    for row in range(rows):
+        weight = load_strip(matrix, entry(rows, row))
+        store(weights, row, weight)
+        fit, squares = fit + weight * load_strip(y, row), squares + weight * weight
+        trace += load_strip(matrix, entry(row, row)) - 2.0
+        across, own = weight * scale, zero
+        for column in range(row):
+            at = entry(row, column)
+            entries = load_strip(matrix, at) + across * load_strip(weights, column)
             own += entries * load_strip(by_length, at)
-        total += own
-    store(panel, 0, total)
-    gradient[0] = 0.0
-    for lane in range(STRIP):
-        gradient[0] -= panel[0, lane]
-    gradient[1] = -noise * scale * (trace + scale * squares) / 2
-    return (scale * fit + log_determinant + rows * math.log(2 * math.pi)) / 2
+        along += own
+    store(figures, BY_LENGTH, along * -1.0)
+    store(
+        figures, BY_NOISE, load_strip(figures, BY_NOISE) * scale * (trace + scale * squares) * -0.5
+    )
+    store(figures, MISFIT, (load_strip(figures, MISFIT) + scale * fit) * 0.5)
 
 
-@kernel
-def _exp(x: Any) -> Any:
-    """exp(x) in each lane, for x from -40 to 0, within 4e-16."""
-    halvings = x * (1 / math.log(2)) + _ROUNDING
-    rest = x + (halvings + -_ROUNDING) * -math.log(2)
+@lean_kernel
+def _fading(x: Any) -> Any:
+    """exp(-x / 2) in each lane, for x from 0 to 80, within 4e-15."""
+    halvings = x * (-0.5 / math.log(2)) + _ROUNDING
+    rest = x + (halvings - _ROUNDING) * (2 * math.log(2))
     total = rest * _TERMS[0] + _TERMS[1]
     for term in _TERMS[2:]:
         total = total * rest + term
     return times_two_to(total, halvings)
 
 
-@kernel
-def _sweep(matrix: Floats, panel: Floats) -> float:
-    """Turn K into 2 - K⁻¹ and the last row into K⁻¹y, by the sweep operator. Return log det K."""
-    (strips, height), width = matrix.shape[:2], panel.shape[1] // STRIP
-    rows, log_determinant, product = height - 1, 0.0, 1.0
-    entries = matrix.reshape(-1)
+@lean_kernel
+def _sweep(each: Processes) -> None:
+    """Turn K into 2 - K⁻¹ and the last row into K⁻¹y, by the sweep operator. Add log det K."""
+    matrix, panel, figures, rows = each.matrix, each.panel, each.figures, len(each.y)
+    zero = load_strip(figures, _SCALE) * 0.0
+    product = zero + 1.0
     for first in range(0, rows, _PIVOTS):
-        count, strip, lane = min(_PIVOTS, rows - first), first // STRIP, first % STRIP
-        for at in range(count):
-            store(panel, at * width + rows // STRIP, load_strip(matrix, 0) * 0.0)
-            for earlier in range(strip + 1):
-                store(
-                    panel, at * width + earlier, load_strip(matrix, earlier * height + first + at)
-                )
-        for row in range(first + _PIVOTS - 1, height):
-            down, across = np.uint64(row), (strip * height + row) * STRIP + lane
-            for at in range(_PIVOTS):
-                panel[at, down] = entries[np.uint64(across + at)]
-        for row in range(first, min(first + _PIVOTS - 1, height)):
-            for at in range(row - first + 1):
-                panel[at, np.uint64(row)] = entries[
-                    np.uint64((strip * height + row) * STRIP + lane + at)
-                ]
         for at in range(_PIVOTS):
-            pivot, factor = np.uint64(first + at), 0.0
-            if at < count:
-                product, factor = product * panel[at, pivot], -1.0 / panel[at, pivot]
-                # With 1 taken off, the same update also rescales the pivot's own row and column.
-                panel[at, pivot] -= 1.0
-            for part in range(rows // STRIP + 1):
-                column = load_strip(panel, at * width + part) * factor
-                store(panel, (_PIVOTS + at) * width + part, column)
-                for later in range(at + 1, count):
-                    own = load_strip(panel, later * width + part)
-                    store(
-                        panel,
-                        later * width + part,
-                        own + column * panel[at, np.uint64(first + later)],
-                    )
-        if product < 1e-200:
-            log_determinant, product = log_determinant + math.log(product), 1.0
-        for strip in range(strips):
-            a, b = load_strip(panel, strip), load_strip(panel, width + strip)
-            c, d = load_strip(panel, 2 * width + strip), load_strip(panel, 3 * width + strip)
-            for row in range(strip * STRIP, height):
-                at, down = strip * height + row, np.uint64(row)
-                own = load_strip(matrix, at) + a * panel[4, down] + b * panel[5, down]
-                store(matrix, at, own + c * panel[6, down] + d * panel[7, down])
-    return log_determinant + math.log(product)
+            pivot = min(first + at, rows - 1)  # a last one that repeats has a factor of 0
+            for row in range(pivot):
+                store(panel, row * _PIVOTS + at, load_strip(matrix, entry(pivot, row)))
+            for row in range(pivot, rows + 1):
+                store(panel, row * _PIVOTS + at, load_strip(matrix, entry(row, pivot)))
+        product = product * _eliminate(panel, first, rows)
+        _update(matrix, panel, rows)
+        # No pivot is below the noise's share, 1e-5, so 40 of them cannot underflow.
+        if first % 40 == 36 or first + _PIVOTS >= rows:
+            store(figures, _PRODUCT, product)
+            product = zero + 1.0
+            for lane in range(STRIP):
+                figures[MISFIT, lane] += math.log(figures[_PRODUCT, lane])
+
+
+@lean_kernel
+def _eliminate(panel: Floats, first: int, rows: int) -> Any:
+    """Sweep the panel's columns by each other, and add them times their factors.
+
+    Returns the product of the pivots.
+    """
+    k00 = load_strip(panel, first * _PIVOTS)
+    k10, k11, _, _ = _four(panel, (first + 1) * _PIVOTS)
+    k20, k21, k22, _ = _four(panel, (first + 2) * _PIVOTS)
+    k30, k31, k32, k33 = _four(panel, (first + 3) * _PIVOTS)
+    zero = k00 * 0.0
+    one, left = zero + 1.0, rows - first
+    f0 = one * -1.0 / k00
+    k11, k21, k31 = k11 + k10 * f0 * k10, k21 + k20 * f0 * k10, k31 + k30 * f0 * k10
+    f1 = one * -1.0 / k11 if left > 1 else zero
+    k22 = k22 + k20 * f0 * k20 + k21 * f1 * k21
+    k32 = k32 + k30 * f0 * k20 + k31 * f1 * k21
+    f2 = one * -1.0 / k22 if left > 2 else zero
+    k33 = k33 + k30 * f0 * k30 + k31 * f1 * k31 + k32 * f2 * k32
+    f3 = one * -1.0 / k33 if left > 3 else zero
+    # With 1 taken off, the same update also rescales the pivot's own row and column.
+    for at in range(min(_PIVOTS, left)):
+        store(
+            panel,
+            (first + at) * _PIVOTS + at,
+            load_strip(panel, (first + at) * _PIVOTS + at) - 1.0,
+        )
+    for row in range(rows + 1):
+        at, scaled = row * _PIVOTS, (rows + 1 + row) * _PIVOTS
+        a, b, c, d = _four(panel, at)
+        b = b + a * f0 * k10
+        c = c + a * f0 * k20 + b * f1 * k21
+        d = d + a * f0 * k30 + b * f1 * k31 + c * f2 * k32
+        _store_four(panel, at, a, b, c, d)
+        _store_four(panel, scaled, a * f0, b * f1, c * f2, d * f3)
+    return (
+        k00 * (k11 if left > 1 else one) * (k22 if left > 2 else one) * (k33 if left > 3 else one)
+    )
+
+
+@lean_kernel
+def _update(matrix: Floats, panel: Floats, rows: int) -> None:
+    """Add the panel's products to every entry. Two rows at a time share what they load."""
+    for row in range(rows, -1, -2):
+        upper = max(row - 1, 0)
+        own, other = (rows + 1 + row) * _PIVOTS, (rows + 1 + upper) * _PIVOTS
+        a, b, c, d = _four(panel, own)
+        e, f, g, h = _four(panel, other)
+        for column in range(row):
+            p, q, r, s = _four(panel, column * _PIVOTS)
+            at, above = entry(row, column), entry(upper, column)
+            store(matrix, at, load_strip(matrix, at) + p * a + q * b + r * c + s * d)
+            store(matrix, above, load_strip(matrix, above) + p * e + q * f + r * g + s * h)
+        p, q, r, s = _four(panel, row * _PIVOTS)
+        at = entry(row, row)
+        store(matrix, at, load_strip(matrix, at) + p * a + q * b + r * c + s * d)
+
+
+@lean_kernel
+def _four(panel: Floats, at: int) -> Any:
+    a, b = load_strip(panel, at), load_strip(panel, at + 1)
+    return a, b, load_strip(panel, at + 2), load_strip(panel, at + 3)
+
+
+@lean_kernel
+def _store_four(panel: Floats, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(panel, at, a)
+    store(panel, at + 1, b)
+    store(panel, at + 2, c)
+    store(panel, at + 3, d)

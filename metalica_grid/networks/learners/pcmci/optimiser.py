@@ -1,4 +1,4 @@
-"""The steps of L-BFGS-B for two parameters in a box.
+"""L-BFGS-B for two parameters in a box, one evaluation at a time, so that many can run abreast.
 
 A Gaussian process's likelihood has several optima, and which one is found depends on the path.
 This is therefore the same method as the reference's, with the same constants, and not merely a
@@ -11,202 +11,175 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import lean_kernel
+from metalica_grid.networks.learners.pcmci.line_search import (
+    LineSearch,
+    Trial,
+    advance,
+    begin_search,
+)
 
 MEMORY = 10
-_DECREASE, _CURVATURE, _NARROW = 1e-3, 0.9, 0.1
+_BOUND = math.log(1e5)  # on both parameters, which start at 0
+_EPSILON = 2.0**-52
+_FLAT, _STALLED = 1e-5, 1e7 * _EPSILON
+_MOST_ITERATIONS, _MOST_TRIALS = 200, 20
+
+Pair = tuple[float, float]
+Curve = tuple[Pair, Pair]
 
 
-@kernel
-def projected_slope(point: Floats, gradient: Floats, bound: float) -> float:
-    steepest = 0.0
-    for axis in range(2):
-        moved = min(max(point[axis] - gradient[axis], -bound), bound)
-        steepest = max(steepest, abs(moved - point[axis]))
-    return steepest
+class Point(NamedTuple):
+    at: Pair
+    value: float
+    gradient: Pair
 
 
-@kernel
-def hessian(history: Floats, pairs: int) -> Floats:
-    """Replay the latest BFGS updates. A row of `history` is a move and the gradient's change."""
+class Descent(NamedTuple):
+    best: Point
+    move: Pair  # along which it searches
+    longest: float
+    search: LineSearch
+    trials: int  # in this search so far
+    iteration: int  # -1 before the first evaluation, and _MOST_ITERATIONS after the last
+    pairs: int  # that its history has been given
+
+
+@lean_kernel
+def at_start() -> Descent:
+    return _without_search(Point((0.0, 0.0), np.nan, (0.0, 0.0)), -1)
+
+
+@lean_kernel
+def has_ended(descent: Descent) -> bool:
+    return descent.iteration == _MOST_ITERATIONS
+
+
+@lean_kernel
+def to_try(descent: Descent) -> Pair:
+    return _along(descent.best.at, descent.search.step, descent.move)
+
+
+@lean_kernel
+def after(descent: Descent, tried: Point, history: Floats) -> tuple[Descent, bool]:
+    """Take in what was found at `to_try`, and say whether that is now the best point.
+
+    A row of `history` is a move and the gradient's change.
+    """
+    best, move, longest, search, trials, iteration, pairs = descent
+    if iteration < 0:
+        return _aimed(tried, 0, 0, history), True
+    start = Trial(0.0, best.value, _dot(best.gradient, move))
+    trial = Trial(search.step, tried.value, _dot(tried.gradient, move))
+    onward = advance(search, start, trial, longest)
+    if not math.isnan(onward.step):
+        if trials + 1 < _MOST_TRIALS:
+            return Descent(best, move, longest, onward, trials + 1, iteration, pairs), False
+        # Forget the curvature, if there is any, and try again down the gradient.
+        return _aimed(best, iteration + 1 if pairs else _MOST_ITERATIONS, 0, history), False
+    if trial.slope - start.slope > -_EPSILON * start.slope:
+        for axis in range(2):
+            history[pairs % MEMORY, axis] = tried.at[axis] - best.at[axis]
+            history[pairs % MEMORY, 2 + axis] = tried.gradient[axis] - best.gradient[axis]
+        pairs += 1
+    size = max(max(abs(best.value), abs(tried.value)), 1.0)
+    stalled = best.value - tried.value <= _STALLED * size
+    return _aimed(tried, _MOST_ITERATIONS if stalled else iteration + 1, pairs, history), True
+
+
+@lean_kernel
+def _aimed(best: Point, iteration: int, pairs: int, history: Floats) -> Descent:
+    """Begin the next line search, or end."""
+    slope = _within_box(best.at, best.at, -1.0, best.gradient)
+    while iteration < _MOST_ITERATIONS and max(abs(slope[0]), abs(slope[1])) > _FLAT:
+        move = _propose(best.at, best.gradient, _hessian(history, pairs))
+        longest = min(_room(best.at, move)[0], 1e10) if iteration else 1.0
+        start = Trial(0.0, best.value, _dot(best.gradient, move))
+        if start.slope < 0.0:
+            return Descent(best, move, longest, begin_search(start, longest), 0, iteration, pairs)
+        iteration, pairs = iteration + 1 if pairs else _MOST_ITERATIONS, 0
+    return _without_search(best, _MOST_ITERATIONS)
+
+
+@lean_kernel
+def _without_search(best: Point, iteration: int) -> Descent:
+    return Descent(best, (0.0, 0.0), 0.0, begin_search(Trial(0.0, 0.0, 0.0), 0.0), 0, iteration, 0)
+
+
+@lean_kernel
+def _hessian(history: Floats, pairs: int) -> Curve:
+    """Replay the latest BFGS updates."""
     a, b, c = 1.0, 0.0, 1.0
     if pairs:
-        s0, s1, y0, y1 = _row(history, pairs - 1)
-        a = c = (y0 * y0 + y1 * y1) / (s0 * y0 + s1 * y1)
+        row = history[(pairs - 1) % MEMORY]
+        a = c = (row[2] * row[2] + row[3] * row[3]) / (row[0] * row[2] + row[1] * row[3])
     for pair in range(max(0, pairs - MEMORY), pairs):
-        s0, s1, y0, y1 = _row(history, pair)
+        row = history[pair % MEMORY]
+        s0, s1, y0, y1 = row[0], row[1], row[2], row[3]
         h0, h1 = a * s0 + b * s1, b * s0 + c * s1
         seen, expected = s0 * y0 + s1 * y1, s0 * h0 + s1 * h1
         a += y0 * y0 / seen - h0 * h0 / expected
         b += y0 * y1 / seen - h0 * h1 / expected
         c += y1 * y1 / seen - h1 * h1 / expected
-    return np.array([[a, b], [b, c]])
+    return (a, b), (b, c)
 
 
-@kernel
-def _row(history: Floats, pair: int) -> tuple[float, float, float, float]:
-    row = history[pair % MEMORY]
-    return row[0], row[1], row[2], row[3]
+@lean_kernel
+def _propose(point: Pair, gradient: Pair, curve: Curve) -> Pair:
+    """Return the move to the quadratic model's minimum on the face that steepest descent finds."""
+    move, descent, free = (0.0, 0.0), (-gradient[0], -gradient[1]), (True, True)
+    while descent[0] != 0.0 or descent[1] != 0.0:
+        slope = _dot(descent, _slope_after(gradient, curve, move))
+        best = max(-slope / _dot(descent, _slope_after((0.0, 0.0), curve, descent)), 0.0)
+        reach, wall = _room(_along(point, 1.0, move), descent)
+        move = _along(move, min(best, reach), descent)
+        if not best >= reach:
+            break
+        free = free[0] and wall != 0, free[1] and wall != 1
+        descent = descent[0] * free[0], descent[1] * free[1]
+
+    (a, b), (_, c) = curve
+    reached, (r0, r1) = _along(point, 1.0, move), _slope_after(gradient, curve, move)
+    if free[0] and free[1]:
+        newton = (b * r1 - c * r0) / (a * c - b * b), (b * r0 - a * r1) / (a * c - b * b)
+    else:
+        newton = -r0 / a * free[0], -r1 / c * free[1]
+    clipped = _within_box(point, reached, 1.0, newton)
+    if _dot(clipped, gradient) <= 0.0:
+        return clipped
+    return _along(move, min(1.0, _room(reached, newton)[0]), newton)
 
 
-@kernel
-def _slope_after(gradient: Floats, curve: Floats, move: Floats, axis: int) -> float:
-    return gradient[axis] + curve[axis, 0] * move[0] + curve[axis, 1] * move[1]
-
-
-@kernel
-def room(point: Floats, direction: Floats, bound: float) -> tuple[float, int]:
+@lean_kernel
+def _room(point: Pair, direction: Pair) -> tuple[float, int]:
     """Return how far the box lets a point go along a direction, and the axis that stops it."""
     shortest, stopping = np.inf, -1
     for axis in range(2):
         if direction[axis] != 0.0:
-            reach = (math.copysign(bound, direction[axis]) - point[axis]) / direction[axis]
+            reach = (math.copysign(_BOUND, direction[axis]) - point[axis]) / direction[axis]
             if reach < shortest:
                 shortest, stopping = max(reach, 0.0), axis
     return shortest, stopping
 
 
-@kernel
-def propose(point: Floats, gradient: Floats, curve: Floats, bound: float) -> Floats:
-    """Return the move to the quadratic model's minimum on the face that steepest descent finds."""
-    move, descent, reached = np.zeros(2), -gradient, point.copy()
-    free = np.ones(2, np.bool_)
-    while descent[0] != 0.0 or descent[1] != 0.0:
-        slope = bend = 0.0
-        for axis in range(2):
-            slope += descent[axis] * _slope_after(gradient, curve, move, axis)
-            bend += descent[axis] * (curve[axis, 0] * descent[0] + curve[axis, 1] * descent[1])
-        best = max(-slope / bend, 0.0)
-        reach, wall = room(reached, descent, bound)
-        for axis in range(2):
-            move[axis] += min(best, reach) * descent[axis]
-            reached[axis] = point[axis] + move[axis]
-        if not best >= reach:
-            break
-        descent[wall], free[wall] = 0.0, False
-
-    newton = np.zeros(2)
-    r0, r1 = _slope_after(gradient, curve, move, 0), _slope_after(gradient, curve, move, 1)
-    if free[0] and free[1]:
-        determinant = curve[0, 0] * curve[1, 1] - curve[0, 1] ** 2
-        newton[0] = (curve[0, 1] * r1 - curve[1, 1] * r0) / determinant
-        newton[1] = (curve[0, 1] * r0 - curve[0, 0] * r1) / determinant
-    else:
-        newton[0], newton[1] = -r0 / curve[0, 0] * free[0], -r1 / curve[1, 1] * free[1]
-    clipped = np.empty(2)
-    for axis in range(2):
-        clipped[axis] = min(max(reached[axis] + newton[axis], -bound), bound) - point[axis]
-    if clipped[0] * gradient[0] + clipped[1] * gradient[1] <= 0.0:
-        return clipped
-    share = min(1.0, room(reached, newton, bound)[0])
-    for axis in range(2):
-        move[axis] += share * newton[axis]
-    return move
+@lean_kernel
+def _within_box(origin: Pair, start: Pair, step: float, direction: Pair) -> Pair:
+    """Take a step, stop each parameter at its bound, and give the move from the `origin`."""
+    first, second = _along(start, step, direction)
+    first, second = min(max(first, -_BOUND), _BOUND), min(max(second, -_BOUND), _BOUND)
+    return first - origin[0], second - origin[1]
 
 
-class Trial(NamedTuple):
-    step: float
-    value: float
-    slope: float
+@lean_kernel
+def _slope_after(gradient: Pair, curve: Curve, move: Pair) -> Pair:
+    return _along(_along(gradient, move[0], curve[0]), move[1], curve[1])
 
 
-class LineSearch(NamedTuple):
-    """The state of Moré and Thuente's search for a step that meets the strong Wolfe conditions."""
-
-    step: float  # to try next; NaN once the latest trial is accepted
-    best: Trial
-    other: Trial  # the far end of the interval
-    bracketed: bool
-    tilted: bool  # still minimising the height above the line of sufficient decrease
-    lowest: float
-    highest: float
-    width: float
-    earlier_width: float
+@lean_kernel
+def _along(start: Pair, step: float, direction: Pair) -> Pair:
+    return start[0] + step * direction[0], start[1] + step * direction[1]
 
 
-@kernel
-def begin_search(start: Trial, longest: float) -> LineSearch:
-    step = min(1.0, longest)
-    return LineSearch(step, start, start, False, True, 0.0, 5 * step, longest, 2 * longest)
-
-
-@kernel
-def advance(search: LineSearch, start: Trial, trial: Trial, longest: float) -> LineSearch:
-    """Accept a trial, or choose the next one."""
-    _, best, other, bracketed, tilted, lowest, highest, width, earlier_width = search
-    line = _DECREASE * start.slope
-    sufficient = trial.value <= start.value + trial.step * line
-    if (
-        (sufficient and abs(trial.slope) <= -_CURVATURE * start.slope)
-        or (sufficient and trial.step == longest and trial.slope <= line)
-        or (bracketed and _is_stuck(trial.step, lowest, highest))
-    ):
-        return LineSearch(np.nan, best, other, bracketed, tilted, lowest, highest, width, width)
-
-    tilted = tilted and not (sufficient and trial.slope >= 0.0)
-    tilt = line if tilted and trial.value <= best.value and not sufficient else 0.0
-    low, new = _tilt(best, tilt), _tilt(trial, tilt)
-    step = _interpolate(low, _tilt(other, tilt), new, bracketed, lowest, highest)
-    if new.value > low.value:
-        other, bracketed = trial, True
-    elif new.slope * low.slope < 0.0:
-        best, other, bracketed = trial, best, True
-    else:
-        best = trial
-
-    if bracketed:
-        if abs(other.step - best.step) >= 0.66 * earlier_width:
-            step = (best.step + other.step) / 2
-        width, earlier_width = abs(other.step - best.step), width
-        lowest, highest = min(best.step, other.step), max(best.step, other.step)
-    else:
-        lowest, highest = step + 1.1 * (step - best.step), step + 4.0 * (step - best.step)
-    step = min(max(step, 0.0), longest)
-    if bracketed and _is_stuck(step, lowest, highest):
-        step = best.step
-    return LineSearch(step, best, other, bracketed, tilted, lowest, highest, width, earlier_width)
-
-
-@kernel
-def _is_stuck(step: float, lowest: float, highest: float) -> bool:
-    return not lowest < step < highest or highest - lowest <= _NARROW * highest
-
-
-@kernel
-def _tilt(trial: Trial, slope: float) -> Trial:
-    return Trial(trial.step, trial.value - trial.step * slope, trial.slope - slope)
-
-
-@kernel
-def _cubic_minimum(start: Trial, end: Trial) -> float:
-    """Minimise the cubic through two trials. NaN if it has no minimum."""
-    span = end.step - start.step
-    mixed = start.slope + end.slope - 3 * (end.value - start.value) / span
-    root = math.copysign(np.sqrt(mixed**2 - start.slope * end.slope), span)
-    return start.step + span * (root + mixed - start.slope) / (2 * root + end.slope - start.slope)
-
-
-@kernel
-def _interpolate(
-    best: Trial, other: Trial, new: Trial, bracketed: bool, lowest: float, highest: float
-) -> float:
-    span = new.step - best.step
-    cubic = _cubic_minimum(best, new)
-    if new.value > best.value:
-        rise = (new.value - best.value) / span
-        parabola = best.step + span * best.slope / (best.slope - rise) / 2
-        is_nearer = abs(cubic - best.step) < abs(parabola - best.step)
-        return cubic if is_nearer else (cubic + parabola) / 2
-    secant = new.step - span * new.slope / (new.slope - best.slope)
-    if new.slope * best.slope < 0.0:
-        return cubic if abs(cubic - new.step) > abs(secant - new.step) else secant
-    onward = highest if span > 0 else lowest
-    if abs(new.slope) >= abs(best.slope):
-        return _cubic_minimum(new, other) if bracketed else onward
-    if not (cubic - new.step) * span > 0.0:
-        cubic = onward
-    cubic_is_nearer = abs(cubic - new.step) < abs(secant - new.step)
-    if not bracketed:
-        return min(max(secant if cubic_is_nearer else cubic, lowest), highest)
-    step, cautious = cubic if cubic_is_nearer else secant, new.step + 0.66 * (other.step - new.step)
-    return min(step, cautious) if span > 0 else max(step, cautious)
+@lean_kernel
+def _dot(first: Pair, second: Pair) -> float:
+    return first[0] * second[0] + first[1] * second[1]
