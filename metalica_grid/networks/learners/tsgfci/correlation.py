@@ -3,13 +3,13 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import kernel, lean_kernel
 
 # A column with a smaller share of its variance left is a copy of others, up to rounding.
 COLLINEAR = 1e-10
 
 
-@kernel
+@lean_kernel
 def partial_correlation(
     correlation: Floats, x: int, y: int, given: Ints, factor: Floats, unchanged: int
 ) -> float:

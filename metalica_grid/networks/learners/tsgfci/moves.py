@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import kernel, lean_kernel
 from metalica_grid.networks.learners.tsgfci.correlation import (
     COLLINEAR,
     each_given_the_rest,
@@ -104,7 +104,7 @@ def best_insertion(
     return best, source, forgone
 
 
-@kernel
+@lean_kernel
 def _regress_out(
     correlation: Floats,
     column: int,

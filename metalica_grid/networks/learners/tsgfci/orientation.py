@@ -7,7 +7,7 @@ arrowheads that stand for the mask and for time are final.
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import kernel, lean_kernel
 from metalica_grid.networks.learners.tsgfci.pattern import same_slice, twin
 from metalica_grid.networks.learners.tsgfci.separation import Separator
 
@@ -60,7 +60,7 @@ def apply_rules(ends: Ints, separate: Separator) -> None:
             return
 
 
-@kernel
+@lean_kernel
 def _mark(ends: Ints, x: int, y: int, mark: int) -> None:
     """Replace a circle at y, on the edge from x and on its twin."""
     nodes = len(ends)
@@ -70,7 +70,7 @@ def _mark(ends: Ints, x: int, y: int, mark: int) -> None:
         ends[twin(x, nodes), twin(y, nodes)] = mark
 
 
-@kernel
+@lean_kernel
 def _apply_local_rules(ends: Ints) -> None:
     changed = True
     while changed:
@@ -88,7 +88,7 @@ def _apply_local_rules(ends: Ints) -> None:
                     changed = True
 
 
-@kernel
+@lean_kernel
 def _leads_away_from_collider(ends: Ints, b: int, c: int) -> bool:
     """R1: some A *→ B o–* C has A and C apart."""
     for a in range(len(ends)):  # noqa: SIM110 (numba has no generator expressions)
@@ -97,7 +97,7 @@ def _leads_away_from_collider(ends: Ints, b: int, c: int) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _would_close_cycle(ends: Ints, a: int, c: int) -> bool:
     """R2: beside A *–o C there is some A → B *→ C or A *→ B → C."""
     for b in range(len(ends)):
@@ -107,7 +107,7 @@ def _would_close_cycle(ends: Ints, a: int, c: int) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _lies_between_colliders(ends: Ints, d: int, b: int) -> bool:
     """R3: beside D *–o B there are some A *→ B ←* C and A *–o D o–* C, with A and C apart."""
     for a in range(len(ends)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Ints
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import kernel, lean_kernel
 
 
 class Pattern(NamedTuple):
@@ -30,7 +30,7 @@ def same_slice(x: int, y: int, nodes: int) -> bool:
     return (x < nodes // 2) == (y < nodes // 2)
 
 
-@kernel
+@lean_kernel
 def insert(pattern: Pattern, x: int, y: int, clique: Bools) -> None:
     """Add x → y, and direct into y those of its undirected `clique` that do not touch x."""
     arc, near, degree = pattern
@@ -47,7 +47,7 @@ def insert(pattern: Pattern, x: int, y: int, clique: Bools) -> None:
         degree[node] += 1
 
 
-@kernel
+@lean_kernel
 def delete(pattern: Pattern, x: int, y: int, heads: Bools) -> None:
     """Remove x – y, and direct their undirected edges with the `heads` away from them."""
     arc, near, degree = pattern
@@ -97,7 +97,7 @@ def reorient(pattern: Pattern, reversible: Bools) -> None:
                     changed = True
 
 
-@kernel
+@lean_kernel
 def _is_implied(arc: Bools, around_x: Ints, x: int, y: int) -> bool:
     """Say whether one of Meek's rules 1 to 3 directs the edge x – y towards y."""
     for other in around_x:
@@ -150,7 +150,7 @@ def parents_and_undirected(pattern: Pattern, y: int) -> tuple[Ints, int, Ints]:
     return given, parents, undirected[:others]
 
 
-@kernel
+@lean_kernel
 def next_clique(arc: Bools, pool: Ints, members: Ints, size: int) -> int:
     """Step depth first to the next clique of `pool`. Return its size, or -1 after the last.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import kernel, lean_kernel
 from metalica_grid.networks.learners.tsgfci.moves import (
     MARGIN,
     Score,
@@ -186,7 +186,7 @@ def _shrink(pattern: Pattern, score: Score, reversible: Bools, deletable: Bools)
             _spread(pattern, stale)
 
 
-@kernel
+@lean_kernel
 def _leader(gain: Floats) -> int:
     leader, top = -1, 0.0
     for node in range(len(gain)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import kernel, lean_kernel
 from metalica_grid.networks.learners.tsgfci.correlation import partial_correlation
 
 Separator = Callable[[int, int], Ints | None]
@@ -140,7 +140,7 @@ def _first_separating(
     return chosen[:0], False
 
 
-@kernel
+@lean_kernel
 def _zeros_matter(
     r: float,
     correlations: Floats,
