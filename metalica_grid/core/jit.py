@@ -14,7 +14,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Releasing the GIL lets a worker answer the scheduler during a long kernel.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _OPTIONS |= {"_nrt": True, "fastmath": False}  # or a kernel would take them from its first caller
 _REORDERED = {"reassoc", "contract"}
 _LONGEST_WAIT, _NAP = 120.0, 0.02  # seconds; the other process may have been suspended
