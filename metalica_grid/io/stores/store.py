@@ -23,7 +23,10 @@ _HELD_BYTES = 256e6  # a store up to this size is read at once, and so outlasts 
 
 
 def write_group(store: Path, path: str, node: xr.Dataset) -> None:
-    """Large arrays are packed by their bytes, and in chunks that let one feature be read alone."""
+    """Add a group, and any parents that it lacks.
+
+    Large arrays are packed by their bytes, and in chunks that let one feature be read alone.
+    """
     packed = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
     encoding = {
         name: {"compressors": [packed], "chunks": tuple(min(k, _SIDE) for k in own.shape)}
@@ -32,7 +35,14 @@ def write_group(store: Path, path: str, node: xr.Dataset) -> None:
         for name, own in node.data_vars.items()
         if own.size > _SIDE * 16 and own.dtype.kind in "fi"
     }
-    node.to_zarr(store, group=path, mode="a", consolidated=False, encoding=encoding)
+    # Zarr looks for many files before it writes one, which in memory takes no time.
+    files: dict[str, Any] = {}
+    node.to_zarr(MemoryStore(files), group=path, consolidated=False, encoding=encoding)
+    for key, data in files.items():
+        file = store / key
+        if file.is_relative_to(store / path.strip("/")) or not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data.as_buffer_like())
 
 
 def seal(store: Path, run: str, files: Listing) -> None:
