@@ -1,13 +1,32 @@
 """The forward search for one variable's parents."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.jit import kernel, summing_kernel
+from metalica_grid.core.jit import lean_kernel, lean_summing_kernel
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR, add, dot, scale
 from metalica_grid.links.fit.kernels.controls import MOST_PARENTS
+
+
+class Room(NamedTuple):
+    """What one target's search works in."""
+
+    basis: Floats  # (direction, row): orthonormal, and spanning what is given
+    along: Floats  # (direction, source): their products
+    residual: Floats  # (row,)
+    apart: Floats  # (row,): a candidate, less the basis
+    fits: Floats  # (source,): products with the residual
+    left: Floats  # (source,): squares, less the basis
+    gain: Floats
+    candidates: Ints
+
+    @classmethod
+    def of(cls, rows: int, sources: int) -> Self:
+        most = 2 * MOST_PARENTS + 1
+        shapes = (most, rows), (most, sources), rows, rows, sources, sources, sources
+        return cls._make([*map(np.empty, shapes), np.empty(sources, dtype=int)])
 
 
 class Search(NamedTuple):
@@ -20,9 +39,10 @@ class Search(NamedTuple):
     within: Floats  # (column, source): products over the visits
     place: Ints  # of each column in `within`, or -1
     levels: Floats  # (source, subject)
+    room: Room
 
 
-@summing_kernel
+@lean_summing_kernel
 def choose(
     search: Search,
     target: int,
@@ -41,11 +61,11 @@ def choose(
     Returns False if the search must wait for the last parent's products.
     """
     sources, variables, rows = search.sources, len(search.table) // 2, search.table.shape[1]
-    most, known, last = 2 * MOST_PARENTS + 1, 0, variables + target
+    known, last = 0, variables + target
     # Products with the sources come from their moments, so that their rows are seldom read.
-    basis, along = np.empty((most, rows)), np.empty((most, len(sources)))
-    residual, fits, apart = np.empty(rows), of_levels.copy(), np.empty(rows)
-    left, gain = sizes.copy(), np.empty(len(sources))
+    basis, along, residual, apart, fits, left, gain, candidates = search.room
+    for at in range(len(sources)):
+        fits[at], left[at] = of_levels[at], sizes[at]
     _rows(search, target, weight, residual)
     add(fits, 1.0, search.within[search.place[target]])
     total = dot(residual, residual)
@@ -73,17 +93,18 @@ def choose(
             last = int(chosen[step])
             continue
         # Below half of the bar in plain least squares, subjects will hardly agree.
-        unexplained = dot(residual, residual)
+        unexplained, count = dot(residual, residual), 0
         for at in range(len(sources)):
             floor = max(least, bars[at] / 2 / rows) * unexplained + COLLINEAR * total
             own = fits[at] ** 2 / left[at]
             promising = offered[at] & (left[at] > COLLINEAR * sizes[at]) & (own > floor)
             # Of two equal columns the first wins, whatever the rounding.
             gain[at] = np.rint(1e12 * own / total) if promising else 0.0
-        candidates = np.flatnonzero(gain)
-        for _ in candidates:
+            candidates[count] = at
+            count += gain[at] > 0
+        for _ in range(count):
             best = candidates[0]
-            for other in candidates:
+            for other in candidates[:count]:
                 best = other if gain[other] > gain[best] else best
             gain[best] = 0
             _rows(search, sources[best], weight, apart)
@@ -97,7 +118,7 @@ def choose(
     return True
 
 
-@kernel
+@lean_kernel
 def _rows(search: Search, column: int, weight: Floats, out: Floats) -> None:
     for row, value in enumerate(search.table[column]):
         out[row] = value
@@ -105,22 +126,28 @@ def _rows(search: Search, column: int, weight: Floats, out: Floats) -> None:
         out[search.bounds[-1] + subject] *= worth
 
 
-@kernel
+@lean_kernel
 def _moments(search: Search, column: int, weight: Floats, out: Floats) -> None:
     for at, product in enumerate(search.within[search.place[column]]):
         out[at] = product
     if column < len(search.table) // 2:  # a past has no level
-        level = search.table[column, search.bounds[-1] :] * weight * weight
+        level = search.room.apart[: len(weight)]
+        for subject, worth in enumerate(weight):
+            level[subject] = search.table[column, search.bounds[-1] + subject] * worth * worth
         for at in range(len(out)):
             out[at] += dot(search.levels[at], level)
 
 
-@kernel
+@lean_kernel
 def _agreed(source: Floats, target: Floats, bounds: Ints, first_units: Ints, bar: float) -> bool:
-    scores = np.zeros(len(bounds) - 1)
-    for unit in range(len(scores)):
-        for row in range(bounds[unit], bounds[unit + 1]):
-            scores[unit] += source[row] * target[row]
-    for subject, unit in enumerate(first_units):
-        scores[unit] += source[bounds[-1] + subject] * target[bounds[-1] + subject]
-    return bool(scores.sum() ** 2 > bar * dot(scores, scores))
+    total = squares = 0.0
+    subject = 0
+    for unit in range(len(bounds) - 1):
+        score = dot(
+            source[bounds[unit] : bounds[unit + 1]], target[bounds[unit] : bounds[unit + 1]]
+        )
+        if subject < len(first_units) and first_units[subject] == unit:
+            score += source[bounds[-1] + subject] * target[bounds[-1] + subject]
+            subject += 1
+        total, squares = total + score, squares + score * score
+    return total * total > bar * squares

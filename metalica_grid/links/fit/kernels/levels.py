@@ -3,10 +3,10 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import kernel
+from metalica_grid.core.jit import lean_kernel
 
 
-@kernel
+@lean_kernel
 def centre(
     table: Floats,
     columns: Ints,
