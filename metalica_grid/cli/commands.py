@@ -1,7 +1,5 @@
 """The commands and their options."""
 
-import atexit
-import gc
 import shlex
 import signal
 import sys
@@ -15,6 +13,7 @@ import metalica_grid as mg
 from metalica_grid.cli import forecasts
 from metalica_grid.cli.shared import Data, Labels, Out, RunFolder, StudyFile, Workers, say
 from metalica_grid.core.errors import InputError, writing_to
+from metalica_grid.core.garbage import collect_seldom
 
 app = typer.Typer(
     help="Unroll and de-confound microbe-to-microbe edges in longitudinal multi-omic data.",
@@ -339,7 +338,7 @@ def _job_script(cluster: Path | None, out: Path) -> str:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit would take a second
+    collect_seldom()
     try:
         with writing_to("the place where this command's output goes"):
             app()

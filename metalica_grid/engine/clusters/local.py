@@ -35,9 +35,9 @@ _SETTINGS = {
     "distributed.scheduler.work-stealing-interval": "200ms",
 }
 _PRELOADS = (
+    "from metalica_grid.core.garbage import collect_seldom\ncollect_seldom()",
     # Or the others would start on it only when the first is done.
     "metalica_grid.engine.running.execute",
-    "import atexit, gc\natexit.register(gc.freeze)",  # a last collection would hold the run for 1 s
 )
 _RESTART_SECONDS = 5  # that Dask gets to restart a worker by itself
 _GIVE_UP_SECONDS = 300
