@@ -6,7 +6,7 @@ from itertools import combinations, pairwise, permutations, product
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined, taken
+from metalica_grid.core.arrays import Arrays, Bools, Ints, Names, joined, runs_of_rows, taken
 from metalica_grid.data.constraints import Rule
 from metalica_grid.data.design import EVENTS
 from metalica_grid.data.grades import LEVEL, Grade, shown_grade
@@ -61,7 +61,9 @@ def rated_chains(links: Arrays, layer: Names, route: Route, end: str | None = No
     family = Family(UNROLLING, pairs, graph, crossed)
     graded = _graded_steps(graph, layer, route[1:], end)
     weaker = (UNROLLING.find(pairs, steps, crossed) for steps in graded if steps.any())
-    nodes = np.unique(np.vstack([family.nodes, *weaker]), axis=0)
+    nodes = np.vstack([family.nodes, *weaker])
+    order, starts = runs_of_rows(nodes)
+    nodes = nodes[order[starts]]
     rows, q = graph.row[UNROLLING.ends(nodes)], family.q(nodes)
     steps = graph.grade[rows]
     known = (steps == Grade.NONE) & only_known(links)[rows]

@@ -42,6 +42,16 @@ def patterns(known: Bools) -> Iterator[tuple[Bools, Ints]]:
     return ((known[:, own[0]], np.array(own)) for own in alike.values() if known[:, own[0]].any())
 
 
+def runs_of_rows(variables: Ints) -> tuple[Ints, Ints]:
+    """Give the order that sorts some rows, and the places in it at which a new row starts."""
+    # Variables' positions fit 16 bits, for which NumPy's stable sort is a radix sort.
+    order = np.lexsort(columns := variables.T[::-1].astype(np.uint16, order="C"))
+    is_new = np.arange(len(order)) == 0
+    for column in columns:
+        is_new[1:] |= np.diff(column[order]) != 0
+    return order, np.flatnonzero(is_new)
+
+
 def renumbered(positions: Ints) -> tuple[Ints, Ints]:
     """List the distinct positions, and give each entry's place among them. -1 stays as it is."""
     seen = np.zeros(positions.max() + 2, dtype=bool)

@@ -20,7 +20,7 @@ WORKER_ENVIRONMENT = {
     # Or glibc would hand each large array back to the system, which clears it again for the next.
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "MALLOC_TRIM_THRESHOLD_": str(2**32),
 }
 
 

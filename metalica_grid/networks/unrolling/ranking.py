@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints, runs_of_rows
 from metalica_grid.data.paths import DECONFOUNDING, Kind, check_count
 from metalica_grid.networks.unrolling.findings import Findings, Pair, findings_of, follow_ups
 from metalica_grid.networks.unrolling.settings import Axes, Network, Setting
@@ -60,12 +60,9 @@ class _Merger:
     def merged(self) -> dict[str, Any]:
         joined = {name: np.concatenate([p[name] for p in self._parts]) for name in self._parts[0]}
         nodes = joined.pop("nodes")
-        # Variable codes fit 16 bits, for which NumPy's stable sort is a radix sort.
-        order = np.lexsort(nodes.T[::-1].astype(np.uint16))
-        nodes = nodes.take(order, axis=0)
-        starts = np.flatnonzero(np.diff(nodes, axis=0, prepend=-1).any(axis=1))
+        order, starts = runs_of_rows(nodes)
         merged = {name: _combined(_COMBINE[name], a, order, starts) for name, a in joined.items()}
-        self._parts = [{"nodes": nodes[starts], **merged}]
+        self._parts = [{"nodes": nodes.take(order[starts], axis=0), **merged}]
         self.distinct, self._pending = len(starts), 0
         return self._parts[0]
 
