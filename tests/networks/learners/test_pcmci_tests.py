@@ -5,12 +5,14 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from tigramite.independence_tests.cmiknn import CMIknn
 from tigramite.independence_tests.gpdc import GPDC
 from tigramite.independence_tests.parcorr import ParCorr
 
 from metalica_grid.core.lanes import LANES
-from metalica_grid.networks.learners.pcmci import cmiknn, parcorr, shuffles, tester
+from metalica_grid.networks.learners.pcmci import cmiknn, likelihood, parcorr, shuffles, tester
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -167,3 +169,18 @@ def test_local_shuffles_move_ranks_as_far_as_tigramites(rows):
         )
         theirs.append(np.abs((taken + rng.random(rows) / 2).argsort().argsort() - ranks).mean())
     assert stats.ttest_ind(ours, theirs).pvalue > 0.001
+
+
+@pytest.mark.parametrize("rows", [5, 6, 7, 8, 45, 353])
+def test_each_lanes_likelihood_and_slopes_are_scikit_learns(rows):
+    rng, each = np.random.default_rng(rows), likelihood.processes(rows)
+    inputs, each.y[:] = rng.normal(size=(8, rows, 2)), rng.normal(size=(rows, 8))
+    logs = each.figures[:2] = rng.uniform(-4, 4, (2, 8))
+    for lane, own in enumerate(inputs):
+        squared = ((own[:, None] - own) ** 2).sum(axis=2)[np.tril_indices(rows)]
+        each.squared[: len(squared), lane] = squared
+    likelihood.misfit(each)
+    for lane, own in enumerate(inputs):
+        peer = GaussianProcessRegressor(RBF() + WhiteKernel(), alpha=0, optimizer=None)
+        value, slopes = peer.fit(own, each.y[:, lane]).log_marginal_likelihood(logs[:, lane], True)
+        assert -each.figures[2:5, lane] == pytest.approx([value, *slopes], rel=1e-8, abs=1e-9)

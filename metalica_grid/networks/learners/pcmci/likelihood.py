@@ -14,7 +14,7 @@ from metalica_grid.core.jit import lean_kernel
 from metalica_grid.core.lanes import STRIP, aligned, load_strip, smaller, store, times_two_to
 
 _NEGLIGIBLE = 80.0  # exp(-80 / 2) is lost when added to 1
-_PIVOTS = 4  # that are swept in one pass over the matrix
+_PIVOTS, _CACHED_ROWS = 4, 350
 _TERMS = tuple((-0.5) ** term / math.factorial(term) for term in range(12, -1, -1))
 _ROUNDING = 1.5 * 2**52  # adding it leaves a whole number, in the last bits
 # The rows of `Processes.figures`. Each has a number for every lane.
@@ -30,13 +30,16 @@ class Processes(NamedTuple):
     weights: Floats  # a multiple of K⁻¹y, which is one of the residuals
     matrix: Floats  # K, and y as one more row
     by_length: Floats
-    panel: Floats  # the columns of some pivots, and then those times their factors
+    panels: Floats  # each has the columns of some pivots, and then those times their factors
 
 
 def processes(rows: int) -> Processes:
     entries = (rows + 1) * (rows + 2) // 2
-    sizes = entries, rows, _PRODUCT + 1, rows, entries, entries, 2 * _PIVOTS * (rows + 1)
-    found = Processes._make(aligned(size, STRIP, np.float64) for size in sizes)
+    sizes = entries, rows, _PRODUCT + 1, rows, entries, entries
+    # A matrix that outgrows the cache is updated less often, by several panels at once.
+    count = 1 if rows < _CACHED_ROWS else 6
+    panels = aligned(count * 2 * _PIVOTS * (rows + 1), STRIP, np.float64).reshape(count, -1, STRIP)
+    found = Processes._make([*(aligned(size, STRIP, np.float64) for size in sizes), panels])
     for array in found:
         array.fill(0)
     return found
@@ -60,12 +63,12 @@ def misfit(each: Processes) -> None:
         figures[MISFIT, lane] = rows * math.log(2 * math.pi / figures[_SCALE, lane])
     rate, scale = load_strip(figures, _RATE), load_strip(figures, _SCALE)
     zero = scale * 0.0
+    for at in range(entry(rows, 0)):
+        scaled = smaller(load_strip(squared, at) * rate, _NEGLIGIBLE)
+        values = _fading(scaled) * scale
+        store(matrix, at, values)
+        store(by_length, at, values * scaled)
     for row in range(rows):
-        for at in range(entry(row, 0), entry(row, row)):
-            scaled = smaller(load_strip(squared, at) * rate, _NEGLIGIBLE)
-            values = _fading(scaled) * scale
-            store(matrix, at, values)
-            store(by_length, at, values * scaled)
         store(matrix, entry(row, row), zero + 1.0)
         store(matrix, entry(rows, row), load_strip(y, row))
     store(matrix, entry(rows, rows), zero)
@@ -96,27 +99,42 @@ def _fading(x: Any) -> Any:
     """exp(-x / 2) in each lane, for x from 0 to 80, within 4e-15."""
     halvings = x * (-0.5 / math.log(2)) + _ROUNDING
     rest = x + (halvings - _ROUNDING) * (2 * math.log(2))
-    total = rest * _TERMS[0] + _TERMS[1]
-    for term in _TERMS[2:]:
-        total = total * rest + term
+    # The even and the odd terms do not wait for each other.
+    square = rest * rest
+    even, odd = square * _TERMS[0] + _TERMS[2], square * _TERMS[1] + _TERMS[3]
+    for term in range(4, 12, 2):
+        even, odd = even * square + _TERMS[term], odd * square + _TERMS[term + 1]
+    total = even * square + _TERMS[12] + odd * rest
     return times_two_to(total, halvings)
 
 
 @lean_kernel
 def _sweep(each: Processes) -> None:
     """Turn K into 2 - K⁻¹ and the last row into K⁻¹y, by the sweep operator. Add log det K."""
-    matrix, panel, figures, rows = each.matrix, each.panel, each.figures, len(each.y)
+    matrix, panels, figures, rows = each.matrix, each.panels, each.figures, len(each.y)
     zero = load_strip(figures, _SCALE) * 0.0
-    product = zero + 1.0
+    product, pending = zero + 1.0, 0
     for first in range(0, rows, _PIVOTS):
+        panel = panels[pending]
         for at in range(_PIVOTS):
             pivot = min(first + at, rows - 1)  # a last one that repeats has a factor of 0
             for row in range(pivot):
                 store(panel, row * _PIVOTS + at, load_strip(matrix, entry(pivot, row)))
             for row in range(pivot, rows + 1):
                 store(panel, row * _PIVOTS + at, load_strip(matrix, entry(row, pivot)))
+            for earlier in range(pending):
+                a, b, c, d = _four(panels[earlier], (rows + 1 + pivot) * _PIVOTS)
+                for row in range(rows + 1):
+                    p, q, r, s = _four(panels[earlier], row * _PIVOTS)
+                    own = load_strip(panel, row * _PIVOTS + at)
+                    store(panel, row * _PIVOTS + at, own + p * a + q * b + r * c + s * d)
         product = product * _eliminate(panel, first, rows)
-        _update(matrix, panel, rows)
+        pending += 1
+        if pending == len(panels) or first + _PIVOTS >= rows:
+            for row in range(rows, -1, -2):
+                for earlier in range(pending):
+                    _update(matrix, panels[earlier], rows, row)
+            pending = 0
         # No pivot is below the noise's share, 1e-5, so 40 of them cannot underflow.
         if first % 40 == 36 or first + _PIVOTS >= rows:
             store(figures, _PRODUCT, product)
@@ -166,21 +184,19 @@ def _eliminate(panel: Floats, first: int, rows: int) -> Any:
 
 
 @lean_kernel
-def _update(matrix: Floats, panel: Floats, rows: int) -> None:
-    """Add the panel's products to every entry. Two rows at a time share what they load."""
-    for row in range(rows, -1, -2):
-        upper = max(row - 1, 0)
-        own, other = (rows + 1 + row) * _PIVOTS, (rows + 1 + upper) * _PIVOTS
-        a, b, c, d = _four(panel, own)
-        e, f, g, h = _four(panel, other)
-        for column in range(row):
-            p, q, r, s = _four(panel, column * _PIVOTS)
-            at, above = entry(row, column), entry(upper, column)
-            store(matrix, at, load_strip(matrix, at) + p * a + q * b + r * c + s * d)
-            store(matrix, above, load_strip(matrix, above) + p * e + q * f + r * g + s * h)
-        p, q, r, s = _four(panel, row * _PIVOTS)
-        at = entry(row, row)
+def _update(matrix: Floats, panel: Floats, rows: int, row: int) -> None:
+    """Add a panel's products to a row and the one above, which share what they load."""
+    upper = max(row - 1, 0)
+    a, b, c, d = _four(panel, (rows + 1 + row) * _PIVOTS)
+    e, f, g, h = _four(panel, (rows + 1 + upper) * _PIVOTS)
+    for column in range(row):
+        p, q, r, s = _four(panel, column * _PIVOTS)
+        at, above = entry(row, column), entry(upper, column)
         store(matrix, at, load_strip(matrix, at) + p * a + q * b + r * c + s * d)
+        store(matrix, above, load_strip(matrix, above) + p * e + q * f + r * g + s * h)
+    p, q, r, s = _four(panel, row * _PIVOTS)
+    at = entry(row, row)
+    store(matrix, at, load_strip(matrix, at) + p * a + q * b + r * c + s * d)
 
 
 @lean_kernel
