@@ -1,6 +1,6 @@
 """The forward search for one variable's parents."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,7 +25,15 @@ class Room(NamedTuple):
     @classmethod
     def of(cls, rows: int, sources: int) -> Self:
         most = 2 * MOST_PARENTS + 1
-        shapes = (most, rows), (most, sources), rows, rows, sources, sources, sources
+        shapes: tuple[Any, ...] = (
+            (most, rows),
+            (most, sources),
+            rows,
+            rows,
+            sources,
+            sources,
+            sources,
+        )
         return cls._make([*map(np.empty, shapes), np.empty(sources, dtype=int)])
 
 

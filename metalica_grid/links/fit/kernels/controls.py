@@ -51,12 +51,12 @@ def _fill_rows(targets: Ints, without: Ints, parents: Ints, columns: Ints) -> No
 @lean_kernel
 def _of_target(target: int, without: int, parents: Ints, out: Ints) -> int:
     variables = len(parents)
-    out[0], size = variables + target, np.int64(1)
+    out[0], size = variables + target, len(out[:1])
     for pasts in range(2):
         for parent in parents[target]:
             if parent >= 0 and parent != without:
                 size = _append(out, size, parent + variables * pasts * (parent < variables))
-    return int(size)
+    return size
 
 
 @lean_kernel
