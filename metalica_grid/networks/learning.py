@@ -19,7 +19,7 @@ from metalica_grid.question.setup import Setup
 from metalica_grid.question.tasks import Answer, Saved, Task
 
 # Long enough to hide the scheduler's overhead, and short enough to spread over many workers.
-TASK_SECONDS = 3.0
+TASK_SECONDS = 1.5
 
 # One record for each edge and mark that some replicate found. `position` is a flat index into
 # (lag, source, target), and `weight` is summed over the `found` replicates.

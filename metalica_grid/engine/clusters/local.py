@@ -32,6 +32,7 @@ _SETTINGS = {
     "distributed.nanny.pre-spawn-environ": _INHERITED,
     "distributed.nanny.environ": WORKER_ENVIRONMENT,
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",  # the usual 20 keep every idle process busy
     "distributed.scheduler.work-stealing-interval": "200ms",
 }
 _PRELOADS = (
