@@ -1,5 +1,6 @@
 """A finished run again on many real workers, which sleep where its tasks computed."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import dask
 import numpy as np
 
 import metalica_grid as mg
+from metalica_grid.core.pieces import performed
 from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.local import local_cluster
 from metalica_grid.engine.running.execute import Execution
@@ -24,8 +26,13 @@ from metalica_grid.engine.saving.task_files import TaskFiles
 from metalica_grid.io.folder.layout import Folder
 from metalica_grid.question.tasks import Answer, Saved
 
-# The workers share this machine's few cores, and take minutes to start on them.
-_PATIENT = {"distributed.comm.timeouts.connect": "600s", "distributed.comm.timeouts.tcp": "600s"}
+# The workers share this machine's few cores, and take minutes to start on them. Watching their
+# own load would take what is left.
+_CROWDED = {
+    "distributed.comm.timeouts.connect": "600s",
+    "distributed.comm.timeouts.tcp": "600s",
+    "distributed.admin.system-monitor.interval": "60s",
+}
 
 
 class Sleep(NamedTuple):
@@ -35,14 +42,21 @@ class Sleep(NamedTuple):
     names: tuple[str, ...]
     needs: tuple[str, ...]
     seconds: float
+    rounds: list[list[float]]
     sizes: list[int]
 
     def run(self, _data: Any, _allowed: Any, saved: Saved) -> Iterator[tuple[str, Answer]]:
+        end = time.monotonic() + self.seconds  # which included the reading and the writing
         for name in self.needs:
             saved[name]
-        time.sleep(self.seconds)
         for name, size in zip(self.names, self.sizes, strict=True):
-            yield name, {"bytes": np.zeros(size, dtype=np.uint8)}
+            yield (
+                name,
+                {"bytes": np.frombuffer(os.urandom(size), np.uint8)},
+            )  # which no packing shrinks
+        time.sleep(max(end - time.monotonic(), 0))
+        for pieces in self.rounds:
+            performed([partial(time.sleep, one) for one in pieces])
 
 
 def replayed_seconds(study: mg.Study, out: Path, scratch: Path, workers: int) -> float:
@@ -56,10 +70,11 @@ def replayed_seconds(study: mg.Study, out: Path, scratch: Path, workers: int) ->
     tasks = []
     for task, spent in zip(plan.tasks(), first, strict=True):
         job, sizes = task.job, list(map(real.size_of, task.job.names))
-        sleep = Sleep(job.label, (*job.names,), (*job.needs,), spent.cpu_seconds, sizes)
+        times = spent.cpu_seconds, spent.rounds
+        sleep = Sleep(job.label, (*job.names,), (*job.needs,), *times, sizes)
         tasks.append(task._replace(job=sleep))
     with (
-        dask.config.set(_PATIENT),
+        dask.config.set(_CROWDED),
         folder.claimed(print),
         RunRecord(folder, plan) as record,
         folder.token() as token,

@@ -72,3 +72,8 @@ def test_status_projects_a_finished_run_from_its_record(demo):
     assert seconds[16] >= seconds[256] == pytest.approx(shortest)
     text = status_text(status)
     assert "A projection" in text and " on 256 workers." in text and "> report.html." in text
+
+
+def test_each_round_of_pieces_waits_for_the_last_and_so_does_what_needs_their_task():
+    tasks = [1, 0, [], [[2, 2, 1], [3, 1]]], [1, 0, [0]]
+    assert projected(*tasks, workers=[1, 2, 3]) == ([11, 8, 7], "aaab")

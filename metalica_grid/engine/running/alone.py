@@ -41,9 +41,9 @@ class Alone:
             self._monitor.ended(task, answer.value, answer.wall_seconds)
 
     def share(self, _label: str, steps: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
-        self._stage, values = self._stage + 1, {}
+        self._stage, values = self._stage + 1, dict[str, Any]()
         for place, (name, step) in enumerate(steps.items()):
-            values[name], cpu, wall = timed(step)
+            values[name], cpu, wall, _ = timed(step)
             self._stopwatch.ended(place, TaskTime(name, cpu, self._stage), wall)
         return values
 

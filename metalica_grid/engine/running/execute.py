@@ -18,6 +18,7 @@ from metalica_grid.core.errors import ClusterError, describe_error
 from metalica_grid.engine.clusters.base import Cluster
 from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.planning.plan import Plan
+from metalica_grid.engine.running.helping import timed_with_help
 from metalica_grid.engine.running.progress import Monitor
 from metalica_grid.engine.running.projection import TaskTime
 from metalica_grid.engine.running.stopwatch import Stopwatch, Timed, timed
@@ -41,7 +42,8 @@ def _perform(order: _Opaque, inputs: _Opaque, *_earlier: Timed) -> Timed:
     expected.check()  # a worker can join at any time
     data, problems = inputs.value
     problem = problems[problem_number]
-    return timed(files.perform, job, data[problem.view].take(problem.variables), problem.allowed)
+    given = data[problem.view].take(problem.variables)
+    return timed_with_help(expected, files.perform, job, given, problem.allowed)
 
 
 def _perform_step(name: str, inputs: _Opaque) -> Timed:
@@ -82,7 +84,9 @@ class Execution:
             if isinstance(answer, Exception):
                 answer = Timed(dict.fromkeys(task.job.names, _reason(answer)))
             record(task, answer)
-            self._monitor.ended(task, answer.value, answer.wall_seconds)
+            # One that waited for its pieces says nothing of the pace of the others.
+            seconds = answer.cpu_seconds if answer.rounds else answer.wall_seconds
+            self._monitor.ended(task, answer.value, seconds)
 
         self._collect(self._graph(tasks), tasks, ended)
         # Dask blames every task that waited on a worker when it died. Alone, only one fails.

@@ -15,6 +15,7 @@ class TaskTime(NamedTuple):
     cpu_seconds: float
     stage: int = 0
     after: Sequence[int] = ()  # the places, within its stage, of tasks that are listed before it
+    rounds: Sequence[Sequence[float]] = ()  # the CPU seconds of the pieces that it handed out
 
 
 class RunTimes(NamedTuple):
@@ -41,7 +42,20 @@ def project(times: RunTimes, workers: Sequence[int] = WORKERS) -> Projection:
 
 def _stages(tasks: Sequence[TaskTime]) -> Iterator[list[TaskTime]]:
     for stage in sorted({task.stage for task in tasks}):
-        yield [task for task in tasks if task.stage == stage]
+        yield _with_pieces([task for task in tasks if task.stage == stage])
+
+
+def _with_pieces(tasks: Sequence[TaskTime]) -> list[TaskTime]:
+    """List pieces as tasks, after their own. Each round of them waits for the last."""
+    listed: list[TaskTime] = []
+    last: list[Sequence[int]] = []  # the places in which each task ends
+    for task in tasks:
+        after: Sequence[int] = [place for one in task.after for place in last[one]]
+        for pieces in ([task.cpu_seconds], *task.rounds):
+            listed += [TaskTime(task.name, one, task.stage, after) for one in pieces]
+            after = range(len(listed) - len(pieces), len(listed))
+        last.append(after)
+    return listed
 
 
 def _scheduled(tasks: Sequence[TaskTime], workers: int) -> float:
@@ -75,4 +89,4 @@ def _longest(tasks: Sequence[TaskTime]) -> list[TaskTime]:
 
 
 def cpu_seconds(tasks: Sequence[TaskTime]) -> float:
-    return sum(task.cpu_seconds for task in tasks)
+    return sum(task.cpu_seconds + sum(map(sum, task.rounds)) for task in tasks)

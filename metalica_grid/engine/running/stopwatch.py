@@ -18,6 +18,7 @@ class Timed(NamedTuple):
     value: Any
     cpu_seconds: float = 0.0
     wall_seconds: float = 0.0
+    rounds: Sequence[Sequence[float]] = ()  # as in a TaskTime
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> Timed:
@@ -66,7 +67,7 @@ class Stopwatch:
 
         def record(task: Task, answer: Timed) -> None:
             first, after = task.job.names[0], [places[k] for k in task.job.needs if k in places]
-            spent = TaskTime(titles[first], answer.cpu_seconds, 0, after)
+            spent = TaskTime(titles[first], answer.cpu_seconds, 0, after, answer.rounds)
             self.ended(places[first], spent, answer.wall_seconds)
 
         return record

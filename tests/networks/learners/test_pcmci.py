@@ -1,6 +1,8 @@
 """PCMCI and PCMCI+ as a whole, against tigramite."""
 
+import pickle
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,8 +13,9 @@ from tigramite.independence_tests.robust_parcorr import RobustParCorr
 from tigramite.pcmci import PCMCI
 
 from metalica_grid import InputError
+from metalica_grid.core.pieces import performing_by
 from metalica_grid.networks.learners.bootstrap import WHOLE_COHORT
-from metalica_grid.networks.learners.pcmci import search, tester
+from metalica_grid.networks.learners.pcmci import learner, plus, search, tester
 from metalica_grid.networks.learners.pcmci.learner import (
     COMPILED_TESTS,
     TIGRAMITE_TESTS,
@@ -59,7 +62,8 @@ def test_parcorr_gives_tigramites_graph_and_p_values(variant, seed, subjects, vi
     rng = np.random.default_rng(seed)
     runs = random_process(rng, 8, visits, subjects, density=0.4)
     panel, allowed = panel_from(runs), random_mask(rng, 8)
-    kernel = search.pcmci_plus if variant == "pcmci+" else search.pcmci
+    whole = partial(plus.pcmci_plus, most_tests=np.inf, like_it=None)
+    kernel = whole if variant == "pcmci+" else search.pcmci
     learned = dict(zip(ALPHAS, learn(panel, allowed, ALPHAS, variant=variant), strict=True))
     for shared in tester.testers("parcorr", panel.table(panel.windows(2), 2), ALPHAS, 1, 0):
         graph, p, statistic = reference(runs, allowed, variant, shared.alpha)
@@ -184,3 +188,22 @@ def test_short_subjects_are_left_out_of_the_share_and_reported():
     assert "2 of 4 subjects are left out" in Pcmci().remarks(panel, shuffled)[0]
     with pytest.raises(InputError, match="pooled = true"):
         Pcmci().blocks(panel_from([rng.normal(size=(5, 2))] * 9), linear)
+
+
+@pytest.mark.parametrize("test", ["parcorr", "gpdc", "cmiknn"])
+@pytest.mark.parametrize("seed", range(3))
+def test_rounds_in_pieces_give_the_same_networks(test, seed, monkeypatch):
+    rng, counts = np.random.default_rng(seed), []
+    panel = panel_from(random_process(rng, 9, 30, density=0.6))
+    allowed, alphas = random_mask(rng, 9, density=1), [0.5, 0.2, 0.01]
+    whole = learn(panel, allowed, alphas, ci_test=test)
+
+    def backwards(pieces):
+        counts.append(len(pieces))
+        return [pickle.loads(pickle.dumps(piece))() for piece in pieces[::-1]][::-1]
+
+    monkeypatch.setattr(learner, "_LONGEST_ROUND", 0)
+    monkeypatch.setattr(learner, "_FEW_TESTS", 5.0)
+    with performing_by(backwards):
+        np.testing.assert_equal(learn(panel, allowed, alphas, ci_test=test), whole)
+    assert len(counts) > 1 and max(counts) > 4

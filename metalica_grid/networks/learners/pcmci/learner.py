@@ -35,6 +35,8 @@ _CATEGORICAL = {"Gsquared", "CMIsymb"}
 _SMALLEST_RESAMPLED_ALPHA = 1e-6
 _FEWEST_ROWS = 5
 _WLS_WINDOW = 10  # the rows over which ParCorrWLS estimates each variance
+_LONGEST_ROUND = 0.4  # seconds, past which it is worth asking other workers for help
+_FEW_TESTS = 128.0  # pieces of fewer would leave the lanes of GPDC's fits empty
 _MOST_ROWS = {"gpdc": 2_000, "cmiknn": 10_000}
 
 
@@ -106,11 +108,10 @@ class Pcmci(Learner[PcmciSettings]):
     def cost(self, panel: Panel, allowed: Bools, settings: Sequence[PcmciSettings]) -> float:
         first, alphas = settings[0], np.array([one.alpha for one in settings])
         rows = _rows_by_subject(panel)
-        size = np.mean((rows.sum() if first.pooled else rows) ** 2) / 40**2
+        squared_rows = np.mean((rows.sum() if first.pooled else rows) ** 2)
         # How many links survive their first tests decides more, but only the search can tell.
         tests = allowed.sum() * (1 + 10 * np.sqrt(alphas).sum())
-        each = {"parcorr": 4e-7, "gpdc": 9e-5 * size, "cmiknn": 1e-4 * size}
-        return float(3e-4 + tests * each.get(first.ci_test, 1e-2))
+        return float(3e-4 + tests * _test_seconds(first.ci_test, squared_rows))
 
     def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:
         return 0.01 + settings.alpha / 2
@@ -130,6 +131,11 @@ class Pcmci(Learner[PcmciSettings]):
             if len(own.windows(2)) < max(map(_fewest_rows, settings)):
                 raise InputError("a bootstrap draw has too few visits. Set bootstraps = 0.")
             yield networks(own, allowed, settings, seed, replicate)
+
+
+def _test_seconds(test: str, squared_rows: float) -> float:
+    each = {"parcorr": 4e-7, "gpdc": 4e-8 * squared_rows, "cmiknn": 6e-8 * squared_rows}
+    return each.get(test, 1e-2)
 
 
 def _rows_by_subject(panel: Panel) -> Any:
@@ -177,25 +183,31 @@ def _replicate_panel(panel: Panel, settings: PcmciSettings, replicate: int, seed
 def _compiled_networks(
     panel: Panel, allowed: Bools, settings: Sequence[PcmciSettings], seed: int, replicate: int
 ) -> list[Edges]:
-    from metalica_grid.networks.learners.pcmci import search
-    from metalica_grid.networks.learners.pcmci.tester import testers
+    from metalica_grid.networks.learners.pcmci.plus import pcmci_plus
+    from metalica_grid.networks.learners.pcmci.search import pcmci
+    from metalica_grid.networks.learners.pcmci.tester import one_tester, testers
 
     first, alphas = settings[0], [one.alpha for one in settings]
     plus, depth = first.variant == "pcmci+", first.max_conditions
     two_way = allowed & allowed.transpose(0, 2, 1)
     two_way[1] = False
-    networks = {}
-    for tester in testers(first.ci_test, panel.table(panel.windows(2), 2), alphas, seed, replicate):
+    networks, table = {}, panel.table(panel.windows(2), 2)
+    most_tests = max(_LONGEST_ROUND / _test_seconds(first.ci_test, len(table) ** 2), _FEW_TESTS)
+    for tester in testers(first.ci_test, table, alphas, seed, replicate):
         if plus and two_way.any():
             from metalica_grid.networks.learners.pcmci.through_tigramite import CompiledTest
 
             own = settings[alphas.index(tester.alpha)]
             networks[tester.alpha] = _tigramite_network(panel, allowed, own, CompiledTest(tester))
+            continue
+        if plus:
+            like_it = partial(one_tester, first.ci_test, table, tester.alpha, seed, replicate)
+            links = pcmci_plus(tester, allowed, depth, most_tests, like_it)
         else:
-            links = (search.pcmci_plus if plus else search.pcmci)(tester, allowed, depth)
-            position = np.flatnonzero(links.linked & allowed)
-            mark = two_way.ravel()[position] * Pcmci.marks.index("o-o")
-            networks[tester.alpha] = Edges(position, links.statistic.ravel()[position], mark)
+            links = pcmci(tester, allowed, depth)
+        position = np.flatnonzero(links.linked & allowed)
+        mark = two_way.ravel()[position] * Pcmci.marks.index("o-o")
+        networks[tester.alpha] = Edges(position, links.statistic.ravel()[position], mark)
     return [networks[alpha] for alpha in alphas]
 
 

@@ -56,6 +56,10 @@ def testers(
         yield Tester(test, alpha, varies, key, *memory)
 
 
+def one_tester(name: str, table: Floats, alpha: float, seed: int, replicate: int) -> Tester:
+    return next(testers(name, table, [alpha], seed, replicate))
+
+
 def standardise(table: Floats) -> Floats:
     """Return the table's columns as rows, with mean 0 and SD 1. A constant one is all zero."""
     centred = np.where(table.min(axis=0) < table.max(axis=0), table - table.mean(axis=0), 0.0)
