@@ -51,6 +51,9 @@ class Cluster:
             raise ClusterError("The Dask scheduler has gone. Finished work is kept; run again.")
         return dict(self.client.run_on_scheduler(running))
 
+    def addresses(self) -> list[str]:
+        return list(self.client.nthreads())
+
     def check_workers(self, expected: Expected) -> None:
         # A nested function travels by value, and so also reaches a worker without the package.
         def check(**fields: Any) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,11 @@ class Execution:
                 self._stopwatch.ended(names.index(name), spent, answer.wall_seconds)
 
         group = f"{label}-{run}"
-        graph = [_ranked(_perform_step, group, at, name, inputs) for at, name in enumerate(names)]
+        # Dask would queue so few tasks on the one worker that holds their input.
+        graph, workers = [], cycle(self._cluster.addresses() or [None])
+        for at, name in enumerate(names):
+            with dask.annotate(workers=next(workers), allow_other_workers=True):
+                graph.append(_ranked(_perform_step, group, at, name, inputs))
         self._collect(graph, names, ended)
         values = {}
         for name in names:
