@@ -68,16 +68,17 @@ def pages(
     kind: Kind,
     axes: Axes,
     groups: Sequence[Group],
+    order: Ints,
     links: Ints,
     rows: int | None = None,
     selection: Selection = EVERY_FINDING,
     methods: Sequence[str] = (),
 ) -> Iterator[pd.DataFrame]:
-    """Yield the table of the groups' findings, best first, `rows` at a time or else whole.
+    """Yield the table of the groups' findings in their `order`, `rows` at a time or else whole.
 
-    `links` pairs row numbers, counted through the groups. `methods` names Ranked.methods.
+    `order` and the pairs in `links` are row numbers, counted through the groups. `methods`
+    names Ranked.methods.
     """
-    order = _best_first(groups)
     starts = np.cumsum([0, *(len(group.findings) for group in groups)])
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
@@ -118,7 +119,7 @@ def labelled(labels: Sequence[Mapping[str, Any]], owner: Any, columns: Any) -> p
     return pd.concat([left, pd.DataFrame(columns, copy=False)], axis=1)
 
 
-def _best_first(groups: Sequence[Group]) -> Ints:
+def best_first(groups: Sequence[Group]) -> Ints:
     """Order rows by q and then score, with own lags after every finding between two variables."""
 
     def keys(group: Group) -> tuple[Any, ...]:

@@ -70,7 +70,8 @@ def per_setting(
         rows += sum(map(len, found.values()))
         check_count(rows)
     groups = groups or frames.groups_of(kind, {"method": "", "alignment": ""}, {}, rate)
-    return next(frames.pages(kind, axes, groups, np.concatenate(links), selection=selection))
+    order, linked = frames.best_first(groups), np.concatenate(links)
+    return next(frames.pages(kind, axes, groups, order, linked, selection=selection))
 
 
 def ranked(
@@ -88,7 +89,9 @@ def ranked(
     found, links = rank(kind, axes, settings, methods, min_support, pairs)
     groups = frames.groups_of(kind, {}, found, rate)
     linked = frames.linked_rows(found, links)
-    pages = partial(frames.pages, kind, axes, groups, linked, methods=methods)
+    pages = partial(
+        frames.pages, kind, axes, groups, frames.best_first(groups), linked, methods=methods
+    )
     return Ranking(pages, sum(map(len, found.values())))
 
 

@@ -12,7 +12,7 @@ from metalica_grid.data.paths import DECONFOUNDING, Kind, check_count
 from metalica_grid.networks.unrolling.findings import Findings, Pair, findings_of, follow_ups
 from metalica_grid.networks.unrolling.settings import Axes, Network, Setting
 
-_MERGE_AFTER_ROWS = 500_000
+_MERGE_AFTER_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
