@@ -20,7 +20,7 @@ from metalica_grid.io.abundances.ranks import taxonomy_labels
 from metalica_grid.io.containers.contents import Assay, Container
 from metalica_grid.io.containers.opening import is_container, opened
 from metalica_grid.io.tables.cells import Cells, read_cells
-from metalica_grid.io.tables.numbers import is_above_limit, is_non_detect, is_number
+from metalica_grid.io.tables.numbers import is_limit, is_number
 from metalica_grid.io.tables.sample_names import SampleMatcher
 from metalica_grid.io.tables.side import with_whole_ids
 from metalica_grid.io.tables.text import is_missing
@@ -125,11 +125,7 @@ def _wide_layout(
     def is_text(feature: int, samples: list[int]) -> bool:
         texts = set()
         for row, column in (at(sample, feature) for sample in samples):
-            if (
-                is_number(cell := rows[row].cells[column])
-                or is_non_detect(cell)
-                or is_above_limit(cell)
-            ):
+            if is_number(cell := rows[row].cells[column]) or is_limit(cell):
                 return False
             texts.add(cell)
         # Measurements with their units are to be refused, and not lost as annotations.

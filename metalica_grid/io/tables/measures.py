@@ -11,7 +11,7 @@ from metalica_grid.core.audit import Audit
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.settings import FileTable
 from metalica_grid.io.tables.cells import Cells
-from metalica_grid.io.tables.numbers import is_above_limit, is_non_detect, is_number
+from metalica_grid.io.tables.numbers import is_above_limit, is_limit, is_non_detect, is_number
 from metalica_grid.io.tables.text import Row, is_missing
 
 _CODES = np.array([9, 99, 99.9, 777, 888, 998, 999, 999.9, 7777, 8888, 9999, 99999, 999999])
@@ -21,7 +21,7 @@ _with_unit = re.compile(r"([<>≤≥]? ?[-+−]?[\d.,]*\d(?:[eE][+-]?\d+)?) ?([^
 
 def holds_measures(cells: Cells, column: int) -> bool:
     """Say whether a column is meant as numbers. A stray word among them is then an error."""
-    given = [one for one in _bare(cells.categories(column)) if one and not _is_limit(one)]
+    given = [one for one in _bare(cells.categories(column)) if one and not is_limit(one)]
     return 2 * sum(map(is_number, given)) > len(given)
 
 
@@ -37,7 +37,9 @@ def read_measures(cells: Cells, column: int, audit: Audit | None = None) -> Floa
     if lowest < 0 == lowest % 1 and len(rest) > 2 and rest[0] > max(lowest + np.ptp(rest), 0):
         coded += int((values == lowest).sum())
         values[values == lowest] = np.nan
-    below, above = (np.array([*map(bool, map(one, texts))]) for one in _LIMITS)
+    below, above = (
+        np.array([*map(bool, map(one, texts))]) for one in (is_non_detect, is_above_limit)
+    )
     measured = values[~(below | above), 0]
     values[below] = np.fmin.reduce(measured[measured >= 0], initial=np.nan) / 2
     values[above] = np.fmax.reduce(measured, initial=np.nan)
@@ -95,13 +97,6 @@ def blank_codes(
                 )
     values[coded] = np.nan
     return int(coded.sum())
-
-
-_LIMITS = is_non_detect, is_above_limit
-
-
-def _is_limit(cell: str) -> bool:
-    return any(fits(cell) for fits in _LIMITS)
 
 
 def _bare(cells: Sequence[str]) -> list[str]:

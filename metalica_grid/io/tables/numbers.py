@@ -128,7 +128,7 @@ def parse_rows(
                 return number
         if is_missing(cell) or folded(cell) in codes:
             return np.nan
-        if limits and (is_non_detect(cell) or is_above_limit(cell)):
+        if limits and is_limit(cell):
             return 0.0 if is_non_detect(cell) else np.inf
         raise InputError(f"{place(row, column)}: {_explain(cell, table)}")
 
@@ -163,6 +163,10 @@ def _read_plainly(texts: Sequence[str]) -> Floats | None:
     except ValueError:
         return None
     return None if (np.abs(row) >= LARGEST).any() or "_" in "".join(texts) else row
+
+
+def is_limit(cell: str) -> bool:
+    return bool(is_non_detect(cell) or is_above_limit(cell))
 
 
 def is_number(cell: str) -> bool:
