@@ -141,20 +141,18 @@ def _with_relative_paths(given: Mapping[Key, Any], out: Path) -> dict[Key, Any]:
     """Like the tables, other files are typed from where the user stands."""
     flat: dict[Key, Any] = {}
     for key, value in given.items():
-        if key[0] == "samples":
-            flat[key] = value
-            continue
-        if key[-1] not in _SIDE_TABLES:
+        if key[0] == "samples" or key[-1] not in _SIDE_TABLES:
             flat[key] = value
         elif isinstance(value, Mapping):
             flat |= {(*key, name): one for name, one in value.items()}
         elif key[-1] == "load" and not names_a_table(value, Path()):
             flat[(*key, "columns") if _has_more(key, given) else key] = value
+        elif _has_more(key, given):
+            flat[(*key, "file")] = value
         else:
-            flat[(*key, "file") if _has_more(key, given) else key] = _relative(value, out)
-            continue
-        for own in (one for one in flat.keys() & {key, (*key, "file")} if one[-1] == "file"):
-            flat[own] = _relative(flat[own], out)
+            flat[key] = _relative(value, out)
+    for key in [one for one in flat if one[0] != "samples" and one[-1] == "file"]:
+        flat[key] = _relative(flat[key], out)
     if files := flat.get(("knowledge", "files")):
         keyed = (one if isinstance(one, Mapping) else None for one in as_list(files))
         flat["knowledge", "files"] = [
