@@ -1,20 +1,17 @@
 """Running a study, from its series to its tables."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metalica_grid.api.publish import forget_staged, publish, stage
-from metalica_grid.core.errors import FailedExperimentsWarning, InputError, writing_to
+from metalica_grid.core.errors import FailedExperimentsWarning, writing_to
 from metalica_grid.engine.clusters.batch import clear_jobs
-from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.clusters.signals import interruptible
-from metalica_grid.engine.planning.estimate import worker_bytes
 from metalica_grid.engine.planning.plan import plan
-from metalica_grid.engine.running.alone import Alone, is_small
 from metalica_grid.engine.running.progress import Monitor, plain_console
+from metalica_grid.engine.running.starting import Place, started
 from metalica_grid.engine.running.status import RunRecord
 from metalica_grid.engine.running.stopwatch import Stopwatch
 from metalica_grid.engine.saving.spending import Spending
@@ -23,16 +20,12 @@ from metalica_grid.engine.saving.task_files import TaskFiles
 from metalica_grid.io.files import UserPath
 from metalica_grid.io.folder.handover import staging
 from metalica_grid.io.folder.layout import Folder
-from metalica_grid.question.tasks import Task
 from metalica_grid.results.results import Results
 from metalica_grid.study import Study
 from metalica_grid.study.load import as_study
 
 if TYPE_CHECKING:
     from distributed import Client
-
-    from metalica_grid.engine.clusters.base import Cluster
-    from metalica_grid.engine.clusters.profile import Profile
 
 _LAST_STAGE = "Writing the cube, the tables and the report"
 
@@ -76,15 +69,7 @@ def run(
     >>> mg.run("study.toml", "out", quiet=True).failures
     {}
     """
-    if sum(places := [one is not None for one in (workers, cluster, scheduler, client)]) > 1:
-        raise InputError("Give only one of workers, cluster, scheduler and client.")
-    if workers is not None and workers < 1:
-        raise InputError(f"workers is {workers}. Give 1 or more.")
-    stopwatch, profile = Stopwatch(), None
-    if cluster is not None:
-        from metalica_grid.engine.clusters.profile import load_profile
-
-        profile = load_profile(cluster)
+    stopwatch, place = Stopwatch(), Place.chosen(workers, cluster, scheduler, client)
     console = plain_console(quiet=quiet)
     planned = plan(as_study(study))
     folder = Folder(Path(out))
@@ -106,33 +91,8 @@ def run(
             parts = store_parts(planned, files, record.errors)  # errors are added as tasks end
             files.clear(name for task in tasks for name in task.job.names)  # damaged, or given up
             spending = Spending(planned, tasks, files)
-            with ExitStack() as stack:
-                token, monitor = (
-                    stack.enter_context(folder.token()),
-                    Monitor(console, record, tasks, spending),
-                )
-                if not tasks or (is_small(tasks) and not any(places)):
-                    own = TaskFiles(folder.tasks, token)
-                    execution: Any = Alone(planned, folder, own, monitor, stopwatch)
-                else:
-                    from metalica_grid.engine.running.execute import Execution
-
-                    opened = stack.enter_context(
-                        _open_cluster(
-                            folder,
-                            tasks,
-                            worker_bytes(planned),
-                            workers,
-                            profile,
-                            scheduler,
-                            client,
-                        )
-                    )
-                    console.print(
-                        "\n".join(opened.greeting(folder, on_screen=console.file.isatty()))
-                    )
-                    expected = Expected(versions(), str(token))
-                    execution = Execution(planned, folder, expected, opened, monitor, stopwatch)
+            monitor = Monitor(console, record, tasks, spending)
+            with started(place, planned, tasks, folder, monitor, stopwatch) as execution:
                 with monitor:
                     execution.complete(tasks)
                     monitor.announce(_LAST_STAGE)
@@ -149,29 +109,3 @@ def run(
         message = f"{len(failures)} experiments failed and have no answer:{listed}"
         warnings.warn(message, FailedExperimentsWarning, stacklevel=2)
     return results
-
-
-def _open_cluster(
-    folder: Folder,
-    tasks: Sequence[Task],
-    task_bytes: float,
-    workers: int | None,
-    profile: "Profile | None",
-    scheduler: str | None,
-    client: "Client | None",
-) -> "AbstractContextManager[Cluster]":
-    from dask.system import CPU_COUNT
-    from distributed.system import MEMORY_LIMIT
-
-    from metalica_grid.engine.clusters.base import Cluster, cluster_at
-    from metalica_grid.engine.clusters.jobs import job_cluster
-    from metalica_grid.engine.clusters.local import local_cluster
-
-    if profile is not None:
-        return job_cluster(profile, folder)
-    if scheduler is not None:
-        return cluster_at(scheduler)
-    if client is not None:
-        return nullcontext(Cluster(client))
-    affordable = max(1, min(CPU_COUNT, int(MEMORY_LIMIT / max(task_bytes, 2**30))))
-    return local_cluster(min(workers or affordable, len(tasks)))

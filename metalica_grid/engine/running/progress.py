@@ -37,7 +37,7 @@ class Monitor:
     ) -> None:
         self._spending, self._outlook = spending, Outlook(tasks)
         self.remaining = self._tasks = len(tasks)
-        self._console, self._record = console, record
+        self.console, self._record = console, record
         self._work, self._work_done = sum(task.seconds for task in tasks), 0.0
         self._live = console.is_terminal or console.is_jupyter
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
@@ -61,7 +61,7 @@ class Monitor:
         """Say what follows the tasks."""
         self.__exit__()
         self._doing = [doing]
-        self._console.print(doing)
+        self.console.print(doing)
         self._record.beat([], None, self._doing)
 
     def ended(self, task: Task, errors: Errors, seconds: float) -> None:
@@ -77,7 +77,7 @@ class Monitor:
         self._outlook.observe(running, workers, time.monotonic())
         for line in news:
             if line not in self._news:
-                self._console.print(line)
+                self.console.print(line)
         self._news = news
         names = [name for task in running for name in task.job.names]
         self._left = self._outlook.seconds_left() if self.remaining else None
@@ -92,5 +92,5 @@ class Monitor:
         self._bar.update(self._row, completed=self._work_done, description=text)
         due = not self.remaining or now - self._last_line > _SECONDS_BETWEEN_LOG_LINES
         if due and not self._live:
-            self._console.print(text)
+            self.console.print(text)
             self._last_line = now
