@@ -15,7 +15,7 @@ from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import independent_clusters, stretches
 from metalica_grid.data.trends import less_level
 from metalica_grid.links.fit.feedback import instruments_for
-from metalica_grid.links.fit.kernels.fits import Links, Room
+from metalica_grid.links.fit.kernels.fits import FitRoom, LinkBatch
 from metalica_grid.links.fit.kernels.levels import centre
 from metalica_grid.links.fit.kernels.rows import Tile
 from metalica_grid.stats.clustered import FIGURES, Units
@@ -135,15 +135,17 @@ class ModelMatrix:
         within[second, first] = probes[second] @ table[first].T if lagged else products.T
         return Tile(*self.interleaved, self.units.bounds[-1], within, place)
 
-    def room(self) -> Room:
-        return Room.of(self.units, len(self._interleaving))
+    def room(self) -> FitRoom:
+        return FitRoom.of(self.units, len(self._interleaving))
 
-    def links(self, sources: Ints, targets: Ints) -> Links:
+    def links(self, sources: Ints, targets: Ints) -> LinkBatch:
         """Give the kernels' view of some links, with room for their figures."""
         units, distinct = len(self.starts), renumbered(targets)[0]
         weight = np.zeros((self.variables, units + -units % FEW_LANES))
         weight[distinct, :units] = self.weights(distinct)[:, self.units.subject]
-        return Links(sources, targets, weight, self.units, np.empty((len(FIGURES), len(sources))))
+        return LinkBatch(
+            sources, targets, weight, self.units, np.empty((len(FIGURES), len(sources)))
+        )
 
     def given(self, factors: Factors, series: Series, layer: str) -> Self:
         """Take the hidden factors out of every column.

@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.data.series import Series
-from metalica_grid.links.fit.kernels.choice import Room, Search, choose
+from metalica_grid.links.fit.kernels.choice import Search, SearchRoom, choose
 from metalica_grid.links.fit.kernels.controls import MOST_PARENTS, target_columns
 from metalica_grid.links.fit.matrix import Factors, ModelMatrix, model_matrix
 
@@ -104,7 +104,7 @@ def _chosen(
     place = np.full(len(matrix.table), -1)
     within = np.empty((min(2 * (len(targets) + len(sources)), len(place)), len(sources)))
     bounds = np.append(matrix.starts, len(matrix.visits))
-    room = Room.of(matrix.table.shape[1], len(sources))
+    room = SearchRoom.of(matrix.table.shape[1], len(sources))
     search = Search(matrix.table, bounds, matrix.first_units, sources, within, place, levels, room)
 
     def is_settled(at: int) -> bool:

@@ -10,7 +10,7 @@ from metalica_grid.links.fit.kernels.algebra import COLLINEAR, add, dot, scale
 from metalica_grid.links.fit.kernels.controls import MOST_PARENTS
 
 
-class Room(NamedTuple):
+class SearchRoom(NamedTuple):
     """What one target's search works in."""
 
     basis: Floats  # (direction, row): orthonormal, and spanning what is given
@@ -47,7 +47,7 @@ class Search(NamedTuple):
     within: Floats  # (column, source): products over the visits
     place: Ints  # of each column in `within`, or -1
     levels: Floats  # (source, subject)
-    room: Room
+    room: SearchRoom
 
 
 @lean_summing_kernel

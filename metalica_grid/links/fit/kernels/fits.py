@@ -18,7 +18,7 @@ from metalica_grid.links.fit.kernels.rows import Tile, fill_moments, mix, unit_s
 from metalica_grid.stats.clustered import SUMS, Units, estimate
 
 
-class Room(NamedTuple):
+class FitRoom(NamedTuple):
     """What the fit of one link works in."""
 
     columns: Ints
@@ -42,7 +42,7 @@ class Room(NamedTuple):
         )
 
 
-class Links(NamedTuple):
+class LinkBatch(NamedTuple):
     sources: Ints
     targets: Ints
     weight: Floats
@@ -51,7 +51,7 @@ class Links(NamedTuple):
 
 
 @lean_kernel
-def plain_fits(table: Floats, links: Links, rows: Ints, sums: Floats) -> None:
+def plain_fits(table: Floats, links: LinkBatch, rows: Ints, sums: Floats) -> None:
     sources, targets, weight, units, fits = links
     for link in rows:
         unit_sums(table[0, :0], table[sources[link]], table[targets[link]], units.bounds, sums)
@@ -61,11 +61,11 @@ def plain_fits(table: Floats, links: Links, rows: Ints, sums: Floats) -> None:
 @lean_kernel
 def direct_fits(
     tile: Tile,
-    links: Links,
+    links: LinkBatch,
     rows: Ints,
     parents: Ints,
     group: Ints,
-    room: Room,
+    room: FitRoom,
     by_group: Floats,
     accounts: Floats,
 ) -> None:
@@ -95,7 +95,7 @@ def direct_fits(
 
 
 @lean_kernel
-def scores(tile: Tile, links: Ints, bounds: Ints, room: Room, found: Floats) -> None:
+def scores(tile: Tile, links: Ints, bounds: Ints, room: FitRoom, found: Floats) -> None:
     """Fit within subjects each row of `links`: its controls' columns, its source's, its target's.
 
     Fills in `[product, link, unit]`: the source's instrument with the target, and with the source.
@@ -107,7 +107,7 @@ def scores(tile: Tile, links: Ints, bounds: Ints, room: Room, found: Floats) -> 
 
 
 @lean_kernel
-def _sums_given(tile: Tile, columns: Ints, weight: Floats, bounds: Ints, room: Room) -> None:
+def _sums_given(tile: Tile, columns: Ints, weight: Floats, bounds: Ints, room: FitRoom) -> None:
     """Take the controls out of the last two columns, and sum what is left within each unit."""
     weights, mixed, lagged = room.weights, room.mixed, len(tile.instruments) > 0
     fill_moments(tile, columns, weight, room.moments)
@@ -119,7 +119,7 @@ def _sums_given(tile: Tile, columns: Ints, weight: Floats, bounds: Ints, room: R
 
 
 @lean_kernel
-def _fit_within(room: Room, units: Units, group: Ints, chosen: int, out: Floats) -> None:
+def _fit_within(room: FitRoom, units: Units, group: Ints, chosen: int, out: Floats) -> None:
     """Groups are compared by whole clusters, even where stretches are the units elsewhere."""
     pooled, sizes, none = room.pooled, room.pooled[SUMS], units.head[:0]
     for row in range(len(pooled)):

@@ -10,11 +10,16 @@ from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.core.jit import kernel, lean_kernel, lean_summing_kernel
 from metalica_grid.core.lanes import LANES, aligned, distance, load, store
 from metalica_grid.networks.learners.pcmci import shuffles
-from metalica_grid.networks.learners.pcmci.ranked_fits import Fits, no_fits, residual_ranks, slot_of
+from metalica_grid.networks.learners.pcmci.ranked_fits import (
+    RankedFits,
+    no_fits,
+    residual_ranks,
+    slot_of,
+)
 
 
 class Gpdc(NamedTuple):
-    fits: Fits
+    fits: RankedFits
     null: Floats  # sorted statistics of independent samples without ties
     ranks: Ints  # of one test's x and y
 

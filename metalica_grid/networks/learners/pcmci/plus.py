@@ -12,7 +12,7 @@ from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.pieces import performed
 from metalica_grid.networks.learners.pcmci.rounds import try_neighbours
 from metalica_grid.networks.learners.pcmci.search import (
-    Skeleton,
+    Candidates,
     lagged_parents,
 )
 from metalica_grid.networks.learners.pcmci.tester import Tester
@@ -26,7 +26,7 @@ def pcmci_plus(
     most_conditions: int,
     most_tests: float,
     like_it: Callable[[], Tester],
-) -> Skeleton:
+) -> Candidates:
     """A round of over `most_tests` goes in pieces, each of which makes a tester `like_it`.
 
     No link's tests depend on another's within a round, so the pieces change nothing that is kept.
@@ -47,7 +47,7 @@ def pcmci_plus(
     return links
 
 
-def _shares(links: Skeleton, size: int, most_tests: float) -> list[Ints]:
+def _shares(links: Candidates, size: int, most_tests: float) -> list[Ints]:
     """Deal out the pairs of variables that have tests in a round, the longest first.
 
     Both directions of a same-time link go together, as its removal by one spares the other's tests.
@@ -64,7 +64,7 @@ def _shares(links: Skeleton, size: int, most_tests: float) -> list[Ints]:
     return [flat[piece == one] for one in range(pieces)]
 
 
-def _piece(like_it: Callable[[], Tester], links: Skeleton, own: Ints, size: int) -> list[Floats]:
+def _piece(like_it: Callable[[], Tester], links: Candidates, own: Ints, size: int) -> list[Floats]:
     links, wanted = deepcopy(links), np.zeros_like(links.linked)
     wanted.flat[own] = True
     try_neighbours(like_it(), links, wanted, size, size, np.inf)

@@ -1,4 +1,4 @@
-"""The ranks of GPDC's residuals. Fits wait until one of them is needed, and are made together."""
+"""The ranks of GPDC's residuals. RankedFits wait until one of them is needed, and are made together."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _MOST_REMEMBERED_RANKS = 40_000_000  # 80 MB
 _MOST_WAITING = 256
 
 
-class Fits(NamedTuple):
+class RankedFits(NamedTuple):
     """Tests with the same conditions share them. One that has lost its slot is made again."""
 
     columns: Floats  # (column, row), standardised and padded
@@ -26,10 +26,10 @@ class Fits(NamedTuple):
     processes: Processes
 
 
-def no_fits(standardised: Floats, slots: int) -> Fits:
+def no_fits(standardised: Floats, slots: int) -> RankedFits:
     count, rows = standardised.shape
     slots = min(slots, _MOST_REMEMBERED_RANKS // rows)
-    return Fits(
+    return RankedFits(
         np.pad(standardised, ((0, 0), (0, -rows % STRIP))),
         np.zeros(slots, np.uint64),
         np.empty((slots, rows), np.int16),
@@ -40,7 +40,7 @@ def no_fits(standardised: Floats, slots: int) -> Fits:
 
 
 @lean_kernel
-def slot_of(fits: Fits, column: int, z: Ints) -> int:
+def slot_of(fits: RankedFits, column: int, z: Ints) -> int:
     """Find a column's fit on the columns z, or let it wait."""
     key = scramble(np.uint64(0), column)
     for condition in z:
@@ -59,7 +59,7 @@ def slot_of(fits: Fits, column: int, z: Ints) -> int:
 
 
 @lean_kernel
-def residual_ranks(fits: Fits, column: int, z: Ints, out: Ints) -> None:
+def residual_ranks(fits: RankedFits, column: int, z: Ints, out: Ints) -> None:
     if not len(z):
         _rank(fits.columns[column], out)
         return
@@ -71,7 +71,7 @@ def residual_ranks(fits: Fits, column: int, z: Ints, out: Ints) -> None:
 
 
 @kernel
-def _make_waiting(fits: Fits) -> None:
+def _make_waiting(fits: RankedFits) -> None:
     found = residuals(fits.columns, fits.waiting[: fits.slots[-1]], fits.processes)
     for at in range(len(found)):  # in order, so that a slot's latest fit has the last word
         _rank(found[at], fits.ranks[fits.slots[at]])

@@ -7,7 +7,7 @@ import numpy as np
 from metalica_grid.core.arrays import Bools, Ints
 from metalica_grid.core.jit import kernel, lean_kernel
 from metalica_grid.core.lanes import STRIP
-from metalica_grid.networks.learners.pcmci.search import Skeleton, add_parents, record, strongest
+from metalica_grid.networks.learners.pcmci.search import Candidates, add_parents, record, strongest
 from metalica_grid.networks.learners.pcmci.tester import Tester, ask, foresee
 
 _LARGEST_WAVE = 128  # tests, unless there are more links
@@ -24,7 +24,7 @@ class Round(NamedTuple):
 
 @kernel
 def try_neighbours(
-    tester: Tester, links: Skeleton, wanted: Bools, first: int, last: int, most_tests: float
+    tester: Tester, links: Candidates, wanted: Bools, first: int, last: int, most_tests: float
 ) -> int:
     """Test the `wanted` links in the rounds with sets of the `first` size to the `last`.
 
@@ -52,7 +52,7 @@ def try_neighbours(
 
 
 @lean_kernel
-def _listed(links: Skeleton, wanted: Bools, degree: Ints, backwards: int, waiting: Ints) -> int:
+def _listed(links: Candidates, wanted: Bools, degree: Ints, backwards: int, waiting: Ints) -> int:
     """Fill rows with a link's lag, source and target, and its first set's ranks. Count them."""
     count, size = 0, waiting.shape[1] - 3
     for lag, source, target in np.ndindex(wanted.shape):
@@ -66,7 +66,7 @@ def _listed(links: Skeleton, wanted: Bools, degree: Ints, backwards: int, waitin
 
 
 @lean_kernel
-def _in_waves(tester: Tester, links: Skeleton, frozen: Round, waiting: Ints, count: int) -> None:
+def _in_waves(tester: Tester, links: Candidates, frozen: Round, waiting: Ints, count: int) -> None:
     """Give all links their next few sets, until each is removed or has had them all."""
     tried, spare = 0, waiting[-1]
     while count:
@@ -84,7 +84,7 @@ def _in_waves(tester: Tester, links: Skeleton, frozen: Round, waiting: Ints, cou
 
 @lean_kernel
 def _try_sets(
-    tester: Tester, links: Skeleton, frozen: Round, row: Ints, sets: int, asking: np.bool_
+    tester: Tester, links: Candidates, frozen: Round, row: Ints, sets: int, asking: np.bool_
 ) -> bool:
     """Foresee or ask a link's next tests, and move its row on. Say whether there are more."""
     lag, source, target, chosen, z = row[0], row[1], row[2], row[3:], frozen.z

@@ -14,7 +14,7 @@ from metalica_grid.core.jit import kernel, lean_kernel
 from metalica_grid.networks.learners.pcmci.tester import Tester, ask, foresee
 
 
-class Skeleton(NamedTuple):
+class Candidates(NamedTuple):
     linked: Bools  # a same-time link is set in both directions
     p: Floats  # the largest that the link's tests gave
     statistic: Floats  # of that test
@@ -23,24 +23,24 @@ class Skeleton(NamedTuple):
     sizes: Ints  # (target,): their number
 
 
-def pcmci(tester: Tester, allowed: Bools, most_conditions: int) -> Skeleton:
+def pcmci(tester: Tester, allowed: Bools, most_conditions: int) -> Candidates:
     """Test every allowed link once, given the lagged parents of both its ends."""
     _test_each(tester, allowed, links := lagged_parents(tester, allowed, most_conditions))
     return links
 
 
-def lagged_parents(tester: Tester, allowed: Bools, most_conditions: int) -> Skeleton:
+def lagged_parents(tester: Tester, allowed: Bools, most_conditions: int) -> Candidates:
     """Prune each target's lagged candidates, given ever more of the strongest others."""
     shape = allowed.shape
     figures = np.ones(shape), np.zeros(shape), np.full(shape, np.inf)
-    links = Skeleton(allowed.copy(), *figures, np.empty(shape[1:], int), np.empty(shape[1], int))
+    links = Candidates(allowed.copy(), *figures, np.empty(shape[1:], int), np.empty(shape[1], int))
     links.p[1][allowed[1]] = 0.0
     _prune(tester, links, most_conditions)
     return links
 
 
 @kernel
-def _test_each(tester: Tester, allowed: Bools, links: Skeleton) -> None:
+def _test_each(tester: Tester, allowed: Bools, links: Candidates) -> None:
     variables = len(links.sizes)
     z = np.empty(2 * variables, np.int64)
     for asking, lag, source, target in np.ndindex(2, 2, variables, variables):
@@ -58,7 +58,7 @@ def _test_each(tester: Tester, allowed: Bools, links: Skeleton) -> None:
 
 
 @kernel
-def _prune(tester: Tester, links: Skeleton, most_conditions: int) -> None:
+def _prune(tester: Tester, links: Candidates, most_conditions: int) -> None:
     parents, sizes, variables = links.parents, links.sizes, len(links.sizes)
     z = np.empty(variables, np.int64)
     for target in range(variables):
@@ -81,7 +81,7 @@ def _prune(tester: Tester, links: Skeleton, most_conditions: int) -> None:
 
 @lean_kernel
 def record(
-    links: Skeleton, lag: int, source: int, target: int, statistic: float, p: float, alpha: float
+    links: Candidates, lag: int, source: int, target: int, statistic: float, p: float, alpha: float
 ) -> bool:
     """Note a test's result, and say whether the link survives it. A NaN p removes the link."""
     links.weakest[lag, source, target] = min(links.weakest[lag, source, target], abs(statistic))
@@ -97,7 +97,7 @@ def record(
 
 
 @lean_kernel
-def strongest(links: Skeleton, lag: int, target: int, out: Ints) -> int:
+def strongest(links: Candidates, lag: int, target: int, out: Ints) -> int:
     """List a target's sources in `out`, strongest first and ties in order. Return their number."""
     members, strength, count = links.linked[lag, :, target], links.weakest[lag, :, target], 0
     for member in range(len(members)):
@@ -112,7 +112,7 @@ def strongest(links: Skeleton, lag: int, target: int, out: Ints) -> int:
 
 
 @lean_kernel
-def add_parents(z: Ints, filled: int, links: Skeleton, lag: int, source: int, target: int) -> int:
+def add_parents(z: Ints, filled: int, links: Candidates, lag: int, source: int, target: int) -> int:
     """Append the target's lagged parents, and the source's shifted by the link's lag."""
     parents, sizes, variables = links.parents, links.sizes, len(links.sizes)
     for place in range(sizes[target]):
