@@ -4,7 +4,7 @@ from cohorts import assert_same_cube
 
 import metalica_grid as mg
 
-STUDY = '[grid]\nomics = "TM"\n[methods.pcmci]\nalpha = 0.5'
+STUDY = '[grid]\nomics = "TM"\n[methods.pcmci]\nalpha = 0.8'
 
 
 def test_pieces_run_on_the_cluster_give_the_same_cube_and_are_timed(run, client):

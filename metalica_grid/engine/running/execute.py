@@ -108,9 +108,9 @@ class Execution:
 
         group = f"{label}-{run}"
         # Dask would queue so few tasks on the one worker that holds their input.
-        graph, workers = [], cycle(self._cluster.addresses() or [None])
+        graph, workers = [], cycle(self._cluster.addresses())
         for at, name in enumerate(names):
-            with dask.annotate(workers=next(workers), allow_other_workers=True):
+            with dask.annotate(workers=next(workers, []), allow_other_workers=True):
                 graph.append(_ranked(_perform_step, group, at, name, inputs))
         self._collect(graph, names, ended)
         values = {}

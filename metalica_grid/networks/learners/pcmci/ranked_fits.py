@@ -1,4 +1,4 @@
-"""The ranks of GPDC's residuals. RankedFits wait until one of them is needed, and are made together."""
+"""The ranks of GPDC's residuals. Fits wait until one of them is needed, and are made together."""
 
 from typing import NamedTuple
 
