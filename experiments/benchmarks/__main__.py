@@ -15,6 +15,7 @@ from pathlib import Path
 PARTS = (
     "ratios",
     "large",
+    "interfaces",
     "scale",
     "reading",
     "evidence",
