@@ -1,6 +1,7 @@
 """Resampling subjects or their stretches of time, and the correlations of a resampled cohort."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import prod
 from typing import Annotated, NamedTuple
 
@@ -36,6 +37,7 @@ def bootstrap_blocks(panel: Panel, bootstraps: int, *, size: int) -> list[range]
     return [range(first, min(first + size, bootstraps)) for first in range(0, bootstraps, size)]
 
 
+@lru_cache(maxsize=1000)  # every subset and swapped cohort draws alike
 def draw_subjects(subjects: int, replicate: int, seed: int, *, draws: int | None = None) -> Ints:
     """Count how often a replicate draws each subject. By default there is one draw each."""
     if replicate == WHOLE_COHORT:
