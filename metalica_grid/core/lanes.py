@@ -13,16 +13,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
-
-from metalica_grid.core.jit import kernel
 
 LANES, FEW_LANES, STRIP = 64, 16, 8
 _CACHE_LINE = 64  # bytes
 
 
-@kernel
+@register_jitable(_nrt=True)
 def aligned(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
     """`np.empty` that starts on a cache line. A vector that straddles two is slow to move."""
     spare = np.empty(rows * columns + _CACHE_LINE, dtype)

@@ -49,17 +49,20 @@ def replaced(base: Bools, richer: Bools, ways: Floats, own_lags: bool) -> tuple[
 
 
 @kernel
-def lengthened(paths: Floats, step: Floats) -> Floats:
+def lengthen(paths: Floats, step: Floats, longer: Floats) -> None:
     """Add a step to paths, given as their number, total score and best score between two nodes."""
-    longer = np.zeros((3, paths.shape[1], step.shape[1]))
     for source in range(paths.shape[1]):
-        for last in np.flatnonzero(paths[0, source]):
-            count, total, best = paths[:, source, last]
-            for target, support in enumerate(step[last]):
+        for last in range(paths.shape[2]):
+            count, total, best = (
+                paths[0, source, last],
+                paths[1, source, last],
+                paths[2, source, last],
+            )
+            for target in range(step.shape[1] if count else 0):
+                support = step[last, target]
                 longer[0, source, target] += count if support > 0 else 0.0
                 longer[1, source, target] += total * support
                 longer[2, source, target] = max(longer[2, source, target], best * support)
-    return longer
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import TooManyError
-from metalica_grid.data.path_kernels import extend, lengthened, replaced
+from metalica_grid.data.path_kernels import extend, lengthen, replaced
 
 MOST_FINDINGS = 10_000_000  # in one table; merging this many takes about 3 GB
 
@@ -81,7 +81,8 @@ def path_totals(support: Floats, added: Sequence[Ints], ends: Bools) -> Floats:
         first, *steps = (support[np.ix_(*step)] for step in pairwise([sources, *layers, targets]))
         paths = np.array([first > 0, first, first])
         for step in steps:
-            paths = lengthened(paths, step)
+            lengthen(paths, step, longer := np.zeros((3, len(sources), step.shape[1])))
+            paths = longer
         totals = np.array([*(totals + paths)[:2], np.maximum(totals[2], paths[2])])
     return totals[:, ends[np.ix_(sources, targets)]]
 

@@ -26,7 +26,9 @@ def direct(
         controls = target_columns(ends, np.full(len(ends), -1), parents)
         left = np.append(starts, source_columns(starts, parents))
         tile = matrix.tile(left, np.append(ends, controls[controls >= 0]))
-        direct_fits(tile, links, rows, parents, of_subjects, room, by_group, accounts)
+        direct_fits(
+            tile, links, rows, parents, of_subjects, room, by_group if groups else None, accounts
+        )
     chosen = np.any([own[targets] == sources for own in parents.T], axis=0)
     culprits = accounts[1:].astype(np.int32) % matrix.variables
     fits = named(links.fits) | {"chosen": chosen, "explained": accounts[0]}

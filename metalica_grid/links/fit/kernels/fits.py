@@ -66,7 +66,7 @@ def direct_fits(
     parents: Ints,
     group: Ints,
     room: FitRoom,
-    by_group: Floats,
+    by_group: Floats | None,
     accounts: Floats,
 ) -> None:
     """Also fill in `[group, figure, link]`, given each subject's `group`, and `[account, link]`.
@@ -90,8 +90,9 @@ def direct_fits(
         accounts[0, link] = total
         accounts[1, link], accounts[2, link] = columns[highest], columns[lowest]
         estimate(room.sums, own, units, fits[:, link])
-        for one in range(len(by_group)):
-            _fit_within(room, units, group, one, by_group[one, :, link])
+        if by_group is not None:  # or none of this is compiled
+            for one in range(len(by_group)):
+                _fit_within(room, units, group, one, by_group[one, :, link])
 
 
 @lean_kernel
