@@ -34,6 +34,8 @@ def trial(data: Path, name: str) -> mg.Study:
 
 
 def table_of(section: Any) -> pd.DataFrame:
+    if section.file.suffix == ".xlsx":
+        return pd.read_excel(section.file, dtype=str)
     return pd.read_csv(section.file, sep=None, engine="python", dtype=str)
 
 
