@@ -34,16 +34,12 @@ def residuals(columns: Floats, wanted: Ints, each: Processes) -> Floats:
                 descents[lane], fits[lane] = optimiser.at_start(), begun
                 begun += 1
         likelihood.misfit(each)
-        each.by_length[-1, 0] += 1
-        each.by_length[-1, 1] += begun - ended  # TMP
         for lane in range(STRIP):
             if fits[lane] >= 0:
                 descents[lane] = _step(descents[lane], history, each, lane, found, fits[lane])
                 if optimiser.has_ended(descents[lane]):
                     fits[lane] = -1
                     ended += 1
-    each.by_length[-1, 2] += 1
-    each.by_length[-1, 3] += len(wanted)  # TMP
     return found
 
 

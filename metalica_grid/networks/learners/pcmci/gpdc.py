@@ -135,7 +135,7 @@ def _centred_distances(ranks: Ints) -> Floats:
 def _covariances(x: Ints, y: Ints) -> tuple[float, float]:
     """Give the squared distance covariance, and the most that it could be, both times rows².
 
-    The sums are whole numbers, so that rounding cannot decide between two equal statistics.
+    Up to 500 rows the sums are exact, so that rounding cannot decide between equal statistics.
     """
     rows = len(x)
     xy = xx = yy = of_xy = of_xx = of_yy = all_x = all_y = 0.0
