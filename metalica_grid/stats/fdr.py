@@ -14,7 +14,8 @@ _LEAST_WEIGHT = 0.25  # so that knowledge can never hide a clear link
 
 def q_values(p: Floats) -> Floats:
     """Adjust p-values as Benjamini and Hochberg (1995) do."""
-    ordered = np.sort(p)
+    if np.isnan((ordered := np.sort(p))[-1:]).any():
+        raise ValueError("a p-value is NaN, which would make every q so")
     rates = np.minimum.accumulate((ordered * (len(p) / np.arange(1, len(p) + 1)))[::-1])[::-1]
     # The steps are few, so finding each p among them is faster than keeping track of the order.
     ends = np.flatnonzero(np.diff(rates, append=np.inf))
