@@ -116,6 +116,11 @@ class Pcmci(Learner[PcmciSettings]):
     def density(self, panel: Panel, allowed: Bools, settings: PcmciSettings) -> float:
         return 0.01 + settings.alpha / 2
 
+    def memory(self, panel: Panel) -> float:
+        """Pooled GPDC has three matrices in each lane, and its worker may also take a piece."""
+        rows = min(len(panel.windows(2)), _MOST_ROWS["gpdc"])
+        return super().memory(panel) + 200.0 * rows**2
+
     def learn(
         self,
         panel: Panel,
