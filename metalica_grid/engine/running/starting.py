@@ -92,4 +92,4 @@ def _opened(
     if place.client is not None:
         return nullcontext(Cluster(place.client))
     affordable = max(1, min(CPU_COUNT, int(MEMORY_LIMIT / max(worker_bytes(plan), 2**30))))
-    return local_cluster(min(place.workers or affordable, len(tasks)))
+    return local_cluster(place.workers or min(affordable, len(tasks)))
