@@ -15,6 +15,7 @@ from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.io.folder.layout import Folder
 
 LOOPBACK = "127.0.0.1"
+PIECES = "pieces"  # the name of those that a task hands out
 WORKER_ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
     # Or glibc would hand each large array back to the system, which clears it again for the next.
@@ -53,6 +54,17 @@ class Cluster:
 
     def addresses(self) -> list[str]:
         return list(self.client.nthreads())
+
+    def pieces(self) -> int:
+        """Count those that tasks have handed out, and that are not done yet."""
+
+        def count(dask_scheduler: Any) -> int:
+            prefix = dask_scheduler.task_prefixes.get(PIECES)
+            return (
+                sum(prefix.states.get(one, 0) for one in ("queued", "processing")) if prefix else 0
+            )
+
+        return int(self.client.run_on_scheduler(count))
 
     def check_workers(self, expected: Expected) -> None:
         # A nested function travels by value, and so also reaches a worker without the package.

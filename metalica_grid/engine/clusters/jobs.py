@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from distributed import Client
 
@@ -105,8 +104,7 @@ class JobPool(OwnCluster):
         news = [self._bury(job, share=1 / len(jobs)) for job in over]
         self._cancel([job for job in over if job.id in queued])
         self._give_up_if_hopeless()
-        # The last task may have handed out many pieces.
-        work = max(remaining, self.client.run_on_scheduler(_ready_tasks))
+        work = remaining + self.pieces()
         wanted = min(self._profile.file.max_jobs, math.ceil(work / self._profile.processes))
         while len(self._jobs) < wanted and self._record.failed_starts < MOST_FAILED_STARTS:
             if refusal := self._submit():
@@ -170,11 +168,6 @@ class JobPool(OwnCluster):
         reasons = dict.fromkeys(self._system.why_waiting(job.id) for job in asked)
         summary = f"Waiting for {len(waiting)} of {len(self._jobs)} jobs ({'; '.join(reasons)})"
         return [summary] if waiting else []
-
-
-def _ready_tasks(dask_scheduler: Any) -> int:
-    workers = dask_scheduler.workers.values()
-    return len(dask_scheduler.queued) + sum(len(one.processing) for one in workers)
 
 
 def _tail(log: Path) -> str:

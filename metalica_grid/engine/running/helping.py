@@ -2,11 +2,13 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from distributed import worker_client
+from distributed import as_completed, worker_client
 
 from metalica_grid.core.pieces import performing_by
+from metalica_grid.engine.clusters.base import PIECES
 from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.running.stopwatch import Timed, timed
 
@@ -27,11 +29,17 @@ def timed_with_help(expected: Expected, function: Callable[..., Any], *arguments
 
 
 def _gathered(expected: Expected, pieces: Sequence[Callable[[], Any]]) -> list[Timed]:
-    keys = [f"pieces-{uuid.uuid4().hex}" for _ in pieces]
+    """One that fails elsewhere is done here, where its error or its death is the task's own."""
+    places, found = {f"{PIECES}-{uuid.uuid4().hex}": at for at in range(len(pieces))}, {}
     with worker_client() as client:
         # They go before all other tasks, which have priorities of 0 or less.
-        futures = client.map(_perform, pieces, key=keys, priority=1, expected=expected)
-        return list(client.gather(futures))
+        futures = client.map(_perform, pieces, key=[*places], priority=1, expected=expected)
+        for future in as_completed(futures, loop=client.loop):
+            # Each is fetched at once, since the job of an idle worker may be given back.
+            with suppress(Exception):
+                found[places[future.key]] = future.result()
+            future.release()
+    return [found[at] if at in found else timed(piece) for at, piece in enumerate(pieces)]
 
 
 def _perform(piece: Callable[[], Any], expected: Expected) -> Timed:
