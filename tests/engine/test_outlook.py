@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from metalica_grid.engine.running.outlook import Outlook
+from metalica_grid.engine.running.outlook import Help, Outlook
 from metalica_grid.question.tasks import Task
 
 
@@ -33,3 +33,13 @@ def test_workers_cannot_share_one_task_and_one_that_overruns_is_not_about_to_end
         outlook.observe([last], 64, now)
         left.append(outlook.seconds_left())
     assert left == pytest.approx([100, 60, 200], abs=15)
+
+
+@pytest.mark.parametrize(("helpers", "left"), [(0, 100), (8, 400 * 8 / 2 / 8)])
+def test_a_task_in_pieces_overruns_by_what_they_took_and_not_by_its_waiting(helpers, left):
+    first, last = tasks_of("any", 2, 100)
+    outlook = Outlook([first, last])
+    outlook.ended(first, 100)
+    for now in (0, 400):
+        outlook.observe([last], 8, now, Help([last], helpers))
+    assert outlook.seconds_left() == pytest.approx(left, abs=20)

@@ -55,6 +55,15 @@ class Cluster:
     def addresses(self) -> list[str]:
         return list(self.client.nthreads())
 
+    def helped(self) -> set[Any]:
+        """Return the keys of the running tasks that have handed out pieces."""
+
+        def keys(dask_scheduler: Any) -> list[Any]:
+            workers = dask_scheduler.workers.values()
+            return [task.key for one in workers for task in one.long_running]
+
+        return set(self.client.run_on_scheduler(keys))
+
     def pieces(self) -> int:
         """Count those that tasks have handed out, and that are not done yet."""
 

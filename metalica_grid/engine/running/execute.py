@@ -16,10 +16,11 @@ from dask.delayed import delayed
 from distributed import KilledWorker, as_completed
 
 from metalica_grid.core.errors import ClusterError, describe_error
-from metalica_grid.engine.clusters.base import Cluster
+from metalica_grid.engine.clusters.base import PIECES, Cluster
 from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.helping import timed_with_help
+from metalica_grid.engine.running.outlook import Help
 from metalica_grid.engine.running.progress import Monitor
 from metalica_grid.engine.running.projection import TaskTime
 from metalica_grid.engine.running.stopwatch import Stopwatch, Timed, timed
@@ -175,9 +176,10 @@ class Execution:
             workers = self._cluster.workers()
             self._workers = max(1, len(workers))
             keys = [key for own in workers.values() for key in own]
-            self._monitor.update(
-                [open_tasks[key] for key in keys if key in open_tasks], news, len(workers)
-            )
+            running = [open_tasks[key] for key in keys if key in open_tasks]
+            helped = [open_tasks[key] for key in self._cluster.helped() if key in open_tasks]
+            helpers = sum(str(key).startswith(PIECES) for key in keys)
+            self._monitor.update(running, news, len(workers), Help(helped, helpers))
             self._next_tending = time.monotonic() + _TEND_SECONDS
 
 

@@ -7,7 +7,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from metalica_grid.engine.running.outlook import Outlook
+from metalica_grid.engine.running.outlook import NO_HELP, Help, Outlook
 from metalica_grid.engine.running.status import RunRecord
 from metalica_grid.engine.saving.spending import Spending
 from metalica_grid.engine.saving.task_files import Errors
@@ -73,8 +73,10 @@ class Monitor:
         self._work_done += task.seconds
         self._show()
 
-    def update(self, running: Sequence[Task], news: Sequence[str], workers: int = 1) -> None:
-        self._outlook.observe(running, workers, time.monotonic())
+    def update(
+        self, running: Sequence[Task], news: Sequence[str], workers: int = 1, help: Help = NO_HELP
+    ) -> None:
+        self._outlook.observe(running, workers, time.monotonic(), help)
         for line in news:
             if line not in self._news:
                 self.console.print(line)
