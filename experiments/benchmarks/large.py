@@ -170,7 +170,7 @@ def projected(run: Run) -> Iterator[str]:
     work = cpu_seconds(run.projection.recorded.tasks)
     for workers, wall in run.projection.seconds.items():
         yield f"{seconds(wall)} ({work / workers / wall:.0%})"
-    yield " + ".join(f"{task.cpu_seconds:.0f}" for task in run.projection.chain)
+    yield " + ".join(f"{task.cpu_seconds:.1f}" for task in run.projection.chain)
 
 
 def main(data: Path) -> bool:
