@@ -7,11 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import NoReturn
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from metalica_grid.core.arrays import Ints
+from metalica_grid.core.pieces import performing_by
 from metalica_grid.data.facts import Knowledge
 from metalica_grid.engine.planning.in_process import in_process
 from metalica_grid.engine.planning.plan import Plan
@@ -70,10 +72,15 @@ def _piece(plan: Plan, task: Task, rng: np.random.Generator) -> tuple[Callable[[
         each *= len(kept) / len(links)
 
     def learn() -> None:
-        with suppress(Exception):  # the run will report it
+        with suppress(Exception), performing_by(_cut_short):  # the run will report a failure
             list(job.learner.learn(panel, allowed, job.settings, replicates, job.seed))
 
     return learn, each * len(replicates)
+
+
+def _cut_short(_pieces: object) -> NoReturn:
+    """A rare subject that needs pieces must not stand for a twelfth of them all, nor hold us up."""
+    raise TimeoutError
 
 
 def _pace_of_testing(plan: Plan) -> float:
