@@ -135,6 +135,17 @@ def test_a_seed_gives_the_shuffles_that_saved_work_rests_on(name, p):
     assert ask(name, table, alpha=0.1)[1] == p
 
 
+def test_gpdc_tests_with_the_same_conditions_share_their_fits(monkeypatch):
+    monkeypatch.setattr(tester, "_SLOTS_FOR_EACH_PAIR", 10_000)  # so that none loses its slot
+    table = related_table(np.random.default_rng(9), 30, 3)
+    (shared,) = tester.testers("gpdc", table, [0.05], 1, 0)
+    for x, y, *z in permutations(range(5), 4):
+        (fresh,) = tester.testers("gpdc", table, [0.05], 1, 0)
+        assert tester.ask(shared, x, y, np.array(z)) == tester.ask(fresh, x, y, np.array(z))
+    # Each column, given each pair of the others.
+    assert np.count_nonzero(shared.test.fits.keys) == 5 * 6
+
+
 @pytest.mark.parametrize("slots", [1, 7, 1000])
 def test_gpdc_answers_alike_whatever_was_foreseen_or_forgotten(slots, monkeypatch):
     table, tests = related_table(np.random.default_rng(9), 30, 5), [*permutations(range(7), 4)]
