@@ -53,6 +53,10 @@ class ModelMatrix:
     def variables(self) -> int:
         return len(self.table) // 2
 
+    @property
+    def is_lagged(self) -> bool:
+        return self.instruments is not self.table
+
     @cached_property
     def sizes(self) -> Ints:
         return np.diff(self.starts, append=len(self.visits))
@@ -116,8 +120,9 @@ class ModelMatrix:
     def interleaved(self) -> tuple[Floats, Floats]:
         """The table and any instruments, with their rows in the order of the `units`."""
         table = _in_order(self.table, self._interleaving)
-        lagged = self.instruments is not self.table
-        return table, _in_order(self.instruments, self._interleaving) if lagged else table[:0]
+        if not self.is_lagged:
+            return table, table[:0]
+        return table, _in_order(self.instruments, self._interleaving)
 
     def tile(self, left: Ints, right: Ints) -> Tile:
         """Multiply two sets of columns. Few products within one set are ever needed."""
@@ -129,10 +134,10 @@ class ModelMatrix:
         place, within = np.full(len(side), -1), np.full((len(used), len(used)), np.nan)
         place[used], visits = np.arange(len(used)), len(self.visits)
         table = probes = self.table[used, :visits]
-        if lagged := self.instruments is not self.table:
+        if self.is_lagged:
             probes = self.instruments[used, :visits]
         within[first, second] = products = probes[first] @ table[second].T
-        within[second, first] = probes[second] @ table[first].T if lagged else products.T
+        within[second, first] = probes[second] @ table[first].T if self.is_lagged else products.T
         return Tile(*self.interleaved, self.units.bounds[-1], within, place)
 
     def room(self) -> FitRoom:
@@ -167,8 +172,7 @@ class ModelMatrix:
             return np.asarray(table - (table @ directions.T) @ directions)
 
         table = cleaned(self.table)
-        lagged = self.instruments is not self.table
-        instruments = cleaned(self.instruments) if lagged else table
+        instruments = cleaned(self.instruments) if self.is_lagged else table
         freedom = np.maximum([len(scores) - len(self.starts), len(levels) - 1], 1)
         spent = self.spent + np.array([scores.shape[1], levels.shape[1]]) / freedom
         return replace(self, table=table, instruments=instruments, spent=spent)
