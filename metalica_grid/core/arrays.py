@@ -24,14 +24,14 @@ def taken(arrays: Arrays, rows: Any) -> Arrays:
     return {name: values[rows] for name, values in arrays.items()}
 
 
-def in_pieces(formula: Callable[..., Floats], *arrays: Floats) -> Floats:
+def in_chunks(formula: Callable[..., Floats], *arrays: Floats) -> Floats:
     """Apply a formula to each element. Its many steps then stay in the processor's cache."""
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
     operands: Any = [*arrays, None]
-    with np.nditer(operands, flags, op_dtypes=float) as pieces:
-        for *given, found in pieces:
+    with np.nditer(operands, flags, op_dtypes=float) as chunks:
+        for *given, found in chunks:
             found[...] = formula(*given)
-        return pieces.operands[-1]
+        return chunks.operands[-1]
 
 
 def patterns(known: Bools) -> Iterator[tuple[Bools, Ints]]:

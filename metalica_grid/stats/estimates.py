@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy.special import ndtr, stdtr, stdtrit
 
-from metalica_grid.core.arrays import Arrays, Floats, in_pieces
+from metalica_grid.core.arrays import Arrays, Floats, in_chunks
 from metalica_grid.core.schema import Array
 from metalica_grid.data.grades import CONFIDENCE
 
@@ -34,7 +34,7 @@ def t_below(t: Floats, df: Floats) -> Floats:
     nine digits, and eight times as fast.
     """
     t, df = np.broadcast_arrays(t, df)
-    share = in_pieces(_hill, t, df)
+    share = in_chunks(_hill, t, df)
     hard = ~((np.abs(t) <= 4) & (df >= 30) & np.isfinite(share))
     share[hard] = stdtr(df[hard], t[hard])
     return share
@@ -52,7 +52,7 @@ def p_value(effect: Floats, se: Floats, df: Floats) -> Floats:
 
 
 def half_width(se: Floats, df: Floats) -> Floats:
-    point = in_pieces(_T_POINT, 1 / df)
+    point = in_chunks(_T_POINT, 1 / df)
     point[df < 1] = stdtrit(df[df < 1], UPPER)
     return np.asarray(se * point)
 
