@@ -50,10 +50,8 @@ class Sleep(NamedTuple):
         for name in self.needs:
             saved[name]
         for name, size in zip(self.names, self.sizes, strict=True):
-            yield (
-                name,
-                {"bytes": np.frombuffer(os.urandom(size), np.uint8)},
-            )  # which no packing shrinks
+            noise = np.frombuffer(os.urandom(size), np.uint8)  # which no packing shrinks
+            yield name, {"bytes": noise}
         time.sleep(max(end - time.monotonic(), 0))
         for pieces in self.rounds:
             performed([partial(time.sleep, one) for one in pieces])

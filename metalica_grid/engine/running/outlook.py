@@ -52,7 +52,8 @@ class Outlook:
         usual = (taken + _TRUSTED_SECONDS) / (expected + _TRUSTED_SECONDS)
         for name, task in self._open.items():
             kind, run = task.job.label, self._now - self._started.get(name, self._now)
-            run *= name not in self._lent  # it has mostly waited
+            if name in self._lent:  # it has mostly waited
+                run = 0.0
             pace = (self._taken[kind] + usual * _TRUSTED_SECONDS) / (
                 self._expected[kind] + _TRUSTED_SECONDS
             )

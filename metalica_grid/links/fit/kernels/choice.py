@@ -1,6 +1,6 @@
 """The forward search for one variable's parents."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -25,16 +25,16 @@ class SearchRoom(NamedTuple):
     @classmethod
     def of(cls, rows: int, sources: int) -> Self:
         most = 2 * MOST_PARENTS + 1
-        shapes: tuple[Any, ...] = (
-            (most, rows),
-            (most, sources),
-            rows,
-            rows,
-            sources,
-            sources,
-            sources,
+        return cls(
+            basis=np.empty((most, rows)),
+            along=np.empty((most, sources)),
+            residual=np.empty(rows),
+            apart=np.empty(rows),
+            fits=np.empty(sources),
+            left=np.empty(sources),
+            gain=np.empty(sources),
+            candidates=np.empty(sources, dtype=int),
         )
-        return cls._make([*map(np.empty, shapes), np.empty(sources, dtype=int)])
 
 
 class Search(NamedTuple):

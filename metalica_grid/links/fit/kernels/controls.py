@@ -51,7 +51,7 @@ def _fill_rows(targets: Ints, without: Ints, parents: Ints, columns: Ints) -> No
 @lean_kernel
 def _of_target(target: int, without: int, parents: Ints, out: Ints) -> int:
     variables = len(parents)
-    out[0], size = variables + target, len(out[:1])
+    out[0], size = variables + target, len(out[:1])  # a plain 1 would compile `_append` twice
     for pasts in range(2):
         for parent in parents[target]:
             if parent >= 0 and parent != without:
