@@ -5,11 +5,11 @@ from scipy.special import stdtr
 
 from metalica_grid.core.arrays import Arrays, Floats, Ints
 from metalica_grid.links.adjust.adjusted import Adjusted
-from metalica_grid.links.fit.kernels.fits import scores
+from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 from metalica_grid.links.fit.matrix import ModelMatrix, model_matrix
 from metalica_grid.stats.clustered import jackknife_error, shift
 
-_CHAINS_AT_ONCE = 500
+_CHAINS_AT_ONCE = 32
 
 
 def shrinking(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arrays:
@@ -47,12 +47,25 @@ def shrinking(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arra
 
 
 def _fit(matrix: ModelMatrix, columns: Ints) -> tuple[Floats, Floats]:
-    """Return each slope, and by unit how much lower it would be without them."""
-    tile, units = matrix.tile(columns[:, :-1].ravel(), columns[:, -1]), matrix.units
-    sums, weights = found = np.empty((2, len(columns), len(units.sizes)))
-    scores(tile, columns, units.bounds, matrix.room(), found)
-    if len(head := units.head):
-        sums, weights = (own @ (head[:, None] == np.unique(head)) for own in (sums, weights))
+    """Fit the last of each row of columns on the one before, given the others.
+
+    Return each slope, and by unit how much lower it would be without them.
+    """
+    table = matrix.table[columns, : len(matrix.visits)]
+    probes = matrix.instruments[columns, : len(matrix.visits)] if matrix.is_lagged else table
+    moments = probes @ table.mT
+    whole = np.abs(moments.diagonal(axis1=1, axis2=2))
+    norms = np.sqrt(np.where(whole, whole, np.inf))[:, :-2]
+    scale = norms[:, :, None] * norms[:, None]
+    inverse = np.linalg.pinv(moments[:, :-2, :-2] / scale, rtol=COLLINEAR) / scale
+    onto = inverse @ moments[:, :-2, -2:]
+    left = (moments[:, -2:, -2:] - moments[:, -2:, :-2] @ onto).diagonal(axis1=1, axis2=2)
+    kept = (left[:, 0] > COLLINEAR * whole[:, -2]) & (np.abs(left[:, 1]) > COLLINEAR * whole[:, -1])
+    instrument = probes[:, -2:-1] - moments[:, -2:-1, :-2] @ inverse @ probes[:, :-2]
+    products = (table[:, -2:] - onto.mT @ table[:, :-2]) * instrument * kept[:, None, None]
+    head = matrix.units.head
+    pooled = np.add.reduceat(products, matrix.starts, axis=2) @ (head[:, None] == np.unique(head))
+    weights, sums = pooled.transpose(1, 0, 2)
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum(axis=1, keepdims=True)
         slope = sums.sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)

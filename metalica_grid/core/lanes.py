@@ -1,4 +1,4 @@
-"""A number for each of some shuffles or subjects, which kernels hold in vector registers.
+"""A number for each of some shuffles or sources, which kernels hold in vector registers.
 
 An array of such numbers is contiguous, and is read as rows of that many. numba would vectorise a
 loop over such a row, but keep every running total in memory. In the arithmetic below, the second
@@ -13,7 +13,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 from numpy.typing import NDArray
 
 LANES, FEW_LANES, STRIP = 64, 16, 8
@@ -75,53 +82,56 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, Lanes(array.dtype, lanes.width)), generate
 
 
+def _filled(builder: Any, vector: Any, number: Any) -> Any:
+    first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+
+
 @intrinsic
-def summed(_: Any, lanes: Any) -> Any:
-    """Add up the real numbers in all lanes, half to half."""
+def repeated(_: Any, array: Any, place: Any) -> Any:
+    """`array.flat[place]`, in each of FEW_LANES."""
+    lanes = Lanes(array.dtype, FEW_LANES)
 
-    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        (vector,), width = values, lanes.width
-        while width := width // 2:
-            places = ir.VectorType(ir.IntType(32), width)
-            halves = (places([*range(start, start + width)]) for start in (0, width))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, k) for k in halves))
-        return builder.extract_element(vector, ir.IntType(32)(0))
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        number = builder.load(builder.gep(data, [values[1]]))
+        return _filled(builder, context.get_value_type(lanes), number)
 
-    return lanes.dtype(lanes), generate
+    return lanes(array, types.intp), generate
 
 
-def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
+def _operator(*symbols: Any) -> Callable[[Any], Any]:
+    """Define symbols, or else the decorated function itself, lane by lane."""
+
+    def register(emit: Any) -> Any:
+        def typed(_: Any) -> Any:
+            return lambda left, right: left if isinstance(left, Lanes) else None
+
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            a, b = values
+            (left, right), (a, b) = signature.args, values
             if not isinstance(right, Lanes):
-                first = builder.insert_element(a, b, ir.IntType(32)(0))
-                b = builder.shuffle_vector(
-                    first, a, ir.VectorType(ir.IntType(32), left.width)(None)
-                )
+                b = _filled(builder, a.type, context.cast(builder, b, right, left.dtype))
             return emit(builder, a, b)
 
-        return left(left, left if isinstance(right, Lanes) else left.dtype), generate
+        for symbol in symbols or [emit]:
+            type_callable(symbol)(typed)
+            lower_builtin(symbol, Lanes, types.Any)(generate)
+        return emit
 
-    return operation
+    return register
 
 
 def _is_real(lanes: Any) -> bool:
     return isinstance(lanes.type.element, ir.DoubleType)
 
 
-def _operator(*symbols: Any) -> Callable[[Any], None]:
-    def register(emit: Any) -> None:
-        operation = _lane_by_lane(emit)
+def _compared(builder: Any, symbol: str, a: Any, b: Any) -> Any:
+    return (builder.fcmp_ordered if _is_real(a) else builder.icmp_signed)(symbol, a, b)
 
-        def choose(a, b):  # type: ignore[no-untyped-def]
-            return (lambda a, b: operation(a, b)) if isinstance(a, Lanes) else None
 
-        for symbol in symbols:
-            overload(symbol)(choose)
-
-    return register
+def _of_llvm(builder: Any, name: str, a: Any) -> Any:
+    signature, name = ir.FunctionType(a.type, [a.type]), f"llvm.{name}.v{a.type.count}f64"
+    return builder.call(get_or_insert_function(builder.module, signature, name), [a])
 
 
 @_operator(operator.add, operator.iadd)
@@ -144,42 +154,54 @@ def _divide(builder: Any, a: Any, b: Any) -> Any:
     return builder.fdiv(a, b)
 
 
-@_operator(operator.le)
-def _at_most(builder: Any, a: Any, b: Any) -> Any:
-    """1 or 0, for integers."""
-    return builder.zext(builder.icmp_signed("<=", a, b), a.type)
+def _comparison(symbol: str) -> Any:
+    """Its result is 1 or 0."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        converted = builder.uitofp if _is_real(a) else builder.zext
+        return converted(_compared(builder, symbol, a, b), a.type)
+
+    return emit
 
 
-@_operator(operator.eq)
-def _equal(builder: Any, a: Any, b: Any) -> Any:
-    """1 or 0, for integers."""
-    return builder.zext(builder.icmp_signed("==", a, b), a.type)
+_operator(operator.le)(_comparison("<="))
+_operator(operator.eq)(_comparison("=="))
+_operator(operator.ne)(_comparison("!="))
+_operator(operator.gt)(_comparison(">"))
 
 
 @intrinsic
 def where(_: Any, condition: Any, first: Any, second: Any) -> Any:
-    """`np.where`, for integers."""
+    """`np.where`"""
 
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        holds = builder.icmp_signed("!=", values[0], values[0].type(None))
+        holds = _compared(builder, "!=", values[0], values[0].type(None))
         return builder.select(holds, *values[1:])
 
     return first(condition, first, second), generate
 
 
-@_lane_by_lane
+@type_callable(np.sqrt)
+def _typed_root(_: Any) -> Any:
+    return lambda lanes: lanes if isinstance(lanes, Lanes) else None
+
+
+@lower_builtin(np.sqrt, Lanes)
+def _root(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    return _of_llvm(builder, "sqrt", *values)
+
+
+@_operator()
 def larger(builder: Any, a: Any, b: Any) -> Any:
-    """For integers."""
-    return builder.select(builder.icmp_signed(">", a, b), a, b)
+    return builder.select(_compared(builder, ">", a, b), a, b)
 
 
-@_lane_by_lane
+@_operator()
 def smaller(builder: Any, a: Any, b: Any) -> Any:
-    compare = builder.fcmp_ordered if _is_real(a) else builder.icmp_signed
-    return builder.select(compare("<", a, b), a, b)
+    return builder.select(_compared(builder, "<", a, b), a, b)
 
 
-@_lane_by_lane
+@_operator()
 def times_two_to(builder: Any, a: Any, b: Any) -> Any:
     """`a * 2 ** k`, where the last bits of the real number `b` are the integer k."""
     bits = ir.VectorType(ir.IntType(64), a.type.count)
@@ -187,11 +209,9 @@ def times_two_to(builder: Any, a: Any, b: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(a, bits), exponent), a.type)
 
 
-@_lane_by_lane
+@_operator()
 def distance(builder: Any, a: Any, b: Any) -> Any:
     if not _is_real(a):
         gap = builder.sub(a, b)
         return builder.select(builder.icmp_signed("<", gap, a.type(None)), builder.neg(gap), gap)
-    signature = ir.FunctionType(a.type, [a.type])
-    absolute = get_or_insert_function(builder.module, signature, f"llvm.fabs.v{a.type.count}f64")
-    return builder.call(absolute, [builder.fsub(a, b)])
+    return _of_llvm(builder, "fabs", builder.fsub(a, b))

@@ -1,5 +1,7 @@
 """The kernels give what the plain version of the link test gives."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import plain_link_test as plain
@@ -71,3 +73,34 @@ def test_lagged_links(seed, subjects, visits):
     matrix, parents = model_matrix(series, "b", lagged=["a"]), np.full((6, 8), -1)
     fits, _ = direct(matrix, 6 + SOURCES, TARGETS, parents, series.design.group, 0)
     assert_alike(fits, expected, subjects)
+
+
+def test_a_link_has_one_fit_whatever_is_fitted_beside_it():
+    rng, count = np.random.default_rng(0), 45
+    rows = pd.MultiIndex.from_product([range(12), range(7)])
+    columns = [["a"] * 40 + ["b"] * 5, [f"v{at:02}" for at in range(count)]]
+    series = Series.of(pd.DataFrame(rng.normal(size=(84, count)), rows, columns), "week")
+    parents = np.full((count, 8), -1)
+    for own in parents:
+        drawn = rng.choice(2 * count, rng.integers(5), replace=False)
+        own[: len(drawn)] = drawn
+    sources, targets = np.divmod(rng.permutation(200)[:150], 5) + np.array([[0], [40]])
+    given = model_matrix(series, "b", ["a"]), parents, series.design.group
+    together_, _ = direct(given[0], sources, targets, *given[1:], 0)
+    for at in range(len(sources)):
+        alone, _ = direct(given[0], sources[[at]], targets[[at]], *given[1:], 0)
+        for name, values in alone.items():
+            assert together_[name][at] == pytest.approx(values[0], rel=1e-9, abs=1e-12), name
+
+
+def test_a_groups_slope_has_only_its_own_subjects_where_clusters_span_groups():
+    _, series = cohort(1, 24, 8)
+    group, none = series.subject % 2, np.full((6, 8), -1)
+    households = replace(series, design=replace(series.design, cluster=series.subject // 2))
+    (_, apart), (_, paired) = (
+        direct(model_matrix(one, "b", ["a"]), SOURCES, TARGETS, none, group, 2)
+        for one in (series, households)
+    )
+    # Each household has one subject of each group, so nothing changes.
+    for name, values in apart.items():
+        assert paired[name] == pytest.approx(values), name

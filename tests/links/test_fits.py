@@ -2,7 +2,6 @@
 
 from functools import partial
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,6 @@ from metalica_grid.data.series import Series
 from metalica_grid.data.swaps import donor_rows
 from metalica_grid.data.trends import detrended
 from metalica_grid.links.adjust.adjusted import Adjusted, adjustments
-from metalica_grid.links.fit import tiles
 from metalica_grid.links.fit.association import together
 from metalica_grid.links.fit.blocks import fitted
 from metalica_grid.links.fit.direct import direct
@@ -309,9 +307,8 @@ def test_fits_equal_least_squares_with_each_subject_left_out(seed):
     parents = np.full((6, 8), -1)
     parents[3, :2], parents[4, 0], parents[1, 0] = (0, 2), 1, 6 + 5
     sources, targets = np.divmod(rng.permutation(9), 3) + np.array([[0], [3]])
-    with mock.patch.multiple(tiles, _SIDE=2, _BAND=1):
-        plain = together(design, sources, targets)
-        given_parents, _ = direct(design, sources, targets, parents, np.zeros(len(table), int), 0)
+    plain = together(design, sources, targets)
+    given_parents, _ = direct(design, sources, targets, parents, np.zeros(len(table), int), 0)
     subject = np.append(design.unit, np.arange(len(design.subjects)))
     for at, (source, target) in enumerate(zip(sources, targets, strict=True)):
         weighted = design.table * np.append(np.ones(len(table)), design.weights(targets)[at])

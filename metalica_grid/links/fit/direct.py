@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Ints, renumbered
-from metalica_grid.links.fit.kernels.controls import source_columns, target_columns
-from metalica_grid.links.fit.kernels.fits import direct_fits
-from metalica_grid.links.fit.matrix import ModelMatrix, named
-from metalica_grid.links.fit.tiles import tiles
+from metalica_grid.core.arrays import Arrays, Ints
+from metalica_grid.links.fit.bands import fit_links, named
+from metalica_grid.links.fit.kernels.fits import Groups
+from metalica_grid.links.fit.matrix import ModelMatrix
+from metalica_grid.stats.clustered import FIGURES
 
 _BY_GROUP = ("slope", "error", "model_error", "n_effective", "units", "scale")
 
@@ -18,20 +18,21 @@ def direct(
 
     Each of the `groups` also gets a fit of its own, within subjects alone.
     """
-    links, room = matrix.links(sources, targets), matrix.room()
-    by_group, accounts = np.empty((groups, *links.fits.shape)), np.empty((3, len(sources)))
-    of_subjects = group[matrix.visits[matrix.starts[matrix.first_units]]].astype(int)
-    for rows in tiles(sources, targets):
-        starts, ends = (renumbered(own[rows])[0] for own in (sources, targets))
-        controls = target_columns(ends, np.full(len(ends), -1), parents)
-        left = np.append(starts, source_columns(starts, parents))
-        tile = matrix.tile(left, np.append(ends, controls[controls >= 0]))
-        direct_fits(
-            tile, links, rows, parents, of_subjects, room, by_group if groups else None, accounts
-        )
-    chosen = np.any([own[targets] == sources for own in parents.T], axis=0)
-    culprits = accounts[1:].astype(np.int32) % matrix.variables
-    fits = named(links.fits) | {"chosen": chosen, "explained": accounts[0]}
-    fits |= {"raised_by": culprits[0], "lowered_by": culprits[1]}
-    within_groups = named(by_group.transpose(1, 2, 0))
-    return fits, {name: within_groups[name].copy() for name in _BY_GROUP if groups}
+    compared = _groups(matrix, group, groups, len(sources)) if groups else None
+    fits = fit_links(matrix, sources, targets, parents, compared)
+    fits["chosen"] = np.any([own[targets] == sources for own in parents.T], axis=0)
+    for name in ("raised_by", "lowered_by"):
+        fits[name] = fits[name].astype(np.int32) % matrix.variables
+    if compared is None:
+        return fits, {}
+    within_groups = named(compared.fits.transpose(1, 2, 0))
+    return fits, {name: within_groups[name].copy() for name in _BY_GROUP}
+
+
+def _groups(matrix: ModelMatrix, group: Ints, groups: int, links: int) -> Groups:
+    subject = matrix.units.subject
+    own = group[matrix.visits[matrix.starts[matrix.first_units]]].astype(int)[subject]
+    cluster, clusters = matrix.cluster[subject], np.arange(matrix.cluster.max() + 1)
+    of_groups = [np.bincount(cluster, matrix.sizes * (own == one)) for one in range(groups)]
+    sizes = np.array(of_groups, dtype=float)
+    return Groups(own, cluster, sizes, clusters, np.empty((groups, len(FIGURES), links)))

@@ -8,17 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
-from metalica_grid.core.lanes import FEW_LANES, LANES, aligned
+from metalica_grid.core.arrays import Floats, Ints
 from metalica_grid.data.layers import Role
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import independent_clusters, stretches
 from metalica_grid.data.trends import less_level
 from metalica_grid.links.fit.feedback import instruments_for
-from metalica_grid.links.fit.kernels.fits import FitRoom, LinkBatch
 from metalica_grid.links.fit.kernels.levels import centre
-from metalica_grid.links.fit.kernels.rows import Tile
-from metalica_grid.stats.clustered import FIGURES, Units
+from metalica_grid.stats.clustered import Units
 
 
 class Factors(NamedTuple):
@@ -58,8 +55,12 @@ class ModelMatrix:
         return self.instruments is not self.table
 
     @cached_property
+    def bounds(self) -> Ints:
+        return np.append(self.starts, len(self.visits))
+
+    @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.visits))
+        return np.diff(self.bounds)
 
     @cached_property
     def unit(self) -> Ints:
@@ -82,75 +83,14 @@ class ModelMatrix:
         return np.sqrt(np.divide(noise, total, out=np.ones(total.shape), where=noise > 0))
 
     @cached_property
-    def _longest_first(self) -> Ints:
-        return np.argsort(-self.sizes, kind="stable")
-
-    @cached_property
     def units(self) -> Units:
-        sizes, subject = self.sizes[self._longest_first], self._longest_first
-        bounds = np.append(0, np.cumsum(sizes[::FEW_LANES]))
-        subject = np.searchsorted(self.first_units, subject, "right") - 1
-        stretch, cluster = self._longest_first - self.first_units[subject], self.cluster[subject]
-        _, first, pool = np.unique(
-            cluster * len(sizes) + stretch, return_index=True, return_inverse=True
-        )
-        head = first[pool] if len(first) < len(sizes) else first[:0]
-        with np.errstate(divide="ignore"):
-            inflation = np.nan_to_num(
-                1 / (1 - self.spent).clip(0), posinf=1e12
-            )  # which leaves no test
-        return Units(
-            bounds, sizes.astype(float), subject, len(self.subjects), cluster, head, inflation
-        )
-
-    @cached_property
-    def _interleaving(self) -> Ints:
-        """The row that each place takes, or -1."""
-        order, units = self._longest_first, self.units
-        length = FEW_LANES * (units.bounds[-1] + len(units.bounds) - 1)
-        places = np.full(length + -length % LANES, -1)
-        block, lane = np.divmod(np.argsort(order)[self.unit], FEW_LANES)
-        rows = np.arange(len(self.visits))
-        places[FEW_LANES * (units.bounds[block] + rows - self.starts[self.unit]) + lane] = rows
-        levels = FEW_LANES * units.bounds[-1] + np.argsort(order)[self.first_units]
-        places[levels] = len(rows) + np.arange(len(levels))
-        return places
-
-    @cached_property
-    def interleaved(self) -> tuple[Floats, Floats]:
-        """The table and any instruments, with their rows in the order of the `units`."""
-        table = _in_order(self.table, self._interleaving)
-        if not self.is_lagged:
-            return table, table[:0]
-        return table, _in_order(self.instruments, self._interleaving)
-
-    def tile(self, left: Ints, right: Ints) -> Tile:
-        """Multiply two sets of columns. Few products within one set are ever needed."""
-        side = np.zeros(len(self.table), dtype=int)
-        side[left] += 1
-        side[right] += 2
-        used = np.concatenate([np.flatnonzero(side == code) for code in (1, 3, 2)])
-        first, second = slice((side & 1).sum()), slice((side == 1).sum(), None)
-        place, within = np.full(len(side), -1), np.full((len(used), len(used)), np.nan)
-        place[used], visits = np.arange(len(used)), len(self.visits)
-        table = probes = self.table[used, :visits]
-        if self.is_lagged:
-            probes = self.instruments[used, :visits]
-        within[first, second] = products = probes[first] @ table[second].T
-        within[second, first] = probes[second] @ table[first].T if self.is_lagged else products.T
-        return Tile(*self.interleaved, self.units.bounds[-1], within, place)
-
-    def room(self) -> FitRoom:
-        return FitRoom.of(self.units, len(self._interleaving))
-
-    def links(self, sources: Ints, targets: Ints) -> LinkBatch:
-        """Give the kernels' view of some links, with room for their figures."""
-        units, distinct = len(self.starts), renumbered(targets)[0]
-        weight = np.zeros((self.variables, units + -units % FEW_LANES))
-        weight[distinct, :units] = self.weights(distinct)[:, self.units.subject]
-        return LinkBatch(
-            sources, targets, weight, self.units, np.empty((len(FIGURES), len(sources)))
-        )
+        each = np.arange(len(self.starts))
+        subject = np.searchsorted(self.first_units, each, "right") - 1
+        together = self.cluster[subject] * len(each) + each - self.first_units[subject]
+        _, first, pool = np.unique(together, return_index=True, return_inverse=True)
+        with np.errstate(divide="ignore"):  # a freedom that is all used up leaves no test
+            inflation = np.nan_to_num(1 / (1 - self.spent).clip(0), posinf=1e12)
+        return Units(self.sizes.astype(float), subject, len(self.subjects), first[pool], inflation)
 
     def given(self, factors: Factors, series: Series, layer: str) -> Self:
         """Take the hidden factors out of every column.
@@ -178,25 +118,12 @@ class ModelMatrix:
         return replace(self, table=table, instruments=instruments, spent=spent)
 
 
-def _in_order(table: Floats, rows: Ints) -> Floats:
-    ordered = aligned(len(table), len(rows), np.float64)
-    table.take(rows, axis=1, out=ordered, mode="wrap")
-    ordered *= rows >= 0
-    return ordered
-
-
 def orthonormal(columns: Floats) -> Floats:
     """Give directions that span some `[column, row]`."""
     if not columns.size:
         return columns
     directions, sizes, _ = np.linalg.svd(columns.T, full_matrices=False)
     return np.asarray(directions.T[sizes > 1e-9 * sizes.max()])
-
-
-def named(fits: Floats) -> Arrays:
-    """Name the figures on the first axis of a kernel's answer."""
-    found = dict(zip(FIGURES, fits, strict=True))
-    return found | {name: found[name].astype(np.int32) for name in ("units", "subjects")}
 
 
 def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:

@@ -103,9 +103,10 @@ def _chosen(
     needed, waiting, filled = targets, np.flatnonzero(offered.any(axis=1)).tolist(), 0
     place = np.full(len(matrix.table), -1)
     within = np.empty((min(2 * (len(targets) + len(sources)), len(place)), len(sources)))
-    bounds = np.append(matrix.starts, len(matrix.visits))
     room = SearchRoom.of(matrix.table.shape[1], len(sources))
-    search = Search(matrix.table, bounds, matrix.first_units, sources, within, place, levels, room)
+    search = Search(
+        matrix.table, matrix.bounds, matrix.first_units, sources, within, place, levels, room
+    )
 
     def is_settled(at: int) -> bool:
         own = targets[at], offered[at], weights[at], sizes[at], of_levels[at]

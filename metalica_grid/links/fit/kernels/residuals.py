@@ -1,44 +1,62 @@
-"""The weights that take one link's own controls out of its two ends."""
-
-import numpy as np
+"""The slopes that take a link's own controls out of its two ends, for FEW_LANES links at once."""
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.jit import lean_summing_kernel
+from metalica_grid.core.jit import lean_kernel
+from metalica_grid.core.lanes import distance, load_few, store, where
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
+from metalica_grid.links.fit.kernels.controls import MOST_SLOTS
+
+_DIAGONAL = MOST_SLOTS + 1
 
 
-@lean_summing_kernel
-def mixtures(moments: Floats, size: int, weights: Floats, shares: Floats) -> None:
-    """Weigh some columns so that the last two lose the others. If nothing is left, all are 0.
+@lean_kernel
+def sweep_controls(
+    moments: Floats, columns: Floats, size: int, source: int, slopes: Floats, accounts: Floats
+) -> None:
+    """Sweep every slot but the two ends out of `moments[instrument, column]` (Goodnight 1979).
 
-    `moments[instrument, column]` is used up. `weights` gets rows for the source's instrument, the
-    source and the target. `shares` gets how much of the plain slope each control accounts for
-    (Gelbach 2016).
+    `slopes[slot]` gets those of the source, the target and the source's instrument. In the target's
+    own slot, it gets 1, or 0 if nothing is left of an end. `accounts` gets how much of the plain
+    slope the controls account for (Gelbach 2016), and the columns that raise and lower it most.
     """
-    source, target = size - 2, size - 1
-    for one in range(size):
-        weights[0, one] = COLLINEAR * abs(moments[one, one])
-        shares[one] = moments[source, one] / moments[source, source]
-    for at in range(source):
-        if abs(moments[at, at]) <= weights[0, at]:
-            moments[at, at] = np.inf  # it repeats earlier controls, and gets no weight
-        for row in range(at + 1, size):
-            times = moments[row, at] / moments[at, at]
-            for column in range(at + 1, size):
-                moments[row, column] -= times * moments[at, column]
-    no_source = moments[source, source] <= weights[0, source]
-    if no_source or abs(moments[target, target]) <= weights[0, target]:
-        for at in range(size):
-            weights[0, at] = weights[1, at] = weights[2, at] = shares[at] = 0.0
-        return
-    for at in range(source - 1, -1, -1):
-        z, x, y = moments[source, at], moments[at, source], moments[at, target]
-        for later in range(at + 1, source):
-            z += moments[later, at] * weights[0, later]
-            x += moments[at, later] * weights[1, later]
-            y += moments[at, later] * weights[2, later]
-        scale = -1 / moments[at, at]
-        weights[0, at], weights[1, at], weights[2, at] = z * scale, x * scale, y * scale
-        shares[at] *= -weights[2, at]
-    for end in range(3):
-        weights[end, source], weights[end, target] = end < 2, end == 2
+    whole = load_few(moments, source * _DIAGONAL)
+    zero = whole * 0.0
+    for slot in range(size):  # until they have their slopes
+        store(slopes, 3 * slot, distance(load_few(moments, slot * _DIAGONAL), zero) * COLLINEAR)
+        store(slopes, 3 * slot + 1, load_few(moments, source * MOST_SLOTS + slot) / whole)
+    for slot in range(1, size):
+        if slot == source:
+            continue
+        # One that repeats an end or earlier controls gets no slope.
+        pivot, column = load_few(moments, slot * _DIAGONAL), load_few(columns, slot)
+        counts = (column != load_few(columns, 0)) * (column != load_few(columns, source))
+        counts = counts * (distance(pivot, zero) > load_few(slopes, 3 * slot))
+        inverse = where(counts, counts / pivot, zero)
+        for row in range(size):
+            times = load_few(moments, row * MOST_SLOTS + slot) * inverse
+            for other in range(size if row != slot else 0):
+                at = row * MOST_SLOTS + other
+                less = load_few(moments, at) - times * load_few(moments, slot * MOST_SLOTS + other)
+                store(moments, at, times if other == slot else less)
+        for other in range(slot * MOST_SLOTS, slot * MOST_SLOTS + size):
+            store(moments, other, load_few(moments, other) * inverse)
+    kept = load_few(moments, source * _DIAGONAL) > load_few(slopes, 3 * source)
+    kept = kept * (distance(load_few(moments, 0), zero) > load_few(slopes, 0))
+    store(slopes, 0, kept)
+    total = highest = lowest = zero
+    raising = lowering = load_few(columns, 1)
+    for slot in range(1, size):
+        of_target = load_few(moments, slot * MOST_SLOTS)
+        # A lagged association is given the target's own past too, which then accounts for nothing.
+        if slot != source and (slot > 1 or size - source > 1):
+            share = where(kept, load_few(slopes, 3 * slot + 1) * of_target, zero)
+            is_higher, is_lower = share > highest, lowest > share
+            total, column = total + share, load_few(columns, slot)
+            highest, raising = where(is_higher, share, highest), where(is_higher, column, raising)
+            lowest, lowering = where(is_lower, share, lowest), where(is_lower, column, lowering)
+        store(slopes, 3 * slot, load_few(moments, slot * MOST_SLOTS + source))
+        store(slopes, 3 * slot + 1, of_target)
+        store(slopes, 3 * slot + 2, load_few(moments, source * MOST_SLOTS + slot))
+    store(accounts, 0, total)
+    store(accounts, 1, raising)
+    store(accounts, 2, lowering)
