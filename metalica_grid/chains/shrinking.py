@@ -3,13 +3,11 @@
 import numpy as np
 from scipy.special import stdtr
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints
+from metalica_grid.core.arrays import Arrays, Floats, Ints, few_at_a_time
 from metalica_grid.links.adjust.adjusted import Adjusted
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 from metalica_grid.links.fit.matrix import ModelMatrix, model_matrix
 from metalica_grid.stats.clustered import jackknife_error, shift
-
-_CHAINS_AT_ONCE = 32
 
 
 def shrinking(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arrays:
@@ -32,7 +30,7 @@ def shrinking(adjusted: Adjusted, nodes: Ints, lags: Ints, sign: Floats) -> Arra
             continue
         matrix = plain.given(factors, series, end)
         chains = np.flatnonzero((shapes == shape).all(axis=1))
-        for own in np.split(chains, range(_CHAINS_AT_ONCE, len(chains), _CHAINS_AT_ONCE)):
+        for own in few_at_a_time(chains, 16):
             causes, target = steps * variables + nodes[own, :-1], nodes[own, -1]
             (alone, first), (given, second) = (
                 _fit(matrix, np.column_stack([variables + target, via, causes[:, 0], target]))

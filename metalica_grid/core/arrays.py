@@ -59,3 +59,8 @@ def renumbered(positions: Ints) -> tuple[Ints, Ints]:
     place = np.cumsum(seen) - 1
     place[-1] = -1
     return np.flatnonzero(seen[:-1]), place[positions]
+
+
+def few_at_a_time(positions: Ints, most: int = 64) -> list[Ints]:
+    """Split some variables, so that all the steps of their work stay in the processor's cache."""
+    return np.split(positions, range(most, len(positions), most))

@@ -13,6 +13,7 @@ from metalica_grid.links.adjust.composition import in_reference, less_sample_shi
 from metalica_grid.links.adjust.factors import ROUNDS, hidden_factors
 from metalica_grid.links.fit.matrix import Factors
 from metalica_grid.links.fit.parents import fit_parents
+from metalica_grid.links.fit.search import offer_to
 
 _CELLS = ("values", "sampled", "detected")
 # A parent that explains this share of the variance is no mere leak of a reference or a factor.
@@ -24,7 +25,9 @@ def adjustments(steady: Series, allowed: Bools) -> Arrays:
     steady = replace(steady, values=np.asfortranarray(steady.values))  # as model matrices read them
     marked, shifted = in_reference(steady, allowed), steady
     lasting = persistent(steady)
-    parents_of = partial(fit_parents, allowed=allowed, persistent=lasting)
+    members = {layer: np.flatnonzero(steady.layer == layer) for layer in steady.layers}
+    offers = {layer: offer_to(own, allowed, lasting) for layer, own in members.items()}
+    parents_of = partial(fit_parents, offers=offers)
     factors, loadings = Factors.none(steady), np.zeros((0, len(steady.layer)))
     seeking = len(set(steady.layer[steady.variables.learned])) > 1
     for turn in range(ROUNDS) if seeking or marked.any() else ():

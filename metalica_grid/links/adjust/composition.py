@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools, Floats
+from metalica_grid.core.arrays import Bools, Floats, Ints, few_at_a_time
 from metalica_grid.data.layers import FEWEST_FEATURES
 from metalica_grid.data.series import Series
 
@@ -26,29 +26,41 @@ def less_sample_shifts(
     A taxon that raises several genes raises their reference too, and so seems to lower the rest.
     Also returns what is left of the new values.
     """
-    values, left = shifted.values.copy(order="K"), left.copy(order="K")
+    values, left = shifted.values.copy(order="F"), left.copy(order="F")
     for layer in steady.layers:
-        # Whole columns are far quicker to copy. A visit that lacks the layer stays NaN.
-        own, sampled = steady.layer == layer, steady.has(layer)
-        if (usable := marked[:, own]).any():
-            before, original = left[:, own], steady.values[:, own]
-            whole = before + original - values[:, own]
+        if marked[:, (own := np.flatnonzero(steady.layer == layer))].any():
             counted = persistent[own]  # noise need not share the shift
             counted |= counted.sum() < FEWEST_FEATURES
-            shifts = _mean_of_others(whole, usable, _precision(before, sampled, counted))
-            values[:, own], left[:, own] = original - shifts, whole - shifts
+            precision = np.zeros(len(steady.layer))
+            precision[own] = _precision(left, own, steady.has(layer), counted)
+            _shift(steady.values.T, values.T, left.T, marked.T, own, precision)
     return replace(steady, values=values), left
 
 
-def _precision(residuals: Floats, sampled: Bools, counted: Bools) -> Floats:
+def _precision(residuals: Floats, own: Ints, sampled: Bools, counted: Bools) -> Floats:
     """Add the usual variance to each, so that no one feature becomes the reference."""
-    spread = residuals.var(axis=0, where=sampled[:, None]) * counted
+    parts = (residuals.T[some].compress(sampled, axis=1) for some in few_at_a_time(own))
+    spread = np.concatenate([part.var(axis=1) for part in parts]) * counted
     return np.asarray(counted / (spread + (np.median(spread[spread > 0]) if spread.any() else 1.0)))
 
 
-def _mean_of_others(values: Floats, marked: Bools, precision: Floats) -> Floats:
-    """Leave each feature out, or a parent chosen by chance would look the stronger for it."""
-    weights = marked * precision
-    usable = marked & ((weights > 0).sum(axis=1, keepdims=True) >= FEWEST_FEATURES)
-    total, weight = (one.sum(axis=1, keepdims=True) - one for one in (weights * values, weights))
-    return np.asarray(total / np.where(usable, weight, np.inf))
+def _shift(
+    original: Floats, values: Floats, left: Floats, marked: Bools, own: Ints, precision: Floats
+) -> None:
+    """Renew one layer's `values` and `left`, which are `[variable, visit]`.
+
+    Each feature is left out of its own reference, or a parent chosen by chance would look the
+    stronger for it. A visit that lacks the layer stays NaN.
+    """
+    total, weight, count = np.zeros((3, original.shape[1]))
+    for some in few_at_a_time(own, 32):
+        left[some] = whole = left[some] + original[some] - values[some]
+        weights = marked[some] * precision[some, None]
+        total += (weights * whole).sum(axis=0)
+        weight += weights.sum(axis=0)
+        count += (weights > 0).sum(axis=0)
+    for some in few_at_a_time(own, 32):
+        whole, weights = left[some], marked[some] * precision[some, None]
+        usable = marked[some] & (count >= FEWEST_FEATURES)
+        shifts = (total - weights * whole) / np.where(usable, weight - weights, np.inf)
+        values[some], left[some] = original[some] - shifts, whole - shifts

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints, renumbered
+from metalica_grid.core.arrays import Arrays, Floats, Ints, few_at_a_time, renumbered
 from metalica_grid.core.lanes import FEW_LANES, aligned
 from metalica_grid.links.fit.kernels.controls import source_columns, target_columns
 from metalica_grid.links.fit.kernels.fits import ACCOUNTS, FitRoom, Groups, fit_band
@@ -66,7 +66,7 @@ def _bands(columns: Ints) -> Iterator[tuple[Ints, Ints]]:
         np.argsort(counts, kind="stable"),
         np.where(columns < 0, columns[:, :1], columns),
     )
-    for some in np.split(order, range(FEW_LANES, len(order), FEW_LANES)):
+    for some in few_at_a_time(order, FEW_LANES):
         yield some, filled[np.resize(some, FEW_LANES), : counts[some[-1]]]
 
 

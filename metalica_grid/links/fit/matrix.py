@@ -14,7 +14,7 @@ from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import independent_clusters, stretches
 from metalica_grid.data.trends import less_level
 from metalica_grid.links.fit.feedback import instruments_for
-from metalica_grid.links.fit.kernels.levels import centre
+from metalica_grid.links.fit.kernels.levels import centre, centre_pasts
 from metalica_grid.stats.clustered import Units
 
 
@@ -109,7 +109,8 @@ class ModelMatrix:
         directions = block_diag(*(orthonormal(basis.T) for basis in bases))
 
         def cleaned(table: Floats) -> Floats:
-            return np.asarray(table - (table @ directions.T) @ directions)
+            made = (table @ directions.T) @ directions
+            return np.asarray(np.subtract(table, made, out=made))
 
         table = cleaned(self.table)
         instruments = cleaned(self.instruments) if self.is_lagged else table
@@ -128,10 +129,9 @@ def orthonormal(columns: Floats) -> Floats:
 
 def centred(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
     """Split `[column, row]` into what is left within units, and their means."""
-    rows, left = np.arange(table.shape[1]), np.empty(table.shape)
-    means = np.empty((len(table), len(starts)))
-    columns, even = np.arange(len(table)), np.ones(len(rows))
-    centre(np.ascontiguousarray(table), columns, rows, even, starts, left, means)
+    left, means = np.empty(table.shape), np.empty((len(table), len(starts)))
+    rows, bounds = np.arange(table.shape[1]), np.append(starts, table.shape[1])
+    centre(np.ascontiguousarray(table), rows, bounds, left, means)
     return left, means
 
 
@@ -152,22 +152,24 @@ def model_matrix(
     if not len(visits := np.flatnonzero(np.all(needed, axis=0))):
         return None
     values, variables = np.ascontiguousarray(series.values.T), len(series.layer)
-    changes, _ = centred(values, np.unique(series.subject, return_index=True)[1])
+    begins = np.unique(series.subject, return_index=True)[1]
     clusters = independent_clusters(series)
     unit = stretches(series, visits, clusters)
     starts = np.unique(unit, return_index=True)[1]
     subjects, first_rows = np.unique(series.subject[visits], return_index=True)
-    table = instruments = np.zeros((2 * variables, len(visits) + len(subjects)))
-    means, even = np.empty((variables, len(starts))), np.ones(len(visits))
+    table = instruments = np.empty((2 * variables, len(visits) + len(subjects)))
+    table[:, len(visits) :], means = 0, np.empty((variables, len(starts)))
+    bounds, whole = np.append(starts, len(visits)), np.append(begins, len(series.subject))
+    pasts, room = table[variables:], np.empty((2, len(series.subject)))
     for layer, (visit, weight) in past.items():
         # A lacking past must take no part in the level, or two visits would predict each other.
         own = np.flatnonzero(series.layer == layer)
-        centre(changes, own, visit[visits], weight[visits], starts, table[variables:], means)
-    centre(values, np.arange(variables), visits, even, starts, table, means)
+        centre_pasts(values, own, whole, visit[visits], weight[visits], bounds, pasts, room)
+    centre(values, visits, bounds, table, means)
     if lagged:
         instruments = table.copy()
         instruments[variables:, : len(visits)] = instruments_for(
-            series, changes, target, visits, unit, fed_back=fed_back
+            series, centred(values, begins)[0], target, visits, unit, fed_back=fed_back
         )
     else:
         if len(starts) > len(subjects):

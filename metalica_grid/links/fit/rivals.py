@@ -6,7 +6,7 @@ from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, joined
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 from metalica_grid.links.fit.kernels.controls import target_columns
 from metalica_grid.links.fit.matrix import ModelMatrix, orthonormal
-from metalica_grid.links.fit.parents import offered_to
+from metalica_grid.links.fit.search import offered_to
 
 _LEAST_RIVALRY = 0.5  # the correlation from which one source is taken for another's rival
 _PARENTS_AT_ONCE = 64

@@ -18,9 +18,3 @@ def dot(first: Floats, second: Floats) -> float:
 def add(values: Floats, times: float, other: Floats) -> None:
     for row in range(len(values)):
         values[row] += times * other[row]
-
-
-@lean_summing_kernel
-def scale(values: Floats, times: float) -> None:
-    for row in range(len(values)):
-        values[row] *= times

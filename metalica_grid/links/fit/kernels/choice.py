@@ -1,159 +1,138 @@
-"""The forward search for one variable's parents."""
+"""The forward search for some variables' parents, a step at a time.
 
-from typing import NamedTuple, Self
+Rough products with all sources rule most of them out. The rest are judged from their own rows, so
+that rounding in those products never decides.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.jit import lean_kernel, lean_summing_kernel
-from metalica_grid.links.fit.kernels.algebra import COLLINEAR, add, dot, scale
-from metalica_grid.links.fit.kernels.controls import MOST_PARENTS
+from metalica_grid.core.jit import lean_summing_kernel
+from metalica_grid.links.fit.kernels.algebra import COLLINEAR, add, dot
+
+Rough = NDArray[np.float32]
 
 
-class SearchRoom(NamedTuple):
-    """What one target's search works in."""
-
-    basis: Floats  # (direction, row): orthonormal, and spanning what is given
-    along: Floats  # (direction, source): their products
-    residual: Floats  # (row,)
-    apart: Floats  # (row,): a candidate, less the basis
-    fits: Floats  # (source,): products with the residual
-    left: Floats  # (source,): squares, less the basis
-    gain: Floats
-    candidates: Ints
-
-    @classmethod
-    def of(cls, rows: int, sources: int) -> Self:
-        most = 2 * MOST_PARENTS + 1
-        return cls(
-            basis=np.empty((most, rows)),
-            along=np.empty((most, sources)),
-            residual=np.empty(rows),
-            apart=np.empty(rows),
-            fits=np.empty(sources),
-            left=np.empty(sources),
-            gain=np.empty(sources),
-            candidates=np.empty(sources, dtype=int),
-        )
-
-
-class Search(NamedTuple):
+class Sources(NamedTuple):
     """What the targets of one layer share."""
 
     table: Floats  # a model matrix's
     bounds: Ints  # of its units' rows
     first_units: Ints
-    sources: Ints  # the columns that are offered to any target
-    within: Floats  # (column, source): products over the visits
-    place: Ints  # of each column in `within`, or -1
-    levels: Floats  # (source, subject)
-    room: SearchRoom
+    columns: Ints  # that are offered to any target
+    lasting: Bools  # of each of those
+
+
+class Searches(NamedTuple):
+    """How far some targets have got. Rough figures are of sources that have a length of 1."""
+
+    offered: Bools  # (target, source)
+    bars: Floats  # (target, 2): for sources that are not lasting, and those that are
+    weights: Floats  # (target, row)
+    residual: Floats  # (target, row), of a target that had a length of 1
+    basis: Floats  # (target, direction, row): orthonormal, and spanning what is given
+    known: Ints  # (target,): its directions
+    fits: Rough  # (target, source): products with the residual
+    left: Rough  # (target, source): squares, less the basis
+
+
+class Probes(NamedTuple):
+    """The directions that a step has added, whose products with the sources are needed."""
+
+    rows: Rough  # (probe, row), weighted once more since the sources are not
+    target: Ints
+    explained: Floats
+
+
+@lean_summing_kernel
+def extend(table: Floats, searches: Searches, given: Ints, probes: Probes) -> int:
+    """Give each target a column, unless that is -1, with its past. Count the probes."""
+    count = 0
+    for target in range(len(given)):
+        basis, residual = searches.basis[target], searches.residual[target]
+        weights = searches.weights[target]
+        for column in range(
+            given[target], len(table) if given[target] >= 0 else -1, len(table) // 2
+        ):
+            new = basis[searches.known[target]]
+            size = _apart(table[column], weights, basis[: searches.known[target]], new)
+            if size:
+                for row in range(len(new)):
+                    new[row] *= 1 / np.sqrt(size)
+                    probes.rows[count, row] = new[row] * weights[row]
+                probes.target[count], probes.explained[count] = target, dot(residual, new)
+                add(residual, -probes.explained[count], new)
+                searches.known[target] += 1
+                count += 1
+    return count
 
 
 @lean_summing_kernel
 def choose(
-    search: Search,
-    target: int,
-    offered: Bools,
-    weight: Floats,
-    sizes: Floats,
-    of_levels: Floats,
-    bars: Floats,
-    least: float,
-    chosen: Ints,
-) -> bool:
-    """Add to the `chosen` the best predictor on which the units agree, while there is one.
+    sources: Sources, searches: Searches, probes: Probes, along: Rough, least: float, given: Ints
+) -> None:
+    """Replace each column that was `given` by the next parent, or by -1 if there is none.
 
-    Their scores must pass its bar, and it must explain the share `least` of what is left. `sizes`
-    are the sources' weighted squares, and `of_levels` their levels' products with the target's.
-    Returns False if the search must wait for the last parent's products.
+    That is the best predictor on which the units agree. Their scores must pass its bar, and it must
+    explain the share `least` of what is left. `along` has the products of probes and sources.
     """
-    sources, variables, rows = search.sources, len(search.table) // 2, search.table.shape[1]
-    known, last = 0, variables + target
-    # Products with the sources come from their moments, so that their rows are seldom read.
-    basis, along, residual, apart, fits, left, gain, candidates = search.room
-    for at in range(len(sources)):
-        fits[at], left[at] = of_levels[at], sizes[at]
-    _rows(search, target, weight, residual)
-    add(fits, 1.0, search.within[search.place[target]])
-    total = dot(residual, residual)
-    for step in range(MOST_PARENTS):
-        if search.place[last] < 0:
-            return False
-        for column in range(last, 2 * variables, variables):  # and its past, if it acts at once
-            new, products = basis[known], along[known]
-            _rows(search, column, weight, new)
-            _moments(search, column, weight, products)
-            whole = dot(new, new)
-            for earlier in range(known):
-                shared = dot(basis[earlier], new)
-                add(new, -shared, basis[earlier])
-                add(products, -shared, along[earlier])
-            size = dot(new, new)
-            if size > COLLINEAR * whole:
-                scale(new, size**-0.5)
-                scale(products, size**-0.5)
-                explained, known = dot(residual, new), known + 1
-                add(residual, -explained, new)
-                for at, product in enumerate(products):
-                    fits[at], left[at] = fits[at] - explained * product, left[at] - product**2
-        if chosen[step] >= 0:
-            last = int(chosen[step])
+    for probe in range(len(along)):
+        fits, left = searches.fits[probes.target[probe]], searches.left[probes.target[probe]]
+        for at in range(len(fits)):
+            fits[at] -= probes.explained[probe] * along[probe, at]
+            left[at] -= along[probe, at] * along[probe, at]
+    for target in range(len(given)):
+        if given[target] < 0:
             continue
+        fits, left, bars = searches.fits[target], searches.left[target], searches.bars[target]
+        residual, known = searches.residual[target], searches.known[target]
+        basis, apart = searches.basis[target, :known], searches.basis[target, known]
+        rows, unexplained = len(residual), dot(residual, residual)
+        slack = 2 * (known + 1) * (rows + 8) * 2.0**-24  # the most that rounding can move either
         # Below half of the bar in plain least squares, subjects will hardly agree.
-        unexplained, count = dot(residual, residual), 0
-        for at in range(len(sources)):
-            floor = max(least, bars[at] / 2 / rows) * unexplained + COLLINEAR * total
-            own = fits[at] ** 2 / left[at]
-            promising = offered[at] & (left[at] > COLLINEAR * sizes[at]) & (own > floor)
+        fleeting = max(least, bars[0] / 2 / rows) * unexplained + COLLINEAR
+        lasting = max(least, bars[1] / 2 / rows) * unexplained + COLLINEAR
+        given[target], best = -1, 0.0
+        for at in range(len(fits) if unexplained > COLLINEAR else 0):
+            floor, most = (
+                max(lasting if sources.lasting[at] else fleeting, best),
+                abs(fits[at]) + slack,
+            )
+            if most * most < floor * (left[at] - slack) or not searches.offered[target, at]:
+                continue
+            size = _apart(
+                sources.table[sources.columns[at]], searches.weights[target], basis, apart
+            )
             # Of two equal columns the first wins, whatever the rounding.
-            gain[at] = np.rint(1e12 * own / total) if promising else 0.0
-            candidates[count] = at
-            count += gain[at] > 0
-        for _ in range(count):
-            best = candidates[0]
-            for other in candidates[:count]:
-                best = other if gain[other] > gain[best] else best
-            gain[best] = 0
-            _rows(search, sources[best], weight, apart)
-            for earlier in range(known):
-                add(apart, -along[earlier, best], basis[earlier])
-            if _agreed(apart, residual, search.bounds, search.first_units, bars[best]):
-                chosen[step] = last = int(sources[best])
-                break
-        if chosen[step] < 0:
-            break
-    return True
+            gain = np.rint(1e12 * dot(apart, residual) ** 2 / size) / 1e12 if size else 0.0
+            bar = bars[int(sources.lasting[at])]
+            if gain > floor and _agreed(apart, residual, sources.bounds, sources.first_units, bar):
+                given[target], best = sources.columns[at], gain
 
 
-@lean_kernel
-def _rows(search: Search, column: int, weight: Floats, out: Floats) -> None:
-    for row, value in enumerate(search.table[column]):
-        out[row] = value
-    for subject, worth in enumerate(weight):
-        out[search.bounds[-1] + subject] *= worth
+@lean_summing_kernel
+def _apart(column: Floats, weights: Floats, basis: Floats, out: Floats) -> float:
+    """Weigh a column and take the basis out. Give its squares, or 0 if the basis spans it."""
+    for row in range(len(out)):
+        out[row] = column[row] * weights[row]
+    whole = dot(out, out)
+    for direction in range(len(basis)):
+        add(out, -dot(basis[direction], out), basis[direction])
+    size = dot(out, out)
+    return size if size > COLLINEAR * whole else 0.0
 
 
-@lean_kernel
-def _moments(search: Search, column: int, weight: Floats, out: Floats) -> None:
-    for at, product in enumerate(search.within[search.place[column]]):
-        out[at] = product
-    if column < len(search.table) // 2:  # a past has no level
-        level = search.room.apart[: len(weight)]
-        for subject, worth in enumerate(weight):
-            level[subject] = search.table[column, search.bounds[-1] + subject] * worth * worth
-        for at in range(len(out)):
-            out[at] += dot(search.levels[at], level)
-
-
-@lean_kernel
+@lean_summing_kernel
 def _agreed(source: Floats, target: Floats, bounds: Ints, first_units: Ints, bar: float) -> bool:
     total = squares = 0.0
     subject = 0
     for unit in range(len(bounds) - 1):
-        score = dot(
-            source[bounds[unit] : bounds[unit + 1]], target[bounds[unit] : bounds[unit + 1]]
-        )
+        score = 0.0
+        for row in range(bounds[unit], bounds[unit + 1]):
+            score += source[row] * target[row]
         if subject < len(first_units) and first_units[subject] == unit:
             score += source[bounds[-1] + subject] * target[bounds[-1] + subject]
             subject += 1
