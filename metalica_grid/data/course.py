@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg import orth
 from scipy.special import betainc
 
-from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.arrays import Floats, Ints, few_at_a_time
 from metalica_grid.data.grades import LEVEL
 
 _AMPLE = 8  # visits for each knot of a fine course, if as many subjects are seen at once
@@ -43,12 +43,15 @@ def _move_in_step(values: Floats, clock: Floats, subject: Ints, knots: int) -> b
     later = np.flatnonzero(np.diff(subject) == 0) + 1
     if len(later) <= knots:
         return True
-    changes = np.nan_to_num(values[later] - values[later - 1])
-    changes -= changes.mean(axis=0)
-    basis = time_basis(clock[later], knots)
-    directions = orth(basis)
-    rank, whole = directions.shape[1], np.einsum("ij,ij->j", changes, changes)
-    left = (whole - ((directions.T @ changes) ** 2).sum(axis=0)).clip(0)
+    directions = orth(time_basis(clock[later], knots))
+    rank, (whole, explained) = directions.shape[1], np.empty((2, values.shape[1]))
+    for some in few_at_a_time(np.arange(values.shape[1])):
+        changes = np.diff(values.T[some]).take(later - 1, axis=1)
+        changes[np.isnan(changes)] = 0
+        changes -= changes.mean(axis=1, keepdims=True)
+        whole[some], along = np.vecdot(changes, changes), changes @ directions
+        explained[some] = np.vecdot(along, along)
+    left = (whole - explained).clip(0)
     shares = (left[whole > 0] / whole[whole > 0]).clip(max=1)
     p = betainc((len(later) - rank) / 2, (rank - 1) / 2, shares)
     return bool((np.sort(p) * len(p) <= LEVEL * np.arange(1, len(p) + 1)).any())

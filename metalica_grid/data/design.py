@@ -60,13 +60,13 @@ def runs(on: Bools, subject: Ints, time: Floats) -> Windows:
     return Windows(subject[first], time[first], time[last])
 
 
-def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Floats, int]:
+def remove_own_responses(values: Floats, phase: Floats, subject: Ints) -> int:
     """Remove how much more or less each subject responds to the events. Count the freedom used.
 
     Otherwise two taxa that one drug hits would be linked by the subjects that got more of it.
     `phase` is `[visit, event]`.
     """
-    values, spent = values.copy(), 0
+    spent = 0
     responses = np.hstack([is_during(phase), np.where(phase > 1, (_AFTER[-2] - phase).clip(0), 0)])
     for rows in np.split(np.arange(len(subject)), np.flatnonzero(np.diff(subject)) + 1):
         own = responses[rows] - responses[rows].mean(axis=0)
@@ -75,7 +75,7 @@ def less_own_responses(values: Floats, phase: Floats, subject: Ints) -> tuple[Fl
             weights, _, rank, _ = np.linalg.lstsq(own, changes)
             values[rows] -= responses[rows] @ weights  # from the subject's level too
             spent += int(rank)
-    return values, spent
+    return spent
 
 
 class Treatment(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools, Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints, few_at_a_time
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import all_stretches
 from metalica_grid.data.swaps import Swap
@@ -50,28 +50,29 @@ def learned_values(series: Series) -> Floats:
     """
     if series.ready:
         return series.values
-    # A feature that is flat in a subject stays so. Less a trend, all such would have one shape.
-    flat = subject_means(np.abs(less_level(series.values, series.subject)), series.subject) == 0
-    moving = replace(series, values=np.where(flat[series.subject], np.nan, series.values))
-    values, complete = detrended(moving).values, series.whole
-    levels = subject_means(values, series.subject)
-    levels[np.unique(series.subject[complete])] = _half_levels(
-        values[complete], series.subject[complete]
-    )
-    return np.where(series.sampled, without(values, levels[series.subject]), np.nan)
+    values, subject, complete = np.empty_like(series.values), series.subject, series.whole
+    parts = few_at_a_time(np.arange(len(series.layer)))
+    for some in parts:
+        # A feature that is flat in a subject stays so. Less a trend, all such would have one shape.
+        own = series.values[:, some]
+        flat = subject_means(np.abs(less_level(own, subject)), subject) == 0
+        values[:, some] = np.where(flat[subject], np.nan, own)
+    values = detrended(replace(series, values=values)).values
+    for some in parts:
+        levels = subject_means(own := np.ascontiguousarray(values[:, some]), subject)
+        levels[np.unique(subject[complete])] = _half_levels(own[complete], subject[complete])
+        values[:, some] = np.where(series.sampled[:, some], without(own, levels[subject]), np.nan)
+    return values
 
 
 def _half_levels(values: Floats, subject: Ints) -> Floats:
-    levels = np.empty((len(people := np.unique(subject)), values.shape[1]))
-    for at, who in enumerate(people):
-        own = values[subject == who]
-        half = len(own) // 2
-        levels[at] = own.mean(axis=0)
-        if half:
-            contrast = own[:half].mean(axis=0) - own[half:].mean(axis=0)
-            size = np.sqrt(half * (len(own) - half))
-            levels[at] += (-1) ** who * contrast * size / len(own)
-    return levels
+    people, starts, sizes = np.unique(subject, return_index=True, return_counts=True)
+    place, first = np.repeat(np.arange(len(people)), sizes), sizes // 2
+    is_first = np.arange(len(subject)) < (starts + first)[place]
+    contrast = np.where(is_first, 1 / first.clip(1)[place], -1 / (sizes - first)[place])
+    size = (-1.0) ** people * np.sqrt(first * (sizes - first))
+    # A mean of the values with these weights.
+    return subject_means(values * (1 + size[place] * contrast)[:, None], place)
 
 
 def panel_of(complete: Series, stretch: Ints | None = None) -> Panel:

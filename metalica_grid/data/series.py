@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from metalica_grid.core.arrays import Bools, Floats, Ints, Names
+from metalica_grid.core.arrays import Bools, Floats, Ints, Names, few_at_a_time
 from metalica_grid.core.errors import InputError
 from metalica_grid.core.schema import labels
 from metalica_grid.data.design import EVENTS, Design, Windows, phases
@@ -204,11 +204,15 @@ class Series:
         }
         return replace(self, subject=subject, subjects=self.subjects[kept], **arrays)
 
-    def borrowed(self, donors: Ints) -> Self:
-        """Take each `[visit, variable]` from the visit that `donors` names, or from none at -1."""
-        taken = {key: np.take_along_axis(getattr(self, key), donors, axis=0) for key in _BY_CELL}
-        blank = {"values": np.nan, "sampled": False, "detected": False}
-        arrays: Any = {key: np.where(donors < 0, blank[key], taken[key]) for key in blank}
+    def borrowed(self, donors: Ints, kind: Ints | int = 0) -> Self:
+        """Take each variable from its `kind` of `donors[visit, kind]`, or from none at -1."""
+        arrays: Any = {key: np.empty_like(getattr(self, key), order="F") for key in _BY_CELL}
+        for at, rows in enumerate(donors.T):
+            for own in few_at_a_time(np.flatnonzero(np.broadcast_to(kind, len(self.layer)) == at)):
+                for key, blank in zip(_BY_CELL, (np.nan, False, False), strict=True):
+                    taken = getattr(self, key).T[own].take(rows, axis=1)
+                    taken[:, rows < 0] = blank
+                    arrays[key].T[own] = taken
         return replace(self, **arrays)
 
     def step_of(self, layer: str) -> float:

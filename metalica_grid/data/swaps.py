@@ -33,7 +33,7 @@ class Swap(NamedTuple):
         measured = np.column_stack([series.has(layer) for layer in layers])
         moved = [layers.index(layer) if layer in layers else 0 for layer in series.layer]
         units = all_stretches(series) if units is None else units
-        return series.borrowed(donor_rows(units, measured, seed, number)[:, moved])
+        return series.borrowed(donor_rows(units, measured, seed, number), np.array(moved))
 
 
 class Shuffle(NamedTuple):
@@ -48,7 +48,7 @@ class Shuffle(NamedTuple):
         lots = np.random.default_rng([self.seed, _SHUFFLE_STREAM]).random(len(alike))
         rows = np.empty(len(alike), dtype=int)
         rows[np.argsort(alike, kind="stable")] = np.lexsort((lots, alike))
-        return series.borrowed(np.broadcast_to(rows[:, None], series.values.shape))
+        return series.borrowed(rows[:, None])
 
 
 class Half(NamedTuple):
@@ -71,7 +71,7 @@ class Half(NamedTuple):
 
     def of(self, series: Series) -> Series:
         rows = np.where(self.visits(series), np.arange(len(series.time)), -1)
-        return series.borrowed(np.broadcast_to(rows[:, None], series.values.shape))
+        return series.borrowed(rows[:, None])
 
 
 Cohort = Swap | Shuffle | Half

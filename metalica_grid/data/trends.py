@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from metalica_grid.core.arrays import Bools, Floats, Ints, patterns
+from metalica_grid.core.arrays import Floats, Ints, few_at_a_time, patterns
 from metalica_grid.data.course import knots_for, time_basis
-from metalica_grid.data.design import event_terms, less_own_responses
+from metalica_grid.data.design import event_terms, remove_own_responses
 from metalica_grid.data.series import Series
 
 _RANK = 1e-7  # terms that add less than this repeat the others
@@ -43,23 +43,26 @@ def detrended(series: Series) -> Series:
     values, spent = np.full_like(series.values, np.nan), {}
     for layer in series.layers:
         if (rows := series.has(layer)).any():
-            cells, terms = np.ix_(rows, series.layer == layer), _terms(series, layer, rows)
-            subject = series.subject[rows]
-            adjusted = _less_terms(series.values[cells], terms, subject)
-            values[cells], used = less_own_responses(adjusted, series.phases(layer), subject)
+            own, subject = np.flatnonzero(series.layer == layer), series.subject[rows]
+            adjusted = series.values.T[own].compress(rows, axis=1).T
+            terms = _terms(series, layer, adjusted)
+            _remove_terms(adjusted, terms, subject)
+            used = remove_own_responses(adjusted, series.phases(layer), subject)
+            for variable, column in zip(own, adjusted.T, strict=True):
+                values[rows, variable] = column
             within, between = _leverage(terms, subject)
             spent[layer] = within + used / max(len(subject) - len(set(subject)), 1), between
     return replace(series, values=values, spent=spent)
 
 
-def _terms(series: Series, layer: str, rows: Bools) -> Floats:
+def _terms(series: Series, layer: str, values: Floats) -> Floats:
+    rows = series.has(layer)
     covariates, subject = series.design.covariates[rows], series.subject[rows]
     if len(np.unique(cluster := series.design.cluster[rows])) == 2 < len(np.unique(subject)):
         covariates = np.column_stack([covariates, cluster])  # too few to be the units of evidence
     terms = [covariates, *map(event_terms, series.phases(layer).T)]
     if series.trend_degree:
         time, elapsed = series.time[rows], series.elapsed[rows]
-        values = series.values[np.ix_(rows, series.layer == layer)]
         for clock in (time, elapsed):
             unit = (clock[:, None] - clock.mean()) / (np.ptp(clock) or 1.0)
             terms.append(unit ** np.arange(1, series.trend_degree + 1))
@@ -70,8 +73,9 @@ def _terms(series: Series, layer: str, rows: Bools) -> Floats:
         # adds nothing if all began together.
         staggered = min(np.std(time - elapsed) / series.step_of(layer), 1)
         for group in (np.ones(len(time), dtype=bool), *groups):
+            own = values if group.all() else values[group]
             for clock, share in ((time, 1), (elapsed, staggered)):
-                knots = share and share * knots_for(values[group], clock[group], subject[group])
+                knots = share and share * knots_for(own, clock[group], subject[group])
                 basis = time_basis(clock[group], int(np.ceil(knots)))
                 terms.append(np.zeros((len(time), basis.shape[1])))
                 terms[-1][group] = basis
@@ -90,21 +94,20 @@ def _leverage(terms: Floats, subject: Ints) -> tuple[float, float]:
     return within.sum() / freedom[0], between.sum() / freedom[1]
 
 
-def _less_terms(values: Floats, terms: Floats, subject: Ints) -> Floats:
-    adjusted = values.copy()
+def _remove_terms(values: Floats, terms: Floats, subject: Ints) -> None:
     for rows, alike in patterns(np.isfinite(values)):
-        cells = np.ix_(np.flatnonzero(rows), alike)
-        given, wanted = (_stacked(one, subject[rows]) for one in (terms[rows], values[cells]))
-        adjusted[cells] -= terms[rows] @ (np.linalg.pinv(given, rtol=_RANK) @ wanted)
-    # What the terms explain in full must be constant, and not rounding noise.
-    noise = 1e-9 * np.fmax.reduce(np.abs(values))
-    overall = subject_means(adjusted, np.zeros_like(subject))
-    levels = subject_means(adjusted, subject)[subject]
-    levels = np.where(np.abs(levels - overall) >= noise, levels, overall)
-    return np.where(np.abs(adjusted - levels) >= noise, adjusted, levels)
+        inverse = np.linalg.pinv(_stacked(terms[rows], subject[rows]), rtol=_RANK)
+        for some in few_at_a_time(alike):
+            own = np.ascontiguousarray(values[:, some])
+            adjusted = own - terms @ (inverse @ _stacked(own[rows], subject[rows]))
+            # What the terms explain in full must be constant, and not rounding noise.
+            noise = 1e-9 * np.fmax.reduce(np.abs(own))
+            overall, levels = adjusted[rows].mean(axis=0), subject_means(adjusted, subject)
+            levels = np.where(np.abs(levels - overall) >= noise, levels, overall)[subject]
+            values[:, some] = np.where(np.abs(adjusted - levels) >= noise, adjusted, levels)
 
 
 def _stacked(table: Floats, subject: Ints) -> Floats:
     """A subject's level counts as one visit only, so that levels can hardly pose as a trend."""
-    levels = subject_means(table, subject)[np.unique(subject)]
-    return np.vstack([less_level(table, subject), levels - levels.mean(axis=0)])
+    levels = (means := subject_means(table, subject))[np.unique(subject)]
+    return np.vstack([without(table, means[subject]), levels - levels.mean(axis=0)])

@@ -124,7 +124,8 @@ def read_layer(
         _check_replicates(sheet, rows, index)
     twice = [f"{who} at {when:g}" for who, when in repeated]
     audit.name(name, twice, "repeated visits are averaged")
-    means = pd.DataFrame(values, index, copy=False).groupby(level=[0, 1]).mean()
+    means = pd.DataFrame(values, index, copy=False)
+    means = means.groupby(level=[0, 1]).mean() if twice else means.sort_index()
     visits = means.index, read.features, means.to_numpy()
     of_visit = pd.DataFrame({"load": load, "limit": limit}, index).groupby(level=[0, 1])
     return Layer(

@@ -46,7 +46,8 @@ def digest(*parts: Any) -> str:
         if isinstance(part, np.ndarray) and part.dtype == object:  # its bytes are only addresses
             part = part.tolist()
         if isinstance(part, np.ndarray):
-            hashed.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+            hashed.update(f"{part.dtype}{part.shape}".encode())
+            hashed.update(np.ravel(part).view(np.uint8).data)
         else:
             hashed.update(json.dumps(part, sort_keys=True, default=_within).encode())
     return hashed.hexdigest()[:32]

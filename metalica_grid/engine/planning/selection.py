@@ -1,13 +1,15 @@
 """Choosing the features that the networks hold, where a layer has too many."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from metalica_grid.core.arrays import Floats, Ints, Names
+from metalica_grid.core.arrays import Floats, Ints, Names, few_at_a_time
 from metalica_grid.core.audit import Audit
 from metalica_grid.data.constraints import Rule
 from metalica_grid.data.panel import Panel
@@ -16,6 +18,7 @@ from metalica_grid.links.fit.matrix import model_matrix
 from metalica_grid.study import Study
 
 _LOUDEST = 3.0  # standard deviations, so that two spikes which meet are no link
+_MOST_THREADS = 6  # each holds a cohort
 
 
 def network_variables(
@@ -40,8 +43,9 @@ def network_variables(
         # Any cohort has links within a layer, so those count only where there are no others.
         rules = {rule for rule in rules if rule.source != rule.target} or rules
         weighted = _weighted(series.complete())
-        each = [_strengths(cohort(weighted), series.layer, rules) for cohort in cohorts]
-        strength = np.max(each, axis=0)
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
+            each = threads.map(lambda one: _strengths(one(weighted), series.layer, rules), cohorts)
+            strength = np.max([*each], axis=0)
     for layer, table in crowded.items():
         own = np.flatnonzero(series.layer == layer)
         named = np.isin(series.names[own], [*table.keep, *(f"{layer}:{one}" for one in table.keep)])
@@ -60,13 +64,16 @@ def _strengths(panel: Panel, layer: Names, rules: set[Rule]) -> Floats:
     for source, target, lag in rules:
         starts, own = np.flatnonzero(layer == source), np.flatnonzero(layer == target)
         causes, effects = (past, news) if lag else (values, values)
-        products = np.abs(effects[own] @ causes[starts].T)
-        if source == target:
-            np.fill_diagonal(products, 0)
-        # A source counts only for the targets that it explains best, and not as a lookalike.
-        best = products.argmax(axis=1)
-        for side, these in zip(strength, (starts[best], own), strict=True):
-            np.maximum.at(side, these, products[np.arange(len(own)), best] / causes.shape[1] ** 0.5)
+        causes = causes[starts]
+        for some in few_at_a_time(own, 512):
+            products = np.abs(effects[some] @ causes.T)
+            if source == target:
+                products[some[:, None] == starts] = 0
+            # A source counts only for the targets that it explains best, and not as a lookalike.
+            best = products.argmax(axis=1)
+            deviates = products[np.arange(len(some)), best] / causes.shape[1] ** 0.5
+            for side, these in zip(strength, (starts[best], some), strict=True):
+                np.maximum.at(side, these, deviates)
     return strength
 
 
@@ -81,8 +88,12 @@ def _weighted(series: Series) -> Series:
 
 
 def _scaled(table: Floats) -> Floats:
-    for bound in (_LOUDEST, np.inf):
-        table = table - table.mean(axis=1, keepdims=True)
-        spread = np.sqrt(np.vecdot(table, table) / table.shape[1])[:, None]
-        table = (table / np.where(spread > 1e-6, spread, np.inf)).clip(-bound, bound)
-    return table
+    scaled = np.empty(table.shape, table.dtype)
+    for some in few_at_a_time(np.arange(len(table))):
+        own = table[some]
+        for bound in (_LOUDEST, np.inf):
+            own = own - own.mean(axis=1, keepdims=True)
+            spread = np.sqrt(np.vecdot(own, own) / own.shape[1])[:, None]
+            own = (own / np.where(spread > 1e-6, spread, np.inf)).clip(-bound, bound)
+        scaled[some] = own
+    return scaled
