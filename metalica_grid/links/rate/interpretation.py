@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from metalica_grid.core.arrays import Arrays, Floats, Ints, taken
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, taken
 from metalica_grid.data.grades import Basis, Grade, Reason
 from metalica_grid.links.arrays import LINK_ARRAYS
 from metalica_grid.links.fit.blocks import Fits
@@ -19,6 +19,7 @@ DETAILS = (
     *("within_slope", "within_error", "between_slope", "between_error"),
     *("explained", "raised_by", "lowered_by", "given_factors"),
 )
+_PARTS = ("within", "between")
 _TESTED, _RATES = ("slope", "se", "df"), ("p", "q", "q_without_prior")
 _MODERATE = 0.3  # a link lacks data if an association of this correlation cannot be ruled out
 
@@ -30,38 +31,47 @@ def is_graded_by(part: str, name: str) -> bool:
 def interpreted(
     links: Arrays, fits: Fits, blocks: Sequence[Reader], places: Sequence[Ints]
 ) -> Arrays:
-    """Give links their estimates and reasons, a block at a time, since each takes many steps."""
+    """Give links their estimates and reasons, a block at a time, since each takes many steps.
+
+    There may be millions, so estimates and rates are changed in place.
+    """
     count = len(links["grade"])
     found: Arrays = {"why_not_direct": np.full(count, Reason.TOO_LITTLE_DATA, np.int8)}
     if not fits.direct:
         return found
-    # There may be millions, so the new figures are written over those that they follow from.
     found |= {"effect": fits.direct["slope"], "se": fits.direct["se"], "df": fits.direct["df"]}
     found |= {key: links[key] for key in _RATES if key in links}
-    for read, rows in (
-        (read, rows) for read, rows in zip(blocks, places, strict=True) if len(rows)
-    ):
-        details = Fits(**read(lambda part, name: part != "groups" and name in DETAILS))
-        own, direct, plain = (taken(one, rows) for one in (links, fits.direct, fits.plain))
-        direct, plain = direct | details.direct, plain | details.plain
-        more = _basis(direct, plain, own["grade"]) | _reasons(direct, plain, own["grade"])
-        for name, values in (more | _estimate(direct, own | more)).items():
+
+    def fill(rows: Ints, arrays: Arrays) -> None:
+        for name, values in arrays.items():
             if name not in found:
                 found[name] = np.full(count, LINK_ARRAYS[name].no_answer, values.dtype)
             found[name][rows] = values
-    return found
+
+    for read, rows in (pair for pair in zip(blocks, places, strict=True) if len(pair[1])):
+        details = Fits(**read(lambda part, name: part != "groups" and name in DETAILS))
+        grade = links["grade"][rows]
+        direct = {key: fits.direct[key][rows] for key in ("slope", "p")} | details.direct
+        plain = {key: fits.plain[key][rows] for key in ("slope", "se", "scale")} | details.plain
+        weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
+        slopes = {k: np.where(weaker, plain[f"{k}_slope"], direct[f"{k}_slope"]) for k in _PARTS}
+        fill(rows, {f"{part}_effect": own for part, own in slopes.items()})
+        fill(rows, _reasons(direct, plain, grade))
+        # The rest is needed only of the few findings.
+        some = np.flatnonzero(grade)
+        direct, plain = (taken(fits[k], rows[some]) | taken(details[k], some) for k in range(2))
+        basis = {"rests_on": _basis(direct, plain, weaker[some])}
+        fill(rows[some], basis | _estimate(direct, taken(links, rows[some]) | basis))
+    return found | with_interval(found["effect"], found["se"], found["df"])
 
 
-def _basis(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
+def _basis(direct: Arrays, plain: Arrays, weaker: Bools) -> Ints:
     """Say whether each finding rests on changes within subjects, on their levels, or on both."""
-    weaker = (grade == Grade.ASSOCIATED) | np.isnan(direct["p"])
     own = {key: np.where(weaker, plain[key], direct[key]) for key in plain}
     parts = _part(own, False), _part(own, True)
     within, between = (np.sign(own["slope"]) * b > half_width(se, df) for b, se, df in parts)
     basis = np.select([within == between, within], [Basis.BOTH, Basis.WITHIN], Basis.BETWEEN)
-    basis = np.where(grade == Grade.NONE, Basis.NONE, basis).astype(np.int8)
-    slopes = {f"{part}_effect": own[f"{part}_slope"] for part in ("within", "between")}
-    return slopes | {"rests_on": basis}
+    return basis.astype(np.int8)
 
 
 def _part(fits: Arrays, between: Any) -> tuple[Floats, Floats, Floats]:
@@ -83,12 +93,12 @@ def _estimate(direct: Arrays, links: Arrays) -> Arrays:
     se = np.maximum(np.hypot(error, IMPRECISION * direct["scale"]), direct["se"])
     alone = (links["grade"] >= Grade.SET) & (links["rests_on"] != Basis.BOTH)
     alone &= (direct["lag"] == 0) & (np.abs(slope) > half_width(se, df))
-    own = with_interval(*np.where(alone, [slope, se, df], [direct[key] for key in _TESTED]))
+    own = np.where(alone, [slope, se, df], [direct[key] for key in _TESTED])
     rates = {key: links[key].copy() for key in _RATES if key in links}
     rates["p"][alone] = p_value(slope[alone], se[alone], df[alone])
     for rate in rates.values():  # this changes no grade, since p is below 0.05
         rate[alone] = np.maximum(rate[alone], rates["p"][alone])
-    return own | rates
+    return dict(zip(("effect", "se", "df"), own, strict=True)) | rates
 
 
 def _reasons(direct: Arrays, plain: Arrays, grade: Ints) -> Arrays:
