@@ -47,13 +47,17 @@ def find_chains(
     measured = all_targets(series) if effects else ()
     layers = [one for one in measured if one.names[0] in series.variables.place]
     from_events = event_links(series, layers, own, effects) if effects and series.events else {}
-    stored = rated(lambda part, _: part == "links")["links"]  # only now, as it may be large
+    # Only now, as it may be large.
+    stored = rated(lambda part, name: part == "links" and (name in _SEARCHED or bool(effects)))[
+        "links"
+    ]
     from_events = from_events and _like(stored, from_events)
     totals = assigned_effects(series, effects)
     behind = behind_effects(series, layers, totals, stored)
-    both = stored, from_events
-    links = joined({key: one[key] for key in _SEARCHED if key in one} for one in both)
-    del stored, both
+    links = {key: stored[key] for key in _SEARCHED if key in stored}
+    del stored
+    if from_events:
+        links = joined([links, {key: from_events[key] for key in links}])
     rules = rules_of(links, ends.layer)
 
     def offered(*route: Any) -> Arrays:

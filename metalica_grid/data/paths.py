@@ -28,7 +28,7 @@ def unroll(base: Bools, richer: Bools, added: Sequence[Ints]) -> Ints:
     among = np.ix_(ends, ends)
     for layers in permutations(added):
         first, onward = richer[np.ix_(ends, layers[0])], _paths_onward(richer, layers, ends)
-        paths, count = replaced(base[among], richer[among], first @ onward[0], True)
+        paths, count = replaced(base[among], richer[among], _before(first, onward[0]), True)
         check_count(count + sum(map(len, found)))
         paths = ends[paths].astype(paths.dtype)
         # Stepping only where the target is still in reach leaves no dead ends to discard.
@@ -99,5 +99,11 @@ def _paths_onward(richer: Bools, layers: Sequence[Ints], ends: Ints) -> list[Flo
     """Count, for each layer, the paths from its variables through the later layers to each end."""
     onward = [richer[layers[-1]][:, ends].astype(float)]
     for later, earlier in pairwise(reversed(layers)):
-        onward.insert(0, richer[earlier].take(later, axis=1) @ onward[0])
+        onward.insert(0, _before(richer[earlier].take(later, axis=1), onward[0]))
     return onward
+
+
+def _before(step: Bools, ways: Floats) -> Floats:
+    """Count the paths that have this step in front. Most variables may be on none."""
+    used = np.flatnonzero(step.any(axis=0) & ways.any(axis=1))
+    return np.asarray(step.take(used, axis=1) @ ways[used])
