@@ -56,6 +56,7 @@ def stage(
     """Write the stores, the tables and the report, within `staging`.
 
     Each of `parts` writes a store, or a group of one such as "cube.zarr/dbn", at the path given.
+    Parts whose names differ only after a space are merged.
     """
     run, places = _stage_stores(folder, parts, share), (folder.path, folder.next)
     try:
@@ -89,9 +90,10 @@ def _stage_stores(
     steps = {name: partial(_draft, write, folder.drafts) for name, write in parts.items()}
     stores: dict[str, Listing] = defaultdict(dict)
     for name, (draft, files) in sorted(share("stores", steps).items()):  # a group after its parent
-        draft.replace(folder.next / name)
-        store, *group = name.split("/")
-        stores[store] |= {"/".join([*group, file]): entry for file, entry in files.items()}
+        place = name.partition(" ")[0]
+        _merge(draft, folder.next / place)
+        store, *group = place.split("/")
+        stores[store] = {"/".join([*group, k]): entry for k, entry in files.items()} | stores[store]
     run = signature(list(stores.values()))
     seals = {
         f"index of {name}": partial(seal, folder.next / name, run, files)
@@ -99,6 +101,15 @@ def _stage_stores(
     }
     share("indexes", seals)
     return run
+
+
+def _merge(draft: Path, place: Path) -> None:
+    """Move in whatever is not there yet."""
+    if not place.exists():
+        draft.replace(place)
+    elif place.is_dir():
+        for one in draft.iterdir():
+            _merge(one, place / one.name)
 
 
 def _draft(write: Callable[[Path], object], drafts: Path) -> tuple[Path, Listing]:

@@ -1,6 +1,6 @@
 """The link tests of every subset, as a question."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from metalica_grid.question.setup import Request, Setup, too_wide
 from metalica_grid.question.tasks import Work
 
 MOST_LINKS = 20_000_000  # in one subset; rating each takes about 400 bytes
+LINKS_FOR_EACH_WRITER = 1_500_000
+_MARKING_NOISE = ("grade", "q", "association_q")
 
 
 class Links(Question):
@@ -65,6 +67,13 @@ class Links(Question):
         facts = {"constraint": tested, "method_version": planning.VERSION}
         return facts | {"narrowed": narrowed, "linear": linear}
 
+    def shares(self, work: Work) -> Sequence[Collection[str]]:
+        names = [name for name in LINK_ARRAYS if name not in _MARKING_NOISE]
+        count = min(
+            int(np.count_nonzero(work.problem.allowed)) // LINKS_FOR_EACH_WRITER, len(names)
+        )
+        return [names[first::count] for first in range(count)]
+
     def nodes(self, setup: Setup, answered: Answered) -> Nodes:
         for work, answer in answered:
             yield (subset := work.cell["omics"]), xr.Dataset()
@@ -84,7 +93,9 @@ class Links(Question):
 def link_nodes(setup: Setup, work: Work, links: Arrays) -> Nodes:
     """Label links whose ends are positions in the work's own series."""
     places = np.append(setup.ends_of(work.problem), np.int32(-1))
-    links |= {end: places[links[end]] for end in ("source", "target", "explained_by")}
+    links |= {
+        end: places[links[end]] for end in links.keys() & {"source", "target", "explained_by"}
+    }
     if setup.known is not None:
         links["known"] = setup.known[links["source"], links["target"]]
     if work.bulky:

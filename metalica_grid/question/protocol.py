@@ -101,6 +101,13 @@ class Question(ABC):
         """Label its answers for the evidence."""
         return iter(())
 
+    def shares(self, work: Work) -> Sequence[Collection[str]]:
+        """Name some arrays of a large answer for each other worker that can help to write it.
+
+        `nodes` is then given that answer once for each share, without the arrays of the others.
+        """
+        return ()
+
     def facts(self, setup: Setup, work: Sequence[Work]) -> dict[str, Any]:
         """Give what the evidence's root should say of how they came about."""
         return {}

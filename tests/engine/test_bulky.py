@@ -6,8 +6,9 @@ import pytest
 
 import metalica_grid as mg
 from metalica_grid.engine.saving.spending import Spending
+from metalica_grid.io.files import read_json
 from metalica_grid.io.folder.layout import Folder
-from metalica_grid.links import planning
+from metalica_grid.links import planning, question
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,19 @@ def test_findings_stay_exact_and_a_second_run_does_the_work_again(study, whole, 
         assert_alike(results := mg.run(study, tmp_path, client=client, quiet=True), whole)
         assert saved_bytes(results) < saved_bytes(whole) / 2
         assert (status := mg.status(tmp_path)).state == "finished" and not status.failures
+
+
+def test_links_that_several_workers_write_make_the_same_store(study, client, tmp_path, monkeypatch):
+    def written(name):
+        results = mg.run(study, tmp_path / name, client=client, quiet=True)
+        writers = [
+            one for one in mg.status(results.path).projection.recorded.tasks if one.stage == 1
+        ]
+        return len(writers), read_json(results.path / "evidence.zarr" / "contents.json")
+
+    writers, contents = written("alone")
+    monkeypatch.setattr(question, "LINKS_FOR_EACH_WRITER", 400)
+    assert written("shared") == (writers + 3, contents)
 
 
 def test_a_run_resumes_after_it_has_given_up_blocks(study, whole, tmp_path, monkeypatch):

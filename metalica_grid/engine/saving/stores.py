@@ -1,6 +1,6 @@
 """Reducing a plan's saved answers into its stores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +12,8 @@ from metalica_grid.io.folder.layout import EVIDENCE, SERIES
 from metalica_grid.io.stores.formats import format_attributes
 from metalica_grid.io.stores.series import series_dataset
 from metalica_grid.io.stores.store import write_group
-from metalica_grid.question.protocol import Nodes
-from metalica_grid.question.tasks import Answer, Saved, Work
+from metalica_grid.question.protocol import Nodes, Question
+from metalica_grid.question.tasks import Answer, Saved, Wanted, Work
 
 
 def store_parts(
@@ -25,6 +25,10 @@ def store_parts(
     }
     for question in plan.questions:
         parts |= question.parts(plan, plan.work[question.name], saved, errors)
+        for work in plan.work[question.name]:
+            for number, share in enumerate(question.shares(work), start=1):
+                name = f"{EVIDENCE} (share {number} of {work.name})"
+                parts[name] = partial(_write_share, plan, question, work, share, saved)
     return parts | {SERIES: partial(_write_series, plan)}
 
 
@@ -34,9 +38,33 @@ def _write_series(plan: Plan, path: Path) -> None:
 
 def _write_evidence(plan: Plan, saved: Saved, errors: Mapping[str, str], path: Path) -> None:
     """One node at a time, since they may be large."""
-    for name, node in _evidence_nodes(plan, saved, errors):
+    for name, node in _evidence_nodes(plan, saved, errors, is_shared=True):
         write_group(path, name, node)
         del node
+
+
+def _write_share(
+    plan: Plan, question: Question, work: Work, share: Collection[str], saved: Saved, path: Path
+) -> None:
+    path.mkdir(parents=True)
+    if _answer(saved, work, lambda *_: False) is None:
+        return
+    others = _shared(question, work) - {*share}
+    answer = saved.part(work.blocks[-1], lambda _, name: name not in others)
+    for name, node in question.nodes(plan, [(work, answer)]):
+        if own := [one for one in share if one in node]:
+            write_group(path, name, node[own])
+
+
+def _shared(question: Question, work: Work) -> set[str]:
+    return {name for share in question.shares(work) for name in share}
+
+
+def _answer(saved: Saved, work: Work, wanted: Wanted) -> Answer | None:
+    try:
+        return saved.part(work.blocks[-1], wanted)
+    except KeyError:
+        return None
 
 
 def series_of(plan: Plan) -> xr.Dataset:
@@ -45,14 +73,17 @@ def series_of(plan: Plan) -> xr.Dataset:
 
 
 def evidence_of(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> xr.DataTree:
-    return xr.DataTree.from_dict(dict(_evidence_nodes(plan, saved, errors)))
+    return xr.DataTree.from_dict(dict(_evidence_nodes(plan, saved, errors, is_shared=False)))
 
 
-def _evidence_nodes(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> Nodes:
+def _evidence_nodes(
+    plan: Plan, saved: Saved, errors: Mapping[str, str], *, is_shared: bool
+) -> Nodes:
     series, failures = plan.whole, {}
 
-    def answered(work: Work) -> tuple[Work, Answer | None]:
-        if (answer := saved.get(work.blocks[-1])) is None:
+    def answered(question: Question, work: Work) -> tuple[Work, Answer | None]:
+        others = _shared(question, work) if is_shared else ()
+        if (answer := _answer(saved, work, lambda _, name: name not in others)) is None:
             reasons = (errors[name] for name in work.blocks if name in errors)
             failures[work.name] = next(reasons, "a task file is missing")
         return work, answer
@@ -70,6 +101,6 @@ def _evidence_nodes(plan: Plan, saved: Saved, errors: Mapping[str, str]) -> Node
         "failures": failures,
     }
     for question in plan.questions:
-        yield from question.nodes(plan, map(answered, plan.work[question.name]))
+        yield from question.nodes(plan, map(partial(answered, question), plan.work[question.name]))
         facts |= question.facts(plan, plan.work[question.name])
     yield "/", xr.Dataset(coords=series.ends.coords(), attrs=facts)

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints, renumbered, taken
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints, in_chunks, renumbered, taken
 from metalica_grid.core.schema import Schema, declared, unanswered
 from metalica_grid.data.constraints import ends_at, position, rows_by_rule
 from metalica_grid.data.layers import Variables, richest
@@ -86,11 +86,14 @@ def rule_nodes(
     """Lay links out as matrices over their sources and targets."""
     for rule, rows in rows_by_rule(links, ends.layer).items():
         (sources, row), (targets, column) = (renumbered(links[end][rows]) for end in _KEYS[1:])
-        matrices, cells = {}, row * len(targets) + column
+        matrices, cells, size = {}, row * len(targets) + column, len(sources) * len(targets)
+        is_in_order = np.array_equal(cells, np.arange(size))  # as those of most rules are
         for name in (name for name in schema if name in links):
-            blank = np.full(len(sources) * len(targets), schema[name].no_answer, links[name].dtype)
-            blank[cells] = links[name][rows]
-            matrices[name] = blank.reshape(len(sources), len(targets))
+            matrix = values = links[name][rows]
+            if not is_in_order:
+                matrix = np.full(size, schema[name].no_answer, values.dtype)
+                matrix[cells] = values
+            matrices[name] = matrix.reshape(len(sources), len(targets))
         coords = {"source": ends.names[sources], "target": ends.names[targets], "lag": rule.lag}
         yield "{}/{}-{}-lag{}".format(subset, *rule), declared(schema, matrices, **coords)
 
@@ -98,10 +101,13 @@ def rule_nodes(
 def round_noise(arrays: Arrays, noise: Bools) -> None:
     """Round the figures in these rows, which would otherwise take most of a large store."""
     dropped = 52 - _NOISE_BITS
+
+    def rounded(values: Floats, is_noise: Floats) -> Floats:
+        bits = (values.view(np.int64) + (1 << dropped - 1)) >> dropped << dropped
+        return np.where((is_noise > 0) & np.isfinite(values), bits.view(float), values)
+
     for own in (one for one in arrays.values() if one.dtype == float and one.flags.writeable):
-        bits = own.view(np.int64)
-        rounded = (bits + (1 << dropped - 1)) >> dropped << dropped
-        np.copyto(bits.T, rounded.T, where=noise & np.isfinite(own).T)
+        own.T[...] = in_chunks(rounded, own.T, noise)
 
 
 def values_of(array: xr.DataArray, *cells: Any) -> NDArray[Any]:
