@@ -16,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Releasing the GIL lets a worker answer the scheduler during a long kernel.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _OPTIONS |= {"_nrt": True, "fastmath": False}  # or a kernel would take them from its first caller
+_INNER = {"_nrt": False, "no_cpython_wrapper": True}  # its code is saved within its callers'
 _REORDERED = {"reassoc", "contract"}
 _LONGEST_WAIT, _NAP = 120.0, 0.02  # seconds; the other process may have been suspended
 
@@ -97,3 +98,12 @@ def lean_kernel(function: Function) -> Function:
 
 def lean_summing_kernel(function: Function) -> Function:
     return _compiled(function, _nrt=False, fastmath=_REORDERED)
+
+
+def inner_kernel(function: Function) -> Function:
+    """Compile like `lean_kernel` a function that only kernels can call, in half the time."""
+    return cast(Function, numba.njit(**_OPTIONS | _INNER)(function))
+
+
+def inner_summing_kernel(function: Function) -> Function:
+    return cast(Function, numba.njit(**_OPTIONS | _INNER | {"fastmath": _REORDERED})(function))

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import lean_kernel
+from metalica_grid.core.jit import inner_kernel
 from metalica_grid.core.lanes import larger, load_few, repeated, store, where
 
 # `error` is the jackknife's over units, and allows for any dependence within them. `model_error`
@@ -54,7 +54,7 @@ def effective_units(noise: Any, squared_noise: Any) -> Any:
     return noise * noise / squared_noise
 
 
-@lean_kernel
+@inner_kernel
 def estimate(sums: Floats, units: Units, pooled: Floats, out: Floats) -> None:
     """Fill in the FIGURES of FEW_LANES slopes, from `[unit, SUMS, lane]`."""
     count, inflation = len(units.sizes), units.inflation

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.jit import kernel, lean_kernel
+from metalica_grid.core.jit import inner_kernel, kernel
 
 # A column with a smaller share of its variance left is a copy of the parents, up to rounding.
 COLLINEAR = 1e-10
@@ -66,7 +66,7 @@ def choose_parents(
             _find_best(target, open_edges, variance, covariance, left, best, best_fit)
 
 
-@lean_kernel
+@inner_kernel
 def _regress_out(
     correlation: Floats,
     parent: int,
@@ -92,7 +92,7 @@ def _regress_out(
     return float(loading**2)
 
 
-@lean_kernel
+@inner_kernel
 def _find_best(
     target: int,
     open_edges: Bools,

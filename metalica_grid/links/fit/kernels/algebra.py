@@ -1,12 +1,12 @@
 """Linear algebra on a handful of columns, some of which may be empty or repeat others."""
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.jit import lean_summing_kernel
+from metalica_grid.core.jit import inner_summing_kernel
 
 COLLINEAR = 1e-8  # of a column's own variation
 
 
-@lean_summing_kernel
+@inner_summing_kernel
 def dot(first: Floats, second: Floats) -> float:
     total = 0.0
     for row in range(len(first)):
@@ -14,7 +14,7 @@ def dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@lean_summing_kernel
+@inner_summing_kernel
 def add(values: Floats, times: float, other: Floats) -> None:
     for row in range(len(values)):
         values[row] += times * other[row]

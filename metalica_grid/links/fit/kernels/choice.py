@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.jit import lean_summing_kernel
+from metalica_grid.core.jit import inner_summing_kernel, lean_summing_kernel
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR, add, dot
 
 Rough = NDArray[np.float32]
@@ -113,7 +113,7 @@ def choose(
                 given[target], best = sources.columns[at], gain
 
 
-@lean_summing_kernel
+@inner_summing_kernel
 def _apart(column: Floats, weights: Floats, basis: Floats, out: Floats) -> float:
     """Weigh a column and take the basis out. Give its squares, or 0 if the basis spans it."""
     for row in range(len(out)):
@@ -125,7 +125,7 @@ def _apart(column: Floats, weights: Floats, basis: Floats, out: Floats) -> float
     return size if size > COLLINEAR * whole else 0.0
 
 
-@lean_summing_kernel
+@inner_summing_kernel
 def _agreed(source: Floats, target: Floats, bounds: Ints, first_units: Ints, bar: float) -> bool:
     total = squares = 0.0
     subject = 0

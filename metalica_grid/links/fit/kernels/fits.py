@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import lean_kernel
+from metalica_grid.core.jit import inner_kernel, lean_kernel
 from metalica_grid.core.lanes import FEW_LANES, aligned, load_few, repeated, store
 from metalica_grid.links.fit.kernels.controls import MOST_SLOTS
 from metalica_grid.links.fit.kernels.residuals import sweep_controls
@@ -100,14 +100,14 @@ def fit_band(
                 _deal(room.figures, links, groups.fits[group])
 
 
-@lean_kernel
+@inner_kernel
 def _deal(lanes: Floats, links: Ints, out: Floats) -> None:
     for lane in range(len(links)):
         for row in range(len(lanes) if links[lane] >= 0 else 0):
             out[row, links[lane]] = lanes[row, lane]
 
 
-@lean_kernel
+@inner_kernel
 def _fit_within(room: FitRoom, groups: Groups, chosen: int, inflation: Floats) -> None:
     """Levels take no part."""
     sums, each = room.of_clusters, groups.clusters

@@ -3,7 +3,7 @@
 import numpy as np
 
 from metalica_grid.core.arrays import Floats, Ints
-from metalica_grid.core.jit import lean_kernel
+from metalica_grid.core.jit import inner_kernel, lean_kernel
 
 
 @lean_kernel
@@ -39,7 +39,7 @@ def centre_pasts(
         _less_means(own, bounds, means)
 
 
-@lean_kernel
+@inner_kernel
 def _less_means(values: Floats, bounds: Ints, means: Floats) -> None:
     """What is unknown takes no part in the mean and becomes 0, as does mere rounding."""
     for unit in range(len(bounds) - 1):

@@ -1,7 +1,7 @@
 """The slopes that take a link's own controls out of its two ends, for FEW_LANES links at once."""
 
 from metalica_grid.core.arrays import Floats
-from metalica_grid.core.jit import lean_kernel
+from metalica_grid.core.jit import inner_kernel
 from metalica_grid.core.lanes import distance, load_few, store, where
 from metalica_grid.links.fit.kernels.algebra import COLLINEAR
 from metalica_grid.links.fit.kernels.controls import MOST_SLOTS
@@ -9,7 +9,7 @@ from metalica_grid.links.fit.kernels.controls import MOST_SLOTS
 _DIAGONAL = MOST_SLOTS + 1
 
 
-@lean_kernel
+@inner_kernel
 def sweep_controls(
     moments: Floats, columns: Floats, size: int, source: int, slopes: Floats, accounts: Floats
 ) -> None:

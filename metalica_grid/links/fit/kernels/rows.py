@@ -7,7 +7,7 @@ target's slots, and then its source's.
 from typing import NamedTuple
 
 from metalica_grid.core.arrays import Bools, Floats, Ints
-from metalica_grid.core.jit import lean_kernel
+from metalica_grid.core.jit import inner_kernel
 from metalica_grid.core.lanes import load_few, repeated, store
 from metalica_grid.links.fit.kernels.controls import MOST_SLOTS
 from metalica_grid.stats.clustered import SUMS
@@ -40,7 +40,7 @@ class Ends(NamedTuple):
     weights: Floats  # [target, subject]: what a level is worth
 
 
-@lean_kernel
+@inner_kernel
 def weighted_levels(band: Band, ends: Ends, target: int, slots: Ints, levels: Floats) -> int:
     """List the `slots` that have levels, and fill in `[slot, subject]`."""
     (columns, rows), subjects, shared = ends.table.shape, ends.weights.shape[1], ends.slots[target]
@@ -61,7 +61,7 @@ def weighted_levels(band: Band, ends: Ends, target: int, slots: Ints, levels: Fl
     return count
 
 
-@lean_kernel
+@inner_kernel
 def fill_moments(
     band: Band, ends: Ends, target: int, slots: Ints, levels: Floats, moments: Floats
 ) -> None:
@@ -90,7 +90,7 @@ def fill_moments(
             store(moments, other * MOST_SLOTS + one, product)
 
 
-@lean_kernel
+@inner_kernel
 def unit_sums(
     band: Band, ends: Ends, target: int, slopes: Floats, bounds: Ints, sums: Floats
 ) -> None:
@@ -138,7 +138,7 @@ def unit_sums(
             store(sums, unit * SUMS + row, total * kept)
 
 
-@lean_kernel
+@inner_kernel
 def unit_levels(
     levels: Floats, slots: Ints, source: int, slopes: Floats, first_units: Ints, sums: Floats
 ) -> None:
