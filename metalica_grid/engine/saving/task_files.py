@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
 
@@ -81,7 +81,12 @@ class TaskFiles(Saved):
             if self._token and not self._token.exists():
                 raise ClusterError(f"This task's run no longer holds {self.folder}.")
             is_small = sum(own.nbytes for own in arrays.values()) < _MOST_PACKED_BYTES
-            (np.savez_compressed if is_small else np.savez)(file, allow_pickle=False, **arrays)
+            with ZipFile(file, "w") as archive:
+                for key, own in arrays.items():
+                    is_packed = is_small and own.dtype != float  # which would hardly shrink
+                    archive.compression = ZIP_DEFLATED if is_packed else ZIP_STORED
+                    with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
+                        np.save(entry, own, allow_pickle=False)
 
     def perform(self, job: Job, data: Any, allowed: Bools) -> Errors:
         """Run a job and save its blocks."""
