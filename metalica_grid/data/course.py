@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import orth
 from scipy.special import betainc
 
@@ -31,10 +30,10 @@ def knots_for(values: Floats, clock: Floats, subject: Ints) -> int:
     An effect for each time costs four subjects a quarter of their data. It is paid only if they
     move in step, as on a feeding schedule, which would otherwise link whatever it moves.
     """
-    spans = pd.Series(clock).groupby(subject).agg(["min", "max", "size"])
-    begun, ended = np.sort(spans["min"]), np.sort(spans["max"])
+    _, starts, sizes = np.unique(subject, return_index=True, return_counts=True)
+    begun, ended = (np.sort(end.reduceat(clock, starts)) for end in (np.minimum, np.maximum))
     at_once = np.median(np.searchsorted(begun, clock, "right") - np.searchsorted(ended, clock))
-    knots = int(min(spans["size"].max(), len(clock) // min(at_once, _AMPLE)))
+    knots = int(min(sizes.max(), len(clock) // min(at_once, _AMPLE)))
     return knots if at_once > 1 < knots and _move_in_step(values, clock, subject, knots) else 0
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from metalica_grid.core.arrays import Floats, Ints
+from metalica_grid.core.arrays import Bools, Floats, Ints
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.panel import Panel
 from metalica_grid.data.stretches import FEWEST_SUBJECTS
@@ -91,22 +91,31 @@ class LaggedPairs:
             weights @ np.add.reduceat(own, self._starts)
             for own in (shifted, shifted**2, shifted[:, pairs].prod(axis=1))
         )
+        rows = (draws @ self.sizes)[:, None]
+        means = sums / rows
+        sizes, both = squares - rows * means**2, paired - rows * means[:, pairs].prod(axis=1)
+        varies = self._varies(draws > 0)
+        is_safe = ((sizes > _SAFE_SHARE * squares) | ~varies).all(axis=1)
         for at in wanted:
-            drawn, rows = draws[at] > 0, int(draws[at] @ self.sizes)
-            varies = self._lowest[drawn].min(axis=0) < self._highest[drawn].max(axis=0)
-            mean = sums[at] / rows
-            sizes = squares[at] - rows * mean**2
-            if products is not None and (sizes > _SAFE_SHARE * squares[at])[varies].all():
-                matrix, both = products[at], paired[at] - rows * mean[pairs].prod(axis=0)
-                matrix -= np.outer(sums[at], mean[self._first])
+            if products is not None and is_safe[at]:
+                matrix = products[at]
+                matrix -= sums[at, :, None] * means[at, self._first]
             else:
                 table = self._centred(draws[at])
-                matrix, both = table.T @ table[:, self._first], table[:, pairs].prod(axis=1).sum(0)
-                sizes = np.einsum("ij,ij->j", table, table)
-            norm = np.sqrt(sizes.clip(0)) * varies
-            scale = np.divide(1.0, norm, out=np.zeros_like(norm), where=norm > 0)
-            matrix *= np.outer(scale, scale[self._first])
-            yield Correlations(matrix, norm / np.sqrt(rows), rows), both * scale[pairs].prod(axis=0)
+                matrix, both[at] = table.T @ table[:, self._first], table[:, pairs].prod(1).sum(0)
+                sizes[at] = np.einsum("ij,ij->j", table, table)
+            norm = np.sqrt(np.maximum(sizes[at], 0)) * varies[at]
+            scale, count = 1 / np.where(norm > 0, norm, np.inf), int(rows[at, 0])
+            matrix *= scale[:, None] * scale[self._first]
+            first, second = scale[pairs]
+            yield Correlations(matrix, norm / np.sqrt(count), count), both[at] * (first * second)
+
+    def _varies(self, drawn: Bools) -> Bools:
+        """Mark `[draw, column]`. Most columns vary within some subject of every draw."""
+        varies = drawn @ (self._lowest < self._highest)
+        for at in np.flatnonzero(~varies.all(axis=1)):
+            varies[at] = self._lowest[drawn[at]].min(axis=0) < self._highest[drawn[at]].max(axis=0)
+        return np.asarray(varies)
 
     def _centred(self, counts: Ints) -> Floats:
         repeats = counts[self.owner]
