@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
+from math import isfinite
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
@@ -27,6 +28,7 @@ from metalica_grid.networks.unrolling.settings import Setting
 from metalica_grid.results.results import Results, as_results
 
 MOST_SHEET_ROWS = 20_000
+_SIZED_COLUMNS = 8  # of a sheet, which hold its names
 _LONGEST_NAME = 200
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -165,33 +167,26 @@ def _write_xlsx(results: Results, path: Path) -> None:
             sheets[name] = next(pages)[:MOST_SHEET_ROWS]
     names, layer = results.variables.names, results.variables.layer
     sheets["variables"] = pd.DataFrame({"name": names, "label": results.labels, "layer": layer})
-    with writing_to(f"{gettempdir()} (TMPDIR)"):  # where openpyxl builds the sheets
-        content = _workbook(sheets)
-    path.write_bytes(content)
+    path.write_bytes(_workbook(sheets))
 
 
 def _workbook(sheets: dict[str, pd.DataFrame]) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
+    from xlsxwriter import Workbook
 
-    book = Workbook(write_only=True)
-    for title, frame in sheets.items():
-        sheet = book.create_sheet(title)
-
-        def cell(value: Any, sheet: Any = sheet) -> Any:
-            if not isinstance(value, str):
-                return value if pd.notna(value) and np.isfinite(value) else None
-            text = WriteOnlyCell(sheet, _xml_safe(value))
-            text.data_type = "s"  # and never a formula or an error code
-            return text
-
-        sheet.freeze_panes = "A2"
-        for letter, name in zip("ABCDEFGH", frame, strict=False):
-            longest = max(len(str(value)) for value in [name, *frame[name][:200]])
-            sheet.column_dimensions[letter].width = min(longest + 2, 50)
-        for row in [list(frame), *frame.astype(object).itertuples(index=False)]:
-            sheet.append([cell(value) for value in row])
-    book.save(content := io.BytesIO())
+    with Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
+        for title, frame in sheets.items():
+            sheet = book.add_worksheet(title)
+            sheet.freeze_panes(1, 0)
+            for column, (name, own) in enumerate(frame.items()):
+                values = [name, *own.astype(object).where(own.notna(), "")]
+                if column < _SIZED_COLUMNS:
+                    longest = max(len(str(value)) for value in values[:200])
+                    sheet.set_column(column, column, min(longest + 2, 50))
+                for row, value in enumerate(values):
+                    if isinstance(value, str) and value:  # and never a formula or a link
+                        sheet.write_string(row, column, _xml_safe(value))
+                    elif value != "" and isfinite(value):
+                        sheet.write(row, column, value)
     return content.getvalue()
 
 
