@@ -1,10 +1,10 @@
 """The CSV tables that stand beside the cube."""
 
 import csv
-import io
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,8 @@ def write_csv(pages: Iterable[pd.DataFrame], path: Path) -> int:
     with replacing(path) as file:
         for number, page in enumerate(pages):
             rows = zip(*(_fields(column) for _, column in page.items()), strict=True)
-            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-                chain([] if number else [page.columns], rows)
-            )
-            file.write(text.getvalue().encode())
+            lines = map(",".join, chain([] if number else [_quoted(page.columns)], rows))
+            file.write("\n".join([*lines, ""]).encode())
             written += len(page)
     return written
 
@@ -51,5 +49,11 @@ def _fields(column: pd.Series) -> list[str]:
         codes, distinct = pd.factorize(column)
         texts = list(map(str, distinct.tolist()))
         if column.dtype.kind == "O":  # a name that a spreadsheet would run is marked as text
-            texts = ["'" * one.startswith(_FORMULA_STARTS) + one for one in texts]
+            texts = _quoted("'" * one.startswith(_FORMULA_STARTS) + one for one in texts)
     return list(np.array([*texts, ""], dtype=object)[codes])  # a missing value's code is -1
+
+
+def _quoted(texts: Iterable[str]) -> list[str]:
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows((one, "") for one in texts)
+    return [line.removesuffix(",\r\n") for line in lines]

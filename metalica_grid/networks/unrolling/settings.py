@@ -45,9 +45,9 @@ class Axes:
         allowed = allowed if kind is UNROLLING else None
 
         def is_open(own: Ints) -> bool:
-            others = np.setdiff1d(np.flatnonzero(self.members(richer)), own)
-            ways = np.ix_(others, own), np.ix_(own, others)
-            return allowed is None or all(allowed[way].any() for way in ways)
+            others = self.members(richer)
+            others[own] = False
+            return allowed is None or all(way[own][:, others].any() for way in (allowed, allowed.T))
 
         return "".join(x for x in self.added(base, richer) if is_open(self.layers[x]))
 
