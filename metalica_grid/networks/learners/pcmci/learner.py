@@ -35,7 +35,7 @@ _CATEGORICAL = {"Gsquared", "CMIsymb"}
 _SMALLEST_RESAMPLED_ALPHA = 1e-6
 _FEWEST_ROWS = 5
 _WLS_WINDOW = 10  # the rows over which ParCorrWLS estimates each variance
-_LONGEST_ROUND = 0.4  # seconds, past which it is worth asking other workers for help
+_LONGEST_ROUND = 0.25  # seconds, past which it is worth asking other workers for help
 _FEW_TESTS = 128.0  # pieces of fewer would leave the lanes of GPDC's fits empty
 _MOST_ROWS = {"gpdc": 2_000, "cmiknn": 10_000}
 
