@@ -82,7 +82,7 @@ def test_gzipped_text_and_workbooks(tmp_path):
         frame.to_excel(book, sheet_name="counts", index=False, startrow=2, startcol=1)
         pd.DataFrame({"read me": ["hello"]}).to_excel(book, sheet_name="notes")
     assert_is_the_table(table_of(tmp_path / "t.xlsx"))
-    with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
+    with pd.ExcelWriter(tmp_path / "t.xlsx", "openpyxl", mode="a") as book:
         frame.to_excel(book, sheet_name="again", index=False)
     assert_is_the_table(table_of(tmp_path / "t.xlsx", worksheet="counts"))
     with pytest.raises(mg.InputError, match=r"which worksheet.*counts, again"):
@@ -184,6 +184,7 @@ def test_dates_become_days(tmp_path, dates, options):
         (dated("01/04/2024", "01/05/2024", "02/05/2024"), {}, "more than one date"),
         (dated("2024-01-31", "45", "2024-03-02"), {}, "line 3, column 'day': '45' is not a date"),
         (SHEET.replace("31", "week 4"), {}, "line 4, column 'day': 'week 4' is neither"),
+        (SHEET.replace("002,07", "002,\uff58"), {}, "differ only in how an accent"),
         (SHEET.replace("002,07", "002,X"), {}, "line 4, column 'subject': 'x' and 'X' differ only"),
         (SHEET.replace("002", "001"), {}, "lines 2 and 3 both have the sample ID '001'"),
         (

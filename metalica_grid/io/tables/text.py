@@ -164,14 +164,25 @@ def as_text(value: Any) -> str:
 
 
 def check_spelling(subjects: Sequence[str], place: Callable[[int], str]) -> None:
-    """Refuse subjects that differ only in letter case, which may be one subject or two."""
+    """Refuse subjects that are only typed in two ways, which may be one subject or two."""
     first: dict[str, str] = {}
     for row, subject in enumerate(subjects):
-        if (other := first.setdefault(subject.casefold(), subject)) != subject:
+        if (other := first.setdefault(caseless(subject), subject)) != subject:
             raise InputError(
-                f"{place(row)}: '{subject}' and '{other}' differ only in letter case. Spell one "
-                "subject alike, or give two subjects clearly different names."
+                f"{place(row)}: '{subject}' and '{other}' differ only in {unlike(subject, other)}. "
+                "Spell one subject alike, or give two subjects clearly different names."
             )
+
+
+def caseless(text: str) -> str:
+    return normalize("NFKC", text).casefold()
+
+
+def unlike(first: str, second: str) -> str:
+    """Say what tells two spellings of one `caseless` text apart."""
+    if first.casefold() == second.casefold():
+        return "letter case"
+    return "how an accent or a wide letter is encoded"
 
 
 def is_missing(cell: str) -> bool:
@@ -181,5 +192,5 @@ def is_missing(cell: str) -> bool:
 
 def folded(value: Any) -> str:
     """Spell a category so that its case, a full stop and a spreadsheet's ".0" do not matter."""
-    plain = normalize("NFKC", str(value)).strip().casefold().removesuffix(".0")
+    plain = caseless(str(value)).strip().removesuffix(".0")
     return plain.rstrip(".,;") or plain

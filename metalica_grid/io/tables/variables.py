@@ -15,7 +15,7 @@ from metalica_grid.core.errors import InputError, suggest
 from metalica_grid.core.settings import FileTable
 from metalica_grid.io.tables.cells import Cells, read_cells
 from metalica_grid.io.tables.numbers import is_number, parse_numbers
-from metalica_grid.io.tables.text import Row, as_text, is_missing, is_summary
+from metalica_grid.io.tables.text import Row, as_text, caseless, is_missing, is_summary, unlike
 
 MOST_CATEGORIES = 50
 _FEW_CATEGORIES = 5
@@ -145,10 +145,11 @@ def _categories(cells: Cells, column: int, declared: bool) -> tuple[Floats, bool
     levels = sorted(text for text in set(texts) if not is_missing(text))
     spellings: dict[str, str] = {}
     for level in levels if not declared and len(levels) <= MOST_CATEGORIES else ():
-        if (other := spellings.setdefault(level.casefold(), level)) != level:
+        if (other := spellings.setdefault(caseless(level), level)) != level:
             raise InputError(
                 f"{cells.place(texts.index(level), column)}: '{level}' and '{other}' differ only "
-                "in letter case. Spell them alike or, if they differ, name it as categorical."
+                f"in {unlike(level, other)}. Spell them alike or, if they differ, name it as "
+                "categorical."
             )
     number = {level: float(at) for at, level in enumerate(levels)}
     is_switch = [level.lower() for level in levels] in _SWITCHES
