@@ -4,8 +4,9 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
+from math import prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -65,6 +66,19 @@ class Problem:
     variables: Ints  # positions in the series, or in the panel
     allowed: Bools  # (lag, source, target)
     digest: str
+
+    @cached_property
+    def links(self) -> int:
+        return int(np.count_nonzero(self.allowed))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A wide cohort's mask is as large as its values, and goes to every worker."""
+        return vars(self) | {"allowed": (np.packbits(self.allowed), self.allowed.shape)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        bits, shape = state["allowed"]
+        allowed = np.unpackbits(bits, count=prod(shape)).view(bool).reshape(shape)
+        vars(self).update(state, allowed=allowed)
 
 
 class Job(Protocol):
