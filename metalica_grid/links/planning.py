@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import product
 from math import ceil
 from typing import Any
@@ -42,8 +43,10 @@ def tested_variables(setup: Setup, subset: str) -> Ints:
 def links_among(setup: Setup, variables: Ints) -> Problem:
     """Allow what any tested constraint does, and every feature to act on every outcome."""
     own = setup.whole.variables.take(variables)
-    allowed = np.any([one.mask(list(own.layer)) for one in setup.study.tested.values()], axis=0)
-    allowed |= np.outer(own.having(Role.OMIC), own.having(Role.OUTCOME))
+    allowed = reduce(
+        np.logical_or, (one.mask(list(own.layer)) for one in setup.study.tested.values())
+    )
+    allowed[:, :, own.having(Role.OUTCOME)] |= own.having(Role.OMIC)[:, None]
     return setup.problem(variables, allowed)
 
 
@@ -62,7 +65,7 @@ def rules_in(setup: Setup, problem: Problem) -> dict[Rule, tuple[Ints, Ints]]:
 
 def seconds(setup: Setup, problem: Problem, share: float) -> float:
     """Size a step by its share of the links. A variable is as much work as some tens of those."""
-    links = share * np.count_nonzero(problem.allowed) + 40 * len(problem.variables)
+    links = share * problem.links + 40 * len(problem.variables)
     return 1.5e-9 * links * (len(setup.whole.subject) + 400)
 
 
@@ -75,7 +78,7 @@ def add_fits(
 ) -> None:
     """Adjust a cohort, by default the swap in the work's cell, and `fit` its links in blocks."""
     problem, layers = work.problem, layers_in(work.cell["omics"], setup.letters)[1:]
-    work.bulky = int(np.count_nonzero(problem.allowed)) > _FEW_LINKS
+    work.bulky = problem.links > _FEW_LINKS
     cohort = cohort or Swap(layers, setup.study.seed, work.cell.get("swap", 0))
     adjusted = work.step(steps.adjust, (), seconds(setup, problem, 1 / 2), cohort=cohort)
     # Warped time is a fit, and no ground for a test. A curve's past is drawn from its future.
@@ -85,7 +88,7 @@ def add_fits(
         if rule.lag in lags and not steps.is_circular(setup.whole, rule):
             links = len(sources) * len(targets)
             count = min(ceil(links / _LINKS_IN_A_BLOCK), len(targets))
-            each = seconds(setup, problem, links / count / np.count_nonzero(problem.allowed))
+            each = seconds(setup, problem, links / count / problem.links)
             for own in np.array_split(targets, count):
                 work.step(fit, [adjusted], each, rule=rule, targets=own, **options)
 

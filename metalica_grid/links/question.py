@@ -69,9 +69,7 @@ class Links(Question):
 
     def shares(self, work: Work) -> Sequence[Collection[str]]:
         names = [name for name in LINK_ARRAYS if name not in _MARKING_NOISE]
-        count = min(
-            int(np.count_nonzero(work.problem.allowed)) // LINKS_FOR_EACH_WRITER, len(names)
-        )
+        count = min(work.problem.links // LINKS_FOR_EACH_WRITER, len(names))
         return [names[first::count] for first in range(count)]
 
     def nodes(self, setup: Setup, answered: Answered) -> Nodes:

@@ -27,15 +27,16 @@ def observed_series(
     for layer in layers:
         kept = within_cap(layer, audit)
         logs, reference = _transformed(layer)
-        values[layer.name] = own = layer.only(kept).frame(logs[:, kept])
+        capped = layer.only(kept)
+        values[layer.name] = own = capped.frame(logs[:, kept])
         originals[layer.name] = (
             pd.Series(reference, layer.visits),
             layer.total,
-            layer.only(kept).left_out,
+            capped.left_out,
         )
         if layer.limit is not None:
             limits[layer.name] = pd.Series(np.log(layer.limit) - reference, layer.visits)
-        detected[layer.name] = (layer.only(kept).frame() > 0) * 1.0  # so that gaps keep it numeric
+        detected[layer.name] = (capped.frame() > 0) * 1.0  # so that gaps keep it numeric
         if imputed := int(own.isna().sum().sum()):
             audit.count(layer.name, imputed, "missing values are set to their subject's level")
         _check_covariates(layer, covariates.reindex(layer.visits), audit)

@@ -154,7 +154,7 @@ def _limits(name: str, table: LayerTable, values: Floats, *, shares: bool) -> Fl
 
 
 def _is_counted(values: Floats) -> bool:
-    return not any((row % 1 > 0).any() for row in values)
+    return not any((np.floor(row) < row).any() for row in values)
 
 
 def _least_reads(name: str, table: LayerTable, values: Floats) -> int:
@@ -226,12 +226,12 @@ def usable_features(layer: Layer, parts: Iterable[Bools], audit: Audit) -> Layer
 def within_cap(layer: Layer, audit: Audit) -> Bools:
     """Mark the features to keep: those named, then the most prevalent, then the most abundant."""
     table, names = layer.table, np.array(layer.features, dtype=object)
-    named = np.isin(names, table.keep)
-    size = np.nanstd if table.values == "transformed" else np.nanmean
-    order = np.lexsort((-size(layer.values, axis=0), -_prevalence(layer), ~named))
-    kept = np.zeros(len(names), dtype=bool)
-    most = None if table.max_features is None else max(table.max_features, named.sum())
-    kept[order[:most]] = True
+    kept = np.ones(len(names), dtype=bool)
+    if table.max_features is not None:
+        named = np.isin(names, table.keep)
+        size = np.nanstd if table.values == "transformed" else np.nanmean
+        order = np.lexsort((-size(layer.values, axis=0), -_prevalence(layer), ~named))
+        kept[order[max(table.max_features, named.sum()) :]] = False
     why = f"features are past the cap of {table.max_features}, and are left out"
     audit.name(layer.name, names[~kept], why)
     audit.name(layer.name, names[kept], "features are kept")

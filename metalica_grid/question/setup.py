@@ -73,7 +73,7 @@ class Setup:
         """Give tasks these variables of the whole series."""
         allowed = np.zeros((2, 0, 0), dtype=bool) if allowed is None else allowed
         contents = self.whole.take(variables).contents()
-        return Problem(self.view, variables, allowed, digest(*contents, allowed))
+        return Problem(self.view, variables, allowed, digest(*contents, np.packbits(allowed)))
 
     def ends_of(self, problem: Problem) -> Ints:
         """Place a problem's variables, and after them the events, among the study's `ends`."""

@@ -61,7 +61,7 @@ def _held(plan: Plan) -> float:
 
 
 def _links(plan: Plan) -> list[int]:
-    return [int(np.count_nonzero(one.problem.allowed)) for one in plan.work["links"]]
+    return [one.problem.links for one in plan.work["links"]]
 
 
 def _findings(plan: Plan) -> Iterator[float]:

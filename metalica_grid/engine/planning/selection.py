@@ -81,10 +81,13 @@ def _weighted(series: Series) -> Series:
     """Give each visit as much of its subject's level as an association test would."""
     matrix = model_matrix(series, series.omic_layers[0])
     assert matrix is not None  # there are complete visits
-    variables, sizes = np.arange(matrix.variables), matrix.subject_sizes
-    within, levels = np.hsplit(matrix.table[: matrix.variables], [len(matrix.visits)])
-    levels = np.repeat(levels * matrix.weights(variables) / np.sqrt(sizes), sizes, axis=1)
-    return replace(series, values=_scaled((within + levels).astype(np.float32)).T)
+    sizes, weighted = matrix.subject_sizes, np.empty(series.values.T.shape, np.float32)
+    for some in few_at_a_time(np.arange(matrix.variables)):
+        within, levels = np.hsplit(matrix.table[some], [len(matrix.visits)])
+        weighted[some] = within + np.repeat(
+            levels * matrix.weights(some) / sizes**0.5, sizes, axis=1
+        )
+    return replace(series, values=_scaled(weighted).T)
 
 
 def _scaled(table: Floats) -> Floats:
