@@ -9,6 +9,7 @@ from metalica_grid.engine.clusters.checks import Expected, versions
 from metalica_grid.engine.planning.estimate import worker_bytes
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.alone import Alone, is_small
+from metalica_grid.engine.running.compiling import helped_to_compile
 from metalica_grid.engine.running.progress import Monitor
 from metalica_grid.engine.running.stopwatch import Stopwatch
 from metalica_grid.engine.saving.task_files import TaskFiles
@@ -63,7 +64,8 @@ def started(
 ) -> Iterator["Alone | Execution"]:
     with folder.token() as token:
         if not tasks or (is_small(tasks) and all(one is None for one in place)):
-            yield Alone(plan, folder, TaskFiles(folder.tasks, token), monitor, stopwatch)
+            with helped_to_compile():
+                yield Alone(plan, folder, TaskFiles(folder.tasks, token), monitor, stopwatch)
             return
         from metalica_grid.engine.running.execute import Execution
 

@@ -1,0 +1,43 @@
+"""A helper compiles the networks' kernels, if a small run has to compile at all."""
+
+import subprocess
+import sys
+
+import numba
+import psutil
+
+from metalica_grid.engine.running.compiling import helped_to_compile
+
+COUNTING = """
+import sys
+import metalica_grid as mg
+from metalica_grid.data.path_kernels import extend, lengthen, replaced
+from metalica_grid.engine.running.compiling import _compile_ahead
+from metalica_grid.networks.learners.dbn_kernels import choose_parents, fit_edges
+
+def count():
+    print([len(one.signatures) for one in (choose_parents, fit_edges, extend, lengthen, replaced)])
+
+_compile_ahead()
+count()
+cohort = mg.simulate(subjects=8, taxa=6, genes=5, metabolites=5, chains=1, confounders=0)
+mg.run(cohort.study() | {"evidence": {"swaps": 0}}, sys.argv[1], quiet=True)
+count()
+"""
+
+
+def test_the_helper_starts_only_with_a_compilation_and_ends_with_the_run():
+    def children():
+        return set(psutil.Process().children()) - before
+
+    before = set(psutil.Process().children())
+    with helped_to_compile():
+        assert not children()
+        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
+        assert len(children()) == 1
+    assert not children()
+
+
+def test_it_compiles_the_very_kernels_that_a_run_calls(tmp_path):
+    printed = subprocess.check_output([sys.executable, "-c", COUNTING, tmp_path], text=True)
+    assert printed.splitlines() == ["[1, 1, 1, 1, 1]"] * 2
