@@ -24,7 +24,7 @@ def taken(arrays: Arrays, rows: Any) -> Arrays:
     return {name: values[rows] for name, values in arrays.items()}
 
 
-def in_chunks(formula: Callable[..., Floats], *arrays: Floats) -> Floats:
+def in_chunks(formula: Callable[..., Floats], *arrays: Floats | Bools) -> Floats:
     """Apply a formula to each element. Its many steps then stay in the processor's cache."""
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
     operands: Any = [*arrays, None]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from unicodedata import normalize
 from zlib import crc32
 
@@ -21,24 +22,26 @@ class Finder:
 
     def __init__(self, names: Sequence[str], *labels: Mapping[str, str]) -> None:
         self._exact = {name: at for at, name in enumerate(names)}
-        self._whole: dict[str, list[int]] = defaultdict(list)
-        self._short: dict[str, list[int]] = defaultdict(list)
-        for at, name in enumerate(names):
-            for spelling in {name, *(one.get(name, name) for one in labels)}:
-                self._whole[name_key(spelling)].append(at)
+        self._names, self._labels = names, labels
+
+    @cached_property
+    def _spellings(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """By their keys: the whole ones, and their parts. An exact name needs neither."""
+        whole, short = defaultdict(list), defaultdict(list)
+        for at, name in enumerate(self._names):
+            for spelling in {name, *(one.get(name, name) for one in self._labels)}:
+                whole[name_key(spelling)].append(at)
                 for part in _parts(spelling):
-                    self._short[name_key(part)].append(at)
+                    short[name_key(part)].append(at)
+        return whole, short
 
     def __call__(self, name: str) -> list[int]:
         """List the positions of the variables that go by this name. An exact one wins."""
         if name in self._exact:
             return [self._exact[name]]
         if key := name_key(name):
-            for table, asked in (
-                (self._whole, key),
-                (self._short, key),
-                (self._whole, name_key(last_rank(name))),
-            ):
+            whole, short = self._spellings
+            for table, asked in ((whole, key), (short, key), (whole, name_key(last_rank(name)))):
                 if asked in table:
                     return sorted(set(table[asked]))
         return []

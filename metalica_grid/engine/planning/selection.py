@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,8 @@ def _weighted(series: Series) -> Series:
     """Give each visit as much of its subject's level as an association test would."""
     matrix = model_matrix(series, series.omic_layers[0])
     assert matrix is not None  # there are complete visits
-    sizes, weighted = matrix.subject_sizes, np.empty(series.values.T.shape, np.float32)
+    sizes = matrix.subject_sizes
+    weighted: Any = np.empty(series.values.T.shape, np.float32)
     for some in few_at_a_time(np.arange(matrix.variables)):
         within, levels = np.hsplit(matrix.table[some], [len(matrix.visits)])
         weighted[some] = within + np.repeat(

@@ -123,6 +123,7 @@ def _all_links(evidence: Evidence, subset: str) -> Arrays:
 def _links(evidence: Evidence, subset: str, of: Ints | None) -> Arrays:
     """Undo `rule_nodes`."""
     rules = [own for own in evidence.tree[subset].children.values() if "lag" in own.coords]
+    rules.sort(key=lambda own: own["lag"].item())
     places, size = evidence.variables.places, len(evidence.variables)
     parts, flats, every = [], [np.empty(0, dtype=np.int32)], slice(None)
     for own in rules:
@@ -137,15 +138,20 @@ def _links(evidence: Evidence, subset: str, of: Ints | None) -> Arrays:
                 position(own["lag"].item(), source[rows, None], target[columns], size).ravel()
             )
     flat = np.concatenate(flats)
-    flat, order = flat[order := np.argsort(flat, kind="stable")], order.astype(np.int32)
     links = ends_at(flat, size)
-    kept = (links["source"] != links["target"]) & (np.diff(flat, prepend=-1) != 0)
-    links, order = taken(links, kept), order[kept]
+    order: Any = slice(None)
+    # Where the layers' names do not mingle, there is nothing to move among millions of links.
+    if (links["source"] == links["target"]).any() or (np.diff(flat) <= 0).any():
+        order = np.argsort(flat, kind="stable").astype(np.int32)
+        is_kept = (links["source"] != links["target"])[order] & (
+            np.diff(flat[order], prepend=-1) != 0
+        )
+        links = taken(links, order := order[is_kept])
     for name, array in rules[0].data_vars.items() if rules else ():
         matrices = [values_of(own[name], *cells).ravel() for own, *cells in parts]
         links[name] = np.concatenate([np.empty(0, array.dtype), *matrices])[order]
     lacking = {name: array for name, array in evidence._of_links.items() if name not in links}
-    return links | unanswered(lacking, len(order))
+    return links | unanswered(lacking, len(links["lag"]))
 
 
 @read_once

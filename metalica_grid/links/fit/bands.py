@@ -45,7 +45,7 @@ def fit_links(
             _by_lane(among),
             onward,
             back,
-            (columns < matrix.variables).any(axis=0),
+            np.asarray(columns.min(axis=0) < matrix.variables),
             rows,
             np.flatnonzero(rows.max(axis=1) >= 0),
         )
