@@ -33,7 +33,7 @@ def by_brute_force(matrix, target, offered, alpha, least):
                     share > max(least, bar / 2 / len(y))
                     and scores.sum() ** 2 > bar * scores @ scores
                 ):
-                    gains[source] = round(share, 11)
+                    gains[source] = round(share * (y @ y) / (table[target] @ table[target]), 12)
         if not gains:
             break
         chosen.append(max(gains, key=gains.get))
