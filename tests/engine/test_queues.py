@@ -246,3 +246,14 @@ def test_the_driver_can_be_a_job_itself(queue, sweep, local, script):
     wait_until(lambda: job in slurm_jobs("COMPLETED,FAILED"))
     assert job in slurm_jobs("COMPLETED"), sweep.log.read_text()
     assert_same_cube(mg.open_results(sweep.out), local)
+
+
+@cases("", ("slurm",))
+def test_the_pieces_of_a_task_reach_other_jobs(queue, sweep, client, tmp_path):
+    dense = '[grid]\nomics = "TM"\n[methods.pcmci]\nci_test = "cmiknn"\nalpha = 0.9\npooled = true'
+    study = write_study(tmp_path, dense, cohort=simulate_series(subjects=8, visits=30, per_layer=6))
+    sweep.arguments[1] = study
+    assert (done := sweep.finished("")).returncode == 0, done.stderr
+    assert any(task.rounds for task in mg.status(sweep.out).projection.recorded.tasks)
+    whole = mg.run(study, tmp_path / "whole", client=client, quiet=True)
+    assert_same_cube(mg.open_results(sweep.out), whole)
