@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Bools, Floats, Ints, few_at_a_time
+from metalica_grid.core.arrays import Bools, Floats, Ints, few_at_a_time, patterns
 from metalica_grid.data.series import Series
 from metalica_grid.data.stretches import all_stretches
 from metalica_grid.data.swaps import Swap
@@ -60,7 +60,9 @@ def learned_values(series: Series) -> Floats:
     values = detrended(replace(series, values=values)).values
     for some in parts:
         levels = subject_means(own := np.ascontiguousarray(values[:, some]), subject)
-        levels[np.unique(subject[complete])] = _half_levels(own[complete], subject[complete])
+        for rows, alike in patterns(np.isfinite(own) & complete[:, None]):  # outcomes have gaps
+            cells = np.ix_(np.unique(subject[rows]), alike)
+            levels[cells] = _half_levels(own[rows][:, alike], subject[rows])
         values[:, some] = np.where(series.sampled[:, some], without(own, levels[subject]), np.nan)
     return values
 
