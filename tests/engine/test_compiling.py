@@ -26,7 +26,9 @@ count()
 """
 
 
-def test_the_helper_starts_only_with_a_compilation_and_ends_with_the_run():
+def test_the_helper_starts_only_with_a_compilation_and_ends_with_the_run(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # as notebooks have it
+
     def children():
         return set(psutil.Process().children()) - before
 

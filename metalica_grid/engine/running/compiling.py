@@ -23,8 +23,9 @@ class _Helper(event.Listener):
             self.process = self.process or subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             )
 
     def on_end(self, _event: Any) -> None:
