@@ -61,6 +61,7 @@ def chosen_parents(matrix: ModelMatrix, offer: Offer, least: float) -> Ints:
         targets = offer.targets[some]
         weights = np.hstack([np.ones((len(targets), visits)), matrix.weights(targets)])
         residual = _of_length_1(matrix.table[targets] * weights)
+        sizes = of_visits + (weights[:, visits:] ** 2).astype(np.float32) @ of_levels.T
         searches = Searches(
             offer.offered[some],
             bars[some],
@@ -69,7 +70,8 @@ def chosen_parents(matrix: ModelMatrix, offer: Offer, least: float) -> Ints:
             basis=np.empty((len(targets), 2 * MOST_PARENTS, rough.shape[1])),
             known=np.zeros(len(targets), dtype=int),
             fits=(residual * weights).astype(np.float32) @ rough.T,
-            left=of_visits + (weights[:, visits:] ** 2).astype(np.float32) @ of_levels.T,
+            sizes=sizes,
+            left=sizes.copy(),
         )
         chosen[some] = _search(sources, rough, searches, matrix.variables + targets, least)
     return chosen

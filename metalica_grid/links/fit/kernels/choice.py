@@ -36,7 +36,8 @@ class Searches(NamedTuple):
     basis: Floats  # (target, direction, row): orthonormal, and spanning what is given
     known: Ints  # (target,): its directions
     fits: Rough  # (target, source): products with the residual
-    left: Rough  # (target, source): squares, less the basis
+    sizes: Rough  # (target, source): weighted squares
+    left: Rough  # the same, less the basis
 
 
 class Probes(NamedTuple):
@@ -91,16 +92,15 @@ def choose(
         residual, known = searches.residual[target], searches.known[target]
         basis, apart = searches.basis[target, :known], searches.basis[target, known]
         rows, unexplained = len(residual), dot(residual, residual)
-        slack = 2 * (known + 1) * (rows + 8) * 2.0**-24  # the most that rounding can move either
+        rounding = (known + 1) * (rows + 8) * 2.0**-24
         # Below half of the bar in plain least squares, subjects will hardly agree.
         fleeting = max(least, bars[0] / 2 / rows) * unexplained + COLLINEAR
         lasting = max(least, bars[1] / 2 / rows) * unexplained + COLLINEAR
         given[target], best = -1, 0.0
         for at in range(len(fits) if unexplained > COLLINEAR else 0):
-            floor, most = (
-                max(lasting if sources.lasting[at] else fleeting, best),
-                abs(fits[at]) + slack,
-            )
+            floor = max(lasting if sources.lasting[at] else fleeting, best)
+            slack = rounding * (1 + searches.sizes[target, at])  # the most that either can be off
+            most = abs(fits[at]) + slack
             if most * most < floor * (left[at] - slack) or not searches.offered[target, at]:
                 continue
             size = _apart(
