@@ -17,7 +17,7 @@ from metalica_grid.links import steps
 from metalica_grid.question.setup import Request, Setup
 from metalica_grid.question.tasks import Answer, Problem, Work
 
-VERSION = 11
+VERSION = 12
 # Past this, a subset that a richer one contains is tested only where the networks need it.
 MOST_LINKS_OF_A_POORER_SUBSET = 2_000_000
 _FEW_LINKS = 20_000  # whose fits take a few megabytes, and are kept
