@@ -6,6 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from metalica_grid.core.errors import InputError
 from metalica_grid.data.stretches import all_stretches
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.io.folder.layout import EVIDENCE, SERIES
@@ -50,7 +51,9 @@ def _write_share(
     if _answer(saved, work, lambda *_: False) is None:
         return
     others = _shared(question, work) - {*share}
-    answer = saved.part(work.blocks[-1], lambda _, name: name not in others)
+    if (answer := _answer(saved, work, lambda _, name: name not in others)) is None:
+        # The other writers may not have noticed, and the store would then lack arrays unsaid.
+        raise InputError(f"The saved answer of {work.name} was damaged just now. Run again.")
     for name, node in question.nodes(plan, [(work, answer)]):
         if own := [one for one in share if one in node]:
             write_group(path, name, node[own])
