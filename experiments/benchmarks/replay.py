@@ -1,6 +1,5 @@
 """A finished run again on many real workers, which sleep where its tasks computed."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -50,8 +49,7 @@ class Sleep(NamedTuple):
         for name in self.needs:
             saved[name]
         for name, size in zip(self.names, self.sizes, strict=True):
-            noise = np.frombuffer(os.urandom(size), np.uint8)  # which no packing shrinks
-            yield name, {"bytes": noise}
+            yield name, {"bytes": np.ones(size // 8)}  # real numbers are saved unpacked
         time.sleep(max(end - time.monotonic(), 0))
         for pieces in self.rounds:
             performed([partial(time.sleep, one) for one in pieces])
