@@ -184,7 +184,7 @@ def test_dates_become_days(tmp_path, dates, options):
         (dated("01/04/2024", "01/05/2024", "02/05/2024"), {}, "more than one date"),
         (dated("2024-01-31", "45", "2024-03-02"), {}, "line 3, column 'day': '45' is not a date"),
         (SHEET.replace("31", "week 4"), {}, "line 4, column 'day': 'week 4' is neither"),
-        (SHEET.replace("002,07", "002,\uff58"), {}, "differ only in how an accent"),
+        (SHEET.replace("002,07", "002,\uff58"), {}, "differ only in the form of a character"),
         (SHEET.replace("002,07", "002,X"), {}, "line 4, column 'subject': 'x' and 'X' differ only"),
         (SHEET.replace("002", "001"), {}, "lines 2 and 3 both have the sample ID '001'"),
         (

@@ -1,6 +1,5 @@
 """Choosing the features that the networks hold, where a layer has too many."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import psutil
 
 from metalica_grid.core.arrays import Floats, Ints, Names, few_at_a_time
 from metalica_grid.core.audit import Audit
@@ -44,7 +44,7 @@ def network_variables(
         # Any cohort has links within a layer, so those count only where there are no others.
         rules = {rule for rule in rules if rule.source != rule.target} or rules
         weighted = _weighted(series.complete())
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
+        with ThreadPoolExecutor(min(_MOST_THREADS, _cores())) as threads:
             each = threads.map(lambda one: _strengths(one(weighted), series.layer, rules), cohorts)
             strength = np.max([*each], axis=0)
     for layer, table in crowded.items():
@@ -55,6 +55,12 @@ def network_variables(
         why = "features are in the networks, chosen for their strongest links"
         audit.name(layer, series.names[own[kept[own]]], why)
     return np.flatnonzero(kept)
+
+
+def _cores() -> int:
+    """Count those that this process may use, which in a job are not all of the node's."""
+    own = psutil.Process()
+    return len(own.cpu_affinity()) if hasattr(own, "cpu_affinity") else psutil.cpu_count() or 1
 
 
 def _strengths(panel: Panel, layer: Names, rules: set[Rule]) -> Floats:

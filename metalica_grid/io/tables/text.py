@@ -182,7 +182,7 @@ def unlike(first: str, second: str) -> str:
     """Say what tells two spellings of one `caseless` text apart."""
     if first.casefold() == second.casefold():
         return "letter case"
-    return "how an accent or a wide letter is encoded"
+    return "the form of a character, such as an accent or a space"
 
 
 def is_missing(cell: str) -> bool:
