@@ -77,7 +77,8 @@ class TaskFiles(Saved):
         arrays |= {f"{part}/{key}": own for part in parts for key, own in answer[part].items()}
         arrays |= {key: own.astype(str) for key, own in arrays.items() if own.dtype == object}
         arrays[_INDEX] = np.array([*(f"{part}/" for part in parts), *arrays], dtype=str)
-        with writing_to(self.folder), replacing(self._path(name)) as file:
+        # One that a power cut tears fails its checksum, and is computed again.
+        with writing_to(self.folder), replacing(self._path(name), durable=False) as file:
             if self._token and not self._token.exists():
                 raise ClusterError(f"This task's run no longer holds {self.folder}.")
             is_small = sum(own.nbytes for own in arrays.values()) < _MOST_PACKED_BYTES
