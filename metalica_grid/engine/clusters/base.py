@@ -52,9 +52,6 @@ class Cluster:
             raise ClusterError("The Dask scheduler has gone. Finished work is kept; run again.")
         return dict(self.client.run_on_scheduler(running))
 
-    def addresses(self) -> list[str]:
-        return list(self.client.nthreads())
-
     def helped(self) -> set[Any]:
         """Return the keys of the running tasks that have handed out pieces."""
 

@@ -2,12 +2,10 @@
 
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +19,7 @@ from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.planning.plan import Plan
 from metalica_grid.engine.running.helping import timed_with_help
 from metalica_grid.engine.running.outlook import Help
+from metalica_grid.engine.running.parcels import Parcel, parcel_of, unpacked
 from metalica_grid.engine.running.progress import Monitor
 from metalica_grid.engine.running.projection import TaskTime
 from metalica_grid.engine.running.stopwatch import Stopwatch, Timed, timed
@@ -39,19 +38,19 @@ class _Opaque:
         self.value = value
 
 
-def _perform(order: _Opaque, inputs: _Opaque, *_earlier: Timed) -> Timed:
-    job, problem_number, files, expected = order.value
+def _perform(order: _Opaque, *_earlier: Timed) -> Timed:
+    job, inputs, problem_number, files, expected = order.value
     expected.check()  # a worker can join at any time
-    data, problems = inputs.value
+    data, problems = unpacked(inputs)
     problem = problems[problem_number]
     given = data[problem.view].take(problem.variables)
     return timed_with_help(expected, files.perform, job, given, problem.allowed)
 
 
-def _perform_step(name: str, inputs: _Opaque) -> Timed:
-    steps, expected = inputs.value
+def _perform_step(order: _Opaque) -> Timed:
+    name, steps, expected = order.value
     expected.check()
-    return timed(steps[name])
+    return timed(unpacked(steps)[name])
 
 
 class Execution:
@@ -90,16 +89,18 @@ class Execution:
             seconds = answer.cpu_seconds if answer.rounds else answer.wall_seconds
             self._monitor.ended(task, answer.value, seconds)
 
-        self._collect(self._graph(tasks), tasks, ended)
-        # Dask blames every task that waited on a worker when it died. Alone, only one fails.
-        for suspect in (task for task in tasks if any(task is one for one in suspects)):
-            self._collect(self._graph([suspect]), [suspect], partial(ended, alone=True))
+        problems = {id(task.problem): task.problem for task in tasks}
+        data = {one.view: self._plan.data(one.view) for one in problems.values()}
+        with parcel_of((data, problems), self._folder.work) as inputs:
+            self._collect(self._graph(tasks, inputs), tasks, ended)
+            # Dask blames every task that waited on a worker when it died. Alone, only one fails.
+            for suspect in (task for task in tasks if any(task is one for one in suspects)):
+                self._collect(self._graph([suspect], inputs), [suspect], partial(ended, alone=True))
 
     def share(self, label: str, steps: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
         """Give each step's value. One that fails on the workers is done here, or raises here."""
         self._stage += 1
-        run, names, answers = uuid.uuid4().hex, list(steps), {}
-        inputs = delayed(_Opaque((steps, self._expected)), name=f"steps-{run}")
+        group, names, answers = f"{label}-{uuid.uuid4().hex}", list(steps), {}
 
         def ended(name: str, answer: Timed | Exception) -> None:
             answers[name] = answer
@@ -107,13 +108,10 @@ class Execution:
                 spent = TaskTime(name, answer.cpu_seconds, self._stage)
                 self._stopwatch.ended(names.index(name), spent, answer.wall_seconds)
 
-        group = f"{label}-{run}"
-        # Dask would queue so few tasks on the one worker that holds their input.
-        graph, workers = [], cycle(self._cluster.addresses())
-        for at, name in enumerate(names):
-            with dask.annotate(workers=next(workers, []), allow_other_workers=True):
-                graph.append(_ranked(_perform_step, group, at, name, inputs))
-        self._collect(graph, names, ended)
+        with parcel_of(steps, self._folder.work) as parcel:
+            orders = (_Opaque((name, parcel, self._expected)) for name in names)
+            graph = [_ranked(_perform_step, group, *own) for own in enumerate(orders)]
+            self._collect(graph, names, ended)
         values = {}
         for name in names:
             if isinstance(answer := answers[name], Timed):
@@ -131,9 +129,7 @@ class Execution:
     ) -> None:
         """Compute a node for each item, and call `ended` with the item and its value or error."""
         client = self._cluster.client
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message="Sending large graph")
-            futures = client.compute(graph, optimize_graph=False)
+        futures = client.compute(graph, optimize_graph=False)
         waiting = {future.key: item for future, item in zip(futures, items, strict=True)}
         arrivals = as_completed(futures, loop=client.loop)
         try:
@@ -151,19 +147,15 @@ class Execution:
             with suppress(OSError, RuntimeError):  # the scheduler may be gone
                 client.cancel(futures)
 
-    def _graph(self, tasks: Sequence[Task]) -> list[Any]:
+    def _graph(self, tasks: Sequence[Task], inputs: Parcel) -> list[Any]:
         run = uuid.uuid4().hex  # or a long-lived cluster could answer from an earlier run
-        # One input for all tasks reaches each worker once, and leaves the order to priority.
-        problems = {id(task.problem): task.problem for task in tasks}
-        data = {one.view: self._plan.data(one.view) for one in problems.values()}
-        inputs = delayed(_Opaque((data, problems)), name=f"series-{run}")
         graph: list[Any] = []
         writers: dict[str, Any] = {}
         for rank, task in enumerate(tasks):
-            order = _Opaque((task.job, id(task.problem), self._files, self._expected))
+            order = _Opaque((task.job, inputs, id(task.problem), self._files, self._expected))
             earlier = [writers[name] for name in task.job.needs if name in writers]
             group = f"{task.job.label}-{run}"
-            graph.append(_ranked(_perform, group, rank, order, inputs, *earlier))
+            graph.append(_ranked(_perform, group, rank, order, *earlier))
             writers |= dict.fromkeys(task.job.names, graph[-1])
         return graph
 

@@ -68,12 +68,14 @@ def started(
                 yield Alone(plan, folder, TaskFiles(folder.tasks, token), monitor, stopwatch)
             return
         from metalica_grid.engine.running.execute import Execution
+        from metalica_grid.engine.running.parcels import forget_parcels
 
         with _opened(place, plan, tasks, folder) as cluster:
             console = monitor.console
             console.print("\n".join(cluster.greeting(folder, on_screen=console.file.isatty())))
             expected = Expected(versions(), str(token))
-            yield Execution(plan, folder, expected, cluster, monitor, stopwatch)
+            yield (execution := Execution(plan, folder, expected, cluster, monitor, stopwatch))
+            execution.everywhere(forget_parcels)  # the cluster may live on
 
 
 def _opened(
