@@ -7,7 +7,7 @@ import pytest
 import metalica_grid as mg
 from metalica_grid.cli.text import status_text
 from metalica_grid.engine.running import stopwatch
-from metalica_grid.engine.running.projection import RunTimes, TaskTime, project
+from metalica_grid.engine.running.projection import PIECE_SECONDS, RunTimes, TaskTime, project
 
 
 def projected(*tasks, workers, driver=0):
@@ -76,4 +76,6 @@ def test_status_projects_a_finished_run_from_its_record(demo):
 
 def test_each_round_of_pieces_waits_for_the_last_and_so_does_what_needs_their_task():
     tasks = [1, 0, [], [[2, 2, 1], [3, 1]]], [1, 0, [0]]
-    assert projected(*tasks, workers=[1, 2, 3]) == ([11, 8, 7], "aaab")
+    seconds, chain = projected(*tasks, workers=[1, 2, 3])
+    assert seconds == pytest.approx([one + 5 * PIECE_SECONDS for one in (11, 8, 7)])
+    assert chain == "aaab"

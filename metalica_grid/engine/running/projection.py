@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 WORKERS = (16, 64, 256)
+PIECE_SECONDS = 0.003  # that a task waits for each piece that does nothing, on a local cluster
 
 
 class TaskTime(NamedTuple):
@@ -51,7 +52,8 @@ def _with_pieces(tasks: Sequence[TaskTime]) -> list[TaskTime]:
     last: list[Sequence[int]] = []  # the places in which each task ends
     for task in tasks:
         after: Sequence[int] = [place for one in task.after for place in last[one]]
-        for pieces in ([task.cpu_seconds], *task.rounds):
+        own = task.cpu_seconds + PIECE_SECONDS * sum(map(len, task.rounds))
+        for pieces in ([own], *task.rounds):
             listed += [TaskTime(task.name, one, task.stage, after) for one in pieces]
             after = range(len(listed) - len(pieces), len(listed))
         last.append(after)
