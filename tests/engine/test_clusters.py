@@ -134,22 +134,21 @@ def test_a_client_without_the_certificate_is_refused(client, credentials):
         assert len(other.nthreads()) == 2
 
 
-def test_task_groups_are_named_by_method_and_test_and_the_series_are_one_input(tmp_path, client):
+def test_task_groups_are_named_by_method_and_test(tmp_path, client):
     settings = SMALL + '\n[methods.dbn]\n[methods.pcmci]\nci_test = ["parcorr", "gpdc"]'
     with get_task_stream(client) as stream:
         mg.run(write_study(tmp_path, settings, swaps=3), tmp_path / "out", client=client)
     groups = Counter(key_split(task["key"]) for task in stream.data)
     assert groups.pop("links_swapped") > 3 and groups.pop("links") > 3 and groups.pop("chains") == 1
     assert groups.pop("links_shuffled") == 3 and groups.pop("levels") == 1
-    last = {name: groups.pop(name) for name in ("steps", "stores", "indexes", "tables", "report")}
+    last = {name: groups.pop(name) for name in ("stores", "indexes", "tables", "report")}
     assert last == {
-        "steps": 4,
         "stores": 6,
         "indexes": 3,
         "tables": len(declared_tables()),
         "report": 1,
     }
-    assert groups == {"series": 1, "dbn": 2, "dbn_swapped": 3, "pcmci_parcorr": 2, "pcmci_gpdc": 2}
+    assert groups == {"dbn": 2, "dbn_swapped": 3, "pcmci_parcorr": 2, "pcmci_gpdc": 2}
 
 
 def test_workers_have_one_thread_of_everything(client):
