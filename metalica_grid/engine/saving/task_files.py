@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -38,12 +39,12 @@ class TaskFiles(Saved):
     def part(self, name: str, wanted: Wanted) -> Answer:
         """A file that fails its checksum counts as absent."""
         try:
-            with self._path(name).open("rb") as file, np.load(file) as archive:
+            with ZipFile(self._path(name)) as archive:
                 answer: Answer = {}
-                for key in archive[_INDEX].tolist():
+                for key in _array(archive, _INDEX).tolist():
                     part, _, own = key.rpartition("/")
                     within = answer.setdefault(part, {}) if part else answer
-                    within |= {own: archive[key]} if own and wanted(part, own) else {}
+                    within |= {own: _array(archive, key)} if own and wanted(part, own) else {}
                 return answer
         except (OSError, BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
             raise KeyError(name) from None
@@ -104,3 +105,8 @@ class TaskFiles(Saved):
         except Exception as error:
             return {name: describe_error(error) for name in job.names if name not in self}
         return errors
+
+
+def _array(archive: ZipFile, key: str) -> Any:
+    # Read to its end first, where its checksum is compared. NumPy would trust a damaged header.
+    return np.load(BytesIO(archive.read(f"{key}.npy")))
