@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from cohorts import assert_same_cube, write_study
+from grid_runs import network_blocks
 from processes import PATIENCE, command, is_alive, listeners, started, wait_until
 from queues import CLUSTER, QUEUES, says
 from simple_series import simulate_series
@@ -237,8 +238,8 @@ def test_the_next_run_cancels_the_jobs_of_a_killed_one_and_no_others(queue, swee
 def test_the_driver_can_be_a_job_itself(queue, sweep, local, script):
     sweep.write_profile(max_jobs=1)
     # All but one block is done, so that this tests the launch and not the sweep again.
-    tasks = shutil.copytree(Folder(local.path).work, Folder(sweep.out).work) / "tasks"
-    min(tasks.iterdir()).unlink()
+    shutil.copytree(Folder(local.path).work, Folder(sweep.out).work)
+    network_blocks(local.path.parent / "study.toml", sweep.out)[0].unlink()
     arguments = sweep.arguments if script == "driver" else sweep.without_cluster
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     words = ["sbatch", "--parsable", f"--output={sweep.log}", CLUSTER / f"{script}.sbatch"]

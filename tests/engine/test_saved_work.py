@@ -2,7 +2,7 @@
 
 import xarray as xr
 from cohorts import assert_same_cube, loaded, write_study
-from grid_runs import GRID, edited
+from grid_runs import GRID, edited, network_blocks
 
 import metalica_grid as mg
 from metalica_grid.io.folder.layout import Folder
@@ -66,7 +66,7 @@ def test_another_seed_mask_or_step_is_computed_anew(run, client, tmp_path):
 
 def test_a_damaged_task_file_is_computed_again(run):
     first = run()
-    truncated, flipped, *_ = sorted(Folder(first.path).tasks.iterdir())
+    truncated, flipped, *_ = network_blocks(first.path.parent / "in" / "study.toml", first.path)
     truncated.write_bytes(truncated.read_bytes()[:100])
     content = bytearray(flipped.read_bytes())
     content[content.index(b".npy") + 40] ^= 0xFF  # in an array: an archive also has unused bytes

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from cohorts import write_study
+from grid_runs import network_blocks
 from places import skip_outside_ci
 
 import metalica_grid as mg
@@ -78,7 +79,7 @@ def test_a_run_that_fills_the_disk_says_so_and_resumes(disk, small, client):
 
 def test_a_disk_that_the_workers_fill_with_results_keeps_the_last_ones(disk, small, client):
     out = shutil.copytree(small / "out", disk / "out")
-    (block := min(Folder(out).tasks.iterdir())).unlink()
+    (block := network_blocks(small / "study.toml", out)[0]).unlink()
     fill(disk, leaving=200_000)
     with pytest.raises(OSError, match=f"^The disk is full at {out}\\. Free"):
         mg.run(small / "study.toml", out, client=client)

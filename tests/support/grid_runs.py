@@ -2,6 +2,9 @@
 
 from simple_series import SimulatedSeries, simulate_series
 
+import metalica_grid as mg
+from metalica_grid.io.folder.layout import Folder
+
 GRID = """
 [grid]
 omics = ["T", "TM"]
@@ -16,3 +19,9 @@ alpha = [0.01, 0.1]
 def edited(change, **size):
     cohort = simulate_series(**{"subjects": 6, "visits": 16, "per_layer": 4} | size)
     return SimulatedSeries(change(cohort.table), cohort.truth)
+
+
+def network_blocks(study, out):
+    """Task files that every run needs. It does not need an earlier step of a finished answer."""
+    work = mg.plan(study).work["networks"]
+    return sorted(Folder(out).tasks / f"{name}.npz" for one in work for name in one.blocks)
