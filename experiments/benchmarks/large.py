@@ -1,5 +1,6 @@
 """Whole default runs: beside the release, and on thousands of features."""
 
+import compileall
 import io
 import shutil
 import subprocess
@@ -44,6 +45,7 @@ def unpack_release(folder: Path) -> Path:
         files.extractall(folder, filter="data")
     for name in ("pooch", "requests"):  # which it imports, and needs only to download
         (folder / f"{name}.py").touch()
+    compileall.compile_dir(folder, quiet=1)  # as an install does
     return folder
 
 
