@@ -5,10 +5,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from inputs import present
 from measure import EXPERIMENTS, print_table, seconds
 from playwright.sync_api import sync_playwright
 
@@ -65,10 +67,37 @@ def of_forecasts(study: Path, data: Path, out: Path) -> Features:
     yield "Python: predict", lambda: models[-1].predict(start)
     yield "Python: what_if", lambda: models[-1].what_if(start, drop=next(iter(start)))
     yield "Python: design", lambda: models[-1].design(aim)
-    yield (
-        "Command: design",
-        command("design", out, "--maximize", aim, "--out", out.parent / "a.csv"),
-    )
+    designed, table = out.parent / "designed.csv", out.parent / "table.csv"
+    yield "Command: design", command("design", out, "--maximize", aim, "--out", designed)
+    yield "Command: predict", command("predict", out, designed, "--out", table)
+    dropped = "--drop", next(iter(start)), "--out", table.with_stem("change")
+    yield "Command: what-if", command("what-if", out, designed, *dropped)
+
+
+def of_init(study: Path, data: Path, out: Path) -> Features:
+    loaded = tomllib.loads(study.read_text())
+    samples, tables = loaded["samples"], loaded["layers"].items()
+    layers = [f"{layer}={data / own['file']}" for layer, own in tables]
+    layers += ["--subject", samples["subject"], "--time", samples["time"]]
+    yield "Command: init", command("init", data / samples["file"], *layers, "--out", out)
+
+
+def of_analyze(data: Path, out: Path) -> Features:
+    published = {"T": "t_alignment*", "TGM": "t_g_m_alignment_sr7d_nboots*"}
+    networks = {k: next(data.glob(f"Networks/DBN*ibd_{one}")) for k, one in published.items()}
+    named = (f"{subset}={path}" for subset, path in networks.items())
+    yield "Command: analyze", command("analyze", *named, "--out", out / "by command")
+    yield "Python: analyze", partial(mg.analyze, networks, out / "from Python")
+
+
+def of_miic(table: Path, out: Path, *ignore: str) -> Features:
+    yield "Command: miic", command("miic", table, "--out", out, *(f"--ignore={k}" for k in ignore))
+    yield "Python: miic", partial(mg.miic, table, ignore=ignore)
+
+
+def of_power(subjects: int, visits: int) -> Features:
+    yield "Command: power", command("power", "--subjects", subjects, "--visits", visits)
+    yield "Python: power", partial(mg.power, subjects=subjects, visits=visits)
 
 
 def waited(features: Features) -> dict[str, str]:
@@ -87,10 +116,19 @@ def main(data: Path) -> bool:
         cultures = mg.simulate(seed=7, design="communities", subjects=50, visits=3)
         mg.test(trial)  # so that no time goes on compiling
         small = waited(of_study(trial, trial.parent, folder / "small" / "out"))
+        small |= waited(of_init(trial, trial.parent, folder / "small.toml"))
+        small |= waited(of_miic(trial.parent / "metabolites.tsv", folder / "small.csv", "sample"))
+        small |= waited(of_power(20, 6))
         study = cultures.write(folder / "cultures")
         small |= waited(of_forecasts(study, study.parent, folder / "small" / "model"))
         study = EXPERIMENTS / "ihmp.toml"
         large = waited(of_study(study, data.parent / "raw", folder / "large" / "out"))
+        large |= waited(of_init(study, data.parent / "raw", folder / "large.toml"))
+        large |= waited(of_analyze(data, folder / "analyzed"))
+        if present(data, "miic"):
+            table = data.parent / "miic" / "inputs" / "hematoData.csv"
+            large |= waited(of_miic(table, folder / "large.csv"))
+        large |= waited(of_power(200, 12))
         study, bench = EXPERIMENTS / "communities.toml", data.parent / "bench"
         large |= waited(of_forecasts(study, bench, folder / "large" / "model"))
     rows = ([name, small.get(name, ""), large.get(name, "")] for name in small | large)
