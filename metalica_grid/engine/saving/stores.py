@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from metalica_grid.core.errors import InputError
 from metalica_grid.data.stretches import all_stretches
@@ -70,6 +71,7 @@ def _answer(saved: Saved, work: Work, wanted: Wanted) -> Answer | None:
         return None
 
 
+@threadpool_limits.wrap(1)  # as on the workers, whose sums then have the same rounding
 def series_of(plan: Plan) -> xr.Dataset:
     facts = format_attributes("series") | {**plan.provenance, **plan.facts}
     return series_dataset(plan.series).assign_attrs(facts)
