@@ -18,7 +18,7 @@ from metalica_grid.question.tasks import Task
 _IDLE_PROCESS_BYTES, _FINDING_BYTES, _LINK_BYTES = 350e6, 200.0, 400.0
 _LINKS_FOR_EACH_CHUNK = 6_000  # of the evidence, over all of its arrays
 # Starting, saving and publishing are not timed. They are most of a short run, and little of a long.
-_START_SECONDS, _FILE_SECONDS, _FINDING_SECONDS, _LINK_SECONDS = 12.0, 0.003, 1e-5, 5e-6
+_START_SECONDS, _FILE_SECONDS, _FINDING_SECONDS, _LINK_SECONDS = 4.0, 0.003, 1e-5, 2e-6
 
 
 @dataclass(frozen=True)
