@@ -74,7 +74,8 @@ def has_clock(cell: str) -> bool:
 
 
 def _is_date(cell: str) -> bool:
-    return not cell.isdigit() and any(_date(cell, form) for form in _FORMATS)
+    is_plain_number = re.fullmatch(r"\d+|[-+]?[\d.,]+[eE][-+]?\d+", cell)  # 1.2E+01 has three parts
+    return not is_plain_number and any(_date(cell, form) for form in _FORMATS)
 
 
 def clock_seconds(cells: Sequence[str]) -> Floats:
