@@ -32,9 +32,9 @@ from metalica_grid.links.rate.grading import graded
 from metalica_grid.links.rate.interpretation import is_graded_by
 from metalica_grid.question.tasks import Answer, Reader
 
-_SEARCHED = (
+_USED = (
     *("lag", "source", "target", "p", "q", "local_fdr", "grade", "set", "share", "listed"),
-    *("effect", "association_effect", "association_q"),
+    *("effect", "se", "df", "association_effect", "association_q"),
 )
 
 
@@ -47,15 +47,13 @@ def find_chains(
     measured = all_targets(series) if effects else ()
     layers = [one for one in measured if one.names[0] in series.variables.place]
     from_events = event_links(series, layers, own, effects) if effects and series.events else {}
-    # Only now, as it may be large.
-    stored = rated(lambda part, name: part == "links" and (name in _SEARCHED or bool(effects)))[
-        "links"
-    ]
-    from_events = from_events and _like(stored, from_events)
+    # Only now, as it may be large. Links from events need to know all of its arrays.
+    links = rated(lambda part, name: part == "links" and (name in _USED or bool(effects)))["links"]
+    from_events = from_events and _like(links, from_events)
+    links = {key: links[key] for key in _USED if key in links}
     totals = assigned_effects(series, effects)
-    behind = behind_effects(series, layers, totals, stored)
-    links = {key: stored[key] for key in _SEARCHED if key in stored}
-    del stored
+    behind = behind_effects(series, layers, totals, links)
+    del links["se"], links["df"]
     if from_events:
         links = joined([links, {key: from_events[key] for key in links}])
     rules = rules_of(links, ends.layer)
