@@ -11,6 +11,7 @@ from metalica_grid.core.arguments import check_limits
 from metalica_grid.core.arrays import Names
 from metalica_grid.data.grades import LEVEL
 from metalica_grid.io.stores.evidence import Evidence, read_once, values_of
+from metalica_grid.links.listing import least
 from metalica_grid.question.answers import Answers, with_parameters
 from metalica_grid.question.protocol import MOST_LINKS_OF_NOISE, Rows, Table
 
@@ -57,8 +58,8 @@ def _frames(
         if names is not None:
             ends = (pd.Index(values_of(node[end]), object).isin(names) for end in _COLUMNS[:2])
             kept &= np.logical_or(*ends)[:, None]
-        link, pair = np.nonzero(kept.T)[::-1]
-        best = np.lexsort((p[link, pair], q[link, pair]))[:top]
+        link, pair = np.nonzero(kept.T if top is None else least(kept.T, [q.T, p.T], top))[::-1]
+        best = np.lexsort((p[link, pair], q[link, pair]))
         link, pair = link[best], pair[best]
         sides = np.array([*combinations(range(node.sizes["group"]), 2)])[pair].T
         columns = {"groups": node["groups"].values.astype(object)[pair], "omics": subset}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metalica_grid.core.arrays import Arrays, Bools, Ints
+from metalica_grid.core.arrays import Arrays, Bools, Floats, Ints
 from metalica_grid.data.grades import MEASURED, Grade, shown_grade
 
 
@@ -28,9 +28,7 @@ class LinkFilter(NamedTuple):
 
 def surest_first(tables: Sequence[Arrays], wanted: LinkFilter) -> tuple[Ints, Ints]:
     """Give the table and the row of each wanted link."""
-    rows: list[Ints] = [np.flatnonzero(wanted.marks(links)) for links in tables]
-    if wanted.top is not None and wanted.grades is None:
-        rows = [_contenders(*own, wanted.top) for own in zip(tables, rows, strict=True)]
+    rows = [np.flatnonzero(_contenders(links, wanted)) for links in tables]
 
     def column(name: str) -> Any:
         own = zip(tables, rows, strict=True)
@@ -49,15 +47,23 @@ def surest_first(tables: Sequence[Arrays], wanted: LinkFilter) -> tuple[Ints, In
     return np.repeat(np.arange(len(rows)), list(map(len, rows)))[order], np.concatenate(rows)[order]
 
 
-def _contenders(links: Arrays, rows: Ints, top: int) -> Ints:
-    """Keep the graded rows, and of the others the best by q and then p, without sorting them."""
-    kept = shown_grade(links)[rows] > Grade.NONE
-    tied = np.flatnonzero(~kept)
-    for key in ("q", "p"):
-        if len(tied) > top:
-            values = np.nan_to_num(links[key][rows[tied]], nan=np.inf)
-            bar = np.partition(values, top)[top]
-            kept[tied[values < bar]] = True
-            tied = tied[values == bar]
-    kept[tied[:top]] = True
-    return rows[kept]
+def _contenders(links: Arrays, wanted: LinkFilter) -> Bools:
+    """Mark the graded rows, and of the others those that can reach the top."""
+    kept = wanted.marks(links)
+    if wanted.top is None or wanted.grades is not None:
+        return kept
+    graded = shown_grade(links) > Grade.NONE
+    return kept & graded | least(kept & ~graded, [links["q"], links["p"]], wanted.top)
+
+
+def least(among: Bools, keys: Sequence[Floats], top: int) -> Bools:
+    """Mark the `top` cells that a stable sort by each key in turn puts first, without sorting."""
+    kept, tied = np.zeros(among.shape, dtype=bool), among.copy()
+    for key in keys:
+        if len(values := key[tied]) > (left := top - kept.sum()):
+            values.partition(left)  # NaN goes last
+            bar = values[left]
+            kept |= tied & (~np.isnan(key) if np.isnan(bar) else key < bar)
+            tied &= np.isnan(key) if np.isnan(bar) else key == bar
+    kept.flat[np.flatnonzero(tied)[: top - kept.sum()]] = True
+    return kept

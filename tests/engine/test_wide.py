@@ -12,7 +12,7 @@ from scipy.stats import false_discovery_control
 import metalica_grid as mg
 from metalica_grid.data.panel import View
 from metalica_grid.links import planning
-from metalica_grid.links.listing import LinkFilter, surest_first
+from metalica_grid.links.listing import LinkFilter, least, surest_first
 
 SIZES = {"taxa": 30, "genes": 30, "metabolites": 30}
 
@@ -181,3 +181,12 @@ def test_the_top_links_are_the_start_of_the_whole_order(seed, top, every_graded)
     kept = (np.arange(len(whole)) < top) | (every_graded & (whole["grade"] > 0))
     found = surest_first(tables, LinkFilter(top=top, every_graded=every_graded))
     assert list(zip(*found, strict=True)) == whole.index[kept].tolist()
+
+
+@pytest.mark.parametrize("top", [0, 1, 7, 40, 70, 200])
+def test_the_least_cells_are_those_of_a_stable_sort(top):
+    rng = np.random.default_rng(top)
+    q, p = (rng.choice([0.1, 0.5, 1, np.nan], (50, 2)).T for _ in range(2))
+    cells = np.flatnonzero(among := rng.random(q.shape) < 0.8)
+    first = cells[np.lexsort((p.flat[cells], q.flat[cells]))[:top]]
+    assert np.flatnonzero(least(among, [q, p], top)).tolist() == sorted(first)
