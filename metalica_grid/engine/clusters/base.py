@@ -22,6 +22,7 @@ WORKER_ENVIRONMENT = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # or pandas's text could not reuse what glibc has kept
 }
 
 
