@@ -1,12 +1,16 @@
 """A helper compiles the networks' kernels, if a small run has to compile at all."""
 
+import gc
 import subprocess
 import sys
+import weakref
 
 import numba
+import numpy as np
 import psutil
+import pytest
 
-from metalica_grid.engine.running.compiling import helped_to_compile
+from metalica_grid.engine.running.compiling import freed_after_compiling, helped_to_compile
 
 COUNTING = """
 import sys
@@ -43,3 +47,17 @@ def test_the_helper_starts_only_with_a_compilation_and_ends_with_the_run(monkeyp
 def test_it_compiles_the_very_kernels_that_a_run_calls(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", COUNTING, tmp_path], text=True)
     assert printed.splitlines() == ["[1, 1, 1, 1, 1]"] * 2
+
+
+@pytest.mark.parametrize("compiles", [True, False])
+def test_garbage_is_collected_only_after_a_task_that_compiled(compiles, request):
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    with freed_after_compiling():
+        cycle = [np.ones(3)]
+        cycle.append(cycle)
+        held = weakref.ref(cycle[0])
+        del cycle
+        if compiles:
+            numba.njit(lambda: 1)()
+    assert (held() is None) == compiles

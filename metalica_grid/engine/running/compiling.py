@@ -1,9 +1,6 @@
-"""Compiling on a second core, in the first small run after an install.
+"""What a run does about compiling, which happens once after an install."""
 
-Such a run starts with the link tests. A helper meanwhile compiles what the networks will need, and
-leaves it in the kernels' cache.
-"""
-
+import gc
 import os
 import subprocess
 import sys
@@ -34,7 +31,11 @@ class _Helper(event.Listener):
 
 @contextmanager
 def helped_to_compile() -> Iterator[None]:
-    """Start the helper if anything has to be compiled."""
+    """Start a helper on a second core, if a small run has to compile anything.
+
+    Such a run starts with the link tests. The helper meanwhile compiles what the networks will
+    need, and leaves it in the kernels' cache.
+    """
     helper = _Helper()
     try:
         with event.install_listener("numba:compile", helper):
@@ -43,6 +44,15 @@ def helped_to_compile() -> Iterator[None]:
         if helper.process:
             helper.process.kill()
             helper.process.wait()
+
+
+@contextmanager
+def freed_after_compiling() -> Iterator[None]:
+    """numba leaves cycles that hold its callers' arrays, and workers seldom collect garbage."""
+    with event.install_recorder("numba:compile") as compiled:
+        yield
+    if compiled.buffer:
+        gc.collect()
 
 
 def _compile_ahead() -> None:

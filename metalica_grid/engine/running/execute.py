@@ -17,6 +17,7 @@ from metalica_grid.core.errors import ClusterError, describe_error
 from metalica_grid.engine.clusters.base import PIECES, Cluster
 from metalica_grid.engine.clusters.checks import Expected
 from metalica_grid.engine.planning.plan import Plan
+from metalica_grid.engine.running.compiling import freed_after_compiling
 from metalica_grid.engine.running.helping import timed_with_help
 from metalica_grid.engine.running.outlook import Help
 from metalica_grid.engine.running.parcels import Parcel, parcel_of, unpacked
@@ -44,7 +45,8 @@ def _perform(order: _Opaque, *_earlier: Timed) -> Timed:
     data, problems = unpacked(inputs)
     problem = problems[problem_number]
     given = data[problem.view].take(problem.variables)
-    return timed_with_help(expected, files.perform, job, given, problem.allowed)
+    with freed_after_compiling():
+        return timed_with_help(expected, files.perform, job, given, problem.allowed)
 
 
 def _perform_step(order: _Opaque) -> Timed:
