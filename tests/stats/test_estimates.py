@@ -127,7 +127,6 @@ def test_the_t_distribution_is_scipys_to_nine_digits_whatever_the_freedom():
     t = np.r_[np.linspace(-12, 12, 961), 0, np.inf, -np.inf, np.nan][:, None]
     df = np.r_[np.geomspace(0.01, 1e7, 200), 30, np.inf, np.nan]
     np.testing.assert_allclose(t_below(t, df), stats.t.cdf(t, df), rtol=1e-9)
-    pytest.importorskip("scipy", "1.17")  # the quantiles of 1.13 have only ten digits themselves
     np.testing.assert_allclose(half_width(1.0, df), stats.t.ppf(0.975, df), rtol=1e-11)
 
 
